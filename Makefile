@@ -1,0 +1,74 @@
+# make [MPI=0|1] [MPI_HOME=] [CUDA=0|1] [CUDA_HOME=] [NCCL_HOME=] [NVCC_GENCODE=] [NAME_SUFFIX=]
+#      [BUILDDIR=build]; see doc/building.md.
+VERSION := 0.1.0
+BUILDDIR ?= build
+CFLAGS ?= -O2 -g
+OBJ := $(BUILDDIR)/obj
+
+COLLECTIVES := all_reduce all_gather broadcast reduce reduce_scatter alltoall alltoallv scatter \
+               gather sendrecv hypercube
+PROGRAM := $(BUILDDIR)/collbench
+LINKS := $(COLLECTIVES:%=$(BUILDDIR)/%_perf$(NAME_SUFFIX))
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all: $(PROGRAM) $(LINKS)
+
+clean:
+	rm -rf $(OBJ) $(BUILDDIR)/tests $(PROGRAM) $(LINKS)
+
+ifneq ($(MAKECMDGOALS),clean)
+
+# Every object depends on config.mk, which is rewritten only when a setting or a library changes.
+CONFIG := $(OBJ)/config.mk
+SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVCC_GENCODE
+quote = '$(subst ','\'',$1)'
+$(shell mkdir -p $(OBJ) && \
+        { env $(foreach name,$(SETTINGS),$(name)=$(call quote,$($(name)))) mk/configure; \
+          echo $(call quote,BUILT_WITH := $(CC) $(CFLAGS) $(CPPFLAGS) $(LDFLAGS) $(VERSION)); \
+        } > $(CONFIG).new && \
+        if cmp -s $(CONFIG).new $(CONFIG); then rm $(CONFIG).new; else mv $(CONFIG).new $(CONFIG); fi)
+include $(CONFIG)
+ifdef CONFIG_ERROR
+$(error $(CONFIG_ERROR))
+endif
+
+# A folder named after a feature is built only with that feature; one named no_FEATURE, without it.
+ALL_FEATURES := mpi cuda nccl
+FOLDERS := verifiable src $(patsubst %/,%,$(wildcard src/*/)) \
+           $(foreach name,$(FEATURES) $(addprefix no_,$(filter-out $(FEATURES),$(ALL_FEATURES))), \
+                     $(wildcard src/*/$(name)))
+SOURCES := $(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*.cu))
+OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow
+INCLUDES := -I. -Isrc -D_GNU_SOURCE -DCOLLBENCH_VERSION='"$(VERSION)"' $(FEATURES:%=-DHAVE_%) \
+            $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(JANSSON_CFLAGS) $(CPPFLAGS)
+COMPILE := $(CC) -std=c11 -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)
+# RUNPATH rather than RPATH, so that LD_LIBRARY_PATH can still pick another NCCL.
+LIBS := $(LDFLAGS) -Wl,--enable-new-dtags $(NCCL_LIBS) $(MPI_LIBS) $(CUDA_LIBS) $(JANSSON_LIBS) \
+        -pthread -ldl -lm
+
+SAY = @mkdir -p $(@D); echo "  $@"
+Q := $(if $(VERBOSE),,@)
+
+$(OBJ)/%.c.o: %.c $(CONFIG) Makefile
+	$(SAY)
+	$(Q)$(COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
+
+$(OBJ)/%.cu.o: %.cu $(CONFIG) Makefile
+	$(SAY)
+	$(Q)$(NVCC) -O3 --threads 0 $(CUDA_GENCODE) -I. -Isrc -MMD -MP -c $< -o $@
+
+$(PROGRAM): $(OBJECTS)
+	$(Q)$(CC) $(CFLAGS) $^ $(LIBS) -o $@
+	@echo "Built $@. $(FOUND)"
+
+$(LINKS): | $(PROGRAM)
+	$(Q)ln -sf collbench $@
+
+-include verifiable/flags.mk
+-include $(wildcard tests/*/rules.mk)
+-include $(shell find $(OBJ) -name '*.d')
+
+endif

@@ -1,0 +1,113 @@
+// What the harness needs from a communication library. Entries marked optional may be NULL.
+#ifndef BACKENDS_BACKEND_H
+#define BACKENDS_BACKEND_H
+
+#include "base/error.h"
+#include "collectives/layout.h"
+#include "job/group.h"
+#include "memory/device.h"
+
+struct buffer {
+    void *base;
+    size_t bytes;
+};
+
+// A rank's operation. Its buffers are a row of slots: slot s is at send + s * send_stride and at
+// recv + s * recv_stride. Both pointers are valid addresses even where the rank has no data.
+struct call {
+    const struct layout *layout;
+    bool in_place; // the pointers follow NCCL's in-place layout
+    char *send, *recv;
+    size_t send_stride, recv_stride;
+    char *spare; // with IN_PLACE_STAGED: room for a copy of the input
+};
+
+// One rank's place in one group.
+struct endpoint {
+    int rank, ranks;
+    struct device *device;
+    struct call call;
+    void *state; // the back end's own
+};
+
+// The endpoints that one thread drives together (-g), all of one group.
+struct lane {
+    struct endpoint *endpoints;
+    int count;
+};
+
+enum registration { REGISTER_NONE, REGISTER_BUFFERS, REGISTER_WINDOWS };
+
+struct backend_settings {
+    enum registration registration;
+    int cta_policy; // -1 for the library's default
+    bool graphs;
+};
+
+struct library {
+    char version[128]; // for people, and compared across ranks: "2.28.9"
+    char banner[128];  // for the header: "nccl-headers=22809 nccl-library=22809"
+    int version_code;
+    char notices[256]; // settings that this version made us lower; a line each, ending in '\n'
+};
+
+struct connection {
+    const struct group *group; // the group's processes; only the main thread may use it
+    struct backend_settings settings;
+    bool ring_only;   // nothing but PRIMITIVE_SENDRECV will run
+    char ticket[128]; // from `rendezvous`
+};
+
+enum in_place {
+    IN_PLACE_DEFINED,
+    IN_PLACE_STAGED,   // defined, by way of call.spare
+    IN_PLACE_UNDEFINED // runs on overlapping buffers, as in nccl-tests, and cannot be verified
+};
+
+struct backend {
+    const char *name;
+    bool needs_gpu;
+    bool many_ranks_per_process; // -g and -t
+
+    // Called once, first. Lowers `settings` to what the library's version has, or refuses them.
+    struct error *(*load)(const struct memory *memory, struct backend_settings *settings,
+                          struct library *library);
+    // Why this cannot run here, as a constant string such as "fp8 reductions need sm_90", or NULL.
+    const char *(*lacks)(const struct device *device, enum primitive primitive, enum vf_type type,
+                         enum vf_op op);
+    enum in_place (*in_place)(enum primitive primitive);
+
+    // Optional: the library's own allocator, in place of the device's.
+    struct error *(*allocate)(struct device *device, size_t bytes, void **buffer);
+    void (*release)(struct device *device, void *buffer);
+
+    // Optional. All of the group's processes call it, in the main thread, before `connect`. It takes
+    // part in the group's control traffic even when it fails.
+    struct error *(*rendezvous)(struct connection *connection);
+    // The lane here may be one thread's (-p 1), or hold all endpoints of the process.
+    struct error *(*connect)(const struct lane *lane, const struct connection *connection);
+    // Optional. `buffers` holds two for each endpoint, which stay until `disconnect`. With
+    // REGISTER_WINDOWS their sizes, and the offsets of calls, are the same for all ranks.
+    struct error *(*attach)(const struct lane *lane, const struct connection *connection,
+                            const struct buffer *buffers);
+    // Takes all endpoints of the process, after a run without communication errors.
+    struct error *(*disconnect)(const struct lane *lane);
+
+    // Optional: untimed work after the endpoints' calls have changed.
+    struct error *(*prepare)(const struct lane *lane);
+    // One operation for each endpoint. This is the timed path.
+    struct error *(*launch)(const struct lane *lane, size_t slot);
+    // Optional: the launches between these two are issued as one (-m), where stages allow it.
+    struct error *(*begin_batch)(const struct lane *lane);
+    struct error *(*end_batch)(const struct lane *lane);
+    // Whether all work queued for the lane has ended; reports asynchronous errors. NULL where
+    // `launch` returns only when its operation has ended.
+    struct error *(*poll)(const struct lane *lane, bool *idle);
+
+    // Optional: error text that the library holds although no call failed, or "".
+    const char *(*last_error)(void);
+};
+
+extern const struct backend nccl_backend, mpi_backend; // each only in builds that have it
+
+#endif
