@@ -1,0 +1,9 @@
+# make shims: libraries that tests preload beneath the product.
+$(OBJ)/tests/shims/%.o: FILE_FLAGS := -fPIC
+
+$(BUILDDIR)/tests/mpi_faults.so: $(OBJ)/tests/shims/mpi_faults.c.o $(OBJ)/tests/shims/fault.c.o
+	$(SAY)
+	$(Q)$(CC) $(CFLAGS) -shared $^ $(LDFLAGS) $(MPI_LIBS) -pthread -o $@
+
+.PHONY: shims
+shims: $(if $(filter mpi,$(FEATURES)),$(BUILDDIR)/tests/mpi_faults.so)
