@@ -84,6 +84,15 @@ void vf_fill(const struct vf_pattern *pattern, enum vf_view view, void *buffer,
 void vf_check(const struct vf_pattern *pattern, enum vf_view view, const void *buffer,
               const struct vf_block *blocks, size_t block_count, struct vf_tally *tally);
 
+// How much a pattern's VF_OUTPUT can show. Both members are 0 where the result is 0 whatever the
+// ranks send: an average of 8-bit elements over more ranks than the type can divide by. Such a
+// result needs VF_POISON beforehand, and proves no more than that zeros were written.
+struct vf_strength {
+    unsigned fresh_bits;  // a stale or misplaced element passes once in 2^fresh_bits
+    unsigned rank_period; // every rank takes part in any run of this many elements
+};
+struct vf_strength vf_strength_of(const struct vf_pattern *pattern);
+
 // Which instructions vf_fill and vf_check use here: "avx512", "avx2" or "portable".
 const char *vf_instruction_set(void);
 

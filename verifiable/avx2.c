@@ -1,0 +1,9 @@
+// The loops for AVX2; flags.mk enables it for this file alone.
+#include "verifiable/variant.h"
+
+#ifdef __x86_64__
+#define VF_VECTOR_BYTES 32
+#include "verifiable/loops.h"
+
+const struct vf_loops vf_avx2_loops = {fill, match};
+#endif
