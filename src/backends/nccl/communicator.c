@@ -1,0 +1,174 @@
+#include "backends/nccl/communicator.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/nccl/config.h"
+#include "base/alloc.h"
+#include "memory/cuda/runtime.h"
+
+enum { WINDOW_SYMMETRIC = 1 }; // NCCL_WIN_COLL_SYMMETRIC
+
+_Static_assert(sizeof(ncclUniqueId) == sizeof((struct connection){0}.ticket), "the id must fit");
+
+static struct error *read_state(const struct endpoint *endpoint, const char *call, bool *busy)
+{
+    const struct communicator *communicator = endpoint->state;
+    ncclResult_t state = ncclSuccess;
+    TRY(NCCL_CALL(CommGetAsyncError, communicator->comm, &state));
+    *busy = state == ncclInProgress;
+    return nccl_error(call, state);
+}
+
+struct error *nccl_await(const struct lane *lane, const char *call)
+{
+    // All are asked in each round, as one may be waiting for another that has failed.
+    for (;;) {
+        bool any_busy = false;
+        for (int i = 0; i < lane->count; i++) {
+            bool busy = false;
+            TRY(read_state(&lane->endpoints[i], call, &busy));
+            any_busy |= busy;
+        }
+        if (!any_busy)
+            return NULL;
+        sched_yield();
+    }
+}
+
+struct error *nccl_end_group(const struct lane *lane, const char *call, struct error *error)
+{
+    ncclResult_t result = nccl.GroupEnd();
+    return error ? error : nccl_settle(lane, call, result);
+}
+
+struct error *nccl_poll(const struct lane *lane, bool *idle)
+{
+    bool all_idle = true;
+    *idle = false;
+    for (int i = 0; i < lane->count; i++) {
+        bool stream_idle = false, busy = false;
+        // The stream first, so that an error which let it end is not missed.
+        TRY(cuda_idle(lane->endpoints[i].device, &stream_idle));
+        TRY(read_state(&lane->endpoints[i], "ncclCommGetAsyncError", &busy));
+        all_idle &= stream_idle && !busy;
+    }
+    *idle = all_idle;
+    return NULL;
+}
+
+struct error *nccl_rendezvous(struct connection *connection)
+{
+    ncclUniqueId id = {{0}};
+    struct error *error = connection->group->index == 0 ? NCCL_CALL(GetUniqueId, &id) : NULL;
+    group_broadcast(connection->group, 0, &id, sizeof id);
+    memcpy(connection->ticket, &id, sizeof id);
+    return error;
+}
+
+static struct error *join(struct endpoint *endpoint, const struct connection *connection,
+                          union nccl_config *config)
+{
+    struct communicator *communicator = endpoint->state = NEW(struct communicator, 1);
+    ncclUniqueId id;
+    memcpy(&id, connection->ticket, sizeof id);
+    TRY(cuda_select(endpoint->device));
+    return NCCL_CALL(CommInitRankConfig, &communicator->comm, endpoint->ranks, id, endpoint->rank,
+                     &config->declared);
+}
+
+struct error *nccl_connect(const struct lane *lane, const struct connection *connection)
+{
+    union nccl_config config = nccl_config_for(connection);
+    struct error *error = NULL;
+    TRY(NCCL_CALL(GroupStart, ));
+    for (int i = 0; i < lane->count && !error; i++)
+        error = join(&lane->endpoints[i], connection, &config);
+    return nccl_end_group(lane, "ncclCommInitRankConfig", error);
+}
+
+static struct error *register_buffers(const struct endpoint *endpoint, enum registration how,
+                                      const struct buffer *buffers)
+{
+    struct communicator *communicator = endpoint->state;
+    communicator->registration = how;
+    TRY(cuda_select(endpoint->device));
+    for (int i = 0; i < BUFFERS_PER_ENDPOINT; i++) {
+        void **handle = &communicator->handles[i]; // a window's is written when the group ends
+        if (buffers[i].bytes == 0)
+            continue;
+        if (how == REGISTER_WINDOWS)
+            TRY(NCCL_CALL(CommWindowRegister, communicator->comm, buffers[i].base, buffers[i].bytes,
+                          handle, WINDOW_SYMMETRIC));
+        else
+            TRY(NCCL_CALL(CommRegister, communicator->comm, buffers[i].base, buffers[i].bytes,
+                          handle));
+    }
+    return NULL;
+}
+
+struct error *nccl_attach(const struct lane *lane, const struct connection *connection,
+                          const struct buffer *buffers)
+{
+    enum registration how = connection->settings.registration;
+    struct error *error = NULL;
+    if (how == REGISTER_NONE)
+        return NULL;
+    TRY(NCCL_CALL(GroupStart, ));
+    for (int i = 0; i < lane->count && !error; i++, buffers += BUFFERS_PER_ENDPOINT)
+        error = register_buffers(&lane->endpoints[i], how, buffers);
+    return nccl_end_group(
+        lane, how == REGISTER_WINDOWS ? "ncclCommWindowRegister" : "ncclCommRegister", error);
+}
+
+struct error *nccl_drop_op(struct communicator *communicator)
+{
+    if (!communicator->owns_op)
+        return NULL;
+    communicator->owns_op = false;
+    return NCCL_CALL(RedOpDestroy, communicator->op, communicator->comm);
+}
+
+// Lets go of all that refers to the communicator.
+static struct error *detach(const struct endpoint *endpoint)
+{
+    struct communicator *communicator = endpoint->state;
+    struct device *device = endpoint->device;
+    TRY(device->memory->finish(device));
+    // ncclCommFinalize would wait for ever for a graph that holds one of its operations.
+    device->memory->drop_graph(device);
+    for (int i = 0; i < BUFFERS_PER_ENDPOINT; i++) {
+        void *handle = communicator->handles[i];
+        if (handle && communicator->registration == REGISTER_WINDOWS)
+            TRY(NCCL_CALL(CommWindowDeregister, communicator->comm, handle));
+        else if (handle)
+            TRY(NCCL_CALL(CommDeregister, communicator->comm, handle));
+    }
+    return nccl_drop_op(communicator);
+}
+
+static struct error *finalize(const struct lane *lane)
+{
+    struct error *error = NULL;
+    TRY(NCCL_CALL(GroupStart, ));
+    for (int i = 0; i < lane->count && !error; i++) {
+        const struct communicator *communicator = lane->endpoints[i].state;
+        error = NCCL_CALL(CommFinalize, communicator->comm);
+    }
+    return nccl_end_group(lane, "ncclCommFinalize", error);
+}
+
+struct error *nccl_disconnect(const struct lane *lane)
+{
+    for (int i = 0; i < lane->count; i++)
+        TRY(detach(&lane->endpoints[i]));
+    TRY(finalize(lane));
+    for (int i = 0; i < lane->count; i++) {
+        struct communicator *communicator = lane->endpoints[i].state;
+        TRY(NCCL_CALL(CommDestroy, communicator->comm));
+        free(communicator);
+        lane->endpoints[i].state = NULL;
+    }
+    return NULL;
+}

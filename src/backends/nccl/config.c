@@ -1,0 +1,50 @@
+#include "backends/nccl/config.h"
+
+#include <limits.h>
+
+#define SAME_PLACE(ours, theirs)                                                                   \
+    _Static_assert(offsetof(struct nccl_config_fields, ours) == offsetof(ncclConfig_t, theirs),    \
+                   "ncclConfig_t has moved " #theirs)
+
+SAME_PLACE(blocking, blocking);
+SAME_PLACE(split_share, splitShare);
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
+SAME_PLACE(cta_policy, CTAPolicy);
+#endif
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 28, 0)
+SAME_PLACE(nvlink_centric, nvlinkCentricSched);
+#endif
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 30, 3)
+SAME_PLACE(max_p2p_peers, maxP2pPeers);
+#endif
+
+enum { UNSET = INT_MIN, FIELDS_VERSION = NCCL_VERSION(2, 30, 5) };
+
+// As nccl-tests sets them, so that figures compare.
+union nccl_config nccl_config_for(const struct connection *connection)
+{
+    const ncclConfig_t defaults = NCCL_CONFIG_INITIALIZER;
+    int cta_policy = connection->settings.cta_policy;
+    struct nccl_config_fields fields = {
+        .size = sizeof fields,
+        .magic = defaults.magic,
+        .version = (unsigned)(nccl.version < FIELDS_VERSION ? nccl.version : FIELDS_VERSION),
+        .blocking = 1, // otherwise each launch starts a thread
+        .cluster_size = UNSET,
+        .min_ctas = UNSET,
+        .max_ctas = UNSET,
+        .split_share = UNSET,
+        .traffic_class = UNSET,
+        .collnet = UNSET,
+        .cta_policy = cta_policy < 0 ? UNSET : cta_policy,
+        .shrink_share = UNSET,
+        .nvls_ctas = UNSET,
+        .channels_per_net_peer = UNSET,
+        .nvlink_centric = 1,
+        .graph_usage = UNSET,
+        .rma_contexts = UNSET,
+        .max_p2p_peers = connection->ring_only ? 2 : UNSET,
+        .graph_ordering = UNSET,
+    };
+    return (union nccl_config){.fields = fields};
+}

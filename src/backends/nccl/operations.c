@@ -1,0 +1,213 @@
+#include "backends/nccl/operations.h"
+
+#include "backends/nccl/communicator.h"
+#include "memory/cuda/runtime.h"
+
+// In C, older headers do not name the last three, but their numbers are fixed.
+static const struct {
+    int code;
+    uint64_t one, two; // mulsum's factors, as bits
+} types[VF_TYPE_COUNT] = {
+    [VF_INT8] = {ncclInt8, 1, 2},
+    [VF_UINT8] = {ncclUint8, 1, 2},
+    [VF_INT32] = {ncclInt32, 1, 2},
+    [VF_UINT32] = {ncclUint32, 1, 2},
+    [VF_INT64] = {ncclInt64, 1, 2},
+    [VF_UINT64] = {ncclUint64, 1, 2},
+    [VF_HALF] = {ncclFloat16, 0x3c00, 0x4000},
+    [VF_FLOAT] = {ncclFloat32, 0x3f800000, 0x40000000},
+    [VF_DOUBLE] = {ncclFloat64, 0x3ff0000000000000, 0x4000000000000000},
+    [VF_BFLOAT16] = {9, 0x3f80, 0x4000},
+    [VF_F8E4M3] = {10, 0x38, 0x40},
+    [VF_F8E5M2] = {11, 0x3c, 0x40},
+};
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "NCCL reads a factor's first bytes");
+
+static const ncclRedOp_t built_in_ops[VF_OP_COUNT] = {[VF_SUM] = ncclSum,
+                                                      [VF_PROD] = ncclProd,
+                                                      [VF_MAX] = ncclMax,
+                                                      [VF_MIN] = ncclMin,
+                                                      [VF_AVG] = ncclAvg};
+
+static const char *const call_names[PRIMITIVE_TRANSFERS + 1] = {
+    [PRIMITIVE_ALL_REDUCE] = "ncclAllReduce",
+    [PRIMITIVE_REDUCE] = "ncclReduce",
+    [PRIMITIVE_REDUCE_SCATTER] = "ncclReduceScatter",
+    [PRIMITIVE_BROADCAST] = "ncclBroadcast",
+    [PRIMITIVE_ALL_GATHER] = "ncclAllGather",
+    [PRIMITIVE_GATHER] = "ncclGather",
+    [PRIMITIVE_SCATTER] = "ncclScatter",
+    [PRIMITIVE_ALLTOALL] = "ncclAlltoAll",
+};
+
+static bool is_fp8(enum vf_type type)
+{
+    return type == VF_F8E4M3 || type == VF_F8E5M2;
+}
+
+static bool has_call(enum primitive primitive)
+{
+    if (primitive == PRIMITIVE_GATHER || primitive == PRIMITIVE_SCATTER ||
+        primitive == PRIMITIVE_ALLTOALL)
+        return nccl.version >= SINCE_ALLTOALL;
+    return call_names[primitive] != NULL;
+}
+
+const char *nccl_lacks(const struct device *device, enum primitive primitive, enum vf_type type,
+                       enum vf_op op)
+{
+    (void)op;
+    bool reduces = primitive == PRIMITIVE_ALL_REDUCE || primitive == PRIMITIVE_REDUCE ||
+                   primitive == PRIMITIVE_REDUCE_SCATTER;
+    if (is_fp8(type) && nccl.version < SINCE_FP8)
+        return "fp8 needs NCCL 2.24";
+    if (is_fp8(type) && reduces && device->compute_capability < 90)
+        return "fp8 reductions need sm_90";
+    return NULL;
+}
+
+enum in_place nccl_in_place(enum primitive primitive)
+{
+    bool overlaps = primitive == PRIMITIVE_ALLTOALL || primitive == PRIMITIVE_ALLTOALLV ||
+                    primitive == PRIMITIVE_SENDRECV;
+    return overlaps ? IN_PLACE_UNDEFINED : IN_PLACE_DEFINED;
+}
+
+static struct error *choose_op(struct communicator *communicator, const struct layout *layout)
+{
+    enum vf_op op = layout->op;
+    TRY(nccl_drop_op(communicator));
+    // NCCL has no kernel that scales one rank's fp8 data. Both factors are 1 there.
+    if (layout->ranks == 1 && is_fp8(layout->type) && (op == VF_AVG || op == VF_MULSUM))
+        op = VF_SUM;
+    communicator->op = built_in_ops[op];
+    if (op != VF_MULSUM)
+        return NULL;
+    uint64_t factor = layout->rank % 2 ? types[layout->type].two : types[layout->type].one;
+    TRY(NCCL_CALL(RedOpCreatePreMulSum, &communicator->op, &factor, communicator->type,
+                  ncclScalarHostImmediate, communicator->comm));
+    communicator->owns_op = true;
+    return NULL;
+}
+
+struct error *nccl_prepare(const struct lane *lane)
+{
+    for (int i = 0; i < lane->count; i++) {
+        const struct endpoint *endpoint = &lane->endpoints[i];
+        const struct layout *layout = endpoint->call.layout;
+        struct communicator *communicator = endpoint->state;
+        // With one rank NCCL launches on the current device, whichever the communicator's is.
+        TRY(cuda_select(endpoint->device));
+        communicator->type = (ncclDataType_t)types[layout->type].code;
+        communicator->element_bytes = vf_type_size(layout->type);
+        communicator->by_transfers = !has_call(layout->primitive);
+        TRY(choose_op(communicator, layout));
+    }
+    return NULL;
+}
+
+static ncclResult_t issue_call(const struct endpoint *endpoint, size_t slot)
+{
+    const struct communicator *communicator = endpoint->state;
+    const struct call *call = &endpoint->call;
+    const void *send = call->send + slot * call->send_stride;
+    void *recv = call->recv + slot * call->recv_stride;
+    size_t count = call->layout->count;
+    int root = call->layout->root;
+    ncclDataType_t type = communicator->type;
+    ncclComm_t comm = communicator->comm;
+    cudaStream_t stream = endpoint->device->stream;
+
+    switch (call->layout->primitive) {
+    case PRIMITIVE_ALL_REDUCE:
+        return nccl.AllReduce(send, recv, count, type, communicator->op, comm, stream);
+    case PRIMITIVE_REDUCE:
+        return nccl.Reduce(send, recv, count, type, communicator->op, root, comm, stream);
+    case PRIMITIVE_REDUCE_SCATTER:
+        return nccl.ReduceScatter(send, recv, count, type, communicator->op, comm, stream);
+    case PRIMITIVE_BROADCAST:
+        return nccl.Broadcast(send, recv, count, type, root, comm, stream);
+    case PRIMITIVE_ALL_GATHER:
+        return nccl.AllGather(send, recv, count, type, comm, stream);
+    case PRIMITIVE_GATHER:
+        return nccl.Gather(send, recv, count, type, root, comm, stream);
+    case PRIMITIVE_SCATTER:
+        return nccl.Scatter(send, recv, count, type, root, comm, stream);
+    case PRIMITIVE_ALLTOALL:
+        return nccl.AlltoAll(send, recv, count, type, comm, stream);
+    default:
+        return ncclInternalError;
+    }
+}
+
+static struct error *issue_stage(const struct endpoint *endpoint, size_t slot, int stage)
+{
+    const struct communicator *communicator = endpoint->state;
+    const struct call *call = &endpoint->call;
+    char *send = call->send + slot * call->send_stride;
+    char *recv = call->recv + slot * call->recv_stride;
+    cudaStream_t stream = endpoint->device->stream;
+
+    for (size_t i = 0; i < call->layout->transfer_count; i++) {
+        const struct transfer *transfer = &call->layout->transfers[i];
+        if (transfer->stage != stage)
+            continue;
+        char *data = (transfer->direction == SEND_INPUT ? send : recv) + transfer->offset;
+        size_t count = transfer->bytes / communicator->element_bytes;
+        if (transfer->direction == RECEIVE)
+            TRY(NCCL_CALL(Recv, data, count, communicator->type, transfer->peer, communicator->comm,
+                          stream));
+        else
+            TRY(NCCL_CALL(Send, data, count, communicator->type, transfer->peer, communicator->comm,
+                          stream));
+    }
+    return NULL;
+}
+
+// A group for each stage: the stream keeps groups in order, but nothing orders a group's members.
+static struct error *launch_transfers(const struct lane *lane, size_t slot)
+{
+    for (int stage = 0; stage < lane->endpoints->call.layout->stages; stage++) {
+        struct error *error = NULL;
+        TRY(NCCL_CALL(GroupStart, ));
+        for (int i = 0; i < lane->count && !error; i++)
+            error = issue_stage(&lane->endpoints[i], slot, stage);
+        TRY(nccl_end_group(lane, "ncclSend and ncclRecv", error));
+    }
+    return NULL;
+}
+
+struct error *nccl_launch(const struct lane *lane, size_t slot)
+{
+    const struct endpoint *first = lane->endpoints;
+    const struct communicator *communicator = first->state;
+    if (communicator->by_transfers)
+        return launch_transfers(lane, slot);
+    const char *name = call_names[first->call.layout->primitive];
+    if (lane->count == 1)
+        return nccl_settle(lane, name, issue_call(first, slot));
+
+    struct error *error = NULL;
+    TRY(NCCL_CALL(GroupStart, ));
+    for (int i = 0; i < lane->count && !error; i++)
+        error = nccl_error(name, issue_call(&lane->endpoints[i], slot));
+    return nccl_end_group(lane, name, error);
+}
+
+// An outer group would fuse the stages, and a later one would pass on data that has not arrived.
+static bool can_batch(const struct lane *lane)
+{
+    const struct communicator *communicator = lane->endpoints->state;
+    return !communicator->by_transfers || lane->endpoints->call.layout->stages <= 1;
+}
+
+struct error *nccl_begin_batch(const struct lane *lane)
+{
+    return can_batch(lane) ? NCCL_CALL(GroupStart, ) : NULL;
+}
+
+struct error *nccl_end_batch(const struct lane *lane)
+{
+    return can_batch(lane) ? nccl_end_group(lane, "ncclGroupEnd", NULL) : NULL;
+}

@@ -1,0 +1,16 @@
+// Issues an endpoint's call to NCCL.
+#ifndef BACKENDS_NCCL_OPERATIONS_H
+#define BACKENDS_NCCL_OPERATIONS_H
+
+#include "backends/backend.h"
+
+const char *nccl_lacks(const struct device *device, enum primitive primitive, enum vf_type type,
+                       enum vf_op op);
+enum in_place nccl_in_place(enum primitive primitive);
+
+struct error *nccl_prepare(const struct lane *lane);
+struct error *nccl_launch(const struct lane *lane, size_t slot);
+struct error *nccl_begin_batch(const struct lane *lane);
+struct error *nccl_end_batch(const struct lane *lane);
+
+#endif
