@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,7 @@ static struct {
 } fault = {.bytes = ANY, .rank = ANY, .nth = ANY, .from = 1, .us = 2000};
 
 static int trace_file = -1;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 // A fault that is silently left out would let a test pass for the wrong reason.
 static _Noreturn void give_up(const char *problem, const char *subject)
@@ -122,15 +124,26 @@ static void hold_up(enum fault_kind kind)
 
 enum fault_kind fault_enter(const struct fault_call *call, unsigned long *matches)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_environment);
-
     enum fault_kind kind = is_chosen(call, matches) ? fault.kind : FAULT_NONE;
     if (trace_file >= 0)
         dprintf(trace_file, "%d %s %zu %s %s\n", call->rank, call->name, call->bytes,
                 call->in_place ? "in" : "out", kind_names[kind]);
     hold_up(kind);
     return kind;
+}
+
+void trace_note(const char *format, ...)
+{
+    pthread_once(&once, read_environment);
+    if (trace_file < 0)
+        return;
+    char note[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    dprintf(trace_file, "# %s\n", note);
 }
 
 static size_t block_bytes(const struct fault_buffer *buffer)

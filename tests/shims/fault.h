@@ -14,6 +14,7 @@
 //   us=N       the length of a delay (default 2000)
 //
 //   TEST_TRACE=FILE    appends a line for each call: RANK NAME BYTES in|out KIND|-
+//                      and lines that start with "# " for whatever else a stand-in notes
 #ifndef TESTS_SHIMS_FAULT_H
 #define TESTS_SHIMS_FAULT_H
 
@@ -65,6 +66,8 @@ struct fault_buffer {
 
 // Traces the call and returns its fault, after any delay. `matches` is the rank's own counter.
 enum fault_kind fault_enter(const struct fault_call *call, unsigned long *matches);
+
+void trace_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // Each does nothing for kinds that are not its own.
 void fault_corrupt_message(enum fault_kind kind, const struct fault_buffer *copy_of_input);

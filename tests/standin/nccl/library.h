@@ -1,0 +1,175 @@
+// Shared by the files of the NCCL stand-in. A call becomes an operation; the end of a group turns
+// each communicator's operations into one batch; a batch runs as messages between pairs of ranks.
+#ifndef TESTS_STANDIN_NCCL_LIBRARY_H
+#define TESTS_STANDIN_NCCL_LIBRARY_H
+
+#include "tests/shims/fault.h"
+#include "tests/standin/standin.h"
+
+#include <nccl.h>
+#include <pthread.h>
+#include <stdint.h>
+
+#if NCCL_VERSION_CODE < 22800
+#error "The NCCL stand-in needs the header of NCCL 2.28 or later"
+#endif
+
+enum { MAX_RANKS = 64, MAX_OPERATORS = 64 };
+
+// errors.c. Both keep the text for ncclGetLastError; `refuse` also reports the caller's mistake.
+ncclResult_t failure(ncclResult_t result, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+#define refuse(result, ...) reported(failure(result, __VA_ARGS__))
+ncclResult_t reported(ncclResult_t result);
+int pretended_version(void);
+ncclResult_t needs_version(int version, const char *feature);
+
+#define CHECK(call)                                                                                \
+    do {                                                                                           \
+        ncclResult_t result_ = (call);                                                             \
+        if (result_ != ncclSuccess)                                                                \
+            return result_;                                                                        \
+    } while (0)
+
+enum primitive {
+    ALL_REDUCE,
+    REDUCE,
+    REDUCE_SCATTER,
+    BROADCAST,
+    ALL_GATHER,
+    GATHER,
+    SCATTER,
+    ALLTOALL,
+    SEND,
+    RECV,
+    // Meetings of all ranks, which run on the host and carry no data:
+    INIT,
+    WINDOW
+};
+
+// Messages between two ranks match in order within each channel.
+enum channel { CHANNEL_COLLECTIVE, CHANNEL_P2P, CHANNEL_MEETING, CHANNEL_COUNT };
+
+enum { OFFSET_UNUSED = -1, OFFSET_NO_WINDOW = -2 };
+
+// What an operation says about itself in each of its messages.
+struct header {
+    enum primitive primitive;
+    size_t count;
+    ncclDataType_t type;
+    ncclRedOp_t op; // ncclNumOps for any PreMulSum
+    int root;
+    long send_offset, recv_offset; // in a symmetric window
+    uint64_t scalar;               // this rank's PreMulSum factor
+    enum fault_kind fault;
+    char gpu[128]; // INIT: the host and the bus id
+};
+
+// A buffer of equal blocks; 0 blocks where a rank does not use it.
+struct span {
+    char *data;
+    int blocks;
+};
+
+struct operation {
+    struct header header;
+    int peer; // SEND and RECV
+    struct span input, output;
+    size_t block_bytes;
+    bool undefined; // its output overlaps an input in a way that NCCL does not define
+    ncclWindow_t window, *window_out;
+    // While it runs:
+    char *sent, *received; // a copy of the input; a block from each rank
+    struct header *peers;  // from each rank
+};
+
+struct message {
+    struct operation *operation;
+    enum channel channel;
+    bool outgoing;
+    int peer;
+    size_t offset, bytes; // in operation->sent or ->received
+    size_t moved;
+    bool begun, done;
+};
+
+struct batch {
+    struct work work;
+    ncclComm_t comm;
+    cudaStream_t stream;
+    struct operation *operations;
+    struct message *messages;
+    size_t operation_count, message_count;
+    bool started;
+    struct batch *next; // in the open group
+};
+
+struct ncclComm {
+    struct handle handle;
+    ncclUniqueId id;
+    int rank, ranks, device;
+    bool blocking, initialised, finalized;
+    struct wires *wires;
+    ncclResult_t async_error;
+    int polls_left;         // non-blocking: how often it will still say ncclInProgress
+    struct batch *deferred; // non-blocking: launched once those polls are used up
+    int batches;            // that exist: queued, deferred or held by a graph
+    pthread_t launcher;     // of the last batch
+    unsigned long launched[CHANNEL_COUNT][2][MAX_RANKS]; // messages, by `outgoing` and peer
+    uint64_t shuffles;
+    unsigned long fault_matches;
+    struct premul {
+        bool live;
+        ncclDataType_t type;
+        uint64_t scalar;
+    } operators[MAX_OPERATORS];
+};
+
+// comms.c
+ncclResult_t check_comm(ncclComm_t comm);
+// Traces the call and finds its fault; other threads go on while a fault holds this one up.
+enum fault_kind enter_call(ncclComm_t comm, const char *name, size_t bytes, bool in_place);
+// A non-blocking communicator answers ncclInProgress, and must then be polled.
+ncclResult_t begin_progress(ncclComm_t comm);
+
+// groups.c
+ncclResult_t submit(ncclComm_t comm, cudaStream_t stream, const struct operation *operation);
+// Passes `result` through; a failure inside a group also fails its end.
+ncclResult_t note_in_group(ncclResult_t result);
+ncclResult_t launch_deferred(ncclComm_t comm);
+
+// batches.c
+struct batch *new_batch(ncclComm_t comm, cudaStream_t stream);
+void batch_add(struct batch *batch, const struct operation *operation);
+ncclResult_t batch_seal(struct batch *batch);
+bool is_meeting(const struct batch *batch);
+
+// operations.c
+extern const char *const primitive_names[];
+bool overlap(const struct operation *writer, const struct operation *reader);
+// Fills in up to 2 * ranks messages, and returns how many.
+size_t list_messages(struct operation *operation, ncclComm_t comm, struct message *messages);
+ncclResult_t start_operation(struct operation *operation, ncclComm_t comm);
+ncclResult_t check_peer(const struct operation *operation, ncclComm_t comm, int peer);
+ncclResult_t finish_operation(struct operation *operation, ncclComm_t comm, uint64_t seed);
+void end_operation(struct operation *operation);
+ncclResult_t check_buffer(ncclComm_t comm, const void *buffer, size_t bytes);
+
+// wires.c
+ncclResult_t open_wires(ncclComm_t comm);
+void close_wires(ncclComm_t comm);
+// Moves a piece of the message if the peer allows it, and says whether anything happened.
+bool move_message(ncclComm_t comm, struct message *message);
+
+// registration.c
+long window_offset(ncclComm_t comm, const void *buffer, size_t bytes);
+bool has_registrations(ncclComm_t comm);
+void drop_registrations(ncclComm_t comm);
+
+// reduce.c
+size_t type_bytes(ncclDataType_t type);
+// A number below `limit`.
+size_t shuffled(uint64_t *seed, size_t limit);
+void reduce(const struct operation *operation, int ranks, uint64_t seed, char *output);
+
+#endif
