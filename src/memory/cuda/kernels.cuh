@@ -6,6 +6,13 @@
 #include "memory/cuda/kernels.h"
 #include "verifiable/pattern.h"
 
+// Limits the registers, so that a multiprocessor holds enough threads to keep its memory busy.
+#ifdef __CUDACC__
+#define OCCUPANCY __launch_bounds__(TILE_CHUNKS, 3)
+#else
+#define OCCUPANCY
+#endif
+
 struct chunk {
     uint32_t words[4];
 };
@@ -13,6 +20,7 @@ struct chunk {
 // One thread's chunks of one piece: `first`, and every TILE_CHUNKS after it that is below `end`.
 struct share {
     struct piece piece;
+    unsigned char *address; // the piece's
     uint64_t first, end;
 };
 
@@ -53,7 +61,7 @@ static __device__ inline struct share next_share(const struct kernel_arguments &
     uint64_t end = lesser((cursor.end - piece.first_tile) * TILE_CHUNKS, chunks);
     cursor.tile = piece.first_tile + (end + TILE_CHUNKS - 1) / TILE_CHUNKS;
     cursor.piece++;
-    return {piece, first + threadIdx.x, end};
+    return {piece, arguments.buffer + piece.offset, first + threadIdx.x, end};
 }
 
 static __device__ inline void end_walk(const struct kernel_arguments &arguments,
@@ -63,35 +71,38 @@ static __device__ inline void end_walk(const struct kernel_arguments &arguments,
         atomicAdd(arguments.tiles_done, (unsigned long long)(cursor.tile - cursor.start));
 }
 
-// Where the chunks end that one 16-byte access can reach.
-static __device__ inline uint64_t end_of_aligned(const struct share &share)
+static __device__ inline struct chunk load_vector(const unsigned char *at)
 {
-    bool aligned = (uintptr_t)share.piece.address % CHUNK_BYTES == 0;
-    return aligned ? lesser(share.end, share.piece.bytes / CHUNK_BYTES) : 0;
+    uint4 vector = *reinterpret_cast<const uint4 *>(at);
+    return {{vector.x, vector.y, vector.z, vector.w}};
 }
 
-// For any chunk. The loops have constant bounds so that `data` stays in registers.
-static __device__ inline void store_any(const struct piece &piece, uint64_t index,
-                                        const struct chunk &data)
+static __device__ inline void store_vector(unsigned char *at, const struct chunk &data)
 {
-    unsigned char *at = piece.address + index * CHUNK_BYTES;
-    uint64_t bytes = piece.bytes - index * CHUNK_BYTES;
-    if (bytes >= CHUNK_BYTES && (uintptr_t)at % 4 == 0) {
+    *reinterpret_cast<uint4 *>(at) = {data.words[0], data.words[1], data.words[2], data.words[3]};
+}
+
+// For any address, and fewer bytes than a chunk. Constant loop bounds keep `data` in registers.
+static __device__ inline void store_any(unsigned char *at, uint64_t bytes, const struct chunk &data)
+{
+    if (bytes >= CHUNK_BYTES && (uintptr_t)at % CHUNK_BYTES == 0) {
+        store_vector(at, data);
+    } else if (bytes >= CHUNK_BYTES && (uintptr_t)at % 4 == 0) {
         for (unsigned i = 0; i < 4; i++)
             reinterpret_cast<uint32_t *>(at)[i] = data.words[i];
-        return;
+    } else {
+        for (unsigned i = 0; i < CHUNK_BYTES; i++)
+            if (i < bytes)
+                at[i] = (unsigned char)(data.words[i / 4] >> i % 4 * 8);
     }
-    for (unsigned i = 0; i < CHUNK_BYTES; i++)
-        if (i < bytes)
-            at[i] = (unsigned char)(data.words[i / 4] >> i % 4 * 8);
 }
 
-// Bytes beyond the piece's end are not read, and come from `data`.
-static __device__ inline struct chunk load_any(const struct piece &piece, uint64_t index,
+// What lies beyond `bytes` is not read, and comes from `data`.
+static __device__ inline struct chunk load_any(const unsigned char *at, uint64_t bytes,
                                                struct chunk data)
 {
-    const unsigned char *at = piece.address + index * CHUNK_BYTES;
-    uint64_t bytes = piece.bytes - index * CHUNK_BYTES;
+    if (bytes >= CHUNK_BYTES && (uintptr_t)at % CHUNK_BYTES == 0)
+        return load_vector(at);
     if (bytes >= CHUNK_BYTES && (uintptr_t)at % 4 == 0) {
         for (unsigned i = 0; i < 4; i++)
             data.words[i] = reinterpret_cast<const uint32_t *>(at)[i];
@@ -105,6 +116,14 @@ static __device__ inline struct chunk load_any(const struct piece &piece, uint64
     return data;
 }
 
+static __device__ inline uint32_t difference(const struct chunk &a, const struct chunk &b)
+{
+    uint32_t bits = 0;
+    for (unsigned i = 0; i < 4; i++)
+        bits |= a.words[i] ^ b.words[i];
+    return bits;
+}
+
 static __device__ inline struct chunk generate(const struct vf_stream &stream, uint64_t index)
 {
     struct chunk data;
@@ -112,52 +131,98 @@ static __device__ inline struct chunk generate(const struct vf_stream &stream, u
     return data;
 }
 
-static __device__ inline void fill_share(const struct vf_stream &stream, const struct share &share)
+// Where the chunks end that are whole and aligned.
+static __device__ inline uint64_t end_of_vectors(const struct share &share)
 {
-    uint4 *vectors = reinterpret_cast<uint4 *>(share.piece.address);
-    uint64_t index = share.first;
-    for (uint64_t end = end_of_aligned(share); index < end; index += TILE_CHUNKS) {
-        struct chunk data = generate(stream, index);
-        vectors[index] = uint4{data.words[0], data.words[1], data.words[2], data.words[3]};
-    }
-    for (; index < share.end; index += TILE_CHUNKS)
-        store_any(share.piece, index, generate(stream, index));
+    bool aligned = (uintptr_t)share.address % CHUNK_BYTES == 0;
+    return aligned ? lesser(share.end, share.piece.bytes / CHUNK_BYTES) : 0;
 }
 
-static __device__ inline void compare(const struct vf_stream &stream, const struct chunk &expected,
-                                      const struct chunk &actual, uintptr_t address,
-                                      struct vf_tally &tally)
+// The fast loops. Each returns the index from which the general loop must go on.
+template <enum vf_recipe recipe> struct fill_vectors {
+    static __device__ uint64_t run(struct vf_stream stream, const struct share &share)
+    {
+        stream.recipe = recipe;
+        uint64_t index = share.first;
+        for (uint64_t end = end_of_vectors(share); index < end; index += TILE_CHUNKS)
+            store_vector(share.address + index * CHUNK_BYTES, generate(stream, index));
+        return index;
+    }
+};
+
+// Takes two chunks at a time and loads the next two ahead, to cover the memory's latency.
+template <enum vf_recipe recipe> struct skip_equal_vectors {
+    static __device__ uint64_t run(struct vf_stream stream, const struct share &share)
+    {
+        stream.recipe = recipe;
+        uint64_t index = share.first, end = end_of_vectors(share);
+        if (index + TILE_CHUNKS >= end)
+            return index;
+        const unsigned char *at = share.address + index * CHUNK_BYTES;
+        struct chunk ahead[2] = {load_vector(at), load_vector(at + TILE_BYTES)};
+        for (; index + TILE_CHUNKS < end; index += 2 * TILE_CHUNKS) {
+            struct chunk present[2] = {ahead[0], ahead[1]};
+            at += 2 * TILE_BYTES;
+            if (index + 3 * TILE_CHUNKS < end) {
+                ahead[0] = load_vector(at);
+                ahead[1] = load_vector(at + TILE_BYTES);
+            }
+            if (difference(present[0], generate(stream, index)) |
+                difference(present[1], generate(stream, index + TILE_CHUNKS)))
+                break;
+        }
+        return index;
+    }
+};
+
+// A loop for each recipe, so that none branches on it.
+template <template <enum vf_recipe> class Loop>
+static __device__ inline uint64_t run_fast(const struct vf_stream &stream,
+                                           const struct share &share)
 {
-    uint32_t difference = 0;
-    for (unsigned i = 0; i < 4; i++)
-        difference |= expected.words[i] ^ actual.words[i];
-    if (difference == 0)
-        return;
-    unsigned first_byte = 0;
-    unsigned wrong = vf_count_wrong16(&stream, expected.words, actual.words, &first_byte);
-    tally.wrong += wrong;
-    if (wrong)
-        tally.first = lesser(tally.first, address + first_byte);
+    switch (stream.recipe) {
+    case VF_RECIPE_PLAIN:
+        return Loop<VF_RECIPE_PLAIN>::run(stream, share);
+    case VF_RECIPE_INTEGER_RESULT:
+        return Loop<VF_RECIPE_INTEGER_RESULT>::run(stream, share);
+    case VF_RECIPE_INTEGER_TERM:
+        return Loop<VF_RECIPE_INTEGER_TERM>::run(stream, share);
+    case VF_RECIPE_INTEGER_FACTOR:
+        return Loop<VF_RECIPE_INTEGER_FACTOR>::run(stream, share);
+    case VF_RECIPE_FLOAT_TERM:
+        return Loop<VF_RECIPE_FLOAT_TERM>::run(stream, share);
+    case VF_RECIPE_FLOAT_FACTOR:
+        return Loop<VF_RECIPE_FLOAT_FACTOR>::run(stream, share);
+    case VF_RECIPE_EXTREME:
+        return Loop<VF_RECIPE_EXTREME>::run(stream, share);
+    default:
+        return share.first;
+    }
+}
+
+static __device__ inline void fill_share(const struct vf_stream &stream, const struct share &share)
+{
+    for (uint64_t i = run_fast<fill_vectors>(stream, share); i < share.end; i += TILE_CHUNKS) {
+        uint64_t offset = i * CHUNK_BYTES;
+        store_any(share.address + offset, share.piece.bytes - offset, generate(stream, i));
+    }
 }
 
 static __device__ inline void check_share(const struct vf_stream &stream, const struct share &share,
                                           struct vf_tally &tally)
 {
-    const uint4 *vectors = reinterpret_cast<const uint4 *>(share.piece.address);
-    uintptr_t base = (uintptr_t)share.piece.address;
-    uint64_t index = share.first, end = end_of_aligned(share);
-    // Loading one chunk ahead keeps the memory busy while the expected one is computed.
-    uint4 ahead = index < end ? vectors[index] : uint4{};
-    for (; index < end; index += TILE_CHUNKS) {
-        struct chunk actual = {{ahead.x, ahead.y, ahead.z, ahead.w}};
-        if (index + TILE_CHUNKS < end)
-            ahead = vectors[index + TILE_CHUNKS];
-        compare(stream, generate(stream, index), actual, base + index * CHUNK_BYTES, tally);
-    }
-    for (; index < share.end; index += TILE_CHUNKS) {
-        struct chunk expected = generate(stream, index);
-        struct chunk actual = load_any(share.piece, index, expected);
-        compare(stream, expected, actual, base + index * CHUNK_BYTES, tally);
+    uint64_t i = run_fast<skip_equal_vectors>(stream, share);
+    for (; i < share.end; i += TILE_CHUNKS) {
+        const unsigned char *at = share.address + i * CHUNK_BYTES;
+        struct chunk expected = generate(stream, i);
+        struct chunk actual = load_any(at, share.piece.bytes - i * CHUNK_BYTES, expected);
+        if (difference(expected, actual) == 0)
+            continue;
+        unsigned first_byte = 0;
+        unsigned wrong = vf_count_wrong16(&stream, expected.words, actual.words, &first_byte);
+        tally.wrong += wrong;
+        if (wrong)
+            tally.first = lesser(tally.first, (uintptr_t)at + first_byte);
     }
 }
 
@@ -167,7 +232,7 @@ static __device__ inline struct vf_stream stream_of(const struct kernel_argument
     return vf_stream_of(&arguments.pattern, arguments.view, piece.from, piece.to);
 }
 
-extern "C" __global__ void collbench_fill(struct kernel_arguments arguments)
+extern "C" __global__ void OCCUPANCY collbench_fill(struct kernel_arguments arguments)
 {
     struct cursor cursor = start_walk(arguments);
     while (cursor.tile < cursor.end) {
@@ -178,7 +243,7 @@ extern "C" __global__ void collbench_fill(struct kernel_arguments arguments)
     end_walk(arguments, cursor);
 }
 
-extern "C" __global__ void collbench_check(struct kernel_arguments arguments)
+extern "C" __global__ void OCCUPANCY collbench_check(struct kernel_arguments arguments)
 {
     struct vf_tally tally = {0, ~0ULL};
     struct cursor cursor = start_walk(arguments);

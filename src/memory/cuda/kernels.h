@@ -14,8 +14,7 @@ enum { CHUNK_BYTES = 16, TILE_CHUNKS = 256, TILE_BYTES = CHUNK_BYTES * TILE_CHUN
 // A block of test data that is not empty. The tiles of a launch are numbered through all of its
 // pieces and shared out evenly, however unequal the pieces are.
 struct piece {
-    unsigned char *address;
-    uint64_t bytes;
+    uint64_t offset, bytes;
     uint64_t first_tile;
     int from, to;
 };
@@ -23,6 +22,7 @@ struct piece {
 struct kernel_arguments {
     struct vf_pattern pattern;
     enum vf_view view;
+    unsigned char *buffer;
     struct piece first_piece;   // a launch of one piece needs no list
     const struct piece *pieces; // all of them, if there are more
     uint64_t piece_count;

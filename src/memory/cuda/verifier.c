@@ -11,7 +11,7 @@
 enum { LIST_CAPACITY = VF_MAX_RANKS };
 
 // Several times what a multiprocessor holds at once, so that the last ones leave little of it idle.
-enum { BLOCKS_PER_MULTIPROCESSOR = 24 };
+enum { BLOCKS_PER_MULTIPROCESSOR = 12 };
 
 struct counters {
     struct vf_tally tallies[TALLY_COUNT];
@@ -61,7 +61,7 @@ static struct error *list_pieces(struct verifier *verifier, const struct region 
         const struct vf_block *block = &region->blocks[i];
         if (block->count == 0)
             continue;
-        struct piece piece = {.address = (unsigned char *)region->buffer + block->offset,
+        struct piece piece = {.offset = block->offset,
                               .bytes = block->count * element_bytes,
                               .first_tile = arguments->tile_count,
                               .from = block->from,
@@ -85,6 +85,7 @@ static struct error *launch_once(struct verifier *verifier, const void *kernel,
 {
     struct kernel_arguments arguments = {.pattern = region->pattern,
                                          .view = region->view,
+                                         .buffer = region->buffer,
                                          .tiles_done = &verifier->device->counters.tiles_done,
                                          .tally = tally};
     TRY(list_pieces(verifier, region, &arguments));
