@@ -27,6 +27,11 @@ VF_INLINE uint64_t vf_join(uint32_t low, uint32_t high)
 typedef uint64_t vf_words __attribute__((vector_size(VF_VECTOR_BYTES)));
 typedef uint32_t vf_halves __attribute__((vector_size(VF_VECTOR_BYTES)));
 
+VF_INLINE vf_words vf_add_halves(vf_words x, uint32_t term)
+{
+    return (vf_words)((vf_halves)x + term);
+}
+
 VF_INLINE vf_words vf_multiply_halves(vf_words x, uint32_t factor)
 {
     return (vf_words)((vf_halves)x * factor);
@@ -45,6 +50,11 @@ VF_INLINE vf_words vf_match_halves(vf_words x, uint32_t mask, uint32_t value)
 #else
 
 typedef uint64_t vf_words;
+
+VF_INLINE vf_words vf_add_halves(vf_words x, uint32_t term)
+{
+    return vf_join((uint32_t)x + term, (uint32_t)(x >> 32) + term);
+}
 
 VF_INLINE vf_words vf_multiply_halves(vf_words x, uint32_t factor)
 {

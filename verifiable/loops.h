@@ -7,27 +7,60 @@
 #include <string.h>
 
 #define VECTOR_WORDS (sizeof(vf_words) / 8)
+#define VECTOR_HALVES ((uint32_t)sizeof(vf_words) / 4)
+
+// Every vector that holds any of a turn holds the same elements of it. So a scalar test can pick
+// the mask, which leaves the vector units to the arithmetic.
+struct vector_turn {
+    uint32_t mask, value;
+    const vf_words *choices; // out of turn, and in turn
+};
 
 struct cursor {
     struct vf_stream stream; // a copy, which stores to the buffer cannot alias
-    vf_words counter;
-    uint32_t salt;
+    vf_words spread;
+    uint32_t counter, salt;
+    struct vector_turn active, leads;
 };
 
-VF_INLINE struct cursor start_at(const struct vf_stream *stream, uint64_t first)
+VF_INLINE struct vector_turn widen(struct vf_turn turn, vf_words counters, vf_words choices[2])
 {
-    static const uint32_t steps[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    vf_halves counter;
-    memcpy(&counter, steps, sizeof counter);
-    counter += (uint32_t)vf_counter_of(first);
-    return (struct cursor){*stream, (vf_words)counter, vf_salt_of(stream, first)};
+    uint32_t within = VECTOR_HALVES - 1;
+    struct vf_turn part = {turn.mask & within, turn.value & within, turn.elements};
+    choices[0] = (vf_words){0};
+    choices[1] = vf_in_turn(part, counters);
+    return (struct vector_turn){turn.mask & ~within, turn.value & ~within, choices};
 }
 
-VF_INLINE vf_words next(struct cursor *cursor, enum vf_recipe recipe)
+// `choices` is room for the cursor's masks. Kept apart, it lets the rest stay in registers.
+VF_INLINE struct cursor start_at(const struct vf_stream *stream, uint64_t first,
+                                 vf_words choices[4])
 {
-    vf_words words = vf_generate(&cursor->stream, recipe, cursor->counter, cursor->salt);
-    cursor->counter = (vf_words)((vf_halves)cursor->counter + (uint32_t)(2 * VECTOR_WORDS));
-    return words;
+    static const uint32_t steps[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    uint32_t counter = (uint32_t)vf_counter_of(first);
+    vf_words counters;
+    memcpy(&counters, steps, sizeof counters);
+    counters = vf_add_halves(counters, counter);
+    return (struct cursor){.stream = *stream,
+                           .spread = vf_spread(counters, stream->key),
+                           .counter = counter,
+                           .salt = vf_salt_of(stream, first),
+                           .active = widen(stream->active, counters, choices),
+                           .leads = widen(stream->leads, counters, choices + 2)};
+}
+
+VF_INLINE vf_words in_turn(struct vector_turn turn, uint32_t counter)
+{
+    return turn.choices[(counter & turn.mask) == turn.value];
+}
+
+VF_INLINE vf_words next(struct cursor *c, enum vf_recipe recipe)
+{
+    struct vf_draw draw = {vf_hash(c->spread, c->salt), in_turn(c->active, c->counter),
+                           in_turn(c->leads, c->counter)};
+    c->counter += VECTOR_HALVES;
+    c->spread = vf_add_halves(c->spread, VECTOR_HALVES * VF_STRIDE);
+    return vf_generate(&c->stream, recipe, draw);
 }
 
 VF_INLINE bool any_set(vf_words words)
@@ -41,7 +74,8 @@ VF_INLINE bool any_set(vf_words words)
 VF_INLINE void fill_as(enum vf_recipe recipe, const struct vf_stream *stream, uint64_t first,
                        unsigned char *data, size_t bytes)
 {
-    struct cursor cursor = start_at(stream, first);
+    vf_words choices[4];
+    struct cursor cursor = start_at(stream, first, choices);
     size_t at = 0;
     for (; bytes - at >= sizeof(vf_words); at += sizeof(vf_words)) {
         vf_words words = next(&cursor, recipe);
@@ -56,7 +90,8 @@ VF_INLINE void fill_as(enum vf_recipe recipe, const struct vf_stream *stream, ui
 VF_INLINE size_t match_as(enum vf_recipe recipe, const struct vf_stream *stream, uint64_t first,
                           const unsigned char *data, size_t bytes)
 {
-    struct cursor cursor = start_at(stream, first);
+    vf_words choices[4];
+    struct cursor cursor = start_at(stream, first, choices);
     size_t whole = bytes - bytes % sizeof(vf_words);
     for (size_t tile = 0; tile < whole; tile += VF_TILE_BYTES) {
         size_t end = whole - tile < VF_TILE_BYTES ? whole : tile + VF_TILE_BYTES;

@@ -17,7 +17,10 @@ VF_INLINE struct vf_stream vf_stream_of(const struct vf_pattern *pattern, enum v
 // Bytes 8 * word to 8 * word + 7 of the block.
 VF_INLINE uint64_t vf_generate8(const struct vf_stream *stream, uint64_t word)
 {
-    return vf_generate(stream, stream->recipe, vf_counter_of(word), vf_salt_of(stream, word));
+    uint64_t counter = vf_counter_of(word);
+    struct vf_draw draw = {vf_hash(vf_spread(counter, stream->key), vf_salt_of(stream, word)),
+                           vf_in_turn(stream->active, counter), vf_in_turn(stream->leads, counter)};
+    return vf_generate(stream, stream->recipe, draw);
 }
 
 // Bytes 16 * chunk to 16 * chunk + 15 of the block.
@@ -31,14 +34,20 @@ VF_INLINE void vf_generate16(const struct vf_stream *stream, uint64_t chunk, uin
     words[3] = (uint32_t)(high >> 32);
 }
 
+// The top bit of each element that differs.
+VF_INLINE uint64_t vf_unequal(const struct vf_stream *stream, uint64_t a, uint64_t b)
+{
+    uint64_t tops = stream->ones << (stream->width - 1);
+    return ((((a ^ b) & ~tops) + ~tops) | (a ^ b)) & tops;
+}
+
 // The top bit of each wrong element.
 VF_INLINE uint64_t vf_wrong_elements(const struct vf_stream *stream, uint64_t expected,
                                      uint64_t actual)
 {
-    uint64_t tops = stream->ones << (stream->width - 1);
-    uint64_t first = actual ^ expected;
-    uint64_t second = actual ^ (expected + stream->other);
-    return (((first & ~tops) + ~tops) | first) & (((second & ~tops) + ~tops) | second) & tops;
+    return vf_unequal(stream, actual, expected) &
+           vf_unequal(stream, actual, expected + stream->others[0]) &
+           vf_unequal(stream, actual, expected + stream->others[1]);
 }
 
 // Counts the wrong elements among 16 bytes. If there is one, sets `first_byte` to where the first

@@ -118,8 +118,8 @@ VF_INLINE void vf_plan_integer_sum(struct vf_stream *s, struct vf_plan *p)
         return;
     uint64_t mean = vf_bit(vf_floor_log2(least) - vf_ceil_log2(p->largest)); // of a follower
     s->noise = (mean - 1) * s->ones;
-    s->follower = s->ones;
-    s->leader = (p->members * mean - 1) * s->ones;
+    s->follower = mean * s->ones;
+    s->leader = p->members * mean * s->ones;
     s->shift = doubled & ~p->rank;
     vf_join_ring(s, p, p->log_groups);
 }
@@ -183,30 +183,45 @@ VF_INLINE void vf_plan_float_sum(struct vf_stream *s, struct vf_plan *p)
     s->noise = noise * s->ones;
     s->shift = f->digits - size;
     s->base += vf_exponents(f, raised) - vf_exponents(f, halved & p->rank);
-    s->leader = s->base + (p->largest - p->members) * mean * s->ones;
-    s->base -= vf_exponents(f, s->shift);
+    s->leader = s->base + ((p->largest - p->members) * mean + noise) * s->ones;
+    s->base += (s->noise << s->shift) - vf_exponents(f, s->shift);
     vf_join_ring(s, p, p->log_groups);
 }
 
-// What multiplying a power of two by 1/ranks adds to its bits, modulo 2^64. NCCL rounds 1/ranks to
-// float and then to the type, where it loses digits below the normal range (`gradual`).
-// Returns false if it rounds to zero.
-VF_INLINE bool vf_reciprocal(const struct vf_plan *p, bool gradual, uint64_t *step)
+// Rounds the bits of a positive double to nearest even, as a float type with this many digits and
+// this bias would, subnormals included.
+VF_INLINE uint64_t vf_round(uint64_t bits, unsigned digits, unsigned bias)
 {
+    unsigned exponent = (unsigned)(bits >> 52), least_normal = 1024 - bias;
+    unsigned dropped = 52 - digits + (exponent < least_normal ? least_normal - exponent : 0);
+    if (dropped == 0)
+        return bits;
+    if (dropped > 53)
+        return 0;
+    uint64_t kept = vf_bit(52) | (bits & vf_low_bits(52));
+    kept = (kept + vf_low_bits(dropped - 1) + (kept >> dropped & 1)) >> dropped;
+    return kept ? (exponent - 1) * vf_bit(52) + (kept << dropped) : 0;
+}
+
+// The right values of 1/ranks in a float type. Each is stored as what multiplying by it adds to
+// the bits of a power of two, modulo 2^64. Returns false if the first is zero.
+VF_INLINE bool vf_reciprocals(const struct vf_plan *p, uint64_t steps[3])
+{
+    const struct vf_format *f = &p->format;
     double value = 1.0 / p->ranks;
-    if (p->format.width < 64)
-        value = (float)value;
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    unsigned below_one = 1023 - (unsigned)(bits >> 52);
-    unsigned unused = 52 - p->format.digits;
-    unsigned lost = gradual && below_one >= p->format.bias ? below_one - p->format.bias + 1 : 0;
-    unsigned dropped = unused + lost;
-    uint64_t digits = vf_bit(52) | (bits & vf_low_bits(52));
-    if (dropped > 0)
-        digits = (digits + vf_low_bits(dropped - 1) + (digits >> dropped & 1)) >> dropped;
-    *step = (digits << lost) - (below_one + 1) * vf_bit(p->format.digits);
-    return digits != 0;
+    uint64_t precise;
+    memcpy(&precise, &value, sizeof precise);
+    uint64_t single = f->width < 64 ? vf_round(precise, 23, 127) : precise;
+    uint64_t accumulator = f->width == 8 ? vf_round(single, 10, 15) : single;
+    // NCCL scales inputs by a value of their own type, which may be subnormal. Its symmetric
+    // kernels scale the sum in a wider type. Other libraries may divide.
+    steps[0] = vf_round(single, f->digits, f->bias);
+    steps[1] = vf_round(accumulator, f->digits, 1023);
+    steps[2] = vf_round(precise, f->digits, 1023);
+    bool usable = steps[0] != 0;
+    for (int i = 0; i < 3; i++)
+        steps[i] = (steps[i] >> (52 - f->digits)) - 1023 * vf_bit(f->digits);
+    return usable;
 }
 
 // Over other rank counts, scaling rounds. So the leader sends 2x and one follower -x, for a power
@@ -214,8 +229,8 @@ VF_INLINE bool vf_reciprocal(const struct vf_plan *p, bool gradual, uint64_t *st
 VF_INLINE void vf_plan_float_average(struct vf_stream *s, struct vf_plan *p)
 {
     const struct vf_format *f = &p->format;
-    uint64_t scaled_first, scaled_last;
-    p->blind = !vf_reciprocal(p, true, &scaled_first);
+    uint64_t steps[3];
+    p->blind = !vf_reciprocals(p, steps);
     if (p->blind)
         return;
     if ((p->ranks & (p->ranks - 1)) == 0) {
@@ -226,9 +241,9 @@ VF_INLINE void vf_plan_float_average(struct vf_stream *s, struct vf_plan *p)
     vf_plan_exponents(s, f, 1 + vf_ceil_log2(p->ranks), 2 * f->bias - 1);
     s->mask |= f->signs;
     if (!p->input) {
-        vf_reciprocal(p, false, &scaled_last);
-        s->base += scaled_first * s->ones;
-        s->other = (scaled_last - scaled_first) * s->ones;
+        s->base += steps[0] * s->ones;
+        s->others[0] = (steps[1] - steps[0]) * s->ones;
+        s->others[1] = (steps[2] - steps[0]) * s->ones;
         return;
     }
     s->recipe = VF_RECIPE_FLOAT_TERM;
@@ -315,7 +330,7 @@ VF_INLINE struct vf_plan vf_plan_of(const struct vf_pattern *pattern, enum vf_vi
     p.operation = pattern->operation;
     uint64_t kind = vf_join((uint32_t)pattern->type, (uint32_t)p.op);
     uint64_t route = vf_join(p.op == VF_COPY ? (uint32_t)from : 0, (uint32_t)to);
-    p.series = vf_mix(vf_mix(vf_mix(0, pattern->seed), kind), route);
+    p.series = vf_mix(vf_mix(kind, pattern->seed), route);
     p.key = vf_mix(p.series, p.operation);
     p.log_groups = 0;
     p.largest = p.members = 1;
@@ -325,8 +340,13 @@ VF_INLINE struct vf_plan vf_plan_of(const struct vf_pattern *pattern, enum vf_vi
 
 VF_INLINE struct vf_stream vf_run_plan(struct vf_plan *p)
 {
+    // Member by member, since GCC clears a whole struct with an instruction that is slow to start.
     struct vf_stream s;
-    memset(&s, 0, sizeof s);
+    const struct vf_turn never = {0, 0, 0};
+    s.active = s.leads = never;
+    s.signs = s.mask = s.base = s.factor = s.flip = s.others[0] = s.others[1] = 0;
+    s.follower = s.leader = s.noise = s.extra = 0;
+    s.own_key = s.next_key = s.shift = 0;
     s.recipe = VF_RECIPE_PLAIN;
     s.width = p->format.width;
     s.ones = p->format.ones;

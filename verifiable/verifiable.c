@@ -62,10 +62,14 @@ struct vf_strength vf_strength_of(const struct vf_pattern *pattern)
     if (plan.blind)
         return (struct vf_strength){0, 0};
     // The sign of an integer average counts for nothing where the quotient is 0.
-    uint64_t signs = pattern->op == VF_AVG ? 0 : plan.format.signs;
+    bool signs_count = stream.recipe == VF_RECIPE_INTEGER_RESULT && pattern->op != VF_AVG;
+    uint64_t signs = signs_count ? stream.signs : 0;
     unsigned bits = (unsigned)__builtin_popcountll((stream.mask | signs) << (64 - stream.width));
-    bool either_passes = stream.other != 0 && stream.other % vf_bit(plan.format.digits) == 0;
-    return (struct vf_strength){bits - either_passes, 1U << plan.log_groups};
+    // Right values of an average that lie a power of two apart pass for each other's exponent.
+    bool overlap = false;
+    for (int i = 0; i < 2; i++)
+        overlap |= stream.others[i] != 0 && stream.others[i] % vf_bit(plan.format.digits) == 0;
+    return (struct vf_strength){bits - overlap, 1U << plan.log_groups};
 }
 
 const char *vf_instruction_set(void)
