@@ -141,28 +141,45 @@ static ncclResult_t issue_call(const struct endpoint *endpoint, size_t slot)
     }
 }
 
-static struct error *issue_stage(const struct endpoint *endpoint, size_t slot, int stage)
+static struct error *issue_transfer(const struct endpoint *endpoint,
+                                    const struct transfer *transfer, char *data)
 {
     const struct communicator *communicator = endpoint->state;
+    size_t count = transfer->bytes / communicator->element_bytes;
+    ncclComm_t comm = communicator->comm;
+    cudaStream_t stream = endpoint->device->stream;
+    if (transfer->direction == RECEIVE)
+        return NCCL_CALL(Recv, data, count, communicator->type, transfer->peer, comm, stream);
+    return NCCL_CALL(Send, data, count, communicator->type, transfer->peer, comm, stream);
+}
+
+static struct error *issue_stage(const struct endpoint *endpoint, size_t slot, int stage)
+{
     const struct call *call = &endpoint->call;
     char *send = call->send + slot * call->send_stride;
     char *recv = call->recv + slot * call->recv_stride;
-    cudaStream_t stream = endpoint->device->stream;
+    // As in nccl-tests, hypercube copies a rank's own block, and the others send it through NCCL.
+    bool copies_own = call->layout->primitive == PRIMITIVE_TRANSFERS;
+    struct {
+        char *from, *to;
+        size_t bytes;
+    } own = {0};
 
     for (size_t i = 0; i < call->layout->transfer_count; i++) {
         const struct transfer *transfer = &call->layout->transfers[i];
         if (transfer->stage != stage)
             continue;
         char *data = (transfer->direction == SEND_INPUT ? send : recv) + transfer->offset;
-        size_t count = transfer->bytes / communicator->element_bytes;
-        if (transfer->direction == RECEIVE)
-            TRY(NCCL_CALL(Recv, data, count, communicator->type, transfer->peer, communicator->comm,
-                          stream));
-        else
-            TRY(NCCL_CALL(Send, data, count, communicator->type, transfer->peer, communicator->comm,
-                          stream));
+        if (copies_own && transfer->peer == endpoint->rank) {
+            *(transfer->direction == RECEIVE ? &own.to : &own.from) = data;
+            own.bytes = transfer->bytes;
+        } else {
+            TRY(issue_transfer(endpoint, transfer, data));
+        }
     }
-    return NULL;
+    if (own.to == own.from)
+        return NULL;
+    return cuda_memory.copy(endpoint->device, own.to, own.from, own.bytes);
 }
 
 // A group for each stage: the stream keeps groups in order, but nothing orders a group's members.
