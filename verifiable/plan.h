@@ -290,9 +290,9 @@ VF_INLINE void vf_plan_extreme(struct vf_stream *s, struct vf_plan *p)
     s->leads.elements = UINT64_MAX;
     if (!p->input)
         return;
-    // Half of the ranks stay close, so that comparisons are decided by low bits too.
+    // Every other rank stays close, so that low bits decide some comparisons and signs others.
     vf_join_ring(s, p, 0);
-    unsigned closer = s->own_key >> 31 ? s->own_key >> 8 & (f->width - 1) : 0;
+    unsigned closer = (p->rank ^ p->key) & 1 ? s->own_key >> 8 & (f->width - 1) : 0;
     s->noise = (vf_low_bits(f->width - 2) >> closer) * s->ones;
 }
 

@@ -16,7 +16,7 @@ struct vf_loops {
                     size_t bytes);
 };
 
-#define VF_TILE_BYTES 1024
+#define VF_TILE_BYTES 4096
 
 extern const struct vf_loops vf_avx512_loops, vf_avx2_loops, vf_portable_loops;
 

@@ -133,7 +133,7 @@ static void bytes_are_the_same_on_every_platform(void **state)
 {
     (void)state;
     each_pattern(VF_OP_COUNT, (const int[]){1, 2, 7, 100, 100003, 0}, add_to_digest);
-    assert_int_equal(digest, 0xef898d04222ed704U);
+    assert_int_equal(digest, 0xa0e1ec14df54bfbU);
 }
 
 int main(void)

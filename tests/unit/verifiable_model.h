@@ -60,7 +60,7 @@ static inline size_t random_below(uint64_t *state, size_t limit)
 
 static inline void *allocate(size_t bytes)
 {
-    void *memory = malloc(bytes ? bytes : 1);
+    void *memory = calloc(1, bytes ? bytes : 1);
     if (!memory)
         abort();
     return memory;
