@@ -81,8 +81,8 @@ struct backend {
     struct error *(*allocate)(struct device *device, size_t bytes, void **buffer);
     void (*release)(struct device *device, void *buffer);
 
-    // Optional. All of the group's processes call it, in the main thread, before `connect`. It takes
-    // part in the group's control traffic even when it fails.
+    // Optional. All of the group's processes call it, in the main thread, before `connect`. It
+    // takes part in the group's control traffic even when it fails.
     struct error *(*rendezvous)(struct connection *connection);
     // The lane here may be one thread's (-p 1), or hold all endpoints of the process.
     struct error *(*connect)(const struct lane *lane, const struct connection *connection);

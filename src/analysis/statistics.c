@@ -1,0 +1,44 @@
+#include "analysis/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static int compare_numbers(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+void sort_numbers(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_numbers);
+}
+
+static double nearest_rank(const double *sorted, size_t count, size_t percent)
+{
+    return sorted[(count * percent + 99) / 100 - 1];
+}
+
+void spread_summarise(struct spread *spread)
+{
+    size_t count = spread->count - spread->skipped;
+    double *sorted = NEW(double, count), sum = 0, squares = 0;
+    memcpy(sorted, spread->times + spread->skipped, count * sizeof *sorted);
+    sort_numbers(sorted, count);
+    for (size_t i = 0; i < count; i++)
+        sum += sorted[i];
+    spread->mean = sum / (double)count;
+    for (size_t i = 0; i < count; i++)
+        squares += (sorted[i] - spread->mean) * (sorted[i] - spread->mean);
+    spread->deviation = sqrt(squares / (double)count);
+    spread->variation_percent = spread->mean > 0 ? 100 * spread->deviation / spread->mean : 0;
+    spread->min = sorted[0];
+    spread->max = sorted[count - 1];
+    spread->p50 = sorted[count / 2];
+    spread->p95 = nearest_rank(sorted, count, 95);
+    spread->p99 = nearest_rank(sorted, count, 99);
+    free(sorted);
+}

@@ -1,0 +1,248 @@
+// Which MPI call does each primitive. MPI 3 counts in ints, so a block that an int cannot count
+// travels as one derived type where the call has a block for each rank, and in pieces elsewhere.
+#include <limits.h>
+#include <stdlib.h>
+
+#include "backends/mpi/plan.h"
+#include "base/alloc.h"
+#include "base/numbers.h"
+
+MPI_Datatype mpi_reduced_type(enum vf_type type)
+{
+    const MPI_Datatype types[VF_TYPE_COUNT] = {
+        MPI_INT8_T,  MPI_UINT8_T,       MPI_INT32_T,       MPI_UINT32_T,
+        MPI_INT64_T, MPI_UINT64_T,      MPI_DATATYPE_NULL, MPI_FLOAT,
+        MPI_DOUBLE,  MPI_DATATYPE_NULL, MPI_DATATYPE_NULL, MPI_DATATYPE_NULL};
+    return types[type];
+}
+
+MPI_Op mpi_op(enum vf_op op)
+{
+    const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN};
+    return op <= VF_MIN ? ops[op] : MPI_OP_NULL;
+}
+
+// Floats that MPI lacks can still be moved, as integers of their width.
+static MPI_Datatype element_type(enum vf_type type)
+{
+    if (mpi_reduced_type(type) != MPI_DATATYPE_NULL)
+        return mpi_reduced_type(type);
+    return vf_type_size(type) == 2 ? MPI_UINT16_T : MPI_UINT8_T;
+}
+
+int plan_copy(struct plan *plan, char *to, const char *from, size_t bytes)
+{
+    struct device *device = plan->endpoint->device;
+    if (to == from)
+        return MPI_SUCCESS;
+    plan->failure = device->memory->copy(device, to, from, bytes);
+    if (!plan->failure)
+        plan->failure = device->memory->finish(device);
+    return plan->failure ? MPI_ERR_OTHER : MPI_SUCCESS;
+}
+
+static int run_all_reduce(struct plan *plan, char *send, char *recv)
+{
+    return MPI_Allreduce(plan->in_place ? MPI_IN_PLACE : send, recv, plan->count, plan->type,
+                         plan->op, plan->comm);
+}
+
+static int reduce_to(const struct plan *plan, int root, char *send, char *recv)
+{
+    bool in_place = plan->in_place && root == plan->layout->rank;
+    return MPI_Reduce(in_place ? MPI_IN_PLACE : send, root == plan->layout->rank ? recv : NULL,
+                      plan->count, plan->type, plan->op, root, plan->comm);
+}
+
+static int run_reduce(struct plan *plan, char *send, char *recv)
+{
+    return reduce_to(plan, plan->layout->root, send, recv);
+}
+
+static int run_reduce_scatter(struct plan *plan, char *send, char *recv)
+{
+    return MPI_Reduce_scatter_block(plan->in_place ? MPI_IN_PLACE : send, recv, plan->count,
+                                    plan->type, plan->op, plan->comm);
+}
+
+// For a vector that libraries would count in an int: a reduce to each rank in turn.
+static int run_reduce_to_each(struct plan *plan, char *send, char *recv)
+{
+    int code = MPI_SUCCESS;
+    for (int to = 0; to < plan->layout->ranks && code == MPI_SUCCESS; to++)
+        code = reduce_to(plan, to, send + plan->layout->inputs[to].offset, recv);
+    return code;
+}
+
+// MPI_Bcast has one buffer, so the root's own output is a local copy.
+static int run_broadcast(struct plan *plan, char *send, char *recv)
+{
+    int code = MPI_Bcast(plan->is_root ? send : recv, plan->count, plan->type, plan->layout->root,
+                         plan->comm);
+    if (code != MPI_SUCCESS || !plan->is_root || plan->in_place)
+        return code;
+    return plan_copy(plan, recv, send, (size_t)plan->count * vf_type_size(plan->layout->type));
+}
+
+static int run_all_gather(struct plan *plan, char *send, char *recv)
+{
+    return MPI_Allgather(plan->in_place ? MPI_IN_PLACE : send, plan->count, plan->type, recv,
+                         plan->count, plan->type, plan->comm);
+}
+
+static int run_gather(struct plan *plan, char *send, char *recv)
+{
+    return MPI_Gather(plan->in_place && plan->is_root ? MPI_IN_PLACE : send, plan->count,
+                      plan->type, recv, plan->count, plan->type, plan->layout->root, plan->comm);
+}
+
+static int run_scatter(struct plan *plan, char *send, char *recv)
+{
+    return MPI_Scatter(send, plan->count, plan->type,
+                       plan->in_place && plan->is_root ? MPI_IN_PLACE : recv, plan->count,
+                       plan->type, plan->layout->root, plan->comm);
+}
+
+static int run_alltoall(struct plan *plan, char *send, char *recv)
+{
+    return MPI_Alltoall(plan->in_place ? MPI_IN_PLACE : send, plan->count, plan->type, recv,
+                        plan->count, plan->type, plan->comm);
+}
+
+static int run_alltoallv(struct plan *plan, char *send, char *recv)
+{
+    if (plan->in_place) {
+        char *spare = plan->endpoint->call.spare;
+        if (plan_copy(plan, spare, send, plan->layout->send_bytes) != MPI_SUCCESS)
+            return MPI_ERR_OTHER;
+        send = spare;
+    }
+    if (!plan->table)
+        return run_transfers(plan, send, recv);
+    size_t ranks = (size_t)plan->layout->ranks;
+    const int *sent = plan->table, *received = plan->table + 2 * ranks;
+    return MPI_Alltoallv(send, sent, sent + ranks, plan->type, recv, received, received + ranks,
+                         plan->type, plan->comm);
+}
+
+static int run_sendrecv(struct plan *plan, char *send, char *recv)
+{
+    int rank = plan->layout->rank, last = plan->layout->ranks - 1;
+    int next = rank == last ? 0 : rank + 1, previous = rank == 0 ? last : rank - 1;
+    if (plan->in_place)
+        return MPI_Sendrecv_replace(recv, plan->count, plan->type, next, 0, previous, 0, plan->comm,
+                                    MPI_STATUS_IGNORE);
+    return MPI_Sendrecv(send, plan->count, plan->type, next, 0, recv, plan->count, plan->type,
+                        previous, 0, plan->comm, MPI_STATUS_IGNORE);
+}
+
+static const struct {
+    runner *run;
+    const char *name;
+    bool block_per_rank;
+} calls[] = {
+    [PRIMITIVE_ALL_REDUCE] = {run_all_reduce, "MPI_Allreduce", false},
+    [PRIMITIVE_REDUCE] = {run_reduce, "MPI_Reduce", false},
+    [PRIMITIVE_REDUCE_SCATTER] = {run_reduce_scatter, "MPI_Reduce_scatter_block", true},
+    [PRIMITIVE_BROADCAST] = {run_broadcast, "MPI_Bcast", false},
+    [PRIMITIVE_ALL_GATHER] = {run_all_gather, "MPI_Allgather", true},
+    [PRIMITIVE_GATHER] = {run_gather, "MPI_Gather", true},
+    [PRIMITIVE_SCATTER] = {run_scatter, "MPI_Scatter", true},
+    [PRIMITIVE_ALLTOALL] = {run_alltoall, "MPI_Alltoall", true},
+    [PRIMITIVE_ALLTOALLV] = {run_alltoallv, "MPI_Alltoallv", true},
+    [PRIMITIVE_SENDRECV] = {run_sendrecv, "MPI_Sendrecv", false},
+    [PRIMITIVE_TRANSFERS] = {run_transfers, "MPI_Sendrecv", false},
+};
+
+static int run_in_pieces(struct plan *plan, char *send, char *recv)
+{
+    const struct layout *layout = plan->layout;
+    runner *run = layout->primitive == PRIMITIVE_REDUCE_SCATTER ? run_reduce_to_each
+                                                                : calls[layout->primitive].run;
+    size_t element = vf_type_size(layout->type), bytes = layout->count * element;
+    int code = MPI_SUCCESS;
+    for (size_t done = 0; done < bytes && code == MPI_SUCCESS; done += GIB) {
+        plan->count = (int)(min_size(bytes - done, GIB) / element);
+        code = run(plan, layout->send_bytes ? send + done : send,
+                   layout->recv_bytes ? recv + done : recv);
+    }
+    return code;
+}
+
+static int make_block_type(struct plan *plan)
+{
+    size_t count = plan->layout->count, element = vf_type_size(plan->layout->type);
+    size_t piece = GIB / element;
+    int lengths[2] = {(int)(count / piece), (int)(count % piece)};
+    MPI_Aint starts[2] = {0, (MPI_Aint)(count / piece * GIB)};
+    MPI_Datatype parts[2] = {MPI_DATATYPE_NULL, plan->element};
+    MPI_Type_contiguous((int)piece, plan->element, &parts[0]);
+    MPI_Type_create_struct(2, lengths, starts, parts, &plan->type);
+    MPI_Type_free(&parts[0]);
+    plan->count = 1;
+    return MPI_Type_commit(&plan->type);
+}
+
+// All ranks must make the same call, so one whose offsets outgrow an int moves all to transfers.
+static int prepare_alltoallv(struct plan *plan)
+{
+    const struct layout *layout = plan->layout;
+    size_t ranks = (size_t)layout->ranks, element = vf_type_size(layout->type);
+    int large = max_size(layout->send_bytes, layout->recv_bytes) / element > INT_MAX;
+    int code = PMPI_Allreduce(MPI_IN_PLACE, &large, 1, MPI_INT, MPI_MAX, plan->comm);
+    if (large) {
+        plan_use_transfers(plan);
+        return code;
+    }
+    plan->table = NEW(int, 4 * ranks);
+    for (size_t i = 0; i < layout->transfer_count; i++) {
+        const struct transfer *transfer = &layout->transfers[i];
+        int *counts = plan->table + (transfer->direction == RECEIVE ? 2 * ranks : 0);
+        counts[transfer->peer] = (int)(transfer->bytes / element);
+        counts[ranks + (size_t)transfer->peer] = (int)(transfer->offset / element);
+    }
+    return code;
+}
+
+void plan_clear(struct plan *plan)
+{
+    if (plan->layout && plan->type != plan->element)
+        MPI_Type_free(&plan->type);
+    free(plan->table);
+    free(plan->requests);
+    *plan = (struct plan){.comm = plan->comm, .endpoint = plan->endpoint};
+}
+
+int plan_prepare(struct plan *plan)
+{
+    plan_clear(plan);
+    struct call *call = &plan->endpoint->call;
+    const struct layout *layout = plan->layout = call->layout;
+    enum primitive primitive = layout->primitive;
+    plan->run = calls[primitive].run;
+    plan->call_name = calls[primitive].name;
+    plan->in_place = call->in_place;
+    plan->is_root = layout->rank == layout->root;
+    plan->op = mpi_op(layout->op);
+    plan->type = plan->element = element_type(layout->type);
+
+    if (primitive == PRIMITIVE_ALLTOALLV)
+        return prepare_alltoallv(plan);
+    // Libraries add up the ranks' counts in an int, and some count a message's bytes in one.
+    size_t counted = layout->count * (calls[primitive].block_per_rank ? (size_t)layout->ranks : 1);
+    if (primitive == PRIMITIVE_SENDRECV)
+        counted *= vf_type_size(layout->type);
+    if (primitive == PRIMITIVE_TRANSFERS) {
+        plan_use_transfers(plan);
+    } else if (counted <= INT_MAX) {
+        plan->count = (int)layout->count;
+        // In place, MPI leaves this result at the start of the buffer, not at the rank's block.
+        if (primitive == PRIMITIVE_REDUCE_SCATTER && call->in_place)
+            call->recv = call->send;
+    } else if (calls[primitive].block_per_rank && layout->op == VF_COPY) {
+        return make_block_type(plan);
+    } else {
+        plan->run = run_in_pieces;
+    }
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,107 @@
+#include "base/ranges.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+char *number_ranges(const int *numbers, size_t count, size_t limit)
+{
+    char *text = text_format("%s", "");
+    for (size_t first = 0, shown = 0; first < count; shown++) {
+        if (limit && shown == limit) {
+            text_append(&text, " and %zu more", count - first);
+            break;
+        }
+        size_t last = first;
+        while (last + 1 < count && numbers[last + 1] == numbers[last] + 1)
+            last++;
+        text_append(&text, last > first ? "%s%d-%d" : "%s%d", first ? "," : "", numbers[first],
+                    numbers[last]);
+        first = last + 1;
+    }
+    return text;
+}
+
+// A name split before its trailing number.
+struct host {
+    const char *name;
+    int stem, digits;
+    long number;
+};
+
+static struct host split(const char *name)
+{
+    struct host host = {.name = name, .stem = (int)strlen(name)};
+    while (host.stem > 0 && host.digits < 9 && isdigit((unsigned char)name[host.stem - 1])) {
+        host.stem--;
+        host.digits++;
+    }
+    host.number = strtol(name + host.stem, NULL, 10);
+    return host;
+}
+
+static int compare_stems(const struct host *a, const struct host *b)
+{
+    int order = strncmp(a->name, b->name, (size_t)(a->stem < b->stem ? a->stem : b->stem));
+    if (order || a->stem != b->stem)
+        return order ? order : a->stem - b->stem;
+    return (a->digits > 0) - (b->digits > 0);
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+    const struct host *a = left, *b = right;
+    int order = compare_stems(a, b);
+    if (order || a->digits != b->digits)
+        return order ? order : a->digits - b->digits;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+// Whether `next` is `host` plus one, written alike: 9 and 10 are, 9 and 010 are not.
+static bool follows(const struct host *host, const struct host *next)
+{
+    return compare_stems(host, next) == 0 && next->number == host->number + 1 &&
+           (next->digits == host->digits || next->name[next->stem] != '0');
+}
+
+static size_t sorted_hosts(const char *const *names, size_t count, struct host *hosts)
+{
+    for (size_t i = 0; i < count; i++)
+        hosts[i] = split(names[i]);
+    qsort(hosts, count, sizeof *hosts, compare_hosts);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || compare_hosts(&hosts[kept - 1], &hosts[i]) != 0)
+            hosts[kept++] = hosts[i];
+    return kept;
+}
+
+char *host_ranges(const char *const *names, size_t count, size_t limit)
+{
+    struct host *hosts = NEW(struct host, count);
+    count = sorted_hosts(names, count, hosts);
+    char *text = text_format("%s", "");
+    bool open = false;
+    size_t first = 0;
+    for (size_t shown = 0; first < count && (!limit || shown < limit); shown++) {
+        const struct host *host = &hosts[first];
+        size_t last = first;
+        while (last + 1 < count && follows(&hosts[last], &hosts[last + 1]))
+            last++;
+        bool more = last + 1 < count && compare_stems(host, &hosts[last + 1]) == 0;
+        text_append(&text, "%s%.*s", first ? "," : "", open ? 0 : host->stem, host->name);
+        bool opens = !open && (more || last > first);
+        text_append(&text, "%s%s", opens ? "[" : "", host->name + host->stem);
+        if (last > first)
+            text_append(&text, "-%s", hosts[last].name + host->stem);
+        text_append(&text, "%s", (open || opens) && !more ? "]" : "");
+        open = more;
+        first = last + 1;
+    }
+    if (first < count)
+        text_append(&text, "%s and %zu more", open ? "]" : "", count - first);
+    free(hosts);
+    return text;
+}

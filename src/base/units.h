@@ -1,0 +1,26 @@
+// Numbers as people type and read them. The parsers take a whole string and refuse any junk.
+#ifndef BASE_UNITS_H
+#define BASE_UNITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// In C syntax with `base` 0 (0x10, 010, and 0b10 too).
+bool parse_integer(const char *text, int base, int64_t *value);
+// Finite.
+bool parse_real(const char *text, double *value);
+// 8, 1e6, 1.5M, "2 GiB": powers of 1024, cut to whole bytes, up to LARGEST_SIZE.
+bool parse_size(const char *text, int64_t *bytes);
+
+struct label {
+    char text[32];
+};
+
+// 512 B, 1.5 KiB, 8 GiB
+struct label size_label(size_t bytes);
+
+// "s" unless `count` is 1.
+const char *plural(size_t count);
+
+#endif

@@ -1,0 +1,11 @@
+#ifndef COMMANDS_COMMANDS_H
+#define COMMANDS_COMMANDS_H
+
+#include "base/error.h"
+
+// Each takes the whole command line and returns the exit code.
+enum code command_sweep(char **arguments);
+// `program` is the name that we were called by, and starts with the collective's.
+enum code command_perf(char **arguments, const char *program, const char *collective);
+
+#endif

@@ -1,0 +1,104 @@
+#include "harness/buffers.h"
+
+#include "harness/limits.h"
+#include "probe/memory.h"
+
+// The data starts a page into its buffer, behind the guard, and so is as aligned as the buffer.
+#define LEAD_BYTES ((size_t)4096)
+
+struct footprint footprint_of(const struct layout *layout, size_t size, bool in_place,
+                              const struct arrangement *arrangement)
+{
+    size_t send = arrangement->symmetric ? size : layout->send_bytes;
+    size_t recv = arrangement->symmetric ? size : layout->recv_bytes;
+    struct footprint footprint = {{send, recv}, ROLE_RECV};
+    if (!in_place)
+        return footprint;
+    if (arrangement->staged)
+        return (struct footprint){{send, max_size(send, recv)}, ROLE_RECV};
+    return send > recv ? (struct footprint){{send, 0}, ROLE_SEND}
+                       : (struct footprint){{0, recv}, ROLE_RECV};
+}
+
+size_t buffer_bytes(size_t bytes, size_t slots, const struct arrangement *arrangement)
+{
+    size_t extra = LEAD_BYTES + arrangement->unalign * sizeof(uint64_t) + GUARD_BYTES;
+    return add_sizes(multiply_sizes(bytes, slots), extra);
+}
+
+struct call call_for(const struct rank *rank, const struct layout *layout,
+                     const struct footprint *footprint, bool in_place,
+                     const struct arrangement *arrangement, struct area areas[ROLE_COUNT])
+{
+    size_t lead = LEAD_BYTES + arrangement->unalign * vf_type_size(layout->type);
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        enum role holder = in_place ? footprint->shared : role;
+        areas[role] =
+            (struct area){(char *)rank->buffers[holder].base + lead, footprint->bytes[holder]};
+    }
+    return (struct call){.layout = layout,
+                         .in_place = in_place,
+                         .send = areas[ROLE_SEND].start + (in_place ? layout->in_place_input : 0),
+                         .recv = areas[ROLE_RECV].start + (in_place ? layout->in_place_output : 0),
+                         .send_stride = areas[ROLE_SEND].stride,
+                         .recv_stride = areas[ROLE_RECV].stride,
+                         .spare = (char *)rank->buffers[ROLE_SEND].base + lead};
+}
+
+// Libraries allocate as they first use a peer or an algorithm, so part of the free memory stays.
+struct error *buffers_budget(const struct session *session, size_t *bytes)
+{
+    bool host = session->memory == &host_memory;
+    size_t least = SIZE_MAX;
+    for (int i = 0; i < session->rank_count; i++) {
+        size_t available;
+        TRY(session->memory->available(&session->ranks[i].device, &available));
+        least = min_size(least, available);
+    }
+    if (host || session->shares_device)
+        least /= (size_t)session->job.host.size;
+    if (host)
+        least = min_size(least, probe_free_address_space());
+    size_t reserve = host ? max_size(least / 20, 64 * MIB) : min_size(least / 4, 5 * GIB);
+    *bytes = least - min_size(reserve, least / 2);
+    return NULL;
+}
+
+// Clearing maps the pages, which would otherwise be timed, or all be the same page of zeros.
+static struct error *allocate_one(const struct session *session, struct rank *rank, enum role role,
+                                  size_t bytes)
+{
+    const struct memory *memory = session->memory;
+    struct buffer *buffer = &rank->buffers[role];
+    pulse_move(session->pulse, ACTIVITY_WORKING, memory_allowance(bytes));
+    TRY((session->backend->allocate ? session->backend->allocate
+                                    : memory->allocate)(&rank->device, bytes, &buffer->base));
+    buffer->bytes = bytes;
+    for (size_t done = 0; done < bytes; done += 64 * MIB) {
+        pulse_count(session->pulse, done);
+        TRY(memory->clear(&rank->device, (char *)buffer->base + done,
+                          min_size(bytes - done, 64 * MIB)));
+    }
+    return memory->finish(&rank->device);
+}
+
+struct error *buffers_allocate(struct session *session, const size_t *needs)
+{
+    struct error *error = NULL;
+    session_enter(session, "allocating the buffers");
+    for (int i = 0; !error && i < session->rank_count * ROLE_COUNT; i++)
+        error = allocate_one(session, &session->ranks[i / ROLE_COUNT], i % ROLE_COUNT, needs[i]);
+    return session_agree(session, error);
+}
+
+void buffers_release(struct session *session)
+{
+    for (int i = 0; i < session->rank_count * ROLE_COUNT; i++) {
+        struct rank *rank = &session->ranks[i / ROLE_COUNT];
+        struct buffer *buffer = &rank->buffers[i % ROLE_COUNT];
+        if (buffer->bytes > 0)
+            (session->backend->release ? session->backend->release
+                                       : session->memory->release)(&rank->device, buffer->base);
+        *buffer = (struct buffer){0};
+    }
+}

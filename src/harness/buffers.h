@@ -1,0 +1,49 @@
+// A rank's two buffers: how large its role needs them, and where a step's data lies in them.
+#ifndef HARNESS_BUFFERS_H
+#define HARNESS_BUFFERS_H
+
+#include "harness/session.h"
+#include "harness/step.h"
+
+// This many bytes before and after the data must come through every operation unchanged.
+#define GUARD_BYTES ((size_t)256)
+
+// What shapes the buffers, beside the step.
+struct arrangement {
+    bool symmetric; // equal sizes and offsets for all ranks, for windows
+    bool staged;    // IN_PLACE_STAGED
+    size_t unalign; // elements
+};
+
+// The bytes of one slot in each buffer.
+struct footprint {
+    size_t bytes[ROLE_COUNT];
+    enum role shared; // the buffer that holds input and output in place
+};
+
+// `size` is the row's.
+struct footprint footprint_of(const struct layout *layout, size_t size, bool in_place,
+                              const struct arrangement *arrangement);
+
+// What to allocate for `slots` slots of `bytes`, guards and alignment included.
+size_t buffer_bytes(size_t bytes, size_t slots, const struct arrangement *arrangement);
+
+// Data and what the guards around it enclose.
+struct area {
+    char *start;
+    size_t stride;
+};
+
+// Where `layout` lies in the rank's buffers. In place, both areas are the same.
+struct call call_for(const struct rank *rank, const struct layout *layout,
+                     const struct footprint *footprint, bool in_place,
+                     const struct arrangement *arrangement, struct area areas[ROLE_COUNT]);
+
+// What one of this process's ranks may take. Call it before any process of the host allocates.
+struct error *buffers_budget(const struct session *session, size_t *bytes);
+
+// `needs` has ROLE_COUNT sizes for each rank. Errors are agreed.
+struct error *buffers_allocate(struct session *session, const size_t *needs);
+void buffers_release(struct session *session);
+
+#endif

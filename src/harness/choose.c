@@ -1,0 +1,95 @@
+// Which back end and which memory a run uses. It never falls back to a slower path.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "harness/session.h"
+#include "probe/gpu_hardware.h"
+
+#define CPU_REMEDY "To measure MPI and host memory instead, add --backend mpi"
+
+// A container may hide the PCI bus and still have a GPU.
+static bool has_nvidia_hardware(void)
+{
+    if (probe_nvidia_gpus("") > 0)
+        return true;
+    const struct memory *cuda = memory_built(MEMORY_CUDA);
+    int devices = 0;
+    if (cuda)
+        error_free(cuda->count(&devices));
+    return devices > 0;
+}
+
+static enum backend_id wanted_backend(const struct session *session)
+{
+    const struct options *options = session->options;
+    if (options->backend != OPTION_UNSET)
+        return (enum backend_id)options->backend;
+    if (options->table.command == COMMAND_PERF ||
+        group_combine_integer(&session->job.world, COMBINE_MAX, has_nvidia_hardware()))
+        return BACKEND_NCCL;
+    return BACKEND_MPI;
+}
+
+static struct error *refuse_gpu_flags(const struct session *session)
+{
+    const struct options *options = session->options;
+    const char *name = session->backend->name;
+    if (!session->backend->many_ranks_per_process && options_ranks_per_process(options) > 1)
+        return fail(CODE_UNSUPPORTED,
+                    "the %s back end has one rank per process; launch more processes instead of "
+                    "raising -g or -t",
+                    name);
+    if (!session->backend->needs_gpu &&
+        (options->sweep.graph_launches || options->registration || options->cta_policy > 0))
+        return fail(CODE_UNSUPPORTED, "-G, -R and -x belong to NCCL, not to the %s back end", name);
+    return NULL;
+}
+
+static struct error *pick_memory(struct session *session)
+{
+    int64_t wanted = session->options->buffers;
+    bool needs_gpu = session->backend->needs_gpu;
+    if (needs_gpu && wanted == MEMORY_HOST)
+        return fail(CODE_UNSUPPORTED, "NCCL takes no host buffers. " CPU_REMEDY);
+    session->memory = memory_built(needs_gpu || wanted == MEMORY_CUDA ? MEMORY_CUDA : MEMORY_HOST);
+    if (!session->memory)
+        return fail(CODE_UNSUPPORTED, "this build has no CUDA; rebuild with CUDA_HOME set");
+    int devices;
+    struct error *error = session->memory->count(&devices);
+    if (error)
+        text_append(&error->message, needs_gpu ? ". " CPU_REMEDY : "; or use --buffers host");
+    return error;
+}
+
+static struct error *load(struct session *session)
+{
+    const struct options *options = session->options;
+    enum backend_id id = session->backend_id;
+    session->backend = backend_built(id);
+    if (!session->backend)
+        return fail(CODE_UNSUPPORTED, "this build has no %s back end; %s%s", backend_names[id],
+                    backend_build_hint(id), id == BACKEND_NCCL ? ". " CPU_REMEDY : "");
+    watchdog_name_backend(session->watchdog, session->backend->name);
+    TRY(refuse_gpu_flags(session));
+    TRY(pick_memory(session));
+    session->settings = (struct backend_settings){
+        .registration = (enum registration)options->registration,
+        .cta_policy = options->cta_policy == OPTION_UNSET ? -1 : (int)options->cta_policy,
+        .graphs = options->sweep.graph_launches > 0};
+    return session->backend->load(session->memory, &session->settings, &session->library);
+}
+
+struct error *backend_choose(struct session *session)
+{
+    session->backend_id = wanted_backend(session);
+    recorder_describe(session->recorder,
+                      json_pack("{ss}", "backend", backend_names[session->backend_id]));
+    TRY(session_agree(session, load(session)));
+    char *notices = text_format("%s", session->library.notices), *rest = notices;
+    for (char *line; (line = next_line(&rest));)
+        if (*line)
+            recorder_finding(session->recorder, finding_new("setting_lowered", "%s", line));
+    free(notices);
+    return NULL;
+}

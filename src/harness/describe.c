@@ -1,0 +1,127 @@
+// The run record and the header: what ran, where, and with which settings.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "harness/session.h"
+#include "probe/environment.h"
+
+static json_t *setting(const struct option_row *row, const struct options *options)
+{
+    const void *field = (const char *)options + row->offset;
+    char *text = option_value(row, options);
+    json_t *json;
+    if (!text || row->kind == OPTION_TEXT || row->kind == OPTION_CHOICE)
+        json = json_text(text);
+    else if (row->kind == OPTION_REAL)
+        json = json_number(*(const double *)field);
+    else if (row->kind == OPTION_SWITCH)
+        json = json_boolean(*(const int64_t *)field);
+    else
+        json = json_integer(*(const int64_t *)field);
+    free(text);
+    return json;
+}
+
+static json_t *settings(const struct options *options)
+{
+    json_t *object = json_object();
+    const struct option_table *table = &options->table;
+    for (const struct option_row *row = table->rows; row < table->rows + table->count; row++)
+        if (option_applies(table, row))
+            json_object_set_new(object, row->name, setting(row, options));
+    return object;
+}
+
+static json_t *environment(void)
+{
+    json_t *object = json_object();
+    const char **variables = public_variables(environ);
+    for (const char **entry = variables; *entry; entry++) {
+        size_t length = strcspn(*entry, "=");
+        json_object_setn_new(object, *entry, length, json_text(*entry + length + 1));
+    }
+    free(variables);
+    return object;
+}
+
+static json_t *host_names(const struct job *job)
+{
+    json_t *names = json_array();
+    for (int i = 0; i < job->world.size; i++)
+        if (job->processes[i].local_index == 0)
+            json_array_append_new(names, json_text(job->processes[i].host_name));
+    return names;
+}
+
+void describe_launch(const struct session *session, const char *command)
+{
+    const struct job *job = &session->job;
+    if (!session->recorder)
+        return;
+    json_t *arguments = json_array();
+    for (char **word = session->options->arguments; *word; word++)
+        json_array_append_new(arguments, json_text(*word));
+    // clang-format off
+    recorder_describe(session->recorder, json_pack("{ss so sn si si si so sn ss? s{ss so} so so sn}",
+        "command", command,
+        "arguments", arguments,
+        "backend",
+        "ranks", job->world.size * options_ranks_per_process(session->options),
+        "processes", job->world.size,
+        "hosts", job->hosts,
+        "host_names", host_names(job),
+        "seed",
+        "launcher", job->launcher.name,
+        "versions",
+            "collbench", COLLBENCH_VERSION,
+            "mpi", json_text(*job->library ? job->library : NULL),
+        "settings", settings(session->options),
+        "environment", environment(),
+        "devices"));
+    // clang-format on
+}
+
+static struct seat *gather_seats(const struct session *session, int colour)
+{
+    const struct process *self = job_self(&session->job);
+    struct seat *mine = NEW(struct seat, session->rank_count);
+    for (int i = 0; i < session->rank_count; i++) {
+        const struct device *device = &session->ranks[i].device;
+        struct seat *seat = &mine[i];
+        *seat = (struct seat){.rank = session->ranks[i].number,
+                              .group = colour,
+                              .pid = self->pid,
+                              .device = device->index};
+        snprintf(seat->host, sizeof seat->host, "%s", self->host_name);
+        snprintf(seat->bus_id, sizeof seat->bus_id, "%s", device->bus_id);
+        snprintf(seat->name, sizeof seat->name, "%s", device->name);
+        snprintf(seat->uuid, sizeof seat->uuid, "%s", device->uuid);
+    }
+    struct seat *all =
+        group_gather(&session->job.world, mine, (size_t)session->rank_count * sizeof *mine);
+    free(mine);
+    return all;
+}
+
+void session_seat(struct session *session, int colour)
+{
+    session->seats = gather_seats(session, colour);
+    if (!session->recorder)
+        return;
+    json_t *devices = json_array();
+    for (int i = 0; i < session_total_ranks(session); i++)
+        json_array_append_new(devices, seat_to_json(&session->seats[i]));
+    recorder_describe(session->recorder,
+                      json_pack("{sI ss s{so} so}", "seed", (json_int_t)session->seed, "buffers",
+                                session->memory->name, "versions", session->backend->name,
+                                json_text(session->library.version), "devices", devices));
+}
+
+char *session_banner(const struct session *session)
+{
+    return text_format("# collbench version %s backend=%s buffers=%s %s\n", COLLBENCH_VERSION,
+                       session->backend->name, session->memory->name, session->library.banner);
+}

@@ -1,0 +1,106 @@
+// Gives each of this process's ranks a device.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "harness/session.h"
+
+static struct error *too_few(const struct session *session, int visible)
+{
+    const struct table_settings *sweep = &session->options->sweep;
+    int processes = session->job.host.size;
+    int needed = processes * session->job.ranks_per_process;
+    return fail(CODE_UNSUPPORTED,
+                "Invalid number of GPUs: %d requested but only %d were found. This host needs %d "
+                "process%s x %d thread%s (-t) x %d GPU%s (-g) = %d; start fewer processes here, "
+                "or lower -g",
+                needed, visible, processes, processes == 1 ? "" : "es", (int)sweep->threads,
+                plural((size_t)sweep->threads), (int)sweep->gpus, plural((size_t)sweep->gpus),
+                needed);
+}
+
+// A process that sees too few devices for its whole host may be bound to its own, as under Slurm's
+// --gpus-per-task. Whether that is so shows when the ranks compare their devices.
+static struct error *first_device(const struct session *session, int visible, int *first)
+{
+    int each = session->job.ranks_per_process;
+    int64_t given = session->options->first_device;
+    if (given == OPTION_UNSET) {
+        if (visible < each)
+            return too_few(session, visible);
+        *first = job_self(&session->job)->local_index % (visible / each) * each;
+    } else if (given + each > visible) {
+        return fail(CODE_UNSUPPORTED,
+                    "Invalid number of GPUs: %lld requested but only %d were found. "
+                    "NCCL_TESTS_DEVICE=%lld + %d for this process",
+                    (long long)given + each, visible, (long long)given, each);
+    } else {
+        *first = (int)given;
+    }
+    return NULL;
+}
+
+static struct error *open_own(struct session *session, int *visible)
+{
+    int each = session->job.ranks_per_process, first = 0;
+    TRY(session->memory->count(visible));
+    if (session->memory != &host_memory)
+        TRY(first_device(session, *visible, &first));
+    session->ranks = NEW(struct rank, each);
+    for (int i = 0; i < each; i++) {
+        session->ranks[i].number = session->job.world.index * each + i;
+        TRY(session->memory->open(&session->ranks[i].device, first + i,
+                                  session->options->default_stream != 0));
+        session->rank_count++;
+    }
+    return NULL;
+}
+
+static bool shares_a_device(const struct session *session)
+{
+    const struct job *job = &session->job;
+    size_t each = (size_t)session->rank_count, sharers = 0;
+    uint64_t *mine = NEW(uint64_t, each);
+    for (size_t i = 0; i < each; i++)
+        mine[i] = hash_text(0, session->ranks[i].device.uuid);
+    uint64_t *all = group_all_gather(&job->host, mine, each * sizeof *mine);
+    for (size_t i = 0; i < (size_t)job->host.size * each; i++)
+        for (size_t k = 0; k < each; k++)
+            sharers += all[i] == mine[k];
+    free(all);
+    free(mine);
+    return sharers > each;
+}
+
+// NCCL refuses a shared GPU unless one of these variables says that it is meant.
+static struct error *refuse_sharing(const struct session *session, int visible)
+{
+    bool meant = getenv("NCCL_HOSTID") || getenv("NCCL_MULTI_RANK_GPU_ENABLE");
+    if (session->backend->needs_gpu && meant)
+        return NULL;
+    if (session->options->first_device != OPTION_UNSET)
+        return session->backend->needs_gpu
+                   ? fail(CODE_USAGE, "NCCL_TESTS_DEVICE puts several ranks on one GPU (%s)",
+                          session->ranks[0].device.bus_id)
+                   : NULL;
+    if (visible < session->job.host.size * session->job.ranks_per_process)
+        return too_few(session, visible);
+    return fail(CODE_USAGE, "several ranks have one GPU (%s); check CUDA_VISIBLE_DEVICES",
+                session->ranks[0].device.bus_id);
+}
+
+struct error *devices_open(struct session *session)
+{
+    int visible = 0;
+    TRY(session_agree(session, open_own(session, &visible)));
+    if (session->memory == &host_memory)
+        return NULL;
+    session->shares_device = shares_a_device(session);
+    TRY(session_agree(session, session->shares_device ? refuse_sharing(session, visible) : NULL));
+    session_note(session, "shared_gpu",
+                 session->shares_device ? "share a GPU with other ranks, so they take turns and "
+                                          "the times say nothing about the hardware"
+                                        : NULL);
+    return NULL;
+}

@@ -1,0 +1,104 @@
+// Launch checks: processes that differ, or that get in each other's way.
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "harness/session.h"
+#include "job/differences.h"
+#include "probe/environment.h"
+
+// Everything that steers the sequence of calls must match, or some rank waits for ever.
+static void add_options(struct facts *facts, const struct options *options)
+{
+    const struct option_table *table = &options->table;
+    for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
+        char *value = row->per_process ? NULL : option_value(row, options);
+        char *name = NULL;
+        if (row->letter)
+            text_append(&name, "-%c (--%s)", row->letter, row->name);
+        else
+            text_append(&name, option_is_variable(row) ? "%s" : "--%s", row->name);
+        if (value)
+            facts_add(facts, FACT_MUST_MATCH, name, value);
+        free(name);
+        free(value);
+    }
+}
+
+static bool is_option(const struct option_table *table, const char *name)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (strcmp(table->rows[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static void add_variables(struct facts *facts, const struct session *session)
+{
+    const char **variables = steering_variables(environ);
+    for (const char **entry = variables; *entry; entry++) {
+        int length = (int)strcspn(*entry, "=");
+        char *name = text_format("%.*s", length, *entry);
+        if (!variable_is_per_rank(name) && !is_option(&session->options->table, name))
+            facts_add(facts, variable_must_match(name) ? FACT_MUST_MATCH : FACT_SHOULD_MATCH, name,
+                      variable_is_secret(name) ? "(set)" : *entry + length + 1);
+        free(name);
+    }
+    free(variables);
+}
+
+static struct error *compare(const struct session *session, struct facts *facts)
+{
+    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    struct error *error = facts_compare(facts, &session->job, session->recorder);
+    facts_free(facts);
+    return error;
+}
+
+struct error *launch_compare(const struct session *session, const char *command)
+{
+    const struct options *options = session->options;
+    char *words = text_format("%s", command);
+    for (size_t i = 0; i < options->operands.count; i++)
+        text_append(&words, " %s", options->operands.words[i]);
+    struct facts facts = {0};
+    facts_add(&facts, FACT_MUST_MATCH, "the command", words);
+    facts_add(&facts, FACT_MUST_MATCH, "collbench's version", COLLBENCH_VERSION);
+    facts_add(&facts, FACT_SHOULD_MATCH, "the MPI library", session->job.library);
+    add_options(&facts, options);
+    add_variables(&facts, session);
+    free(words);
+    return compare(session, &facts);
+}
+
+struct error *launch_compare_libraries(const struct session *session)
+{
+    char *name = text_format("the %s library's version", session->backend->name);
+    struct facts facts = {0};
+    facts_add(&facts, FACT_MUST_MATCH, name, session->library.version);
+    free(name);
+    return compare(session, &facts);
+}
+
+// Processes whose CPUs all lie within this one's compete with it for them.
+void launch_check_cores(const struct session *session)
+{
+    cpu_set_t mine, common;
+    CPU_ZERO(&mine);
+    bool known = sched_getaffinity(0, sizeof mine, &mine) == 0;
+    cpu_set_t *all = group_all_gather(&session->job.host, &mine, sizeof mine);
+    int sharers = 0;
+    for (int i = 0; i < session->job.host.size; i++) {
+        CPU_AND(&common, &mine, &all[i]);
+        sharers += CPU_EQUAL(&common, &all[i]);
+    }
+    free(all);
+    bool pinned = known && CPU_COUNT(&mine) < sysconf(_SC_NPROCESSORS_ONLN);
+    bool crowded = pinned && sharers * session->options->sweep.threads > CPU_COUNT(&mine);
+    session_note(session, "shared_core",
+                 crowded ? "are pinned to fewer cores than they have threads, so they take turns; "
+                           "check the launcher's binding (--bind-to, --cpu-bind) and taskset"
+                         : NULL);
+}

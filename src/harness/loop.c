@@ -1,0 +1,216 @@
+// The one measuring loop.
+#include <math.h>
+#include <sched.h>
+
+#include "base/clock.h"
+#include "harness/worker.h"
+
+// Queues hold about this many operations, so a wait never covers more.
+#define DEEPEST_QUEUE 2048
+
+const char *const part_names[] = {"warm-up", "timed loop", "check run"};
+
+#define EACH_DEVICE(worker, device)                                                                \
+    for (struct endpoint *endpoint_ = (worker)->lane.endpoints;                                    \
+         endpoint_ < (worker)->lane.endpoints + (worker)->lane.count &&                            \
+         ((device) = endpoint_->device);                                                           \
+         endpoint_++)
+
+static double allowance(const struct worker *worker, uint64_t operations)
+{
+    double connecting = worker->pace.connected ? 0 : setup_limit(worker->team->group.size);
+    return connecting + pace_allowance(&worker->pace, worker->size) * (double)operations;
+}
+
+static void meet(struct worker *worker)
+{
+    crew_meet(worker->session->crew, worker->thread, &worker->session->job.world);
+}
+
+static struct error *drain(struct worker *worker, uint64_t operations)
+{
+    struct error *(*poll)(const struct lane *, bool *) = worker->session->backend->poll;
+    if (!poll)
+        return NULL;
+    pulse_move(worker->pulse, ACTIVITY_DRAINING, allowance(worker, operations));
+    for (bool idle = false;; sched_yield()) {
+        TRY(poll(&worker->lane, &idle));
+        if (idle)
+            return NULL;
+    }
+}
+
+struct error *worker_settle(struct worker *worker)
+{
+    struct device *device;
+    EACH_DEVICE (worker, device)
+        TRY(device->memory->finish(device));
+    meet(worker);
+    return NULL;
+}
+
+// The default case has a loop of its own, with nothing in it but the operations.
+static struct error *issue_plainly(struct worker *worker, const struct burst *burst)
+{
+    struct error *(*launch)(const struct lane *, size_t) = worker->session->backend->launch;
+    const struct lane *lane = &worker->lane;
+    struct pulse *pulse = worker->pulse;
+    size_t slots = burst->slots, slot = 0;
+    for (uint64_t i = burst->first, end = i + burst->iterations; i < end;) {
+        pulse_count(pulse, ++i);
+        TRY(launch(lane, slot));
+        slot = slot + 1 == slots ? 0 : slot + 1;
+    }
+    return NULL;
+}
+
+static struct error *issue_iteration(struct worker *worker, const struct burst *burst,
+                                     enum blocking blocking, size_t *slot)
+{
+    const struct backend *backend = worker->session->backend;
+    bool waits = blocking == BLOCKING_BARRIER || blocking == BLOCKING_WAIT;
+    bool grouped = burst->batch > 1 && !waits && backend->begin_batch;
+    if (grouped)
+        TRY(backend->begin_batch(&worker->lane));
+    for (uint64_t i = 0; i < burst->batch; i++) {
+        pulse_move(worker->pulse, ACTIVITY_CALLING, allowance(worker, grouped ? burst->batch : 1));
+        TRY(backend->launch(&worker->lane, *slot));
+        *slot = *slot + 1 == burst->slots ? 0 : *slot + 1;
+        if (waits)
+            TRY(drain(worker, 1));
+        if (blocking == BLOCKING_BARRIER)
+            meet(worker);
+    }
+    return grouped ? backend->end_batch(&worker->lane) : NULL;
+}
+
+static struct error *mark(struct worker *worker, size_t index)
+{
+    struct device *device;
+    EACH_DEVICE (worker, device)
+        TRY(device->memory->mark(device, index));
+    return NULL;
+}
+
+static enum blocking blocking_of(const struct worker *worker, const struct burst *burst)
+{
+    return burst->part == PART_TIMED ? (enum blocking)worker->session->options->sweep.blocking
+                                     : BLOCKING_OFF;
+}
+
+static bool is_sampled(const struct worker *worker, const struct burst *burst)
+{
+    return worker->samples && burst->part == PART_TIMED;
+}
+
+// An iteration ends at the next one's mark, unless a barrier lies between them.
+static size_t marks_per_iteration(const struct worker *worker, const struct burst *burst)
+{
+    return blocking_of(worker, burst) == BLOCKING_ITERATION ? 2 : 1;
+}
+
+// `untimed` grows by the seconds spent in barriers that do not count.
+static struct error *issue(struct worker *worker, const struct burst *burst, double *untimed)
+{
+    enum blocking blocking = blocking_of(worker, burst);
+    bool sampled = is_sampled(worker, burst);
+    if (burst->batch == 1 && blocking == BLOCKING_OFF && !sampled)
+        return issue_plainly(worker, burst);
+    size_t slot = 0, marks = marks_per_iteration(worker, burst);
+    for (uint64_t i = 0; i < burst->iterations; i++) {
+        pulse_count(worker->pulse, burst->first + i + 1);
+        if (sampled && (i == 0 || marks == 2))
+            TRY(mark(worker, i * marks));
+        TRY(issue_iteration(worker, burst, blocking, &slot));
+        if (sampled)
+            TRY(mark(worker, i * marks + 1));
+        if (blocking == BLOCKING_ITERATION) {
+            TRY(drain(worker, burst->batch));
+            double start = clock_now();
+            meet(worker);
+            *untimed += clock_now() - start;
+        }
+    }
+    return NULL;
+}
+
+struct error *burst_capture(struct worker *worker, const struct burst *burst)
+{
+    struct device *device;
+    double untimed = 0;
+    worker->pulse->part = part_names[burst->part];
+    if (is_sampled(worker, burst))
+        EACH_DEVICE (worker, device)
+            TRY(device->memory->reserve_marks(
+                device, burst->iterations * marks_per_iteration(worker, burst) + 1));
+    if (!burst->graph_launches)
+        return NULL;
+    pulse_move(worker->pulse, ACTIVITY_CALLING, setup_limit(0));
+    EACH_DEVICE (worker, device)
+        TRY(device->memory->begin_capture(device));
+    TRY(issue(worker, burst, &untimed));
+    EACH_DEVICE (worker, device)
+        TRY(device->memory->end_capture(device));
+    return NULL;
+}
+
+void burst_release(struct worker *worker, const struct burst *burst)
+{
+    struct device *device;
+    if (burst->graph_launches)
+        EACH_DEVICE (worker, device)
+            device->memory->drop_graph(device);
+}
+
+static struct error *launch_graphs(struct worker *worker, const struct burst *burst)
+{
+    struct device *device;
+    for (uint64_t i = 0; i < burst->graph_launches; i++) {
+        pulse_count(worker->pulse, burst->first + i + 1);
+        EACH_DEVICE (worker, device)
+            TRY(device->memory->launch_graph(device));
+    }
+    return NULL;
+}
+
+static struct error *read_samples(struct worker *worker, const struct burst *burst)
+{
+    size_t marks = marks_per_iteration(worker, burst);
+    struct device *device;
+    for (uint64_t i = 0; i < burst->iterations; i++) {
+        double *sample = &worker->samples[burst->first + i], seconds;
+        EACH_DEVICE (worker, device) {
+            TRY(device->memory->between_marks(device, i * marks, i * marks + 1, &seconds));
+            *sample = fmax(*sample, seconds / (double)burst->batch);
+        }
+    }
+    return NULL;
+}
+
+// Ranks meet afterwards, so that no rank's verification competes with another's timed operations.
+struct error *burst_run(struct worker *worker, const struct burst *burst)
+{
+    uint64_t operations = burst->iterations * burst->batch;
+    uint64_t queued = min_size(operations, DEEPEST_QUEUE);
+    if (burst->graph_launches)
+        queued = operations = multiply_sizes(operations, burst->graph_launches);
+    double untimed = 0;
+    pulse_move(worker->pulse, ACTIVITY_CALLING,
+               allowance(worker, burst->graph_launches ? queued : 1));
+
+    double start = clock_now();
+    TRY(burst->graph_launches ? launch_graphs(worker, burst) : issue(worker, burst, &untimed));
+    double issued = clock_now();
+    TRY(drain(worker, queued));
+    double end = worker->session->backend->poll ? clock_now() : issued;
+
+    meet(worker);
+    pace_learn(&worker->pace, worker->size, (end - start - untimed) / (double)operations);
+    worker->ops += operations;
+    if (burst->part != PART_TIMED)
+        return NULL;
+    worker->timed_ops += operations;
+    worker->seconds += end - start - untimed;
+    worker->issue_seconds += issued - start - untimed;
+    return is_sampled(worker, burst) ? read_samples(worker, burst) : NULL;
+}

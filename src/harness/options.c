@@ -1,0 +1,223 @@
+#include "harness/options.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "backends/registry.h"
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/units.h"
+#include "watchdog/watchdog.h"
+
+#define AT(field) .offset = offsetof(struct options, field)
+#define INTEGER(field, low, high) OPTION_INTEGER, AT(field), .lowest = (low), .highest = (high)
+#define REAL(field, low, high) OPTION_REAL, AT(field), .lowest = (low), .highest = (high)
+#define SIZE(field, low) OPTION_SIZE, AT(field), .lowest = (low), .highest = (double)LARGEST_SIZE
+#define CHOICE(field, names, count)                                                                \
+    OPTION_CHOICE, AT(field), .choices = (names), .choice_count = (count)
+#define NONZERO(field) INTEGER(field, INT_MIN, INT_MAX), .preset = "0"
+#define TEXT(field) OPTION_TEXT, AT(field)
+#define SWITCH(field) OPTION_SWITCH, AT(field)
+
+#define SWEEPS .commands = (COMMAND_PERF | COMMAND_SWEEP)
+#define MAX_SAMPLES 10000000
+
+static const char *const placements[] = {"out", "in", "both"};
+static const char *const verifications[] = {"after", "all"};
+
+// clang-format off
+static const struct option_row rows[] = {
+    {'b', "minbytes", SIZE(sweep.min_bytes, 1), .preset = "32M", SWEEPS,
+     .help = "first size"},
+    {'e', "maxbytes", SIZE(sweep.max_bytes, 1), .preset = "32M", SWEEPS,
+     .help = "last size"},
+    {'i', "stepbytes", SIZE(sweep.step_bytes, 0), .preset = "1M", SWEEPS,
+     .help = "step between sizes, unless -f is above 1"},
+    {'f', "stepfactor", INTEGER(sweep.step_factor, 0, INT_MAX), .preset = "1", SWEEPS,
+     .help = "factor between sizes"},
+    {'t', "nthreads", INTEGER(sweep.threads, 1, MAX_THREADS), .preset = "1",
+     .help = "threads per process"},
+    {'g', "ngpus", INTEGER(sweep.gpus, 1, 1024), .preset = "1",
+     .help = "GPUs per thread"},
+    {'n', "iters", INTEGER(sweep.iterations, 1, INT_MAX), .preset = "20", SWEEPS,
+     .help = "timed iterations"},
+    {'m', "agg_iters", INTEGER(sweep.batch, 1, 1 << 20), .preset = "1", SWEEPS,
+     .help = "operations per iteration, issued as one group"},
+    {'w', "warmup_iters", INTEGER(sweep.warm_ups, 0, INT_MAX), .preset = "1", SWEEPS,
+     .help = "warm-up operations per size"},
+    {'N', "run_cycles", INTEGER(cycles, 0, INT_MAX), .preset = "1", SWEEPS,
+     .help = "repeats of the sweep; 0 for ever"},
+    {'c', "check", INTEGER(sweep.checks, 0, INT_MAX), .preset = "1", SWEEPS,
+     .help = "check runs per size; 0 verifies nothing"},
+    {'d', "datatype", CHOICE(type, vf_type_names, VF_TYPE_COUNT), .takes_all = true,
+     .preset = "float", SWEEPS, .help = "element type"},
+    {'o', "op", CHOICE(op, vf_op_names, VF_COPY), .takes_all = true, .preset = "sum", SWEEPS,
+     .help = "reduction"},
+    {'r', "root", INTEGER(root, -1, INT_MAX), .takes_all = true, .preset = "0", SWEEPS,
+     .help = "root rank; all or -1 for each in turn"},
+    {'a', "average", INTEGER(average, 0, 3), .preset = "1", SWEEPS,
+     .help = "time shown: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest"},
+    {'z', "blocking", INTEGER(sweep.blocking, 0, 3), .preset = "0", SWEEPS,
+     .help = "1 wait and barrier after each operation, 2 wait only, 3 untimed barrier"},
+    {'T', "timeout", REAL(timeout, INT_MIN, INT_MAX), .per_process = true,
+     .help = "seconds without progress that make a hang; 0 for no limit [from the size]"},
+    {'p', "parallel_init", NONZERO(sweep.parallel_init),
+     .help = "1: each thread creates its own communicators"},
+    {'y', "stream_null", NONZERO(default_stream),
+     .help = "1: use CUDA's default stream"},
+    {'G', "cudagraph", INTEGER(sweep.graph_launches, 0, INT_MAX), .preset = "0", SWEEPS,
+     .help = "capture the timed loop in a graph, and launch it N times"},
+    {'R', "local_register", INTEGER(registration, 0, 2), .preset = "0",
+     .help = "1 registers the buffers, 2 makes them symmetric windows"},
+    {'x', "cta_policy", INTEGER(cta_policy, 0, 2),
+     .help = "NCCL's CTA policy: 0 default, 1 efficiency, 2 zero-CTA"},
+    {'D', "device_implementation", INTEGER(device_kernel, 0, INT_MAX), .preset = "0", SWEEPS,
+     .help = "only 0 is supported"},
+    {'V', "device_cta_count", INTEGER(device_ctas, 1, 128), .preset = "16", SWEEPS,
+     .help = "belongs to -D; no effect"},
+    {'u', "unalign", INTEGER(sweep.unalign, 0, 1 << 24), .preset = "0", SWEEPS,
+     .help = "shift the buffers by N elements"},
+    {'C', "report_cputime", NONZERO(sweep.cpu_time), SWEEPS,
+     .help = "1: show the time that issuing takes"},
+    {'S', "report_timestamps", NONZERO(sweep.timestamps), SWEEPS,
+     .help = "1: end each row with the local time"},
+    {'M', "memory", NONZERO(report_memory), SWEEPS,
+     .help = "1: report memory use"},
+    {'I', "per_iter_timing", INTEGER(sweep.per_iteration, 0, 1), .preset = "0", SWEEPS,
+     .help = "1: add statistics of single iterations"},
+    {'K', "per_iter_skip", INTEGER(sweep.skipped_iterations, 0, INT_MAX), .preset = "0", SWEEPS,
+     .help = "leading iterations left out of those statistics"},
+    {'J', "output_file", TEXT(json_path), .per_process = true, SWEEPS,
+     .help = "write nccl-tests' JSON to this .json file"},
+
+    {0, "backend", CHOICE(backend, backend_names, BACKEND_COUNT),
+     .help = "library to measure [nccl; collbench takes mpi if no host has a GPU]"},
+    {0, "buffers", CHOICE(buffers, memory_names, MEMORY_COUNT),
+     .help = "where the data lives [cuda for nccl, else host]"},
+    {0, "results", TEXT(results_path), .per_process = true,
+     .help = "write records to this new file, as JSON Lines"},
+    {0, "verify", CHOICE(verify, verifications, 2), .preset = "after", SWEEPS,
+     .help = "after the timed loop, or all operations with the clock stopped between"},
+    {0, "placement", CHOICE(placement, placements, 3), .preset = "both", SWEEPS,
+     .help = "out of place, in place, or both"},
+    {0, "seed", INTEGER(seed, 0, 9e15),
+     .help = "seed of the test data [random]"},
+    {0, "dry-run", SWITCH(dry_run),
+     .help = "print the plan and the memory per rank; run nothing"},
+    {0, "ranks", INTEGER(dry_ranks, 1, VF_MAX_RANKS),
+     .help = "ranks that --dry-run plans for"},
+    {0, "allow-singleton", SWITCH(allow_singleton),
+     .help = "let each of a launcher's processes run alone"},
+    {'h', "help", SWITCH(help),
+     .help = "print this text"},
+
+    {0, "NCCL_TESTS_DEVICE", INTEGER(first_device, 0, INT_MAX), .per_process = true,
+     .help = "this process's first GPU"},
+    {0, "NCCL_TESTS_MIN_BW", REAL(min_busbw, 0, 1e12), SWEEPS,
+     .help = "fail if the average busbw is below 0.9 times this, in GB/s"},
+    {0, "NCCL_TESTS_SPLIT", TEXT(split), SWEEPS,
+     .help = "run in groups, by process number: AND, OR, MOD or DIV, and a number"},
+    {0, "NCCL_TESTS_SPLIT_MASK", OPTION_HEX, AT(split_mask), .highest = UINT_MAX, SWEEPS,
+     .help = "the same as AND, and wins"},
+    {0, "NCCL_TESTS_ALLTOALLV_SPREAD", REAL(alltoallv_spread, 0, 0), .preset = "1", SWEEPS,
+     .help = "0 for equal blocks, up to 1"},
+    {0, "NCCL_TESTS_ALLTOALLV_MATRIX_FILE", TEXT(matrix_path), .per_process = true, SWEEPS,
+     .help = "bytes from each rank (row) to each (column)"},
+    {0, "NCCL_TESTS_ALLTOALLV_MATRIX_SCALE", REAL(matrix_scale, 0, 1e18), .preset = "1", SWEEPS,
+     .help = "multiplies the matrix"},
+    {0, "NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY", NONZERO(alltoallv_summary), SWEEPS,
+     .help = "1: print each rank's bytes"},
+};
+// clang-format on
+
+struct error *options_colour(const struct options *options, int process, int *colour)
+{
+    static const char *const operators[] = {"AND", "OR", "MOD", "DIV", "&", "|", "%", "/"};
+    *colour = 0;
+    if (options->split_mask != OPTION_UNSET)
+        *colour = (int)(process & options->split_mask);
+    if (options->split_mask != OPTION_UNSET || !options->split)
+        return NULL;
+    const char *text = options->split + strspn(options->split, " \t");
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        size_t length = strlen(operators[i]);
+        int64_t value;
+        if (strncasecmp(text, operators[i], length) != 0 ||
+            !parse_integer(text + length, 0, &value) || value < (i % 4 >= 2) || value > UINT_MAX)
+            continue;
+        int64_t colours[] = {process & value, process | value, value ? process % value : 0,
+                             value ? process / value : 0};
+        *colour = (int)(colours[i % 4] & INT_MAX);
+        return NULL;
+    }
+    return fail(CODE_USAGE,
+                "invalid NCCL_TESTS_SPLIT: '%s' is not AND, OR, MOD or DIV and a number, such as "
+                "'MOD 8'; MOD and DIV need 1 or more",
+                options->split);
+}
+
+static struct error *refuse_conflicts(const struct options *options)
+{
+    const struct table_settings *sweep = &options->sweep;
+    if (sweep->min_bytes > sweep->max_bytes)
+        return fail(CODE_USAGE, "invalid sizes for 'minbytes' and 'maxbytes': %zu > %zu",
+                    (size_t)sweep->min_bytes, (size_t)sweep->max_bytes);
+    if (sweep->step_factor <= 1 && sweep->step_bytes == 0)
+        return fail(CODE_USAGE, "-i 0 never reaches the next size; to repeat one, use -N");
+    if (options->verify == VERIFY_ALL && sweep->checks == 0)
+        return fail(CODE_USAGE, "--verify all contradicts -c 0");
+    if (sweep->graph_launches && sweep->blocking && sweep->blocking != BLOCKING_ITERATION)
+        return fail(CODE_USAGE, "-z 1 and -z 2 wait for each operation, which a graph (-G) cannot");
+    if (sweep->graph_launches && options->default_stream)
+        return fail(CODE_USAGE, "CUDA cannot capture a graph (-G) from the default stream (-y)");
+    if (sweep->per_iteration && sweep->iterations > MAX_SAMPLES)
+        return fail(CODE_USAGE, "-I keeps every iteration's time, for -n up to %d", MAX_SAMPLES);
+    if (options->dry_ranks != OPTION_UNSET && !options->dry_run)
+        return fail(CODE_USAGE, "--ranks belongs to --dry-run; a launcher sets a real run's ranks");
+    const char *ending = options->json_path ? strrchr(options->json_path, '.') : ".json";
+    if (!ending || strcasecmp(ending, ".json") != 0)
+        return fail(CODE_USAGE, "-J needs a name that ends in .json, not '%s'", options->json_path);
+    if (options->device_kernel > 0)
+        return fail(CODE_UNSUPPORTED, "-D above 0 selects nccl-tests' own device kernels, which "
+                                      "collbench does not have; leave it out to measure NCCL's");
+    int colour;
+    return options_colour(options, 0, &colour);
+}
+
+// nccl-tests documents these combinations and what it does about them, so they stay valid.
+static void drop_what_cannot_apply(struct options *options)
+{
+    struct table_settings *sweep = &options->sweep;
+    if (sweep->graph_launches && sweep->blocking) {
+        text_append(&options->warnings, "# Warning: -z 3 does not apply to graphs (-G)\n");
+        sweep->blocking = BLOCKING_OFF;
+    }
+    if (sweep->graph_launches && sweep->per_iteration) {
+        text_append(&options->warnings, "# Warning: -I does not apply to graphs (-G)\n");
+        sweep->per_iteration = 0;
+    }
+    if (sweep->skipped_iterations &&
+        (!sweep->per_iteration || sweep->skipped_iterations >= sweep->iterations)) {
+        text_append(&options->warnings, "# Warning: -K applies only with -I 1, and below -n\n");
+        sweep->skipped_iterations = 0;
+    }
+}
+
+struct error *options_read(struct options *options, enum command_bit command, char **arguments,
+                           int first_flag)
+{
+    *options = (struct options){
+        .table = {rows, COUNT_OF(rows), command}, .arguments = arguments, .first_flag = first_flag};
+    TRY(options_parse(&options->table, arguments + first_flag, options, &options->operands));
+    TRY(refuse_conflicts(options));
+    drop_what_cannot_apply(options);
+    return NULL;
+}
+
+void options_free(struct options *options)
+{
+    free(options->operands.words);
+    free(options->warnings);
+}

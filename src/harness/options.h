@@ -1,0 +1,49 @@
+// Every option of every command. They are constant once parsed.
+#ifndef HARNESS_OPTIONS_H
+#define HARNESS_OPTIONS_H
+
+#include "base/option.h"
+#include "results/table.h"
+
+enum command_bit { COMMAND_PERF = 1, COMMAND_SWEEP = 2 };
+
+enum placement { PLACEMENT_OUT, PLACEMENT_IN, PLACEMENT_BOTH };
+enum verify { VERIFY_AFTER, VERIFY_ALL };
+enum average { AVERAGE_FIRST, AVERAGE_MEAN, AVERAGE_MIN, AVERAGE_MAX };
+enum blocking { BLOCKING_OFF, BLOCKING_BARRIER, BLOCKING_WAIT, BLOCKING_ITERATION };
+
+// Numbers without a default are OPTION_UNSET until given.
+struct options {
+    struct table_settings sweep;
+    int64_t cycles, type, op, root, average;
+    int64_t default_stream, registration, cta_policy, device_kernel, device_ctas;
+    int64_t report_memory;
+    const char *json_path;
+
+    int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
+    const char *results_path;
+
+    int64_t first_device, split_mask, alltoallv_summary;
+    double timeout, min_busbw, alltoallv_spread, matrix_scale;
+    const char *split, *matrix_path;
+
+    struct option_table table;
+    struct operands operands;
+    char **arguments; // from the program's name on; ends in NULL
+    int first_flag;   // the index of what follows the program and the command
+    char *warnings;   // lines for stderr; or NULL
+};
+
+struct error *options_read(struct options *options, enum command_bit command, char **arguments,
+                           int first_flag);
+void options_free(struct options *options);
+
+// The colour of a process under NCCL_TESTS_SPLIT and NCCL_TESTS_SPLIT_MASK.
+struct error *options_colour(const struct options *options, int process, int *colour);
+
+static inline int options_ranks_per_process(const struct options *options)
+{
+    return (int)(options->sweep.threads * options->sweep.gpus);
+}
+
+#endif

@@ -1,0 +1,159 @@
+#include "harness/session.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "harness/limits.h"
+#include "job/census.h"
+
+void session_enter(const struct session *session, const char *phase)
+{
+    watchdog_enter(
+        session->watchdog,
+        &(struct station){.phase = phase, .limit = setup_limit(session->job.world.size)});
+}
+
+struct error *session_agree(const struct session *session, struct error *mine)
+{
+    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    struct error *error = job_agree(&session->job, mine);
+    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    return error;
+}
+
+void session_note(const struct session *session, const char *kind, const char *text)
+{
+    const struct job *job = &session->job;
+    struct census census = census_take(&job->world, &text, text ? 1 : 0);
+    for (const struct census_entry *entry = census.entries;
+         entry && entry < census.entries + census.count; entry++) {
+        char *who = job_name_processes(job, entry->processes, entry->count);
+        struct finding finding = finding_new(kind, "%s %s", who, entry->text);
+        finding_name_processes(&finding, job, entry->processes, entry->count);
+        recorder_finding(session->recorder, finding);
+        free(who);
+    }
+    census_free(&census);
+}
+
+void session_start(struct session *session, const struct options *options)
+{
+    struct launcher launcher = launcher_detect();
+    double limit = options->timeout == OPTION_UNSET ? -1 : fmax(options->timeout, 0);
+    struct station first = {.phase = "start-up (MPI_Init)", .limit = setup_limit(launcher.size)};
+    *session = (struct session){.options = options};
+    session->watchdog = watchdog_start(&launcher, limit, &first);
+    session->pulse = watchdog_adopt(session->watchdog, 0);
+    job_start(&session->job, &launcher);
+    session->recorder = job_is_first(&session->job) ? recorder_new() : NULL;
+    watchdog_join(session->watchdog, &session->job, session->recorder);
+    session_enter(session, "launch checks");
+}
+
+static uint64_t agree_on_seed(const struct session *session)
+{
+    uint32_t drawn = 0;
+    if (session->options->seed != OPTION_UNSET)
+        return (uint64_t)session->options->seed;
+    if (getentropy(&drawn, sizeof drawn) != 0)
+        drawn = (uint32_t)job_self(&session->job)->pid;
+    group_broadcast(&session->job.world, 0, &drawn, sizeof drawn);
+    return drawn;
+}
+
+static struct error *check_world(const struct session *session)
+{
+    const struct job *job = &session->job;
+    if (!session->options->allow_singleton)
+        TRY(launcher_check_world(&job->launcher, job->world.size, job->library));
+    if ((int64_t)job->world.size * options_ranks_per_process(session->options) > VF_MAX_RANKS)
+        return fail(CODE_UNSUPPORTED, "more than %d ranks", VF_MAX_RANKS);
+    return NULL;
+}
+
+static struct error *open_files(const struct session *session)
+{
+    TRY(recorder_open_results(session->recorder, session->options->results_path));
+    return recorder_open_json(session->recorder, session->options->json_path);
+}
+
+struct error *session_open(struct session *session, const char *command)
+{
+    const struct options *options = session->options;
+    TRY(session_agree(session, check_world(session)));
+    describe_launch(session, command);
+    TRY(session_agree(session, open_files(session)));
+    TRY(launch_compare(session, command));
+    session->job.ranks_per_process = options_ranks_per_process(options);
+    session->seed = agree_on_seed(session);
+    if (session->recorder && options->warnings)
+        fputs(options->warnings, stderr);
+
+    session_enter(session, "opening the devices");
+    TRY(backend_choose(session));
+    TRY(launch_compare_libraries(session));
+    TRY(devices_open(session));
+    launch_check_cores(session);
+    session->crew = crew_start((int)options->sweep.threads, session->watchdog);
+    if (session_total_ranks(session) == 1)
+        recorder_finding(session->recorder,
+                         finding_new("single_rank", "this run has one rank, so nothing was "
+                                                    "communicated and no link is measured"));
+    return NULL;
+}
+
+static void close_devices(struct session *session)
+{
+    crew_stop(session->crew);
+    for (int i = 0; i < session->rank_count; i++)
+        session->memory->close(&session->ranks[i].device);
+    free(session->ranks);
+    free(session->seats);
+}
+
+static enum code report(const struct session *session, struct error *error)
+{
+    enum code code = error->code;
+    if (session->recorder) {
+        // A verdict has its findings already.
+        if (code != CODE_FAILED && code != CODE_INCONCLUSIVE)
+            recorder_store(session->recorder, finding_new("error", "%s", error->message));
+        recorder_end(session->recorder, code);
+        print_failure(code, job_self(&session->job)->host_name,
+                      session->backend ? session->backend->name : "", error->message);
+    }
+    watchdog_settle(session->watchdog, code);
+    error_free(error);
+    return code;
+}
+
+// A launcher ends all processes once one fails, so a failure is written before anyone leaves. A
+// pass is written last, when nothing can spoil it.
+enum code session_end(struct session *session, struct error *error)
+{
+    if (error && !error->agreed)
+        watchdog_abort(session->watchdog, error);
+    session_enter(session, "teardown");
+    if (!error)
+        error = session_agree(session, recorder_failure(session->recorder));
+    enum code code = error ? report(session, error) : CODE_PASSED;
+    close_devices(session);
+    error_free(session_agree(session, NULL));
+    session_enter(session, "teardown (MPI_Finalize)");
+    job_leave(&session->job);
+    watchdog_stop(session->watchdog);
+
+    recorder_end(session->recorder, code);
+    error = recorder_failure(session->recorder);
+    if (error) {
+        print_failure(error->code, job_self(&session->job)->host_name, "", error->message);
+        code = code == CODE_PASSED ? error->code : code;
+    }
+    error_free(error);
+    recorder_free(session->recorder);
+    job_free(&session->job);
+    return code;
+}

@@ -1,0 +1,73 @@
+// What every measuring command has: a job that passed the launch checks, a back end, and this
+// process's ranks with their devices and threads.
+#ifndef HARNESS_SESSION_H
+#define HARNESS_SESSION_H
+
+#include "backends/registry.h"
+#include "harness/crew.h"
+#include "harness/options.h"
+#include "watchdog/watchdog.h"
+
+enum role { ROLE_SEND, ROLE_RECV, ROLE_COUNT };
+
+struct rank {
+    int number; // in the whole job
+    struct device device;
+    struct buffer buffers[ROLE_COUNT];
+};
+
+struct session {
+    const struct options *options;
+    struct watchdog *watchdog;
+    struct pulse *pulse;       // the main thread's
+    struct recorder *recorder; // NULL except in process 0
+    struct job job;
+    uint64_t seed;
+
+    enum backend_id backend_id;
+    const struct backend *backend;
+    const struct memory *memory;
+    struct backend_settings settings;
+    struct library library;
+
+    struct rank *ranks;
+    int rank_count;
+    bool shares_device; // with another process
+    struct crew *crew;
+    struct seat *seats; // all ranks of the job; in process 0 only
+};
+
+// Starts the watchdog and joins the job. `options` need not have parsed.
+void session_start(struct session *session, const struct options *options);
+// The launch checks, the back end and the devices. Errors are agreed.
+struct error *session_open(struct session *session, const char *command);
+// Reports `error` if there is one, ends the results, leaves the job, and returns the exit code.
+enum code session_end(struct session *session, struct error *error);
+
+// Enters a phase of start-up or teardown.
+void session_enter(const struct session *session, const char *phase);
+// job_agree, which shows the watchdog that this process has done its part.
+struct error *session_agree(const struct session *session, struct error *mine);
+
+// All processes call it, with what is amiss here or NULL. Each text becomes one finding, which
+// names the ranks that gave it and goes on with the text.
+void session_note(const struct session *session, const char *kind, const char *text);
+
+// Gathers `seats`, with `colour` as this process's group, and completes the run record.
+void session_seat(struct session *session, int colour);
+char *session_banner(const struct session *session);
+
+static inline int session_total_ranks(const struct session *session)
+{
+    return session->job.world.size * session->job.ranks_per_process;
+}
+
+// The steps of session_open.
+struct error *launch_compare(const struct session *session, const char *command);
+struct error *launch_compare_libraries(const struct session *session);
+void launch_check_cores(const struct session *session);
+struct error *backend_choose(struct session *session);
+struct error *devices_open(struct session *session);
+void describe_launch(const struct session *session, const char *command);
+
+#endif

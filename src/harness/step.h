@@ -1,0 +1,25 @@
+// The unit of measuring: one collective at one size and in one placement.
+#ifndef HARNESS_STEP_H
+#define HARNESS_STEP_H
+
+#include "collectives/collective.h"
+
+struct step {
+    const struct collective *collective;
+    const struct traffic *traffic;
+    enum vf_type type;
+    enum vf_op op;
+    int root;
+    size_t bytes; // as asked for; the shape rounds it down
+    size_t span;  // successive operations rotate through this many bytes, as in nccl-tests
+    bool in_place;
+    uint64_t iterations;
+    uint64_t cycle; // steps that are otherwise alike get fresh data from this
+};
+
+static inline struct shape step_shape(const struct step *step, size_t bytes, int ranks)
+{
+    return shape_for(step->collective, bytes, step->type, ranks, step->root, step->traffic);
+}
+
+#endif

@@ -1,0 +1,23 @@
+// Finds the settings in which processes differ, and names the odd ones.
+#ifndef JOB_DIFFERENCES_H
+#define JOB_DIFFERENCES_H
+
+#include "job/job.h"
+#include "results/recorder.h"
+
+enum fact_weight { FACT_MUST_MATCH = '!', FACT_SHOULD_MATCH = '?' };
+
+// Each is its weight, a name, '=' and a value.
+struct facts {
+    char **items;
+    size_t count;
+};
+
+void facts_add(struct facts *facts, enum fact_weight weight, const char *name, const char *value);
+void facts_free(struct facts *facts);
+
+// All processes call it. Each fact that differs, or that only some have, becomes a finding; if one
+// of them must match, all get an agreed error.
+struct error *facts_compare(struct facts *facts, const struct job *job, struct recorder *recorder);
+
+#endif

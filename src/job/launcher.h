@@ -1,0 +1,21 @@
+// What the launcher's environment variables say about this process, before MPI is asked.
+#ifndef JOB_LAUNCHER_H
+#define JOB_LAUNCHER_H
+
+#include "base/error.h"
+
+struct launcher {
+    const char *name;     // NULL where none was seen
+    const char *evidence; // the variable that gave `size`
+    const char *remedy;
+    int rank;
+    int size; // a lower bound where the launcher gives only a rank
+};
+
+struct launcher launcher_detect(void);
+
+// Refuses a world of one process where the launcher started more. `library` is "" without MPI.
+struct error *launcher_check_world(const struct launcher *launcher, int world_size,
+                                   const char *library);
+
+#endif

@@ -1,0 +1,19 @@
+// The environment variables that steer the communication libraries.
+#ifndef PROBE_ENVIRONMENT_H
+#define PROBE_ENVIRONMENT_H
+
+#include <stdbool.h>
+
+// Their "NAME=value" entries in `environment`, secrets included; ends in NULL. Free the array.
+const char **steering_variables(char *const *environment);
+// The same without those whose names suggest a secret: all that may be stored or shown.
+const char **public_variables(char *const *environment);
+
+// These take an entry or a bare name.
+bool variable_is_secret(const char *entry);
+// Differs from rank to rank, or from host to host, in a healthy job.
+bool variable_is_per_rank(const char *entry);
+// Ranks that differ in it cannot connect, or run different algorithms against each other.
+bool variable_must_match(const char *entry);
+
+#endif

@@ -1,0 +1,73 @@
+// What a run finds out, as doc/results.md describes it.
+#ifndef RESULTS_RECORDS_H
+#define RESULTS_RECORDS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define RESULTS_SCHEMA 1
+#define NOBODY (-1)
+
+// Times of single iterations (-I), in microseconds.
+struct spread {
+    size_t count, skipped;
+    double min, max, mean, p50, p95, p99, deviation, variation_percent;
+    double *times;         // `count`: the slowest rank's
+    double *process_times; // `count` for each of `processes`; or NULL
+    int processes;
+};
+
+// One size in one placement, for one group.
+struct result {
+    const char *collective, *type, *op;
+    size_t size, count;
+    int root; // or NOBODY
+    bool in_place;
+    int group, ranks;
+    uint64_t cycle;
+    double time_us, time_min_us, time_max_us;
+    double algbw, busbw;
+    uint64_t ops, timed_ops, verified_ops, wrong;
+    const struct spread *spread; // or NULL
+};
+
+// Wrong elements count even where no operation could be verified in full.
+static inline bool result_is_judged(const struct result *result)
+{
+    return result->verified_ops > 0 || result->wrong > 0;
+}
+
+struct finding {
+    const char *kind;
+    char *message;
+    const char *host, *peer_host, *device; // or NULL
+    int rank, peer_rank;                   // or NOBODY
+    json_t *evidence;                      // or NULL
+};
+
+// A rank's line in the header and the run record.
+struct seat {
+    int rank, group, pid, device;
+    char host[68];
+    char bus_id[16];
+    char name[96];
+    char uuid[48];
+};
+
+// A finding that names nobody yet.
+struct finding finding_new(const char *kind, const char *format, ...) PRINTF_LIKE(2);
+void finding_free(struct finding *finding);
+
+// A string, with '?' for bytes that are not UTF-8; null for NULL.
+json_t *json_text(const char *text);
+// Null for NaN and infinity.
+json_t *json_number(double value);
+
+json_t *result_to_json(const struct result *result);
+json_t *finding_to_json(const struct finding *finding);
+json_t *seat_to_json(const struct seat *seat);
+
+#endif

@@ -1,0 +1,181 @@
+// A sweep from its header to its verdict.
+#include "sweep/sweep.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "probe/environment.h"
+#include "results/nccl_json.h"
+#include "sweep/fit.h"
+
+// For -M: the most that free memory has dropped on any device since the last call.
+static double memory_taken(const struct session *session, size_t *free_before)
+{
+    double taken = 0;
+    if (!session->options->report_memory)
+        return 0;
+    group_barrier(&session->job.world);
+    for (int i = 0; i < session->rank_count; i++) {
+        size_t free_now = free_before[i];
+        error_free(session->memory->available(&session->ranks[i].device, &free_now));
+        taken = fmax(taken, (double)free_before[i] - (double)free_now);
+        free_before[i] = free_now;
+    }
+    group_combine(&session->job.world, COMBINE_MAX, &taken, 1);
+    return taken;
+}
+
+static void print_header(const struct session *session, const char *program)
+{
+    const struct options *options = session->options;
+    struct recorder *recorder = session->recorder;
+    size_t seats = (size_t)session_total_ranks(session);
+    if (!recorder)
+        return;
+    recorder_print(recorder, session_banner(session));
+    if (program)
+        recorder_print(recorder, text_format("# Collective test starting: %s\n", program));
+    recorder_print(recorder, table_settings(&options->sweep));
+    recorder_print(recorder, table_seats(session->seats, seats));
+    if (!options->json_path)
+        return;
+    const char **variables = public_variables(environ);
+    nccl_json_begin(recorder, &(struct nccl_json_head){options->arguments, variables,
+                                                       session->library.version_code,
+                                                       &options->sweep, session->seats, seats});
+    free(variables);
+}
+
+static size_t count_rows(const struct sweep *sweep)
+{
+    const struct plan *plan = sweep->plan;
+    size_t passes = 0;
+    for (int i = 0; i < plan->series_count; i++)
+        for (struct step step = {0};
+             series_next(plan, &plan->series[i], sweep->team.smallest, &step);)
+            passes++;
+    return multiply_sizes(passes * (size_t)plan->options->cycles, plan_size_count(plan));
+}
+
+static const char *last_error(const struct session *session)
+{
+    return session->backend->last_error ? session->backend->last_error() : "";
+}
+
+// Process 0's average decides, since it is the one that the footer shows.
+static void judge_average(struct sweep *sweep, const char *name, struct footer *footer)
+{
+    const struct session *session = sweep->session;
+    double minimum = session->options->min_busbw;
+    footer->has_minimum = minimum > 0;
+    if (!footer->has_minimum)
+        return;
+    footer->below_minimum = !(footer->average_busbw >= 0.9 * minimum);
+    group_broadcast(&session->job.world, 0, &footer->below_minimum, sizeof footer->below_minimum);
+    sweep->too_slow |= footer->below_minimum;
+    if (footer->below_minimum)
+        recorder_store(session->recorder,
+                       finding_new("below_threshold",
+                                   "%s averages %g GB/s, below 0.9 x NCCL_TESTS_MIN_BW=%g", name,
+                                   footer->average_busbw, minimum));
+}
+
+static struct error *run_collective(struct sweep *sweep, const struct series *series,
+                                    const char *program)
+{
+    const struct session *session = sweep->session;
+    struct recorder *recorder = session->recorder;
+    const char *name = program ? program : series->collective->name;
+    struct footer footer = {0};
+    if (!program)
+        recorder_print(recorder, text_format("#\n# Collective test starting: %s\n", name));
+    recorder_print(recorder, table_heading(&session->options->sweep));
+    TRY(sweep_series(sweep, series, &footer));
+    judge_average(sweep, name, &footer);
+    sweep->wrong_data |= footer.failed_cells > 0;
+    recorder_print(recorder, table_footer(&footer));
+    recorder_print(recorder, text_format("# Collective test concluded: %s\n", name));
+    if (session->options->json_path)
+        nccl_json_end(recorder, &footer, last_error(session));
+    return NULL;
+}
+
+static struct error *run_plan(struct sweep *sweep, const char *program, size_t *free_memory)
+{
+    struct session *session = sweep->session;
+    struct plan *plan = sweep->plan;
+    struct memory_use use = {.kind = session->memory == &host_memory ? "CPU" : "GPU"};
+    bool ring_only =
+        plan->series_count == 1 && plan->series->collective->primitive == PRIMITIVE_SENDRECV;
+
+    memory_taken(session, free_memory);
+    TRY(team_connect(session, &sweep->team, ring_only));
+    use.initialization = memory_taken(session, free_memory);
+    TRY(fit_memory(plan, session, &sweep->team));
+    team_attach(session, &sweep->team);
+    use.buffers = memory_taken(session, free_memory);
+
+    sweep->rows_planned = count_rows(sweep);
+    sweep->progress = progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
+    for (int i = 0; i < plan->series_count; i++)
+        TRY(run_collective(sweep, &plan->series[i], program));
+    use.collectives = memory_taken(session, free_memory);
+    if (session->options->report_memory)
+        recorder_print(session->recorder, table_memory(&use));
+    const char *left = last_error(session);
+    recorder_print(session->recorder, text_format(*left ? "#\n# error: %s\n" : "#\n%s\n", left));
+    return NULL;
+}
+
+static struct error *verdict(const struct sweep *sweep, const char *program)
+{
+    static const char nothing[] =
+        "every size rounds down to 0 bytes, so no data was moved; raise -e";
+    const struct session *session = sweep->session;
+    // A process that saw wrong data fails the job even if the counts were lost on their way.
+    bool wrong = group_combine_integer(&session->job.world, COMBINE_MAX, sweep->wrong_data);
+    bool moved = group_combine_integer(&session->job.world, COMBINE_MAX, sweep->moved_data);
+    if (!moved)
+        recorder_finding(session->recorder, finding_new("no_data", nothing));
+    struct error *error = NULL;
+    if (wrong || sweep->wrong_data)
+        error = fail(CODE_FAILED, "wrong data; the wrong_data lines say where");
+    else if (sweep->too_slow)
+        error = fail(CODE_FAILED, "the average busbw is below 0.9 x NCCL_TESTS_MIN_BW");
+    else if (!moved && !program) // scripts run the _perf names so on purpose, as a load
+        error = fail(CODE_INCONCLUSIVE, nothing);
+    if (error)
+        error->agreed = true;
+    return error;
+}
+
+struct error *sweep_run(struct session *session, struct plan *plan, const char *program)
+{
+    struct sweep sweep = {.session = session, .plan = plan};
+    int colour;
+    TRY(options_colour(session->options, session->job.world.index, &colour));
+    session_enter(session, "forming the groups");
+    team_form(session, &sweep.team, colour);
+    session_seat(session, colour);
+    struct error *error = fit_ranks(plan, session, &sweep.team);
+    if (!error)
+        error = fit_backend(plan, session);
+    if (!error) {
+        print_header(session, program);
+        recorder_begin(session->recorder);
+        error = session_agree(session, recorder_failure(session->recorder));
+    }
+    size_t *free_memory = NEW(size_t, session->rank_count);
+    if (!error)
+        error = run_plan(&sweep, program, free_memory);
+    free(free_memory);
+    if (error && !error->agreed)
+        return error;
+    if (!error)
+        error = verdict(&sweep, program);
+    team_close(session, &sweep.team);
+    buffers_release(session);
+    return error;
+}

@@ -1,0 +1,27 @@
+#ifndef SWEEP_SWEEP_H
+#define SWEEP_SWEEP_H
+
+#include "harness/measure.h"
+#include "results/progress.h"
+#include "sweep/plan.h"
+
+struct sweep {
+    struct session *session;
+    struct plan *plan;
+    struct team team;
+    struct progress progress;
+    size_t rows_done, rows_planned; // 0 planned for an endless sweep
+    bool moved_data, wrong_data, too_slow;
+};
+
+// Runs the plan and prints nccl-tests' output. `program` names a `_perf` run, and is NULL
+// otherwise.
+struct error *sweep_run(struct session *session, struct plan *plan, const char *program);
+
+// One collective's warm-ups and rows.
+struct error *sweep_series(struct sweep *sweep, const struct series *series, struct footer *footer);
+
+// Prints the plan and the memory per rank.
+struct error *sweep_dry_run(struct plan *plan);
+
+#endif
