@@ -1,6 +1,7 @@
 #include "tests/shims/fault.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -36,8 +37,8 @@ static const char *const kind_names[FAULT_KIND_COUNT] = {
 static struct {
     enum fault_kind kind;
     char call[32];
-    long bytes, rank, nth, from, block, us;
-} fault = {.bytes = ANY, .rank = ANY, .nth = ANY, .from = 1, .us = 2000};
+    long bytes, rank, nth, from, to, block, us;
+} fault = {.bytes = ANY, .rank = ANY, .nth = ANY, .from = 1, .to = LONG_MAX, .us = 2000};
 
 static int trace_file = -1;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -62,8 +63,9 @@ static void parse_setting(const char *word)
     const struct {
         const char *key;
         long *value;
-    } numbers[] = {{"bytes=", &fault.bytes}, {"rank=", &fault.rank},   {"nth=", &fault.nth},
-                   {"from=", &fault.from},   {"block=", &fault.block}, {"us=", &fault.us}};
+    } numbers[] = {{"bytes=", &fault.bytes}, {"rank=", &fault.rank}, {"nth=", &fault.nth},
+                   {"from=", &fault.from},   {"to=", &fault.to},     {"block=", &fault.block},
+                   {"us=", &fault.us}};
 
     if (sscanf(word, "call=%31s", fault.call) == 1)
         return;
@@ -105,7 +107,7 @@ static bool is_chosen(const struct fault_call *call, unsigned long *matches)
     if (fault.rank != ANY && call->rank != fault.rank)
         return false;
     long number = (long)++*matches;
-    return fault.nth == ANY ? number >= fault.from : number == fault.nth;
+    return fault.nth == ANY ? number >= fault.from && number <= fault.to : number == fault.nth;
 }
 
 static void hold_up(enum fault_kind kind)

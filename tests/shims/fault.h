@@ -9,6 +9,7 @@
 //   rank=N     the rank in MPI_COMM_WORLD, or in the NCCL communicator
 //   nth=N      of the rank's calls that match so far, only the Nth, counting from 1
 //   from=N     the Nth and all later ones: `drop,from=2` drops all but the first
+//   to=N       none after the Nth
 // Keys that shape the fault:
 //   block=N    the block of the output, which is its sender's rank in a gather (default 0)
 //   us=N       the length of a delay (default 2000)

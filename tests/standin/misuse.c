@@ -86,6 +86,7 @@ static int read_device_memory(void)
 static void device_memory_faults_on_the_host(void **state)
 {
     (void)state;
+    get(0, recv[0], &(char){0}, 1);
     assert_int_equal(WTERMSIG(in_child(read_device_memory)), SIGSEGV);
 }
 

@@ -51,7 +51,7 @@ bool standin_is(const void *handle, enum handle_kind kind);
 // The next older live handle of that kind; the newest if `after` is NULL.
 void *standin_next(const void *after, enum handle_kind kind);
 
-// -1 without a usable GPU.
+// NO_DEVICE without a usable GPU.
 int standin_current_device(void);
 void standin_bus_id(int device, char *text, size_t room);
 int standin_capability(void);
@@ -71,8 +71,10 @@ cudaError_t standin_allocate(enum memory_kind kind, size_t bytes, void **pointer
 cudaError_t standin_free(enum memory_kind kind, void *pointer);
 // The allocation that holds the whole range, or NULL.
 struct allocation *standin_allocation(const void *pointer, size_t bytes);
-// Device memory faults when touched, except by work that runs while its device is exposed.
-void standin_expose(int device, bool exposed);
+// Device memory faults when touched, except that of the one device exposed for its work. Giving up
+// the lock exposes NO_DEVICE.
+enum { NO_DEVICE = -1 };
+void standin_expose(int device);
 
 enum progress { WORK_DONE, WORK_MOVED, WORK_BLOCKED, WORK_FAILED };
 
@@ -84,7 +86,7 @@ struct work {
     int references;
 };
 void standin_release(struct work *work);
-// The stream's device, with NULL standing for the default stream of `device`; -1 if invalid.
+// The stream's device, with NULL standing for the default stream of `device`; or NO_DEVICE.
 int standin_stream_device(cudaStream_t stream, int device);
 // Takes over the caller's reference.
 cudaError_t standin_enqueue(cudaStream_t stream, int device, struct work *work);

@@ -37,12 +37,11 @@ static cudaError_t check_range(const void *pointer, size_t bytes, bool wants_dev
 static enum progress run_copy(struct work *work)
 {
     const struct copy *copy = (struct copy *)work;
-    standin_expose(copy->device, true);
+    standin_expose(copy->device);
     if (copy->from)
         memcpy(copy->to, copy->from, copy->bytes);
     else
         memset(copy->to, copy->value, copy->bytes);
-    standin_expose(copy->device, false);
     return WORK_DONE;
 }
 

@@ -57,7 +57,7 @@ void note_failed_work(void)
 
 int standin_current_device(void)
 {
-    return runtime_state() == cudaSuccess ? current_device : -1;
+    return runtime_state() == cudaSuccess ? current_device : NO_DEVICE;
 }
 
 int standin_capability(void)

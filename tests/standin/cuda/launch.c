@@ -29,9 +29,8 @@ static _Thread_local struct {
 static enum progress run_launch(struct work *work)
 {
     const struct launch *launch = (struct launch *)work;
-    standin_expose(launch->device, true);
+    standin_expose(launch->device);
     launch->kernel->run(launch->grid, launch->block, launch->argument);
-    standin_expose(launch->device, false);
     return WORK_DONE;
 }
 

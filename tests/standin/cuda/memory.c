@@ -44,11 +44,15 @@ static void protect(const struct allocation *allocation, bool exposed)
         abort();
 }
 
-void standin_expose(int device, bool exposed)
+void standin_expose(int device)
 {
+    static int exposed = NO_DEVICE;
+    if (device == exposed)
+        return;
     for (const struct allocation *each = allocations; each; each = each->next)
-        if (each->device == device && each->kind != MEMORY_PINNED)
-            protect(each, exposed);
+        if ((each->device == device || each->device == exposed) && each->kind != MEMORY_PINNED)
+            protect(each, each->device == device);
+    exposed = device;
 }
 
 struct allocation *standin_allocation(const void *pointer, size_t bytes)

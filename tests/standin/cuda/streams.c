@@ -79,7 +79,7 @@ cudaError_t find_stream(cudaStream_t *stream)
 int standin_stream_device(cudaStream_t stream, int device)
 {
     stream = resolve(stream, device);
-    return stream ? stream->device : -1;
+    return stream ? stream->device : NO_DEVICE;
 }
 
 cudaError_t standin_enqueue(cudaStream_t stream, int device, struct work *work)

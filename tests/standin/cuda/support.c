@@ -43,6 +43,7 @@ int standin_lock(void)
 void standin_unlock(const int *unused)
 {
     (void)unused;
+    standin_expose(NO_DEVICE);
     pthread_mutex_unlock(&lock);
 }
 

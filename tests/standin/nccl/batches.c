@@ -43,9 +43,8 @@ static ncclResult_t finish(struct batch *batch)
 // Runs `stage` with the device's memory in reach.
 static bool on_device(struct batch *batch, ncclResult_t (*stage)(struct batch *batch))
 {
-    standin_expose(batch->comm->device, true);
+    standin_expose(batch->comm->device);
     ncclResult_t result = stage(batch);
-    standin_expose(batch->comm->device, false);
     if (result != ncclSuccess)
         batch->comm->async_error = result;
     return result == ncclSuccess;
