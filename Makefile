@@ -67,7 +67,7 @@ $(PROGRAM): $(OBJECTS)
 $(LINKS): | $(PROGRAM)
 	$(Q)ln -sf collbench $@
 
--include verifiable/flags.mk
+include mk/lint.mk verifiable/flags.mk
 -include $(wildcard tests/*/rules.mk)
 -include $(shell find $(OBJ) -name '*.d')
 

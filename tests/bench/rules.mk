@@ -8,3 +8,7 @@ $(BENCH_VERIFIABLE): $(OBJ)/tests/bench/verifiable.c.o $(filter $(OBJ)/verifiabl
 .PHONY: bench-verifiable
 bench-verifiable: $(BENCH_VERIFIABLE)
 	$(Q)$< $(BENCH_ARGS)
+
+$(BUILDDIR)/tests/bare_loop: $(OBJ)/tests/bench/bare_loop.c.o
+	$(SAY)
+	$(Q)$(CC) $(CFLAGS) $^ $(LDFLAGS) $(MPI_LIBS) -o $@

@@ -1,0 +1,21 @@
+# make lint: formatting, static analysis, and the product's source with warnings as errors.
+# Folders for a feature that this machine lacks cannot be parsed, and are only formatted.
+LINT_ALL := $(shell find src verifiable tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' \
+                                             -o -name '*.cpp')
+LINT_ABSENT := $(foreach name,$(filter-out $(FEATURES),$(ALL_FEATURES)),$(wildcard src/*/$(name)/*)) \
+               $(if $(filter nccl,$(FEATURES)),,$(wildcard tests/standin/* tests/gpu/*))
+LINT_C := $(filter-out $(LINT_ABSENT),$(filter %.c,$(LINT_ALL)))
+LINT_SCRIPTS := $(shell grep -rlI '^\#!.*sh$$' .ci mk scripts tests)
+
+.PHONY: lint lint-text
+lint: lint-text $(LINT_C:%=$(OBJ)/%.linted)
+
+lint-text:
+	$(Q)clang-format --dry-run --Werror $(LINT_ALL)
+	$(Q)shellcheck -x $(LINT_SCRIPTS)
+	$(Q)ruff check -q tests && ruff format -q --check tests
+
+$(OBJ)/%.linted: % $(filter %.h,$(LINT_ALL)) .clang-tidy $(CONFIG)
+	$(Q)$(if $(filter tests/%,$<),,$(COMPILE) $(LINT_FLAGS) -Werror -fsyntax-only $<)
+	$(Q)clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(LINT_FLAGS) 2>/dev/null
+	@mkdir -p $(@D) && touch $@
