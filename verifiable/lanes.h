@@ -18,7 +18,14 @@
 
 VF_INLINE uint64_t vf_join(uint32_t low, uint32_t high)
 {
+#ifdef __CUDA_ARCH__
+    // On a GPU a word is a pair of registers, and nvcc would spend real instructions on the shift.
+    uint64_t word;
+    asm("mov.b64 %0, {%1, %2};" : "=l"(word) : "r"(low), "r"(high));
+    return word;
+#else
     return low | (uint64_t)high << 32;
+#endif
 }
 
 // These work on each 32-bit half of a word, the widest unit that every target multiplies quickly.

@@ -73,8 +73,8 @@ struct backend {
     struct error *(*load)(const struct memory *memory, struct backend_settings *settings,
                           struct library *library);
     // Why this cannot run here, as a constant string such as "fp8 reductions need sm_90", or NULL.
-    const char *(*lacks)(const struct device *device, enum primitive primitive, enum vf_type type,
-                         enum vf_op op);
+    const char *(*lacks)(const struct endpoint *endpoint, enum primitive primitive,
+                         enum vf_type type, enum vf_op op);
     enum in_place (*in_place)(enum primitive primitive);
 
     // Optional: the library's own allocator, in place of the device's.

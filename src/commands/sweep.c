@@ -38,21 +38,27 @@ static struct error *make_plan(struct plan *plan, const struct options *options,
     return plan_make(plan, options, collective ? collective : operands->words[0]);
 }
 
+// For an end outside any job.
+static enum code end_alone(struct error *error)
+{
+    enum code code = error ? error->code : CODE_PASSED;
+    if (error)
+        fprintf(stderr, "collbench: %s\n", error->message);
+    error_free(error);
+    return code;
+}
+
 // With a launcher, a mistake goes through the job too: it may be one process's alone, and a shared
 // one is printed once.
 static enum code launch(const struct options *options, struct plan *plan, struct error *error,
                         const char *program, const char *collective)
 {
-    if (options->dry_run || (error && !launcher_detect().name)) {
-        error = error ? error : sweep_dry_run(plan);
-        enum code code = error ? error->code : CODE_PASSED;
-        if (error)
-            fprintf(stderr, "collbench: %s\n", error->message);
-        error_free(error);
-        return code;
-    }
+    if (options->dry_run || (error && !launcher_detect().name))
+        return end_alone(error ? error : sweep_dry_run(plan));
     struct session session;
-    session_start(&session, options);
+    struct error *no_session = session_start(&session, options);
+    if (no_session)
+        return end_alone(error_first(no_session, error));
     error = session_agree(&session, error);
     char *command = collective ? text_format("%s_perf", collective) : text_format("sweep");
     if (!error)

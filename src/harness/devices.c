@@ -44,6 +44,7 @@ static struct error *first_device(const struct session *session, int visible, in
 static struct error *open_own(struct session *session, int *visible)
 {
     int each = session->job.ranks_per_process, first = 0;
+    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
     TRY(session->memory->count(visible));
     if (session->memory != &host_memory)
         TRY(first_device(session, *visible, &first));

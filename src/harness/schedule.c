@@ -76,7 +76,9 @@ static struct error *verify_after(struct worker *worker)
     TRY(run_once(worker, &timed));
     if (!checked)
         return NULL;
-    TRY(verify_check(worker, &timed, in_place));
+    // Operations that run as one and share an output may keep partial results in it.
+    bool collided = timed.slots < timed.batch && worker->session->backend->begin_batch;
+    TRY(verify_check(worker, &timed, in_place || collided));
     struct burst check = {.part = PART_CHECK,
                           .batch = 1,
                           .graph_launches = sweep->graph_launches > 0,

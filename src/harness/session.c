@@ -9,18 +9,24 @@
 #include "harness/limits.h"
 #include "job/census.h"
 
+// A phase counts as waiting for the others, except where its code says that it works alone.
+static struct station setup_station(const char *phase, int processes)
+{
+    return (struct station){
+        .phase = phase, .limit = setup_limit(processes), .activity = ACTIVITY_MEETING};
+}
+
 void session_enter(const struct session *session, const char *phase)
 {
-    watchdog_enter(
-        session->watchdog,
-        &(struct station){.phase = phase, .limit = setup_limit(session->job.world.size)});
+    struct station station = setup_station(phase, session->job.world.size);
+    watchdog_enter(session->watchdog, &station);
 }
 
 struct error *session_agree(const struct session *session, struct error *mine)
 {
     pulse_move(session->pulse, ACTIVITY_MEETING, 0);
     struct error *error = job_agree(&session->job, mine);
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
     return error;
 }
 
@@ -39,18 +45,19 @@ void session_note(const struct session *session, const char *kind, const char *t
     census_free(&census);
 }
 
-void session_start(struct session *session, const struct options *options)
+struct error *session_start(struct session *session, const struct options *options)
 {
     struct launcher launcher = launcher_detect();
     double limit = options->timeout == OPTION_UNSET ? -1 : fmax(options->timeout, 0);
-    struct station first = {.phase = "start-up (MPI_Init)", .limit = setup_limit(launcher.size)};
+    struct station first = setup_station("start-up (MPI_Init)", launcher.size);
     *session = (struct session){.options = options};
-    session->watchdog = watchdog_start(&launcher, limit, &first);
+    TRY(watchdog_start(&session->watchdog, &launcher, limit, &first));
     session->pulse = watchdog_adopt(session->watchdog, 0);
     job_start(&session->job, &launcher);
     session->recorder = job_is_first(&session->job) ? recorder_new() : NULL;
     watchdog_join(session->watchdog, &session->job, session->recorder);
-    session_enter(session, "launch checks");
+    session_enter(session, "the launch checks");
+    return NULL;
 }
 
 static uint64_t agree_on_seed(const struct session *session)
@@ -142,7 +149,10 @@ enum code session_end(struct session *session, struct error *error)
     enum code code = error ? report(session, error) : CODE_PASSED;
     close_devices(session);
     error_free(session_agree(session, NULL));
-    session_enter(session, "teardown (MPI_Finalize)");
+    struct station last = setup_station("teardown (MPI_Finalize)", session->job.world.size);
+    last.activity = ACTIVITY_CALLING;
+    last.is_last = true;
+    watchdog_enter(session->watchdog, &last);
     job_leave(&session->job);
     watchdog_stop(session->watchdog);
 

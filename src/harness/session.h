@@ -38,7 +38,7 @@ struct session {
 };
 
 // Starts the watchdog and joins the job. `options` need not have parsed.
-void session_start(struct session *session, const struct options *options);
+struct error *session_start(struct session *session, const struct options *options);
 // The launch checks, the back end and the devices. Errors are agreed.
 struct error *session_open(struct session *session, const char *command);
 // Reports `error` if there is one, ends the results, leaves the job, and returns the exit code.

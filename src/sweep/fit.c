@@ -22,25 +22,26 @@ struct error *fit_ranks(struct plan *plan, const struct session *session, const 
     return session_agree(session, plan_check_ranks(plan, team->ranks));
 }
 
-static const char *lack_of(const struct session *session, const struct collective *collective,
-                           int type, int op)
+static const char *lack_of(const struct session *session, const struct team *team,
+                           const struct collective *collective, int type, int op)
 {
     const char *reason = NULL;
     for (int i = 0; i < session->rank_count && !reason; i++)
-        reason = session->backend->lacks(&session->ranks[i].device, collective->primitive,
+        reason = session->backend->lacks(&team->all.endpoints[i], collective->primitive,
                                          (enum vf_type)type,
                                          collective->reduces ? (enum vf_op)op : VF_COPY);
     return reason;
 }
 
 // Drops what any rank lacks. Returns the reasons, or NULL if nothing was dropped.
-static char *drop_lacking(struct series *series, const struct session *session, bool *any_left)
+static char *drop_lacking(struct series *series, const struct session *session,
+                          const struct team *team, bool *any_left)
 {
     double lacking[VF_TYPE_COUNT][VF_OP_COUNT];
     for (int type = 0; type < VF_TYPE_COUNT; type++)
         for (int op = 0; op < VF_OP_COUNT; op++)
             lacking[type][op] =
-                series->runs[type][op] && lack_of(session, series->collective, type, op);
+                series->runs[type][op] && lack_of(session, team, series->collective, type, op);
     group_combine(&session->job.world, COMBINE_MAX, lacking[0], sizeof lacking / sizeof(double));
     char *reasons = NULL;
     *any_left = false;
@@ -50,7 +51,7 @@ static char *drop_lacking(struct series *series, const struct session *session, 
             *any_left |= series->runs[type][op];
             if (lacking[type][op] == 0)
                 continue;
-            const char *reason = lack_of(session, series->collective, type, op);
+            const char *reason = lack_of(session, team, series->collective, type, op);
             reason = reason ? reason : "another rank's device lacks a type";
             if (!reasons || !strstr(reasons, reason))
                 text_append(&reasons, "%s%s", reasons ? "; " : "", reason);
@@ -59,7 +60,7 @@ static char *drop_lacking(struct series *series, const struct session *session, 
     return reasons;
 }
 
-struct error *fit_backend(struct plan *plan, const struct session *session)
+struct error *fit_backend(struct plan *plan, const struct session *session, const struct team *team)
 {
     struct error *error = NULL;
     int kept = 0;
@@ -67,7 +68,7 @@ struct error *fit_backend(struct plan *plan, const struct session *session)
         struct series *series = &plan->series[i];
         const char *name = series->collective->name;
         bool any_left;
-        char *reasons = drop_lacking(series, session, &any_left);
+        char *reasons = drop_lacking(series, session, team, &any_left);
         if (!any_left && !plan->all_collectives)
             error = error_first(error, fail(CODE_UNSUPPORTED, "cannot run %s: %s", name, reasons));
         else if (reasons)

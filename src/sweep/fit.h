@@ -9,7 +9,8 @@
 struct error *fit_ranks(struct plan *plan, const struct session *session, const struct team *team);
 
 // Skips what the back end lacks where `all` asked for it, and refuses it otherwise.
-struct error *fit_backend(struct plan *plan, const struct session *session);
+struct error *fit_backend(struct plan *plan, const struct session *session,
+                          const struct team *team);
 
 // Lowers the sizes to what all ranks have memory for, and allocates the buffers.
 struct error *fit_memory(struct plan *plan, struct session *session, const struct team *team);

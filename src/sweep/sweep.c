@@ -82,54 +82,74 @@ static void judge_average(struct sweep *sweep, const char *name, struct footer *
                                    footer->average_busbw, minimum));
 }
 
-static struct error *run_collective(struct sweep *sweep, const struct series *series,
-                                    const char *program)
+static const char *name_of(const struct sweep *sweep, const struct series *series)
+{
+    return sweep->program ? sweep->program : series->collective->name;
+}
+
+static struct error *run_collective(struct sweep *sweep, const struct series *series)
 {
     const struct session *session = sweep->session;
-    struct recorder *recorder = session->recorder;
-    const char *name = program ? program : series->collective->name;
-    struct footer footer = {0};
-    if (!program)
-        recorder_print(recorder, text_format("#\n# Collective test starting: %s\n", name));
-    recorder_print(recorder, table_heading(&session->options->sweep));
-    TRY(sweep_series(sweep, series, &footer));
-    judge_average(sweep, name, &footer);
-    sweep->wrong_data |= footer.failed_cells > 0;
-    recorder_print(recorder, table_footer(&footer));
-    recorder_print(recorder, text_format("# Collective test concluded: %s\n", name));
-    if (session->options->json_path)
-        nccl_json_end(recorder, &footer, last_error(session));
+    const char *name = name_of(sweep, series);
+    if (!sweep->program)
+        recorder_print(session->recorder, text_format("#\n# Collective test starting: %s\n", name));
+    recorder_print(session->recorder, table_heading(&session->options->sweep));
+    sweep->footer = (struct footer){0};
+    TRY(sweep_series(sweep, series, &sweep->footer));
+    judge_average(sweep, name, &sweep->footer);
+    sweep->wrong_data |= sweep->footer.failed_cells > 0;
     return NULL;
 }
 
-static struct error *run_plan(struct sweep *sweep, const char *program, size_t *free_memory)
+static void print_footer(const struct sweep *sweep, const struct series *series)
+{
+    struct recorder *recorder = sweep->session->recorder;
+    char *text = table_footer(&sweep->footer);
+    text_append(&text, "# Collective test concluded: %s\n", name_of(sweep, series));
+    recorder_print(recorder, text);
+    if (sweep->session->options->json_path)
+        nccl_json_end(recorder, &sweep->footer, last_error(sweep->session));
+}
+
+static void print_closing(const struct sweep *sweep)
+{
+    const struct session *session = sweep->session;
+    print_footer(sweep, &sweep->plan->series[sweep->plan->series_count - 1]);
+    if (session->options->report_memory)
+        recorder_print(session->recorder, table_memory(&sweep->memory_use));
+    const char *left = last_error(session);
+    recorder_print(session->recorder, text_format(*left ? "#\n# error: %s\n" : "#\n%s\n", left));
+}
+
+// Leaves the last footer unprinted.
+static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
 {
     struct session *session = sweep->session;
     struct plan *plan = sweep->plan;
-    struct memory_use use = {.kind = session->memory == &host_memory ? "CPU" : "GPU"};
+    struct memory_use *use = &sweep->memory_use;
     bool ring_only =
         plan->series_count == 1 && plan->series->collective->primitive == PRIMITIVE_SENDRECV;
 
+    use->kind = session->memory == &host_memory ? "CPU" : "GPU";
     memory_taken(session, free_memory);
     TRY(team_connect(session, &sweep->team, ring_only));
-    use.initialization = memory_taken(session, free_memory);
+    use->initialization = memory_taken(session, free_memory);
     TRY(fit_memory(plan, session, &sweep->team));
     team_attach(session, &sweep->team);
-    use.buffers = memory_taken(session, free_memory);
+    use->buffers = memory_taken(session, free_memory);
 
     sweep->rows_planned = count_rows(sweep);
     sweep->progress = progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
-    for (int i = 0; i < plan->series_count; i++)
-        TRY(run_collective(sweep, &plan->series[i], program));
-    use.collectives = memory_taken(session, free_memory);
-    if (session->options->report_memory)
-        recorder_print(session->recorder, table_memory(&use));
-    const char *left = last_error(session);
-    recorder_print(session->recorder, text_format(*left ? "#\n# error: %s\n" : "#\n%s\n", left));
+    for (int i = 0; i < plan->series_count; i++) {
+        if (i > 0)
+            print_footer(sweep, &plan->series[i - 1]);
+        TRY(run_collective(sweep, &plan->series[i]));
+    }
+    use->collectives = memory_taken(session, free_memory);
     return NULL;
 }
 
-static struct error *verdict(const struct sweep *sweep, const char *program)
+static struct error *verdict(const struct sweep *sweep)
 {
     static const char nothing[] =
         "every size rounds down to 0 bytes, so no data was moved; raise -e";
@@ -144,38 +164,44 @@ static struct error *verdict(const struct sweep *sweep, const char *program)
         error = fail(CODE_FAILED, "wrong data; the wrong_data lines say where");
     else if (sweep->too_slow)
         error = fail(CODE_FAILED, "the average busbw is below 0.9 x NCCL_TESTS_MIN_BW");
-    else if (!moved && !program) // scripts run the _perf names so on purpose, as a load
+    else if (!moved && !sweep->program) // scripts run the _perf names so on purpose, as a load
         error = fail(CODE_INCONCLUSIVE, nothing);
     if (error)
-        error->agreed = true;
+        error->agreed = wrong || !sweep->wrong_data;
     return error;
+}
+
+static struct error *prepare(struct sweep *sweep)
+{
+    struct session *session = sweep->session;
+    TRY(fit_ranks(sweep->plan, session, &sweep->team));
+    TRY(fit_backend(sweep->plan, session, &sweep->team));
+    print_header(session, sweep->program);
+    recorder_begin(session->recorder);
+    return session_agree(session, recorder_failure(session->recorder));
 }
 
 struct error *sweep_run(struct session *session, struct plan *plan, const char *program)
 {
-    struct sweep sweep = {.session = session, .plan = plan};
+    struct sweep sweep = {.session = session, .plan = plan, .program = program};
     int colour;
     TRY(options_colour(session->options, session->job.world.index, &colour));
     session_enter(session, "forming the groups");
     team_form(session, &sweep.team, colour);
     session_seat(session, colour);
-    struct error *error = fit_ranks(plan, session, &sweep.team);
-    if (!error)
-        error = fit_backend(plan, session);
-    if (!error) {
-        print_header(session, program);
-        recorder_begin(session->recorder);
-        error = session_agree(session, recorder_failure(session->recorder));
-    }
+
     size_t *free_memory = NEW(size_t, session->rank_count);
+    struct error *error = prepare(&sweep);
     if (!error)
-        error = run_plan(&sweep, program, free_memory);
+        error = run_plan(&sweep, free_memory);
     free(free_memory);
     if (error && !error->agreed)
         return error;
-    if (!error)
-        error = verdict(&sweep, program);
+    // Scripts take the footer for a pass, so it waits until the communicators have closed.
     team_close(session, &sweep.team);
     buffers_release(session);
+    TRY(session_agree(session, error));
+    error = verdict(&sweep);
+    print_closing(&sweep);
     return error;
 }

@@ -8,7 +8,10 @@
 struct sweep {
     struct session *session;
     struct plan *plan;
+    const char *program; // the name of a `_perf` run; or NULL
     struct team team;
+    struct footer footer; // of the collective under way
+    struct memory_use memory_use;
     struct progress progress;
     size_t rows_done, rows_planned; // 0 planned for an endless sweep
     bool moved_data, wrong_data, too_slow;

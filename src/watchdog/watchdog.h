@@ -39,16 +39,18 @@ struct station {
     const char *collective; // or NULL
     size_t size;
     int group;
-    int threads;  // that take part; 0 for the main thread alone
-    double limit; // seconds without progress
+    int threads;            // that take part; 0 for the main thread alone
+    double limit;           // seconds without progress
+    enum activity activity; // to begin with
+    bool is_last;           // processes end from here
 };
 
 struct watchdog;
 
 // Call it before any other thread exists. `limit` replaces every station's; 0 turns them off, and a
 // negative one leaves them.
-struct watchdog *watchdog_start(const struct launcher *launcher, double limit,
-                                const struct station *first);
+struct error *watchdog_start(struct watchdog **started, const struct launcher *launcher,
+                             double limit, const struct station *first);
 // All processes call it. From here on the watchdogs can reach each other.
 void watchdog_join(struct watchdog *watchdog, const struct job *job, struct recorder *recorder);
 void watchdog_name_backend(struct watchdog *watchdog, const char *name);

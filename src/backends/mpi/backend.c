@@ -39,10 +39,10 @@ static struct error *load(const struct memory *memory, struct backend_settings *
     return NULL;
 }
 
-static const char *lacks(const struct device *device, enum primitive primitive, enum vf_type type,
-                         enum vf_op op)
+static const char *lacks(const struct endpoint *endpoint, enum primitive primitive,
+                         enum vf_type type, enum vf_op op)
 {
-    (void)device, (void)primitive;
+    (void)endpoint, (void)primitive;
     if (op == VF_COPY)
         return NULL;
     if (mpi_op(op) == MPI_OP_NULL)

@@ -54,16 +54,17 @@ static bool has_call(enum primitive primitive)
     return call_names[primitive] != NULL;
 }
 
-const char *nccl_lacks(const struct device *device, enum primitive primitive, enum vf_type type,
+const char *nccl_lacks(const struct endpoint *endpoint, enum primitive primitive, enum vf_type type,
                        enum vf_op op)
 {
-    (void)op;
     bool reduces = primitive == PRIMITIVE_ALL_REDUCE || primitive == PRIMITIVE_REDUCE ||
                    primitive == PRIMITIVE_REDUCE_SCATTER;
     if (is_fp8(type) && nccl.version < SINCE_FP8)
         return "fp8 needs NCCL 2.24";
-    if (is_fp8(type) && reduces && device->compute_capability < 90)
+    if (is_fp8(type) && reduces && endpoint->device->compute_capability < 90)
         return "fp8 reductions need sm_90";
+    if (is_fp8(type) && endpoint->ranks == 1 && (op == VF_AVG || op == VF_MULSUM))
+        return "NCCL has no fp8 avg or mulsum for one rank";
     return NULL;
 }
 
@@ -78,9 +79,6 @@ static struct error *choose_op(struct communicator *communicator, const struct l
 {
     enum vf_op op = layout->op;
     TRY(nccl_drop_op(communicator));
-    // NCCL has no kernel that scales one rank's fp8 data. Both factors are 1 there.
-    if (layout->ranks == 1 && is_fp8(layout->type) && (op == VF_AVG || op == VF_MULSUM))
-        op = VF_SUM;
     communicator->op = built_in_ops[op];
     if (op != VF_MULSUM)
         return NULL;

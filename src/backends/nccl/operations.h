@@ -4,7 +4,7 @@
 
 #include "backends/backend.h"
 
-const char *nccl_lacks(const struct device *device, enum primitive primitive, enum vf_type type,
+const char *nccl_lacks(const struct endpoint *endpoint, enum primitive primitive, enum vf_type type,
                        enum vf_op op);
 enum in_place nccl_in_place(enum primitive primitive);
 
