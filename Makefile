@@ -1,5 +1,5 @@
 # make [MPI=0|1] [MPI_HOME=] [CUDA=0|1] [CUDA_HOME=] [NCCL_HOME=] [NVCC_GENCODE=] [NAME_SUFFIX=]
-#      [BUILDDIR=build]; see doc/building.md.
+#      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [BUILDDIR=build]; see doc/building.md.
 VERSION := 0.1.0
 BUILDDIR ?= build
 CFLAGS ?= -O2 -g
@@ -21,7 +21,8 @@ ifneq ($(MAKECMDGOALS),clean)
 
 # Every object depends on config.mk, which is rewritten only when a setting or a library changes.
 CONFIG := $(OBJ)/config.mk
-SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVCC_GENCODE
+SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVCC_GENCODE \
+            VERBS HWLOC UCC UCC_HOME
 quote = '$(subst ','\'',$1)'
 $(shell mkdir -p $(OBJ) && \
         { env $(foreach name,$(SETTINGS),$(name)=$(call quote,$($(name)))) mk/configure; \
@@ -34,7 +35,7 @@ $(error $(CONFIG_ERROR))
 endif
 
 # A folder named after a feature is built only with that feature; one named no_FEATURE, without it.
-ALL_FEATURES := mpi cuda nccl
+ALL_FEATURES := mpi cuda nccl verbs hwloc ucc
 FOLDERS := verifiable src $(patsubst %/,%,$(wildcard src/*/)) \
            $(foreach name,$(FEATURES) $(addprefix no_,$(filter-out $(FEATURES),$(ALL_FEATURES))), \
                      $(wildcard src/*/$(name)))
@@ -43,11 +44,12 @@ OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 INCLUDES := -I. -Isrc -D_GNU_SOURCE -DCOLLBENCH_VERSION='"$(VERSION)"' $(FEATURES:%=-DHAVE_%) \
-            $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(JANSSON_CFLAGS) $(CPPFLAGS)
+            $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(JANSSON_CFLAGS) $(VERBS_CFLAGS) \
+            $(HWLOC_CFLAGS) $(UCC_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) -std=c11 -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)
 # RUNPATH rather than RPATH, so that LD_LIBRARY_PATH can still pick another NCCL.
 LIBS := $(LDFLAGS) -Wl,--enable-new-dtags $(NCCL_LIBS) $(MPI_LIBS) $(CUDA_LIBS) $(JANSSON_LIBS) \
-        -pthread -ldl -lm
+        $(VERBS_LIBS) $(HWLOC_LIBS) -pthread -ldl -lm
 
 SAY = @mkdir -p $(@D); echo "  $@"
 Q := $(if $(VERBOSE),,@)

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "collectives/layout.h"
-#include "job/group.h"
+#include "job/job.h"
 #include "memory/device.h"
 
 struct buffer {
@@ -27,7 +27,8 @@ struct endpoint {
     int rank, ranks;
     struct device *device;
     struct call call;
-    void *state; // the back end's own
+    char port[40]; // mlx5_0:1, from a back end that picks one in `connect`
+    void *state;   // the back end's own
 };
 
 // The endpoints that one thread drives together (-g), all of one group.
@@ -38,10 +39,17 @@ struct lane {
 
 enum registration { REGISTER_NONE, REGISTER_BUFFERS, REGISTER_WINDOWS };
 
+// Negative numbers and NULL leave the choice to the back end.
+struct rdma_settings {
+    const char *ports; // DEVICE[:PORT], or several with commas for a host's ranks to take in turn
+    int gid_index, service_level, traffic_class, queue_pairs;
+};
+
 struct backend_settings {
     enum registration registration;
     int cta_policy; // -1 for the library's default
     bool graphs;
+    struct rdma_settings rdma;
 };
 
 struct library {
@@ -53,6 +61,8 @@ struct library {
 
 struct connection {
     const struct group *group; // the group's processes; only the main thread may use it
+    const struct job *job;
+    const int *processes; // the group's, by their numbers in the job
     struct backend_settings settings;
     bool ring_only;   // nothing but PRIMITIVE_SENDRECV will run
     char ticket[128]; // from `rendezvous`
@@ -108,6 +118,7 @@ struct backend {
     const char *(*last_error)(void);
 };
 
-extern const struct backend nccl_backend, mpi_backend; // each only in builds that have it
+// Each only in builds that have it.
+extern const struct backend nccl_backend, mpi_backend, ucc_backend, verbs_backend;
 
 #endif

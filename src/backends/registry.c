@@ -1,6 +1,6 @@
 #include "backends/registry.h"
 
-const char *const backend_names[BACKEND_COUNT] = {"nccl", "mpi"};
+const char *const backend_names[BACKEND_COUNT] = {"nccl", "mpi", "ucc", "verbs"};
 const char *const memory_names[MEMORY_COUNT] = {"host", "cuda"};
 
 const struct backend *backend_built(enum backend_id id)
@@ -11,6 +11,12 @@ const struct backend *backend_built(enum backend_id id)
 #endif
 #ifdef HAVE_mpi
         [BACKEND_MPI] = &mpi_backend,
+#endif
+#ifdef HAVE_ucc
+        [BACKEND_UCC] = &ucc_backend,
+#endif
+#ifdef HAVE_verbs
+        [BACKEND_VERBS] = &verbs_backend,
 #endif
         [BACKEND_COUNT] = NULL};
     return built[id];
@@ -32,6 +38,8 @@ const char *backend_build_hint(enum backend_id id)
     static const char *const hints[BACKEND_COUNT] = {
         [BACKEND_NCCL] = "rebuild with CUDA_HOME and NCCL_HOME set",
         [BACKEND_MPI] = "rebuild with MPI=1",
+        [BACKEND_UCC] = "rebuild with UCC_HOME set",
+        [BACKEND_VERBS] = "install libibverbs-dev and rebuild",
     };
     return hints[id];
 }

@@ -4,7 +4,7 @@
 
 #include "backends/backend.h"
 
-enum backend_id { BACKEND_NCCL, BACKEND_MPI, BACKEND_COUNT };
+enum backend_id { BACKEND_NCCL, BACKEND_MPI, BACKEND_UCC, BACKEND_VERBS, BACKEND_COUNT };
 enum memory_id { MEMORY_HOST, MEMORY_CUDA, MEMORY_COUNT };
 
 extern const char *const backend_names[BACKEND_COUNT];

@@ -1,10 +1,10 @@
 // `collbench sweep`, and the same under nccl-tests' names.
 #include "sweep/sweep.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "commands/command.h"
 #include "commands/commands.h"
 
 static const char perf_help[] =
@@ -25,76 +25,49 @@ static const char sweep_help[] =
     "  mpirun -np 16 %1$s all_reduce,alltoall -b 1G -e 1G --verify all\n"
     "  %1$s alltoall -b 1M -e 32G -f 2 --dry-run --ranks 720\n";
 
-static struct error *make_plan(struct plan *plan, const struct options *options,
-                               const char *collective)
+struct state {
+    const char *program, *collective; // under a `_perf` name
+    struct plan plan;
+};
+
+static struct error *prepare(const struct options *options, void *context)
 {
-    const struct operands *operands = &options->operands;
-    size_t expected = collective ? 0 : 1;
-    if (operands->count > expected)
-        return fail(CODE_USAGE, "unexpected argument '%s'%s", operands->words[expected],
-                    collective ? "" : "; commas separate collectives");
-    if (operands->count < expected)
+    struct state *state = context;
+    TRY(refuse_operands(options, state->collective ? 0 : 1));
+    if (!state->collective && options->operands.count == 0)
         return fail(CODE_USAGE, "name the collectives, as in: collbench sweep all_reduce,alltoall");
-    return plan_make(plan, options, collective ? collective : operands->words[0]);
+    return plan_make(&state->plan, options,
+                     state->collective ? state->collective : options->operands.words[0]);
 }
 
-// For an end outside any job.
-static enum code end_alone(struct error *error)
+static struct error *dry_run(void *context)
 {
-    enum code code = error ? error->code : CODE_PASSED;
-    if (error)
-        fprintf(stderr, "collbench: %s\n", error->message);
-    error_free(error);
-    return code;
+    return sweep_dry_run(&((struct state *)context)->plan);
 }
 
-// With a launcher, a mistake goes through the job too: it may be one process's alone, and a shared
-// one is printed once.
-static enum code launch(const struct options *options, struct plan *plan, struct error *error,
-                        const char *program, const char *collective)
+static struct error *run(struct session *session, void *context)
 {
-    if (options->dry_run || (error && !launcher_detect().name))
-        return end_alone(error ? error : sweep_dry_run(plan));
-    struct session session;
-    struct error *no_session = session_start(&session, options);
-    if (no_session)
-        return end_alone(error_first(no_session, error));
-    error = session_agree(&session, error);
-    char *command = collective ? text_format("%s_perf", collective) : text_format("sweep");
-    if (!error)
-        error = session_open(&session, command);
-    if (!error)
-        error = sweep_run(&session, plan, program);
-    free(command);
-    return session_end(&session, error);
-}
-
-static enum code run(char **arguments, const char *program, const char *collective)
-{
-    struct options options;
-    struct plan plan = {0};
-    enum code code = CODE_PASSED;
-    struct error *error =
-        options_read(&options, program ? COMMAND_PERF : COMMAND_SWEEP, arguments, program ? 1 : 2);
-    if (options.help) {
-        printf(program ? perf_help : sweep_help, program ? program : "collbench sweep");
-        options_print_help(&options.table);
-        error_free(error);
-    } else {
-        code = launch(&options, &plan, error ? error : make_plan(&plan, &options, collective),
-                      program, collective);
-    }
-    plan_free(&plan);
-    options_free(&options);
-    return code;
+    struct state *state = context;
+    TRY(session_open(session));
+    return sweep_run(session, &state->plan, state->program);
 }
 
 enum code command_sweep(char **arguments)
 {
-    return run(arguments, NULL, NULL);
+    const struct command command = {"sweep", COMMAND_SWEEP, sweep_help, prepare, dry_run, run};
+    struct state state = {0};
+    enum code code = command_run(&command, arguments, "collbench sweep", &state);
+    plan_free(&state.plan);
+    return code;
 }
 
 enum code command_perf(char **arguments, const char *program, const char *collective)
 {
-    return run(arguments, program, collective);
+    char *name = text_format("%s_perf", collective);
+    const struct command command = {name, COMMAND_PERF, perf_help, prepare, dry_run, run};
+    struct state state = {.program = program, .collective = collective};
+    enum code code = command_run(&command, arguments, program, &state);
+    plan_free(&state.plan);
+    free(name);
+    return code;
 }

@@ -31,7 +31,7 @@ static enum backend_id wanted_backend(const struct session *session)
     return BACKEND_MPI;
 }
 
-static struct error *refuse_gpu_flags(const struct session *session)
+static struct error *refuse_foreign_flags(const struct session *session)
 {
     const struct options *options = session->options;
     const char *name = session->backend->name;
@@ -43,6 +43,14 @@ static struct error *refuse_gpu_flags(const struct session *session)
     if (!session->backend->needs_gpu &&
         (options->sweep.graph_launches || options->registration || options->cta_policy > 0))
         return fail(CODE_UNSUPPORTED, "-G, -R and -x belong to NCCL, not to the %s back end", name);
+    bool rdma_flags = options->rdma_ports || options->gid_index >= 0 ||
+                      options->service_level >= 0 || options->traffic_class >= 0 ||
+                      options->queue_pairs >= 0;
+    if (rdma_flags && session->backend_id != BACKEND_VERBS)
+        return fail(CODE_USAGE,
+                    "the port, GID, service level, traffic class and queue pair options need "
+                    "--backend verbs; %s has variables of its own for them",
+                    name);
     return NULL;
 }
 
@@ -62,6 +70,11 @@ static struct error *pick_memory(struct session *session)
     return error;
 }
 
+static int or_default(int64_t option)
+{
+    return option == OPTION_UNSET ? -1 : (int)option;
+}
+
 static struct error *load(struct session *session)
 {
     const struct options *options = session->options;
@@ -72,12 +85,15 @@ static struct error *load(struct session *session)
         return fail(CODE_UNSUPPORTED, "this build has no %s back end; %s%s", backend_names[id],
                     backend_build_hint(id), id == BACKEND_NCCL ? ". " CPU_REMEDY : "");
     watchdog_name_backend(session->watchdog, session->backend->name);
-    TRY(refuse_gpu_flags(session));
+    TRY(refuse_foreign_flags(session));
     TRY(pick_memory(session));
     session->settings = (struct backend_settings){
         .registration = (enum registration)options->registration,
-        .cta_policy = options->cta_policy == OPTION_UNSET ? -1 : (int)options->cta_policy,
-        .graphs = options->sweep.graph_launches > 0};
+        .cta_policy = or_default(options->cta_policy),
+        .graphs = options->sweep.graph_launches > 0,
+        .rdma = {options->rdma_ports, or_default(options->gid_index),
+                 or_default(options->service_level), or_default(options->traffic_class),
+                 or_default(options->queue_pairs)}};
     return session->backend->load(session->memory, &session->settings, &session->library);
 }
 

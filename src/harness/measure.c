@@ -187,6 +187,7 @@ static struct result result_of(const struct shift *shift, const struct figures *
                             .cycle = step->cycle,
                             .time_us = times[worker->session->options->average],
                             .time_min_us = times[AVERAGE_MIN],
+                            .time_mean_us = times[AVERAGE_MEAN],
                             .time_max_us = times[AVERAGE_MAX],
                             .ops = worker->ops,
                             .timed_ops = worker->timed_ops,

@@ -5,7 +5,7 @@
 #include "base/option.h"
 #include "results/table.h"
 
-enum command_bit { COMMAND_PERF = 1, COMMAND_SWEEP = 2 };
+enum command_bit { COMMAND_PERF = 1, COMMAND_SWEEP = 2, COMMAND_DOCTOR = 4 };
 
 enum placement { PLACEMENT_OUT, PLACEMENT_IN, PLACEMENT_BOTH };
 enum verify { VERIFY_AFTER, VERIFY_ALL };
@@ -22,6 +22,9 @@ struct options {
 
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
     const char *results_path;
+
+    const char *rdma_ports;
+    int64_t gid_index, service_level, traffic_class, queue_pairs;
 
     int64_t first_device, split_mask, alltoallv_summary;
     double timeout, min_busbw, alltoallv_spread, matrix_scale;

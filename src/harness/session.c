@@ -87,7 +87,7 @@ static struct error *open_files(const struct session *session)
     return recorder_open_json(session->recorder, session->options->json_path);
 }
 
-struct error *session_open(struct session *session, const char *command)
+struct error *session_check_launch(struct session *session, const char *command)
 {
     const struct options *options = session->options;
     TRY(session_agree(session, check_world(session)));
@@ -98,7 +98,12 @@ struct error *session_open(struct session *session, const char *command)
     session->seed = agree_on_seed(session);
     if (session->recorder && options->warnings)
         fputs(options->warnings, stderr);
+    return NULL;
+}
 
+struct error *session_open(struct session *session)
+{
+    const struct options *options = session->options;
     session_enter(session, "opening the devices");
     TRY(backend_choose(session));
     TRY(launch_compare_libraries(session));

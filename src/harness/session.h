@@ -39,8 +39,10 @@ struct session {
 
 // Starts the watchdog and joins the job. `options` need not have parsed.
 struct error *session_start(struct session *session, const struct options *options);
-// The launch checks, the back end and the devices. Errors are agreed.
-struct error *session_open(struct session *session, const char *command);
+// Opens the output files and compares the processes. Errors are agreed.
+struct error *session_check_launch(struct session *session, const char *command);
+// For commands that measure: the back end, the devices and the threads. Errors are agreed.
+struct error *session_open(struct session *session);
 // Reports `error` if there is one, ends the results, leaves the job, and returns the exit code.
 enum code session_end(struct session *session, struct error *error);
 
@@ -62,7 +64,7 @@ static inline int session_total_ranks(const struct session *session)
     return session->job.world.size * session->job.ranks_per_process;
 }
 
-// The steps of session_open.
+// The steps of session_check_launch and session_open.
 struct error *launch_compare(const struct session *session, const char *command);
 struct error *launch_compare_libraries(const struct session *session);
 void launch_check_cores(const struct session *session);

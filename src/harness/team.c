@@ -57,8 +57,11 @@ struct error *team_connect(const struct session *session, struct team *team, boo
 {
     const struct backend *backend = session->backend;
     session_enter(session, "creating the communicators");
-    team->connection = (struct connection){
-        .group = &team->group, .settings = session->settings, .ring_only = ring_only};
+    team->connection = (struct connection){.group = &team->group,
+                                           .job = &session->job,
+                                           .processes = team->processes,
+                                           .settings = session->settings,
+                                           .ring_only = ring_only};
     TRY(session_agree(session,
                       backend->rendezvous ? backend->rendezvous(&team->connection) : NULL));
     if (session->options->sweep.parallel_init) {

@@ -1,6 +1,7 @@
 #include "job/launcher.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -40,13 +41,15 @@ struct launcher launcher_detect(void)
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {
         int rank = variable(launchers[i].rank);
         int size = launchers[i].size ? variable(launchers[i].size) : rank + 1;
-        if (size > 0)
-            return (struct launcher){.name = launchers[i].name,
-                                     .evidence =
-                                         launchers[i].size ? launchers[i].size : launchers[i].rank,
-                                     .remedy = launchers[i].remedy,
-                                     .rank = rank > 0 ? rank : 0,
-                                     .size = size};
+        if (size <= 0)
+            continue;
+        struct launcher launcher = {.name = launchers[i].name,
+                                    .remedy = launchers[i].remedy,
+                                    .rank = rank > 0 ? rank : 0,
+                                    .size = size};
+        const char *evidence = launchers[i].size ? launchers[i].size : launchers[i].rank;
+        snprintf(launcher.evidence, sizeof launcher.evidence, "%s=%s", evidence, getenv(evidence));
+        return launcher;
     }
     return (struct launcher){.size = 1};
 }
@@ -60,10 +63,10 @@ struct error *launcher_check_world(const struct launcher *launcher, int world_si
                            : text_format("it was built without MPI. Rebuild with `make MPI=1`");
     struct error *error =
         fail(CODE_USAGE,
-             "%s started several processes (%s=%s), but this one sees a world of 1, so nothing "
+             "%s started several processes (%s), but this one sees a world of 1, so nothing "
              "would cross the network: %s. If you mean each process to run alone, add "
              "--allow-singleton",
-             launcher->name, launcher->evidence, getenv(launcher->evidence), cause);
+             launcher->name, launcher->evidence, cause);
     free(cause);
     return error;
 }

@@ -5,8 +5,8 @@
 #include "base/error.h"
 
 struct launcher {
-    const char *name;     // NULL where none was seen
-    const char *evidence; // the variable that gave `size`
+    const char *name;  // NULL where none was seen
+    char evidence[64]; // the variable that gave `size`, as it was before MPI started
     const char *remedy;
     int rank;
     int size; // a lower bound where the launcher gives only a rank

@@ -44,17 +44,10 @@ static json_t *json_rank(int rank)
     return rank == NOBODY ? json_null() : json_integer(rank);
 }
 
-static json_t *spread_to_json(const struct spread *spread)
-{
-    return json_pack("{so so so so so}", "min_us", json_number(spread->min), "p50_us",
-                     json_number(spread->p50), "p99_us", json_number(spread->p99), "max_us",
-                     json_number(spread->max), "stdev_us", json_number(spread->deviation));
-}
-
 json_t *result_to_json(const struct result *result)
 {
     // clang-format off
-    return json_pack("{ss ss sI sI ss ss so ss si si sI so so so so so sI sI sI so so*}",
+    return json_pack("{ss ss sI sI ss ss so ss si si sI so so so so so so sI sI sI so}",
         "record", "result",
         "collective", result->collective,
         "size", (json_int_t)result->size,
@@ -68,14 +61,14 @@ json_t *result_to_json(const struct result *result)
         "cycle", (json_int_t)result->cycle,
         "time_us", json_number(result->time_us),
         "time_min_us", json_number(result->time_min_us),
+        "time_mean_us", json_number(result->time_mean_us),
         "time_max_us", json_number(result->time_max_us),
         "algbw", json_number(result->algbw),
         "busbw", json_number(result->busbw),
         "ops", (json_int_t)result->ops,
         "timed_ops", (json_int_t)result->timed_ops,
         "verified_ops", (json_int_t)result->verified_ops,
-        "wrong", result_is_judged(result) ? json_integer((json_int_t)result->wrong) : json_null(),
-        "iterations", result->spread ? spread_to_json(result->spread) : NULL);
+        "wrong", result_is_judged(result) ? json_integer((json_int_t)result->wrong) : json_null());
     // clang-format on
 }
 

@@ -28,7 +28,7 @@ struct result {
     bool in_place;
     int group, ranks;
     uint64_t cycle;
-    double time_us, time_min_us, time_max_us;
+    double time_us, time_min_us, time_mean_us, time_max_us;
     double algbw, busbw;
     uint64_t ops, timed_ops, verified_ops, wrong;
     const struct spread *spread; // or NULL

@@ -50,15 +50,18 @@ char *table_seats(const struct seat *seats, size_t count)
     return text;
 }
 
-// `words` holds the five leading columns, the eight of a cell, and the time stamp's.
+// `words` holds the five leading columns, the eight of a cell, the time stamp's, and the
+// three of --rank-times.
 static void add_heading_line(char **text, const struct table_settings *settings,
-                             const char *const words[14])
+                             const char *const words[17])
 {
     text_append(text, "#%11s  %12s  %8s  %6s  %6s", words[0], words[1], words[2], words[3],
                 words[4]);
     for (int cell = 0; cell < 2; cell++) {
         text_append(text, "  %7s  %6s  %6s  %6s", words[5], words[6], words[7], words[8]);
         for (int i = 9; settings->per_iteration && i < 13; i++)
+            text_append(text, "  %7s", words[i]);
+        for (int i = 14; settings->rank_times && i < 17; i++)
             text_append(text, "  %7s", words[i]);
     }
     text_append(text, settings->timestamps ? "  %18s\n" : " \n", words[13]);
@@ -67,17 +70,19 @@ static void add_heading_line(char **text, const struct table_settings *settings,
 char *table_heading(const struct table_settings *settings)
 {
     const char *time = settings->cpu_time ? "cputime" : "time";
-    const char *const names[] = {"size",  "count", "type",  "redop",    "root",
-                                 time,    "algbw", "busbw", "#wrong",   "i_min",
-                                 "i_max", "i_p99", "i_cv%", "timestamp"};
+    const char *const names[] = {"size",  "count",     "type",   "redop",  "root",  time,
+                                 "algbw", "busbw",     "#wrong", "i_min",  "i_max", "i_p99",
+                                 "i_cv%", "timestamp", "r_min",  "r_mean", "r_max"};
     const char *const units[] = {
         "(B)",    "(elements)", "",     "",     "",     "(us)", "(GB/s)",
-        "(GB/s)", "",           "(us)", "(us)", "(us)", "(%)",  " %Y-%m-%d %H:%M:%S"};
-    char *text = settings->per_iteration
-                     ? text_format("#\n#%65sout-of-place (+ per-iteration)%32sin-place (+ "
-                                   "per-iteration)\n",
-                                   "", "")
-                     : text_format("#\n#%62sout-of-place%23sin-place%10s\n", "", "", "");
+        "(GB/s)", "",           "(us)", "(us)", "(us)", "(%)",  " %Y-%m-%d %H:%M:%S",
+        "(us)",   "(us)",       "(us)"};
+    int shift = settings->rank_times ? 27 : 0;
+    char *text =
+        settings->per_iteration
+            ? text_format("#\n#%65sout-of-place (+ per-iteration)%*sin-place (+ per-iteration)\n",
+                          "", 32 + shift, "")
+            : text_format("#\n#%62sout-of-place%*sin-place%10s\n", "", 23 + shift, "", "");
     add_heading_line(&text, settings, names);
     add_heading_line(&text, settings, units);
     return text;
@@ -100,7 +105,7 @@ static void add_cell(char **text, const struct table_settings *settings, const s
     const struct result *result = cell->result;
     if (!result) {
         text_append(text, "  %7s  %6s  %6s  %6s", "N/A", "N/A", "N/A", "N/A");
-        for (int i = 0; settings->per_iteration && i < 4; i++)
+        for (int i = 0; i < 4 * settings->per_iteration + 3 * settings->rank_times; i++)
             text_append(text, "  %7s", "N/A");
         return;
     }
@@ -116,6 +121,11 @@ static void add_cell(char **text, const struct table_settings *settings, const s
         add_number(text, 7, result->spread->max);
         add_number(text, 7, result->spread->p99);
         add_number(text, 7, result->spread->variation_percent);
+    }
+    if (settings->rank_times) {
+        add_number(text, 7, result->time_min_us);
+        add_number(text, 7, result->time_mean_us);
+        add_number(text, 7, result->time_max_us);
     }
 }
 

@@ -10,6 +10,7 @@ struct table_settings {
     int64_t threads, gpus, min_bytes, max_bytes, step_bytes, step_factor;
     int64_t warm_ups, iterations, batch, checks, graph_launches, unalign;
     int64_t blocking, per_iteration, skipped_iterations, parallel_init, cpu_time, timestamps;
+    int64_t rank_times;
 };
 
 // A placement that was not run has no result.

@@ -1,0 +1,26 @@
+// What every command that runs as a job shares: options, help, the session and the exit code.
+#ifndef COMMANDS_COMMAND_H
+#define COMMANDS_COMMAND_H
+
+#include "harness/session.h"
+
+struct command {
+    const char *name; // for the run record
+    enum command_bit bit;
+    const char *help; // a printf format, in which %1$s is how the command is called
+
+    // Optional: checks the operands and reads what needs no job. Without it, none are allowed.
+    struct error *(*prepare)(const struct options *options, void *state);
+    // For --dry-run, where the command has it.
+    struct error *(*dry_run)(void *state);
+    // In all processes, once the launch checks have passed.
+    struct error *(*run)(struct session *session, void *state);
+};
+
+// `called` is "collbench sweep" or "all_reduce_perf".
+enum code command_run(const struct command *command, char **arguments, const char *called,
+                      void *state);
+
+struct error *refuse_operands(const struct options *options, size_t allowed);
+
+#endif
