@@ -8,6 +8,7 @@ struct locality;
 
 // Reads the topology, which takes tens of milliseconds on a large host. Without hwloc, or for a
 // device that it does not know, everything is NEAR_UNKNOWN. `root` is "" for this host.
+// The result may be NULL, which the other two functions accept.
 struct locality *locality_load(const char *root);
 void locality_free(struct locality *locality);
 

@@ -20,11 +20,15 @@ struct port {
     char bus_id[16]; // dddd:bb:dd.f; empty for a device in software, whose rate means nothing
     char netdev[16]; // under RoCE; or empty
     int gid_index;   // the best RoCE v2 GID; 0 on InfiniBand; -1 if there is none
-    char gid[48];
+    char gid[48];    // as inet_ntop writes it: ::ffff:10.0.0.1
+    bool closed;     // libibverbs cannot open it, as in a container without its device file
 };
 
 // Sorted by device and number; the caller frees them. From sysfs and, for this host in a build
 // with libibverbs, from that library too. No RDMA support is no error, just no ports.
 struct port *probe_ports(const char *root, size_t *count);
+
+// For probe_ports: adds `mtu` and `closed` to this host's ports, in a build with libibverbs.
+void ports_ask_library(struct port *ports, size_t count);
 
 #endif

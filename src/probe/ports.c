@@ -1,0 +1,170 @@
+#include "probe/ports.h"
+
+#include <arpa/inet.h>
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+struct listing {
+    struct dirent **entries;
+    int count;
+};
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+// In natural order, so that mlx5_2 comes before mlx5_10.
+static struct listing list(const char *folder, const char *name)
+{
+    struct listing listing = {0};
+    char *path = text_format("%s/%s", folder, name);
+    listing.count = scandir(path, &listing.entries, is_visible, versionsort);
+    free(path);
+    return listing;
+}
+
+static void listing_free(struct listing *listing)
+{
+    for (int i = 0; i < listing->count; i++)
+        free(listing->entries[i]);
+    free(listing->entries);
+}
+
+// From a file like "4: ACTIVE".
+static void read_state(char *state, size_t size, const char *folder, const char *name)
+{
+    char text[64];
+    file_peek(text, sizeof text, "%s/%s", folder, name);
+    const char *word = text + strspn(text, "0123456789: ");
+    snprintf(state, size, "%.*s", (int)size - 1, word);
+}
+
+// Before EDR, InfiniBand's rates include the line code. Ethernet only borrows their names.
+static double payload_share(const char *speed)
+{
+    if (strcmp(speed, "FDR") == 0)
+        return 14.0625 / 14 * 64 / 66;
+    bool coded_8b10b = !*speed || strcmp(speed, "SDR") == 0 || strcmp(speed, "DDR") == 0 ||
+                       strcmp(speed, "QDR") == 0;
+    return coded_8b10b ? 0.8 : 1;
+}
+
+// From a file like "400 Gb/sec (4X NDR)". Old kernels leave out the name SDR.
+static void read_rate(struct port *port, const char *folder)
+{
+    char text[64], speed[16] = "";
+    file_peek(text, sizeof text, "%s/rate", folder);
+    double gbps = strtod(text, NULL);
+    const char *detail = strchr(text, '(');
+    if (!detail || !(gbps > 0 && gbps < 1e6))
+        return;
+    char *rest;
+    port->lanes = (int)strtol(detail + 1, &rest, 10);
+    sscanf(rest, "X %15[A-Z0-9]", speed);
+    port->gbps = port->ethernet ? gbps : gbps * payload_share(speed);
+}
+
+// Higher is better, and 0 is an empty slot. A link-local address crosses no router.
+static int gid_merit(const struct in6_addr *gid)
+{
+    if (gid->s6_addr32[2] == 0 && gid->s6_addr32[3] == 0)
+        return 0;
+    if (IN6_IS_ADDR_V4MAPPED(gid))
+        return gid->s6_addr[12] == 169 && gid->s6_addr[13] == 254 ? 2 : 4;
+    return IN6_IS_ADDR_LINKLOCAL(gid) ? 1 : 3;
+}
+
+static bool read_gid(struct in6_addr *gid, const char *folder, const char *slot)
+{
+    char text[64];
+    return file_peek(text, sizeof text, "%s/gids/%s", folder, slot) &&
+           inet_pton(AF_INET6, text, gid) == 1;
+}
+
+static void choose_roce_gid(struct port *port, const char *folder)
+{
+    struct listing slots = list(folder, "gids");
+    port->gid_index = -1;
+    for (int i = 0, best = 0; i < slots.count; i++) {
+        const char *slot = slots.entries[i]->d_name;
+        char type[32];
+        struct in6_addr gid;
+        if (!file_peek(type, sizeof type, "%s/gid_attrs/types/%s", folder, slot) ||
+            strcmp(type, "RoCE v2") != 0 || !read_gid(&gid, folder, slot) ||
+            gid_merit(&gid) <= best)
+            continue;
+        best = gid_merit(&gid);
+        port->gid_index = (int)strtol(slot, NULL, 10);
+        inet_ntop(AF_INET6, &gid, port->gid, sizeof port->gid);
+    }
+    listing_free(&slots);
+    file_peek(port->netdev, sizeof port->netdev, "%s/gid_attrs/ndevs/%d", folder,
+              port->gid_index < 0 ? 0 : port->gid_index);
+}
+
+static void read_port(struct port *port, const char *folder)
+{
+    char layer[32];
+    struct in6_addr gid;
+    read_state(port->state, sizeof port->state, folder, "state");
+    read_state(port->physical_state, sizeof port->physical_state, folder, "phys_state");
+    port->active = strcmp(port->state, "ACTIVE") == 0;
+    file_peek(layer, sizeof layer, "%s/link_layer", folder);
+    port->ethernet = strcmp(layer, "Ethernet") == 0;
+    read_rate(port, folder);
+    if (port->ethernet)
+        choose_roce_gid(port, folder);
+    else if (read_gid(&gid, folder, "0"))
+        inet_ntop(AF_INET6, &gid, port->gid, sizeof port->gid);
+}
+
+// Soft-RoCE has a `parent` file, and on old kernels poses as that interface's PCI device.
+static void read_bus_id(struct port *port, const char *folder)
+{
+    char text[1024];
+    if (file_peek(text, sizeof text, "%s/parent", folder))
+        return;
+    file_peek(text, sizeof text, "%s/device/uevent", folder);
+    const char *line = strstr(text, "PCI_SLOT_NAME=");
+    if (line)
+        sscanf(line, "PCI_SLOT_NAME=%15s", port->bus_id);
+}
+
+static void add_device(struct port **ports, size_t *count, const char *root, const char *name)
+{
+    char *folder = text_format("%s/sys/class/infiniband/%s", root, name);
+    struct port device = {0};
+    snprintf(device.device, sizeof device.device, "%.31s", name);
+    file_peek(device.firmware, sizeof device.firmware, "%s/fw_ver", folder);
+    read_bus_id(&device, folder);
+    struct listing numbers = list(folder, "ports");
+    for (int i = 0; i < numbers.count; i++) {
+        struct port port = device;
+        port.number = (int)strtol(numbers.entries[i]->d_name, NULL, 10);
+        char *port_folder = text_format("%s/ports/%d", folder, port.number);
+        read_port(&port, port_folder);
+        APPEND(*ports, *count, port);
+        free(port_folder);
+    }
+    listing_free(&numbers);
+    free(folder);
+}
+
+struct port *probe_ports(const char *root, size_t *count)
+{
+    struct port *ports = NULL;
+    struct listing devices = list(root, "sys/class/infiniband");
+    *count = 0;
+    for (int i = 0; i < devices.count; i++)
+        add_device(&ports, count, root, devices.entries[i]->d_name);
+    listing_free(&devices);
+    if (*count > 0 && !*root)
+        ports_ask_library(ports, *count);
+    return ports;
+}
