@@ -1,0 +1,19 @@
+// The inventory of the job's hosts: a quick one for every run record, and doctor's thorough one.
+#ifndef HARNESS_SURVEY_H
+#define HARNESS_SURVEY_H
+
+#include "harness/session.h"
+
+// All processes call it. Fills the session's fleet, and the run record's inventory.
+void survey_take(struct session *session);
+
+// All processes call it. Probes thoroughly, prints doctor's screen, records its findings, and
+// returns the number of faults to all. Call it before recorder_begin, so that the run record gets
+// the thorough inventory.
+size_t survey_judge(const struct session *session);
+
+// In process 0: the rate in Gb/s of the host's fastest active NIC (an RDMA port, if it has any),
+// or else --link-rate, or else 0.
+double survey_nic_gbps(const struct session *session, int host);
+
+#endif
