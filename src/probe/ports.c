@@ -2,12 +2,16 @@
 
 #include <arpa/inet.h>
 #include <dirent.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+
+#define DEVICES "sys/class/infiniband"
+#define BEST_MERIT 4
 
 struct listing {
     struct dirent **entries;
@@ -76,42 +80,67 @@ static int gid_merit(const struct in6_addr *gid)
     if (gid->s6_addr32[2] == 0 && gid->s6_addr32[3] == 0)
         return 0;
     if (IN6_IS_ADDR_V4MAPPED(gid))
-        return gid->s6_addr[12] == 169 && gid->s6_addr[13] == 254 ? 2 : 4;
+        return gid->s6_addr[12] == 169 && gid->s6_addr[13] == 254 ? 2 : BEST_MERIT;
     return IN6_IS_ADDR_LINKLOCAL(gid) ? 1 : 3;
 }
 
-static bool read_gid(struct in6_addr *gid, const char *folder, const char *slot)
+// Returns the GID's merit, or 0 and leaves the port as it is.
+static int take_gid(struct port *port, const char *folder, int index)
 {
     char text[64];
-    return file_peek(text, sizeof text, "%s/gids/%s", folder, slot) &&
-           inet_pton(AF_INET6, text, gid) == 1;
+    struct in6_addr gid;
+    if (port->ethernet && !(file_peek(text, sizeof text, "%s/gid_attrs/types/%d", folder, index) &&
+                            strcmp(text, "RoCE v2") == 0))
+        return 0;
+    if (!file_peek(text, sizeof text, "%s/gids/%d", folder, index) ||
+        inet_pton(AF_INET6, text, &gid) != 1 || gid_merit(&gid) == 0)
+        return 0;
+    port->gid_index = index;
+    inet_ntop(AF_INET6, &gid, port->gid, sizeof port->gid);
+    file_peek(port->netdev, sizeof port->netdev, "%s/gid_attrs/ndevs/%d", folder, index);
+    return gid_merit(&gid);
 }
 
 static void choose_roce_gid(struct port *port, const char *folder)
 {
     struct listing slots = list(folder, "gids");
     port->gid_index = -1;
-    for (int i = 0, best = 0; i < slots.count; i++) {
-        const char *slot = slots.entries[i]->d_name;
-        char type[32];
-        struct in6_addr gid;
-        if (!file_peek(type, sizeof type, "%s/gid_attrs/types/%s", folder, slot) ||
-            strcmp(type, "RoCE v2") != 0 || !read_gid(&gid, folder, slot) ||
-            gid_merit(&gid) <= best)
-            continue;
-        best = gid_merit(&gid);
-        port->gid_index = (int)strtol(slot, NULL, 10);
-        inet_ntop(AF_INET6, &gid, port->gid, sizeof port->gid);
+    file_peek(port->netdev, sizeof port->netdev, "%s/gid_attrs/ndevs/0", folder);
+    for (int i = 0, best = 0; i < slots.count && best < BEST_MERIT; i++) {
+        struct port trial = *port;
+        int merit = take_gid(&trial, folder, (int)strtol(slots.entries[i]->d_name, NULL, 10));
+        if (merit > best) {
+            best = merit;
+            *port = trial;
+        }
     }
     listing_free(&slots);
-    file_peek(port->netdev, sizeof port->netdev, "%s/gid_attrs/ndevs/%d", folder,
-              port->gid_index < 0 ? 0 : port->gid_index);
+}
+
+static char *folder_of(const struct port *port, const char *root)
+{
+    return text_format("%s/" DEVICES "/%s/ports/%d", root, port->device, port->number);
+}
+
+bool port_take_gid(struct port *port, const char *root, int index)
+{
+    char *folder = folder_of(port, root);
+    // An address vector has 8 bits for the index.
+    bool taken = index <= UINT8_MAX && take_gid(port, folder, index) > 0;
+    free(folder);
+    return taken;
+}
+
+struct port_name port_name(const struct port *port)
+{
+    struct port_name name;
+    snprintf(name.text, sizeof name.text, "%.31s:%d", port->device, (uint8_t)port->number);
+    return name;
 }
 
 static void read_port(struct port *port, const char *folder)
 {
     char layer[32];
-    struct in6_addr gid;
     read_state(port->state, sizeof port->state, folder, "state");
     read_state(port->physical_state, sizeof port->physical_state, folder, "phys_state");
     port->active = strcmp(port->state, "ACTIVE") == 0;
@@ -120,8 +149,8 @@ static void read_port(struct port *port, const char *folder)
     read_rate(port, folder);
     if (port->ethernet)
         choose_roce_gid(port, folder);
-    else if (read_gid(&gid, folder, "0"))
-        inet_ntop(AF_INET6, &gid, port->gid, sizeof port->gid);
+    else
+        take_gid(port, folder, 0);
 }
 
 // Soft-RoCE has a `parent` file, and on old kernels poses as that interface's PCI device.
@@ -138,7 +167,7 @@ static void read_bus_id(struct port *port, const char *folder)
 
 static void add_device(struct port **ports, size_t *count, const char *root, const char *name)
 {
-    char *folder = text_format("%s/sys/class/infiniband/%s", root, name);
+    char *folder = text_format("%s/" DEVICES "/%s", root, name);
     struct port device = {0};
     snprintf(device.device, sizeof device.device, "%.31s", name);
     file_peek(device.firmware, sizeof device.firmware, "%s/fw_ver", folder);
@@ -147,7 +176,7 @@ static void add_device(struct port **ports, size_t *count, const char *root, con
     for (int i = 0; i < numbers.count; i++) {
         struct port port = device;
         port.number = (int)strtol(numbers.entries[i]->d_name, NULL, 10);
-        char *port_folder = text_format("%s/ports/%d", folder, port.number);
+        char *port_folder = folder_of(&port, root);
         read_port(&port, port_folder);
         APPEND(*ports, *count, port);
         free(port_folder);
@@ -159,7 +188,7 @@ static void add_device(struct port **ports, size_t *count, const char *root, con
 struct port *probe_ports(const char *root, size_t *count)
 {
     struct port *ports = NULL;
-    struct listing devices = list(root, "sys/class/infiniband");
+    struct listing devices = list(root, DEVICES);
     *count = 0;
     for (int i = 0; i < devices.count; i++)
         add_device(&ports, count, root, devices.entries[i]->d_name);

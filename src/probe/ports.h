@@ -28,6 +28,16 @@ struct port {
 // with libibverbs, from that library too. No RDMA support is no error, just no ports.
 struct port *probe_ports(const char *root, size_t *count);
 
+// Gives the port another GID. False if that slot is empty, or on Ethernet is not RoCE v2.
+bool port_take_gid(struct port *port, const char *root, int index);
+
+struct port_name {
+    char text[40];
+};
+
+// mlx5_0:1
+struct port_name port_name(const struct port *port);
+
 // For probe_ports: adds `mtu` and `closed` to this host's ports, in a build with libibverbs.
 void ports_ask_library(struct port *ports, size_t count);
 
