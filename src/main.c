@@ -14,6 +14,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"sweep", command_sweep, "time and verify collectives over a range of sizes"},
+    {"doctor", command_doctor, "list what each host has, and name the hosts that fall short"},
 };
 
 static void print_usage(FILE *to)

@@ -107,6 +107,8 @@ static const struct option_row rows[] = {
      .help = "seed of the test data [random]"},
     {0, "rank-times", SWITCH(sweep.rank_times), .commands = COMMAND_SWEEP,
      .help = "add columns with the least, mean and greatest time over ranks"},
+    {0, "link-rate", REAL(link_rate, 0.001, 100000), MEASURING,
+     .help = "Gb/s of a host's NIC, one way, where it cannot be read"},
     {0, "rdma-port", TEXT(rdma_ports), .per_process = true, MEASURING,
      .help = "verbs: DEVICE[:PORT], or a list for a host's ranks [the nearest]"},
     {0, "gid-index", INTEGER(gid_index, 0, 65535), .per_process = true, MEASURING,

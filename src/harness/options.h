@@ -22,6 +22,7 @@ struct options {
 
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
     const char *results_path;
+    double link_rate;
 
     const char *rdma_ports;
     int64_t gid_index, service_level, traffic_class, queue_pairs;

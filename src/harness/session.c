@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "harness/limits.h"
+#include "harness/survey.h"
 #include "job/census.h"
 
 // A phase counts as waiting for the others, except where its code says that it works alone.
@@ -96,6 +97,7 @@ struct error *session_check_launch(struct session *session, const char *command)
     TRY(launch_compare(session, command));
     session->job.ranks_per_process = options_ranks_per_process(options);
     session->seed = agree_on_seed(session);
+    survey_take(session);
     if (session->recorder && options->warnings)
         fputs(options->warnings, stderr);
     return NULL;
@@ -169,6 +171,7 @@ enum code session_end(struct session *session, struct error *error)
     }
     error_free(error);
     recorder_free(session->recorder);
+    fleet_free(&session->fleet);
     job_free(&session->job);
     return code;
 }

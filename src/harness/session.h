@@ -3,6 +3,7 @@
 #ifndef HARNESS_SESSION_H
 #define HARNESS_SESSION_H
 
+#include "analysis/fleet.h"
 #include "backends/registry.h"
 #include "harness/crew.h"
 #include "harness/options.h"
@@ -23,6 +24,7 @@ struct session {
     struct recorder *recorder; // NULL except in process 0
     struct job job;
     uint64_t seed;
+    struct fleet fleet; // the quick inventory of each host; empty except in process 0
 
     enum backend_id backend_id;
     const struct backend *backend;

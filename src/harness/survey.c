@@ -1,0 +1,138 @@
+#include "harness/survey.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/checkup.h"
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "base/units.h"
+
+enum { FINDINGS_SHOWN = 12 };
+
+// Never 0, which stands for a process that does not probe.
+static uint64_t fingerprint(const struct inventory *inventory)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < inventory_bytes(inventory); i++)
+        hash = hash_add(hash, ((const unsigned char *)inventory)[i]);
+    return hash | 1;
+}
+
+static size_t first_with(const uint64_t *prints, uint64_t print)
+{
+    size_t first = 0;
+    while (prints[first] != print)
+        first++;
+    return first;
+}
+
+// `storage` holds one inventory for each distinct fingerprint, in the order of the processes.
+static struct fleet unpack(const struct job *job, const uint64_t *prints, char *storage)
+{
+    struct fleet fleet = {.names = NEW(const char *, job->hosts),
+                          .hosts = NEW(const struct inventory *, job->hosts),
+                          .storage = storage};
+    uint64_t *host_prints = NEW(uint64_t, job->hosts);
+    for (int i = 0; i < job->world.size; i++) {
+        if (!prints[i])
+            continue;
+        size_t host = fleet.count++;
+        host_prints[host] = prints[i];
+        size_t twin = first_with(host_prints, prints[i]);
+        fleet.names[host] = job->processes[i].host_name;
+        fleet.hosts[host] = twin < host ? fleet.hosts[twin] : (struct inventory *)storage;
+        storage += twin < host ? 0 : inventory_bytes(fleet.hosts[host]);
+    }
+    free(host_prints);
+    return fleet;
+}
+
+// Only the first of identical hosts sends its inventory. The fleet is empty except in process 0.
+static struct fleet gather_fleet(const struct session *session, bool thorough)
+{
+    const struct job *job = &session->job;
+    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    struct inventory *mine = job->host.index == 0 ? probe_inventory("", thorough) : NULL;
+    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    uint64_t print = mine ? fingerprint(mine) : 0;
+    uint64_t *prints = group_all_gather(&job->world, &print, sizeof print);
+    bool sends = mine && first_with(prints, print) == (size_t)job->world.index;
+    size_t total;
+    char *storage = group_gather_pieces(&job->world, sends ? (const void *)mine : "",
+                                        sends ? inventory_bytes(mine) : 0, &total);
+    struct fleet fleet = storage ? unpack(job, prints, storage) : (struct fleet){0};
+    free(prints);
+    free(mine);
+    return fleet;
+}
+
+void survey_take(struct session *session)
+{
+    session->fleet = gather_fleet(session, false);
+    if (session->recorder && session->options->results_path)
+        recorder_describe(session->recorder,
+                          json_pack("{so}", "inventory", fleet_to_json(&session->fleet)));
+}
+
+static size_t report(struct recorder *recorder, const struct complaints *complaints, bool faults,
+                     size_t room)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < complaints->count; i++) {
+        const struct complaint *complaint = &complaints->each[i];
+        if (complaint->ailment.fault != faults)
+            continue;
+        if (count == 0)
+            recorder_print(recorder, text_format("#\n# %s\n", faults ? "Faults" : "Warnings"));
+        (count++ < room ? recorder_finding : recorder_store)(recorder,
+                                                             complaint_finding(complaint));
+    }
+    if (count > room)
+        recorder_print(recorder,
+                       text_format("# and %zu more, which --results lists\n", count - room));
+    return count;
+}
+
+static size_t judge(const struct session *session, const struct fleet *fleet)
+{
+    struct recorder *recorder = session->recorder;
+    struct complaints complaints = {0};
+    checkup_peers(&complaints, fleet);
+    checkup_hosts(&complaints, fleet);
+    json_t *kinds = fleet_to_json(fleet);
+    recorder_print(recorder, fleet_screen(kinds));
+    recorder_describe(recorder, json_pack("{so}", "inventory", kinds));
+    recorder_begin(recorder);
+    size_t faults = report(recorder, &complaints, true, FINDINGS_SHOWN);
+    size_t warnings = report(recorder, &complaints, false, FINDINGS_SHOWN / 2);
+    recorder_print(recorder,
+                   text_format("#\n# %zu host%s checked: %zu fault%s, %zu warning%s%s\n",
+                               fleet->count, plural(fleet->count), faults, plural(faults), warnings,
+                               plural(warnings),
+                               fleet->count == 1 ? "; there was no other to compare it with" : ""));
+    complaints_free(&complaints);
+    return faults;
+}
+
+size_t survey_judge(const struct session *session)
+{
+    session_enter(session, "examining the hosts");
+    struct fleet fleet = gather_fleet(session, true);
+    size_t faults = fleet.count ? judge(session, &fleet) : 0;
+    fleet_free(&fleet);
+    return group_combine_integer(&session->job.world, COMBINE_MAX, faults);
+}
+
+struct fabric survey_fabric(const struct session *session, int host)
+{
+    struct fabric fabric = inventory_fabric(session->fleet.hosts[host]);
+    if (fabric.nics == 0 && session->options->link_rate > 0)
+        return (struct fabric){.gbps = session->options->link_rate, .nics = 1};
+    return fabric;
+}
+
+double survey_nic_gbps(const struct session *session, int host)
+{
+    return survey_fabric(session, host).gbps;
+}

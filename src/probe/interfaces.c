@@ -1,0 +1,60 @@
+#include "probe/interfaces.h"
+
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "probe/listing.h"
+
+static long number(const char *folder, const char *name)
+{
+    char text[32];
+    file_peek(text, sizeof text, "%s/%s", folder, name);
+    return strtol(text, NULL, 10);
+}
+
+static bool is_stacked(const char *folder)
+{
+    struct listing files = listing_read(folder, ".");
+    bool stacked = false;
+    for (int i = 0; i < files.count; i++)
+        stacked |= strncmp(files.entries[i]->d_name, "lower_", strlen("lower_")) == 0;
+    listing_free(&files);
+    return stacked;
+}
+
+static bool read_interface(struct interface *interface, const char *folder)
+{
+    char text[1024];
+    if (number(folder, "type") != ARPHRD_ETHER || is_stacked(folder))
+        return false;
+    file_peek(text, sizeof text, "%s/device/uevent", folder);
+    const char *line = strstr(text, "PCI_SLOT_NAME=");
+    if (line)
+        sscanf(line, "PCI_SLOT_NAME=%15s", interface->bus_id);
+    interface->up = number(folder, "carrier") == 1;
+    interface->mtu = (int)number(folder, "mtu");
+    long mbps = line && interface->up ? number(folder, "speed") : 0;
+    interface->gbps = mbps > 0 && mbps < 100000000 ? (double)mbps / 1000 : 0;
+    return line || interface->up;
+}
+
+struct interface *probe_interfaces(const char *root, size_t *count)
+{
+    struct interface *interfaces = NULL;
+    struct listing names = listing_read(root, "sys/class/net");
+    *count = 0;
+    for (int i = 0; i < names.count; i++) {
+        struct interface interface = {0};
+        snprintf(interface.name, sizeof interface.name, "%.15s", names.entries[i]->d_name);
+        char *folder = text_format("%s/sys/class/net/%s", root, interface.name);
+        if (read_interface(&interface, folder))
+            APPEND(interfaces, *count, interface);
+        free(folder);
+    }
+    listing_free(&names);
+    return interfaces;
+}
