@@ -171,6 +171,7 @@ enum code session_end(struct session *session, struct error *error)
     }
     error_free(error);
     recorder_free(session->recorder);
+    free(session->own_inventory);
     fleet_free(&session->fleet);
     job_free(&session->job);
     return code;

@@ -24,7 +24,8 @@ struct session {
     struct recorder *recorder; // NULL except in process 0
     struct job job;
     uint64_t seed;
-    struct fleet fleet; // the quick inventory of each host; empty except in process 0
+    struct fleet fleet;              // the quick inventory of each host; empty except in process 0
+    struct inventory *own_inventory; // in each host's first process
 
     enum backend_id backend_id;
     const struct backend *backend;

@@ -48,13 +48,17 @@ static struct fleet unpack(const struct job *job, const uint64_t *prints, char *
     return fleet;
 }
 
-// Only the first of identical hosts sends its inventory. The fleet is empty except in process 0.
-static struct fleet gather_fleet(const struct session *session, bool thorough)
+static struct inventory *probe_own_host(const struct session *session, bool thorough)
 {
-    const struct job *job = &session->job;
     pulse_move(session->pulse, ACTIVITY_WORKING, 0);
-    struct inventory *mine = job->host.index == 0 ? probe_inventory("", thorough) : NULL;
+    struct inventory *mine = session->job.host.index == 0 ? probe_inventory("", thorough) : NULL;
     pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    return mine;
+}
+
+// Only the first of identical hosts sends its inventory. The fleet is empty except in process 0.
+static struct fleet gather_fleet(const struct job *job, const struct inventory *mine)
+{
     uint64_t print = mine ? fingerprint(mine) : 0;
     uint64_t *prints = group_all_gather(&job->world, &print, sizeof print);
     bool sends = mine && first_with(prints, print) == (size_t)job->world.index;
@@ -63,13 +67,13 @@ static struct fleet gather_fleet(const struct session *session, bool thorough)
                                         sends ? inventory_bytes(mine) : 0, &total);
     struct fleet fleet = storage ? unpack(job, prints, storage) : (struct fleet){0};
     free(prints);
-    free(mine);
     return fleet;
 }
 
 void survey_take(struct session *session)
 {
-    session->fleet = gather_fleet(session, false);
+    session->own_inventory = probe_own_host(session, false);
+    session->fleet = gather_fleet(&session->job, session->own_inventory);
     if (session->recorder && session->options->results_path)
         recorder_describe(session->recorder,
                           json_pack("{so}", "inventory", fleet_to_json(&session->fleet)));
@@ -118,7 +122,9 @@ static size_t judge(const struct session *session, const struct fleet *fleet)
 size_t survey_judge(const struct session *session)
 {
     session_enter(session, "examining the hosts");
-    struct fleet fleet = gather_fleet(session, true);
+    struct inventory *mine = probe_own_host(session, true);
+    struct fleet fleet = gather_fleet(&session->job, mine);
+    free(mine);
     size_t faults = fleet.count ? judge(session, &fleet) : 0;
     fleet_free(&fleet);
     return group_combine_integer(&session->job.world, COMBINE_MAX, faults);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "probe/interfaces.h"
 #include "probe/ports.h"
 
 static void from_port(struct nic *nic, const struct port *port)
@@ -26,7 +25,7 @@ static void from_port(struct nic *nic, const struct port *port)
     }
 }
 
-static void from_interface(struct nic *nic, const struct interface *interface)
+void nic_from_interface(struct nic *nic, const struct interface *interface)
 {
     snprintf(nic->device, sizeof nic->device, "%s", interface->name);
     snprintf(nic->state, sizeof nic->state, "%s", interface->up ? "UP" : "DOWN");
@@ -65,7 +64,7 @@ struct nic *probe_nics(const char *root, bool thorough, size_t *count)
     for (size_t i = 0; i < interface_count; i++)
         if (*interfaces[i].bus_id ? !belongs_to_port(&interfaces[i], ports, port_count)
                                   : !has_hardware)
-            from_interface(&nics[(*count)++], &interfaces[i]);
+            nic_from_interface(&nics[(*count)++], &interfaces[i]);
     free(interfaces);
     free(ports);
     return nics;

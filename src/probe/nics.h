@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "probe/interfaces.h"
 #include "probe/pcie.h"
 
 enum nic_kind { NIC_INFINIBAND, NIC_ROCE, NIC_ETHERNET };
@@ -32,6 +33,8 @@ struct nic {
 // Ports, then the interfaces that belong to no RoCE port in hardware. The caller frees them.
 // Unless `thorough`, it does not open RDMA devices, which is slow, and may miss their MTU.
 struct nic *probe_nics(const char *root, bool thorough, size_t *count);
+
+void nic_from_interface(struct nic *nic, const struct interface *interface);
 
 static inline bool nic_is_rdma(const struct nic *nic)
 {

@@ -44,10 +44,16 @@ static json_t *json_rank(int rank)
     return rank == NOBODY ? json_null() : json_integer(rank);
 }
 
+static json_t *json_if_known(double value)
+{
+    return value > 0 ? json_number(value) : json_null();
+}
+
 json_t *result_to_json(const struct result *result)
 {
+    const struct ceiling *ceiling = &result->ceiling;
     // clang-format off
-    return json_pack("{ss ss sI sI ss ss so ss si si sI so so so so so so sI sI sI so}",
+    return json_pack("{ss ss sI sI ss ss so ss si si sI so so so so so so so so so so ss? sI sI sI so}",
         "record", "result",
         "collective", result->collective,
         "size", (json_int_t)result->size,
@@ -65,6 +71,11 @@ json_t *result_to_json(const struct result *result)
         "time_max_us", json_number(result->time_max_us),
         "algbw", json_number(result->algbw),
         "busbw", json_number(result->busbw),
+        "ceiling_busbw", json_if_known(ceiling->busbw),
+        "ceiling_share", json_if_known(ceiling->share),
+        "nic_gbps", json_if_known(ceiling->nic_gbps),
+        "nic_gbps_least", json_if_known(ceiling->least_nic_gbps),
+        "ceiling_assumes", ceiling->assumes,
         "ops", (json_int_t)result->ops,
         "timed_ops", (json_int_t)result->timed_ops,
         "verified_ops", (json_int_t)result->verified_ops,

@@ -20,6 +20,13 @@ struct spread {
     int processes;
 };
 
+// What the hosts' NICs allow a result. All 0 where that is unknown.
+struct ceiling {
+    double busbw, share;
+    double nic_gbps, least_nic_gbps; // implied by the assumption, and by the thriftiest algorithm
+    const char *assumes;
+};
+
 // One size in one placement, for one group.
 struct result {
     const char *collective, *type, *op;
@@ -32,6 +39,7 @@ struct result {
     double algbw, busbw;
     uint64_t ops, timed_ops, verified_ops, wrong;
     const struct spread *spread; // or NULL
+    struct ceiling ceiling;
 };
 
 // Wrong elements count even where no operation could be verified in full.

@@ -102,6 +102,7 @@ static double run_row(struct sweep *sweep, struct step step, struct totals *tota
         struct measurement *cell = &cells[in_place];
         step.in_place = in_place;
         measure(sweep->session, &sweep->team, &step, cell);
+        network_add(&sweep->network, sweep->session, &step, cell);
         measurement_record(sweep->session, cell);
         row.cells[in_place] = (struct cell){&cell->overall, cell->issue_time_us};
         totals->footer->failed_cells += cell->failed_threads;

@@ -97,6 +97,8 @@ static struct error *run_collective(struct sweep *sweep, const struct series *se
     sweep->footer = (struct footer){0};
     TRY(sweep_series(sweep, series, &sweep->footer));
     judge_average(sweep, name, &sweep->footer);
+    if (!sweep->program)
+        recorder_print(session->recorder, network_summary(&sweep->network));
     sweep->wrong_data |= sweep->footer.failed_cells > 0;
     return NULL;
 }
@@ -140,12 +142,18 @@ static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
 
     sweep->rows_planned = count_rows(sweep);
     sweep->progress = progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
+    sweep->network = network_start(session);
     for (int i = 0; i < plan->series_count; i++) {
         if (i > 0)
             print_footer(sweep, &plan->series[i - 1]);
         TRY(run_collective(sweep, &plan->series[i]));
     }
     use->collectives = memory_taken(session, free_memory);
+    char *path = path_finish(session, &sweep->network.watch);
+    if (sweep->program)
+        free(path);
+    else
+        recorder_print(session->recorder, path);
     return NULL;
 }
 
@@ -195,6 +203,7 @@ struct error *sweep_run(struct session *session, struct plan *plan, const char *
     if (!error)
         error = run_plan(&sweep, free_memory);
     free(free_memory);
+    network_free(&sweep.network);
     if (error && !error->agreed)
         return error;
     // Scripts take the footer for a pass, so it waits until the communicators have closed.

@@ -3,6 +3,7 @@
 
 #include "harness/measure.h"
 #include "results/progress.h"
+#include "sweep/network.h"
 #include "sweep/plan.h"
 
 struct sweep {
@@ -10,6 +11,7 @@ struct sweep {
     struct plan *plan;
     const char *program; // the name of a `_perf` run; or NULL
     struct team team;
+    struct network network;
     struct footer footer; // of the collective under way
     struct memory_use memory_use;
     struct progress progress;
