@@ -79,6 +79,8 @@ struct backend {
     bool needs_gpu;
     bool many_ranks_per_process; // -g and -t
 
+    // Optional: called before MPI starts, where the command line names this back end.
+    void (*before_mpi)(void);
     // Called once, first. Lowers `settings` to what the library's version has, or refuses them.
     struct error *(*load)(const struct memory *memory, struct backend_settings *settings,
                           struct library *library);

@@ -19,6 +19,14 @@ static enum code end_alone(struct error *error)
     return code;
 }
 
+static void load_before_mpi(const struct options *options)
+{
+    const struct backend *named =
+        options->backend == OPTION_UNSET ? NULL : backend_built((enum backend_id)options->backend);
+    if (named && named->before_mpi)
+        named->before_mpi();
+}
+
 // With a launcher, a mistake goes through the job too: it may be one process's alone, and a shared
 // one is printed once.
 static enum code launch(const struct command *command, const struct options *options, void *state,
@@ -28,6 +36,8 @@ static enum code launch(const struct command *command, const struct options *opt
         error = command->prepare ? command->prepare(options, state) : refuse_operands(options, 0);
     if (options->dry_run || (error && !launcher_detect().name))
         return end_alone(error ? error : command->dry_run(state));
+    if (!error)
+        load_before_mpi(options);
     struct session session;
     struct error *no_session = session_start(&session, options);
     if (no_session)

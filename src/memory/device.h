@@ -69,6 +69,16 @@ struct memory {
     void (*drop_graph)(struct device *device);
 };
 
+// A copy that has ended on return, for back ends that queue nothing.
+static inline struct error *device_copy_now(struct device *device, void *to, const void *from,
+                                            size_t bytes)
+{
+    if (to == from)
+        return NULL;
+    TRY(device->memory->copy(device, to, from, bytes));
+    return device->memory->finish(device);
+}
+
 extern const struct memory host_memory;
 extern const struct memory cuda_memory; // only in builds with CUDA
 

@@ -32,12 +32,7 @@ static MPI_Datatype element_type(enum vf_type type)
 
 int plan_copy(struct plan *plan, char *to, const char *from, size_t bytes)
 {
-    struct device *device = plan->endpoint->device;
-    if (to == from)
-        return MPI_SUCCESS;
-    plan->failure = device->memory->copy(device, to, from, bytes);
-    if (!plan->failure)
-        plan->failure = device->memory->finish(device);
+    plan->failure = device_copy_now(plan->endpoint->device, to, from, bytes);
     return plan->failure ? MPI_ERR_OTHER : MPI_SUCCESS;
 }
 
