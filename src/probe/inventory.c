@@ -28,7 +28,11 @@ static uint64_t own_figure(const char *root, const char *file, const char *label
 
 static void read_limits(struct inventory *inventory, const char *root)
 {
-    bool exempt = own_figure(root, "status", "CapEff:", 16, 0) >> CAP_IPC_LOCK & 1;
+    // The capability counts only outside user namespaces, where all ids map to themselves.
+    char ids[128];
+    bool enclosed =
+        file_peek(ids, sizeof ids, "%s/proc/self/uid_map", root) && !strstr(ids, " 4294967295");
+    bool exempt = !enclosed && (own_figure(root, "status", "CapEff:", 16, 0) >> CAP_IPC_LOCK & 1);
     inventory->memlock =
         exempt ? UNLIMITED : own_figure(root, "limits", "Max locked memory", 10, UNLIMITED);
 
