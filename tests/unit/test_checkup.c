@@ -13,7 +13,7 @@ enum { HOSTS = 64, GPUS = 4, PORTS = 6 };
 
 struct cluster {
     char *roots[HOSTS];
-    char names[HOSTS][8];
+    char names[HOSTS][16];
     struct inventory *healthy[HOSTS], *hosts[HOSTS];
 };
 
