@@ -45,6 +45,21 @@ static bool a_group_hangs(const struct witness *witnesses, int count, uint64_t s
     return hangs;
 }
 
+// Those that cannot be asked may still be at work. If they hang, they time out by themselves.
+static double patience_with_the_unknown(const struct witness *witnesses, int count)
+{
+    bool any_unknown = false;
+    double patience = 0;
+    for (const struct witness *witness = witnesses; witness < witnesses + count; witness++) {
+        any_unknown |= witness->presence == PRESENCE_UNKNOWN;
+        if (answers(witness) && witness->activity == ACTIVITY_MEETING)
+            patience = fmax(patience, witness->patience + 20 * witness->limit);
+        else if (witness->presence != PRESENCE_UNKNOWN)
+            return 0;
+    }
+    return any_unknown ? patience : 0;
+}
+
 double hang_patience(const struct witness *witnesses, int count)
 {
     const struct witness *most_patient = NULL;
@@ -54,9 +69,9 @@ double hang_patience(const struct witness *witnesses, int count)
         if (is_moving(witness) && (!most_patient || witness->patience > most_patient->patience))
             most_patient = witness;
     }
-    if (!most_patient || a_group_hangs(witnesses, count, most_patient->station))
-        return 0;
-    return most_patient->patience;
+    if (!most_patient)
+        return patience_with_the_unknown(witnesses, count);
+    return a_group_hangs(witnesses, count, most_patient->station) ? 0 : most_patient->patience;
 }
 
 static struct hang with_presence(const struct witness *witnesses, int count, enum presence presence,
@@ -104,8 +119,9 @@ struct hang hang_judge_silence(const struct witness *witnesses, int count)
     int near = count_hosts(witnesses, count, PRESENCE_ANSWERS);
     if (far == 0)
         return behind_a_broken_link(witnesses, count);
-    // From either side of a cut the other looks gone. The smaller side is the one cut off.
-    if (far == near)
+    // From either side of a cut the other looks gone. The smaller side is the one cut off, but it
+    // names itself only where the others are too many to have failed together.
+    if (far >= near && far < 3 * near)
         return with_presence(witnesses, count, PRESENCE_UNREACHABLE, HANG_SPLIT);
     return with_presence(witnesses, count, far < near ? PRESENCE_UNREACHABLE : PRESENCE_ANSWERS,
                          HANG_CUT_OFF);
@@ -123,8 +139,12 @@ static struct hang partly_cut_off(const struct witness *witnesses, int count)
         lost[witnesses[i].host] |= witnesses[i].lost_next_host;
     }
     struct hang hang = {.cause = HANG_CUT_OFF};
-    for (int i = 0; losers < hosts && i < count; i++)
+    for (int i = 0; losers == 2 && hosts > 2 && i < count; i++)
         if (lost[witnesses[i].host] && lost[(witnesses[i].host + hosts - 1) % hosts])
+            APPEND(hang.suspects, hang.count, i);
+    hang.cause = hang.count > 0 ? HANG_CUT_OFF : HANG_RING;
+    for (int i = 0; hang.cause == HANG_RING && i < count; i++)
+        if (witnesses[i].lost_next_host)
             APPEND(hang.suspects, hang.count, i);
     free(lost);
     return hang;
@@ -137,7 +157,8 @@ static bool is_stalled(const struct witness *witness)
 
 static bool waits_for_nobody(const struct witness *witness, bool library_is_visible)
 {
-    return witness->activity == ACTIVITY_WORKING || witness->stack == STACK_BLOCKED ||
+    return witness->activity == ACTIVITY_WORKING || witness->writing ||
+           witness->stack == STACK_BLOCKED ||
            (witness->activity == ACTIVITY_CALLING && witness->stack == STACK_ELSEWHERE &&
             library_is_visible);
 }

@@ -37,7 +37,8 @@ struct witness {
     uint64_t station, moves, iteration; // how far it has come, most significant first
     enum activity activity;
     double patience; // seconds until it has stalled too long; 0 or less once it has
-    bool printing;
+    double limit;
+    bool printing, writing; // to stdout, and to a file
     enum stack stack;
     bool only_through_others; // the process that asks cannot reach it directly
     bool lost_next_host;      // over one of the networks that reached it at the start
@@ -48,7 +49,8 @@ enum hang_cause {
     HANG_GONE,
     HANG_FROZEN,
     HANG_CUT_OFF,
-    HANG_SPLIT, // two halves cannot reach each other; the suspects are the far half
+    HANG_SPLIT, // two sides cannot reach each other; the suspects are the far side
+    HANG_RING,  // the suspects have lost the next host, in a pattern that singles out none
     HANG_LINK,  // the suspects and the process that asks reach others, but not each other
     HANG_STUCK, // in its own work, in the kernel, or outside the library that it called
     HANG_BEHIND
@@ -59,6 +61,12 @@ struct hang {
     int *suspects; // ascending processes; with HANG_UNCLEAR, those furthest behind. Free it.
     size_t count;
 };
+
+static inline bool hang_names_culprits(const struct hang *hang)
+{
+    return hang->cause != HANG_UNCLEAR && hang->cause != HANG_SPLIT && hang->cause != HANG_RING &&
+           hang->cause != HANG_LINK;
+}
 
 // Below 0 if `a` is behind `b`.
 int witness_compare(const struct witness *a, const struct witness *b);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -22,7 +23,9 @@ struct reader {
 // A title, or a row of column names. Mistaking data for one leaves the matrix a row short.
 static bool is_heading(const char *line)
 {
-    return isalpha((unsigned char)line[strspn(line, BLANKS SEPARATORS)]);
+    line += strspn(line, BLANKS SEPARATORS);
+    bool missing_value = strncasecmp(line, "nan", 3) == 0 || strncasecmp(line, "n/a", 3) == 0;
+    return isalpha((unsigned char)*line) && !missing_value;
 }
 
 static struct error *add_cell(struct reader *reader, const char *text)

@@ -14,7 +14,7 @@ static enum code end_alone(struct error *error)
 {
     enum code code = error ? error->code : CODE_PASSED;
     if (error)
-        fprintf(stderr, "collbench: %s\n", error->message);
+        print_failure(code, process_self().host_name, "", error->message);
     error_free(error);
     return code;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "harness/session.h"
 #include "job/differences.h"
 #include "probe/environment.h"
@@ -82,6 +83,22 @@ struct error *launch_compare_libraries(const struct session *session)
     return compare(session, &facts);
 }
 
+// A core's hardware threads count once.
+static int count_cores(const cpu_set_t *cpus)
+{
+    int cores = 0;
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        char siblings[64];
+        if (!CPU_ISSET(cpu, cpus))
+            continue;
+        file_peek(siblings, sizeof siblings,
+                  "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list", cpu);
+        size_t first = *siblings ? strtoul(siblings, NULL, 10) : cpu;
+        cores += first == cpu || first >= CPU_SETSIZE || !CPU_ISSET(first, cpus);
+    }
+    return cores;
+}
+
 // Processes whose CPUs all lie within this one's compete with it for them.
 void launch_check_cores(const struct session *session)
 {
@@ -96,7 +113,8 @@ void launch_check_cores(const struct session *session)
     }
     free(all);
     bool pinned = known && CPU_COUNT(&mine) < sysconf(_SC_NPROCESSORS_ONLN);
-    bool crowded = pinned && sharers * session->options->sweep.threads > CPU_COUNT(&mine);
+    int64_t threads = sharers * session->options->sweep.threads;
+    bool crowded = pinned && threads > 1 && threads > count_cores(&mine);
     session_note(session, "shared_core",
                  crowded ? "are pinned to fewer cores than they have threads, so they take turns; "
                            "check the launcher's binding (--bind-to, --cpu-bind) and taskset"

@@ -50,8 +50,8 @@ bool variable_must_match(const char *entry)
                    "NCCL_P2P_DISABLE", "NCCL_SHM_DISABLE", "NCCL_P2P_*CHUNKSIZE",
                    "NCCL_NVLS_ENABLE", "NCCL_COLLNET_ENABLE", "NCCL_MNNVL_ENABLE",
                    "NCCL_CUMEM_ENABLE", "NCCL_RUNTIME_CONNECT", "NCCL_TUNER_PLUGIN",
-                   "NCCL_IB_QPS_PER_CONNECTION", "NCCL_SOCKET_FAMILY", "NCCL_COMM_ID", "UCC_TLS",
-                   "UCC_CLS", "UCC_*_TUNE", "FI_PROVIDER", "OMPI_MCA_coll_tuned_*");
+                   "NCCL_IB_QPS_PER_CONNECTION", "NCCL_SOCKET_FAMILY", "NCCL_COMM_ID", "UCX_TLS",
+                   "UCC_TLS", "UCC_CLS", "UCC_*_TUNE", "FI_PROVIDER", "OMPI_MCA_coll_tuned_*");
 }
 
 static const char **variables(char *const *environment, bool with_secrets)

@@ -28,7 +28,7 @@ struct recorder {
     const char *json_closing;
     json_t *held; // the run record and early findings, until the run begins
     char *held_text;
-    atomic_bool printing;
+    atomic_bool printing, writing;
     int wrong_data_findings;
     double started;
     struct error *failure;
@@ -110,7 +110,10 @@ static void append(struct recorder *recorder, struct output *output, const char 
 {
     if (output->descriptor < 0)
         return;
-    if (file_write_all(output->descriptor, text)) {
+    recorder->writing = true;
+    bool written = file_write_all(output->descriptor, text);
+    recorder->writing = false;
+    if (written) {
         output->length += (off_t)strlen(text);
         return;
     }
@@ -149,6 +152,11 @@ void recorder_print(struct recorder *recorder, char *text)
 bool recorder_is_printing(const struct recorder *recorder)
 {
     return recorder && recorder->printing;
+}
+
+bool recorder_is_writing(const struct recorder *recorder)
+{
+    return recorder && recorder->writing;
 }
 
 void recorder_describe(struct recorder *recorder, json_t *fields)

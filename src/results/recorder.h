@@ -33,6 +33,7 @@ struct error *recorder_failure(struct recorder *recorder);
 
 // Whether stdout's reader holds us up, as a pager does. That is no hang.
 bool recorder_is_printing(const struct recorder *recorder);
+bool recorder_is_writing(const struct recorder *recorder);
 
 // Writes the end record for an exit code. Nothing is written after it.
 void recorder_end(struct recorder *recorder, enum code code);

@@ -29,7 +29,14 @@ static void add_needs(const struct plan *plan, const struct series *series, int 
                       size_t needs[ROLE_COUNT])
 {
     const struct options *options = plan->options;
-    struct arrangement arrangement = {.symmetric = options->registration == REGISTER_WINDOWS,
+    bool nccl = options->backend == BACKEND_NCCL ||
+                (options->backend == OPTION_UNSET && options->table.command == COMMAND_PERF);
+    const struct backend *backend = backend_built(
+        options->backend == OPTION_UNSET ? BACKEND_MPI : (enum backend_id)options->backend);
+    struct arrangement arrangement = {.staged = !nccl && backend &&
+                                                backend->in_place(series->collective->primitive) ==
+                                                    IN_PLACE_STAGED,
+                                      .symmetric = options->registration == REGISTER_WINDOWS,
                                       .unalign = (size_t)options->sweep.unalign};
     bool each = series->collective->uses_traffic && plan->traffic.matrix;
     int first = series->collective->rooted && options->root > 0 ? (int)options->root : 0;

@@ -87,13 +87,15 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
     return error;
 }
 
-// A library that works on host memory takes some for itself: twice the vector to reduce it, and up
-// to half of it to pass blocks on.
+// A library that works on host memory takes some for itself: twice the vector to reduce it, a copy
+// to exchange it in place, and up to half of it to pass blocks on.
 static size_t scratch_bytes(const struct session *session, const struct series *series,
                             size_t bytes)
 {
     if (session->memory != &host_memory)
         return 0;
+    if (series->collective->primitive == PRIMITIVE_SENDRECV)
+        return bytes;
     return series->collective->reduces ? 2 * bytes : bytes / 2;
 }
 

@@ -104,11 +104,11 @@ _Noreturn static void announce(struct watchdog *watchdog, const struct ending *e
     arm_last_resort(exit_code(watchdog, ending->code));
     if (job && job_is_first(job) && ending->code != CODE_HANG)
         note_lost_processes(watchdog);
-    // The file comes last where it may be what hangs, and first where time is short.
+    // The file comes first where time is short, and not at all where it is what hangs.
     if (ending->code != CODE_HANG)
         record(watchdog, ending);
     print_failure(ending->code, self.host_name, watchdog->backend, ending->text);
-    if (ending->code == CODE_HANG)
+    if (ending->code == CODE_HANG && !(job && recorder_is_writing(watchdog->recorder)))
         record(watchdog, ending);
     struct message order = {.kind = MESSAGE_EXIT, .ending = *ending};
     for (int repeat = 0; job && repeat < 2; repeat++)

@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "watchdog/state.h"
 
+#define NO_ONE "The evidence does not single out a rank"
+
 struct ending ending_new(enum code code, const char *kind, char *text)
 {
     struct ending ending = {.code = code, .rank = NOBODY, .host_process = NOBODY};
@@ -42,6 +44,8 @@ static char *describe_place(const struct whereabouts *where, uint64_t iteration)
 
 static const char *how_stuck(const struct witness *witness)
 {
+    if (witness->writing)
+        return "blocked writing its results. Look at that file system";
     if (witness->stack == STACK_BLOCKED)
         return "held in the kernel. Look at dmesg and the drivers there";
     if (witness->activity == ACTIVITY_WORKING)
@@ -71,24 +75,30 @@ static void add_cause(char **text, const struct job *job, const struct inquiry *
     char *who = job_name_processes(job, hang->suspects, hang->count);
     if (hang->cause == HANG_SPLIT)
         text_append(text,
-                    "The evidence does not single out a rank: half of the hosts cannot reach "
-                    "the other half, which holds %s. Check the links between them",
+                    NO_ONE ": the side with host %s cannot reach %s, and either side may be at "
+                           "fault. Check the links between them",
+                    job_self(job)->host_name, who);
+    else if (hang->cause == HANG_RING)
+        text_append(text,
+                    NO_ONE ": one of the networks no longer leads from %s to the job's next host. "
+                           "Check the switches in between",
                     who);
     else if (hang->cause == HANG_LINK)
         text_append(text,
-                    "The evidence does not single out a rank: host %s cannot reach %s, though both "
-                    "reach other hosts. Check the path between them",
+                    NO_ONE ": host %s cannot reach %s, though both "
+                           "reach other hosts. Check the path between them",
                     job_self(job)->host_name, who);
     else if (hang->cause == HANG_UNCLEAR && hang->count == (size_t)job->world.size)
-        text_append(text, "The evidence does not single out a rank: all wait at the same point. "
-                          "Suspect the library or the fabric, and try fewer hosts");
+        text_append(text, NO_ONE ": all wait at the same point. "
+                                 "Suspect the library or the fabric, and try fewer hosts");
     else if (hang->cause == HANG_UNCLEAR)
-        text_append(text, "The evidence does not single out a rank. Furthest behind: %s", who);
+        text_append(text, NO_ONE ". Furthest behind: %s", who);
     else
         text_append(text, "%s %s, %s", job->world.size > 1 ? "The others wait for" : "The job is",
                     who, how[hang->cause]);
     const char *stack = inquiry->whereabouts[hang->suspects[0]].stack;
-    if (stack[0] && hang->cause != HANG_CUT_OFF)
+    if (stack[0] &&
+        (hang->cause == HANG_STUCK || hang->cause == HANG_BEHIND || hang->cause == HANG_UNCLEAR))
         text_append(text, " (stack: %s)", stack);
     free(who);
 }
@@ -122,8 +132,7 @@ struct ending describe_hang(const struct job *job, const struct inquiry *inquiry
         text_append(&text, ". %d of %d processes could not be asked: allow UDP between the hosts",
                     unknown, job->world.size);
     struct ending ending = ending_new(CODE_HANG, "hang", text);
-    if (hang->count > 0 && hang->cause != HANG_UNCLEAR && hang->cause != HANG_SPLIT &&
-        hang->cause != HANG_LINK)
+    if (hang->count > 0 && hang_names_culprits(hang))
         name_suspects(&ending, job, hang);
     return ending;
 }

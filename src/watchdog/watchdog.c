@@ -66,6 +66,8 @@ int watchdog_look(struct watchdog *watchdog, struct witness *witness, struct whe
     snprintf(where->part, sizeof where->part, "%s", part ? part : "");
     snprintf(where->collective, sizeof where->collective, "%s",
              station.collective ? station.collective : "");
+    witness->writing = watchdog->joined && recorder_is_writing(watchdog->recorder);
+    witness->limit = where->limit;
     witness->patience = where->limit - watchdog->stalled;
     return (int)(last - watchdog->pulses);
 }
@@ -135,7 +137,9 @@ _Noreturn static void conclude(struct watchdog *watchdog, struct inquiry *inquir
         hang = hang_judge(inquiry->witnesses, job->world.size);
     }
     // The larger side of a cut reports, if the launcher can hear it.
-    if (hang.cause == HANG_CUT_OFF && is_suspect(&hang, job->world.index))
+    bool smaller_side = hang.cause == HANG_SPLIT ? 2 * hang.count > (size_t)job->world.size
+                                                 : is_suspect(&hang, job->world.index);
+    if ((hang.cause == HANG_CUT_OFF || hang.cause == HANG_SPLIT) && smaller_side)
         for (double end = clock_now() + 1; clock_now() < end;)
             watchdog_serve(watchdog, end - clock_now());
     end_job(watchdog, describe_hang(job, inquiry, &hang),
@@ -196,6 +200,7 @@ static int take_over_signals(void)
             sigaddset(&signals, ending[i]);
     }
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN); // a reader that has gone is a failed write, and ends the run in order
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 

@@ -46,7 +46,13 @@ def test_a_host_that_is_cut_off_is_named(tmp_path, options, host):
 
 
 @pytest.mark.parametrize(
-    "options, part", [("--leaves 2", "leaf2"), ("", "node01:node02"), ("--hosts 2", "node02")]
+    "options, part",
+    [
+        ("--leaves 2", "leaf2"),
+        ("", "node01:node02"),
+        ("--hosts 3", "node02; lab cut node03"),
+        ("--hosts 6 --leaves 3 --management", "leaf2"),
+    ],
 )
 def test_a_cut_that_singles_out_no_host_blames_none(tmp_path, options, part):
     result, finding = with_fault(tmp_path, options, f"lab cut {part}")
@@ -63,9 +69,8 @@ def test_slowing_and_restoring(tmp_path):
     sweep = "mpirun collbench sweep sendrecv --backend mpi -b 256K -e 256K -n 2 --placement out"
     script = "set -e\n"
     for name, part in [("host", "node02"), ("leaf", "leaf1"), ("pair", "node03:node04")]:
-        script += (
-            f"lab slow {part} 16mbit; {sweep} --results {tmp_path}/{name}; lab restore {part}\n"
-        )
+        script += f"lab slow {part} 16mbit; {sweep} --results {tmp_path}/{name}\n"
+        script += f"lab restore {part}\n"
     result = in_lab("--leaves 2", f"{script} lab cut node04; lab restore node04; {sweep}")
     assert result.code == 0, result.text
     for name in ("host", "leaf", "pair"):
@@ -110,11 +115,12 @@ def test_one_host_with_a_gpu_makes_the_others_an_error():
     assert result.code == 5 and "rank 2 (host node03)" in result.err and not result.rows
 
 
-def test_a_killed_lab_leaves_nothing():
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_lab_leaves_nothing(number):
     before = subprocess.run(["ip", "-o", "link"], capture_output=True, check=True).stdout
     lab = start([ROOT / "scripts/lab", "sh", "-c", "lab on node01 sleep 600 & echo up; wait"])
     assert lab.stdout.readline() == "up\n"
-    os.kill(lab.pid, signal.SIGKILL)
+    os.kill(lab.pid, number)
     # The pipes close only when every process of the lab has gone.
-    assert finish(lab, 20).code == -signal.SIGKILL
+    assert finish(lab, 20).code == -number
     assert subprocess.run(["ip", "-o", "link"], capture_output=True, check=True).stdout == before

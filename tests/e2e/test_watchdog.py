@@ -192,3 +192,12 @@ def test_a_killed_writer_leaves_a_readable_incomplete_file(tmp_path):
     os.kill(job.pids[0], signal.SIGKILL)
     assert job.finish().code == 128 + signal.SIGKILL
     assert records(job.path)[-1]["record"] == "result"
+
+
+def test_a_results_file_that_blocks_is_the_cause(tmp_path):
+    os.mkfifo(tmp_path / "r")
+    reader = os.open(tmp_path / "r", os.O_RDONLY | os.O_NONBLOCK)
+    words = program(f"{ENDLESS} -n 1 -T {LIMIT} --results {tmp_path}/r")
+    result = finish(start(mpirun((2, words))), 60)
+    os.close(reader)
+    assert result.code == 4 and "blocked writing its results" in result.out

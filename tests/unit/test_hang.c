@@ -74,19 +74,20 @@ TEST(one_broken_link_blames_no_host)
     struct witness w[COUNT];
     all_waiting(w);
     w[2].lost_next_host = true;
-    assert_verdict(w, HANG_UNCLEAR, "0-7");
+    w[0].iteration = 1;
+    assert_verdict(w, HANG_RING, "2");
     w[4].only_through_others = w[5].only_through_others = true;
     assert_verdict(w, HANG_LINK, "4-5");
 }
 
-TEST(a_host_that_lost_one_network_is_named_unless_all_did)
+TEST(a_host_that_lost_one_network_is_named_unless_more_links_broke)
 {
     struct witness w[COUNT];
     all_waiting(w);
     w[6].lost_next_host = w[0].lost_next_host = true;
     assert_verdict(w, HANG_CUT_OFF, "0-1");
-    w[2].lost_next_host = w[4].lost_next_host = true;
-    assert_verdict(w, HANG_UNCLEAR, "0-7");
+    w[2].lost_next_host = true;
+    assert_verdict(w, HANG_RING, "0,2,6");
 }
 
 TEST(a_stack_counts_only_where_the_library_shows_in_others)
@@ -116,6 +117,19 @@ TEST(a_job_in_which_someone_moves_does_not_hang)
     assert_true(hang_patience(w, COUNT) > 0);
 }
 
+TEST(waiting_for_those_that_cannot_be_asked_takes_longer_to_be_a_hang)
+{
+    struct witness w[COUNT];
+    all_waiting(w);
+    w[7].presence = PRESENCE_UNKNOWN;
+    assert_true(hang_patience(w, COUNT) == 0);
+    for (int i = 0; i < COUNT; i++) {
+        w[i].activity = ACTIVITY_MEETING;
+        w[i].limit = 2;
+    }
+    assert_true(hang_patience(w, COUNT) == 40);
+}
+
 TEST(a_group_hangs_although_another_moves)
 {
     struct witness w[COUNT];
@@ -137,9 +151,10 @@ int main(void)
         cmocka_unit_test(silence_outweighs_being_behind),
         cmocka_unit_test(the_smaller_side_of_a_cut_is_the_one_cut_off),
         cmocka_unit_test(one_broken_link_blames_no_host),
-        cmocka_unit_test(a_host_that_lost_one_network_is_named_unless_all_did),
+        cmocka_unit_test(a_host_that_lost_one_network_is_named_unless_more_links_broke),
         cmocka_unit_test(a_stack_counts_only_where_the_library_shows_in_others),
         cmocka_unit_test(a_job_in_which_someone_moves_does_not_hang),
+        cmocka_unit_test(waiting_for_those_that_cannot_be_asked_takes_longer_to_be_a_hang),
         cmocka_unit_test(a_group_hangs_although_another_moves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
