@@ -8,13 +8,14 @@
 #include "base/clock.h"
 
 #define COMPLETIONS_PER_POLL 32
+#define KNOCK_AFTER_SECONDS 1.0
 
-// A request's id is its queue pair's address, with this added for a refund.
-#define REFUND_MARK ((uint64_t)1)
+// A request's id is its queue pair's address, with this added for a note: a refund or a knock.
+#define NOTE_MARK ((uint64_t)1)
 
 static struct queue_pair *pair_of(const struct ibv_wc *completion)
 {
-    return (struct queue_pair *)(uintptr_t)(completion->wr_id & ~REFUND_MARK);
+    return (struct queue_pair *)(uintptr_t)(completion->wr_id & ~NOTE_MARK);
 }
 
 static bool tells_a_cause(const struct ibv_wc *completion)
@@ -70,14 +71,37 @@ static int refund_size(const struct mesh *mesh)
     return mesh->window / REFUNDS_PER_WINDOW;
 }
 
+static struct error *post_note(struct mesh *mesh, struct queue_pair *pair,
+                               enum ibv_wr_opcode opcode)
+{
+    mesh->notes++;
+    return post(mesh, pair,
+                &(struct ibv_send_wr){.wr_id = (uintptr_t)pair | NOTE_MARK, .opcode = opcode});
+}
+
 static struct error *refund(struct mesh *mesh, struct queue_pair *pair)
 {
     while (pair->unrefunded >= refund_size(mesh) && pair->posted < mesh_queue_depth(mesh)) {
         pair->unrefunded -= refund_size(mesh);
-        mesh->refunds++;
-        TRY(post(
-            mesh, pair,
-            &(struct ibv_send_wr){.wr_id = (uintptr_t)pair | REFUND_MARK, .opcode = IBV_WR_SEND}));
+        TRY(post_note(mesh, pair, IBV_WR_SEND));
+    }
+    return NULL;
+}
+
+// A rank that only waits would never learn of a dead peer or path. An empty write finds out, and
+// needs nothing of the peer but its NIC.
+static struct error *knock_if_quiet(struct mesh *mesh)
+{
+    double now = clock_now();
+    if (mesh->quiet_since == 0)
+        mesh->quiet_since = now;
+    if (now - mesh->quiet_since < KNOCK_AFTER_SECONDS)
+        return NULL;
+    mesh->quiet_since = now;
+    for (size_t i = 0; i < mesh_pair_count(mesh); i++) {
+        struct queue_pair *pair = &mesh->pairs[i];
+        if (pair->qp && pair->posted == 0 && (pair->due > 0 || pair->credits == 0))
+            TRY(post_note(mesh, pair, IBV_WR_RDMA_WRITE));
     }
     return NULL;
 }
@@ -92,20 +116,22 @@ static struct error *complete(struct mesh *mesh, const struct ibv_wc *completion
         pair->credits += refund_size(mesh);
     } else {
         pair->posted--;
-        --*(completion->wr_id & REFUND_MARK ? &mesh->refunds : &mesh->writes);
+        --*(completion->wr_id & NOTE_MARK ? &mesh->notes : &mesh->writes);
     }
     if (completion->opcode & IBV_WC_RECV)
         TRY(links_post_receive(mesh, pair));
     return refund(mesh, pair);
 }
 
-// Returns how many completions there were through `found`.
 static struct error *progress(struct mesh *mesh, int *found)
 {
     struct ibv_wc completions[COMPLETIONS_PER_POLL];
     int count = *found = ibv_poll_cq(mesh->completions, COMPLETIONS_PER_POLL, completions);
     if (count < 0)
         return fail(CODE_COMMUNICATION, "cannot poll %s", port_name(&mesh->port).text);
+    if (count == 0)
+        return knock_if_quiet(mesh);
+    mesh->quiet_since = 0;
     for (int i = 0; i < count; i++)
         if (completions[i].status != IBV_WC_SUCCESS)
             return failure(mesh, completions + i, count - i);
@@ -198,12 +224,15 @@ struct error *flow_poll(struct mesh *mesh, bool *idle)
         TRY(progress(mesh, &found));
     while (found == COMPLETIONS_PER_POLL);
     *idle = mesh->writes == 0 && mesh->due == 0;
-    return *idle ? finish_copies(mesh) : NULL;
+    if (!*idle)
+        return NULL;
+    mesh->quiet_since = 0;
+    return finish_copies(mesh);
 }
 
 struct error *flow_settle(struct mesh *mesh)
 {
-    while (mesh->writes + mesh->refunds > 0)
+    while (mesh->writes + mesh->notes > 0)
         TRY(wait_turn(mesh));
     return NULL;
 }

@@ -5,11 +5,12 @@
 #include "backends/verbs/mesh.h"
 #include "base/alloc.h"
 
-// 4.096 us x 2^18 is a second for each of 8 tries: patient with congestion, yet quicker than the
+// 4.096 us x 2^18 is a second for each of 7 tries: patient with congestion, yet quicker than the
 // watchdog, which could not name the link.
 #define ACK_TIMEOUT 18
-#define RETRIES 7
-#define RNR_TIMER 12 // 0.64 ms
+#define RETRIES 6     // soft-RoCE takes 7 as endless
+#define RNR_TIMER 12  // 0.64 ms
+#define RNR_RETRIES 6 // 7 would be endless
 #define HOP_LIMIT 255
 
 struct error *links_name_ends(const struct mesh *mesh, int peer, struct error *error)
@@ -97,17 +98,12 @@ static struct error *join(const struct mesh *mesh, const struct queue_pair *pair
     struct ibv_qp_attr sending = {.qp_state = IBV_QPS_RTS,
                                   .timeout = ACK_TIMEOUT,
                                   .retry_cnt = RETRIES,
-                                  .rnr_retry = 6,
+                                  .rnr_retry = RNR_RETRIES,
                                   .max_rd_atomic = 1};
     return modify(mesh, pair, &sending,
                   IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                       IBV_QP_MAX_QP_RD_ATOMIC,
                   "start a queue pair");
-}
-
-static size_t pair_count(const struct mesh *mesh)
-{
-    return (size_t)mesh->endpoint->ranks * (size_t)mesh->width;
 }
 
 // Fills in the new queue pairs' numbers, which are never 0.
@@ -133,7 +129,7 @@ static struct error *join_new(const struct mesh *mesh, const uint32_t *mine)
     const struct group *group = mesh->connection.group;
     uint32_t *theirs = group_exchange(group, mine, (size_t)mesh->width * sizeof *mine);
     struct error *error = NULL;
-    for (size_t i = 0; !error && i < pair_count(mesh); i++) {
+    for (size_t i = 0; !error && i < mesh_pair_count(mesh); i++) {
         if (!mine[i] != !theirs[i])
             error = fail(CODE_INTERNAL, "two ranks disagree on whether they exchange data");
         else if (mine[i])
@@ -148,7 +144,7 @@ static struct error *join_new(const struct mesh *mesh, const uint32_t *mine)
 
 struct error *links_connect(struct mesh *mesh)
 {
-    uint32_t *numbers = NEW(uint32_t, pair_count(mesh));
+    uint32_t *numbers = NEW(uint32_t, mesh_pair_count(mesh));
     bool any = false;
     struct error *error = create_missing(mesh, numbers, &any);
     if (!error && group_combine_integer(mesh->connection.group, COMBINE_MAX, any))
@@ -159,7 +155,7 @@ struct error *links_connect(struct mesh *mesh)
 
 void links_close(struct mesh *mesh)
 {
-    for (size_t i = 0; i < pair_count(mesh); i++)
+    for (size_t i = 0; i < mesh_pair_count(mesh); i++)
         if (mesh->pairs[i].qp)
             ibv_destroy_qp(mesh->pairs[i].qp);
 }

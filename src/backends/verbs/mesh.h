@@ -71,14 +71,20 @@ struct mesh {
     struct stage *stages;
     int stage_count;
 
-    int64_t writes, refunds; // posted, and not yet completed
-    int64_t due;             // the sum of the queue pairs' positive `due`
-    bool copying;            // the device may have an own block still to copy
+    int64_t writes, notes; // posted, and not yet completed; notes carry no data
+    double quiet_since;    // since when a wait has seen no completion; or 0
+    int64_t due;           // the sum of the queue pairs' positive `due`
+    bool copying;          // the device may have an own block still to copy
 };
 
 static inline struct queue_pair *mesh_pairs_to(const struct mesh *mesh, int peer)
 {
     return mesh->pairs + (ptrdiff_t)peer * mesh->width;
+}
+
+static inline size_t mesh_pair_count(const struct mesh *mesh)
+{
+    return (size_t)mesh->endpoint->ranks * (size_t)mesh->width;
 }
 
 static inline int mesh_queue_depth(const struct mesh *mesh)

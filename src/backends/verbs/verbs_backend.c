@@ -43,12 +43,11 @@ static struct error *rendezvous(struct connection *connection)
 static struct error *connect_lane(const struct lane *lane, const struct connection *connection)
 {
     struct endpoint *endpoint = lane->endpoints;
-    int asked = connection->settings.rdma.queue_pairs, width = asked > 0 ? asked : 1;
+    int asked = connection->settings.rdma.queue_pairs;
     struct mesh *mesh = endpoint->state = NEW(struct mesh, 1);
-    *mesh = (struct mesh){.endpoint = endpoint,
-                          .connection = *connection,
-                          .width = width,
-                          .pairs = NEW(struct queue_pair, (size_t)endpoint->ranks * (size_t)width)};
+    *mesh = (struct mesh){
+        .endpoint = endpoint, .connection = *connection, .width = asked > 0 ? asked : 1};
+    mesh->pairs = NEW(struct queue_pair, mesh_pair_count(mesh));
     TRY(choice_pick(connection, endpoint->device->bus_id, &mesh->port));
     snprintf(endpoint->port, sizeof endpoint->port, "%s", port_name(&mesh->port).text);
     return nic_open(mesh);
