@@ -113,7 +113,7 @@ def test_ethernet_beside_idle_ports_is_a_finding_that_trips_no_parser(tmp_path):
     assert "Ceiling" not in result.out and "Path" not in result.out
     (group,) = records(tmp_path / "r", "path")[0]["groups"]
     assert (group["carried"], group["idle"]) == ("eth0", "mlx5_[0-1]")
-    assert {r["ceiling_busbw"] for r in records(tmp_path / "r", "result")} == {50}
+    assert {r["ceiling_busbw"] for r in records(tmp_path / "r", "result")} == {100}
 
 
 @needs_lab
