@@ -116,6 +116,12 @@ def test_refusals(vm, flags, code, message):
     assert message in run.err
 
 
+def test_doctor_shows_the_ports(vm):
+    run = vm.run("collbench doctor")
+    assert run.code == 0, run.text
+    assert "2 x virtual RoCE ACTIVE, MTU 4096, GID 1" in run.out
+
+
 @pytest.mark.skipif(any(Path("/sys/class/infiniband").glob("*")), reason="this host has RDMA")
 def test_no_device_is_unsupported():
     run = launch.run(f"{SWEEP} sendrecv", np=2)

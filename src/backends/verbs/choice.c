@@ -130,10 +130,9 @@ struct error *choice_make(struct choice *choice, const char *root,
     return error;
 }
 
-// A host's ranks take named ports in turn.
-static struct port port_in_turn(const struct choice *choice, const struct job *job)
+static struct port port_in_turn(const struct choice *choice, size_t turn)
 {
-    return choice->ports[(size_t)job_self(job)->local_index % choice->count];
+    return choice->count ? choice->ports[turn % choice->count] : (struct port){0};
 }
 
 struct offer {
@@ -162,7 +161,7 @@ struct error *choice_compare(const struct connection *connection)
     struct offer mine = {.kind = KIND_NONE};
     struct error *error = choice_make(&choice, "", settings);
     if (!error) {
-        struct port port = port_in_turn(&choice, connection->job);
+        struct port port = port_in_turn(&choice, (size_t)connection->job->host.index);
         mine = (struct offer){kind_of(&port), port_name(&port)};
     }
     free(choice.ports);
@@ -216,10 +215,9 @@ struct error *choice_pick(const struct connection *connection, const char *bus_i
     struct error *error = choice_make(&choice, "", settings);
     if (!error && !settings->ports)
         keep_nearest(&choice, bus_id);
-    size_t rivals = rivals_before(&choice, &connection->job->host);
-    if (!error)
-        *port = settings->ports ? port_in_turn(&choice, connection->job)
-                                : choice.ports[rivals % choice.count];
+    const struct group *host = &connection->job->host;
+    size_t rivals = rivals_before(&choice, host);
+    *port = port_in_turn(&choice, settings->ports ? (size_t)host->index : rivals);
     free(choice.ports);
     return error;
 }
