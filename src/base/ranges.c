@@ -1,6 +1,7 @@
 #include "base/ranges.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -104,4 +105,66 @@ char *host_ranges(const char *const *names, size_t count, size_t limit)
         text_append(&text, "%s and %zu more", open ? "]" : "", count - first);
     free(hosts);
     return text;
+}
+
+struct expansion {
+    char name[256];
+    name_visitor *visit;
+    void *context;
+};
+
+static struct error *bad_list(const char *at)
+{
+    return fail(CODE_USAGE, "'%.40s' is not a list such as gpu[01-16,20],login", at);
+}
+
+// Returns what follows a number of up to 9 digits, or NULL.
+static const char *take_number(const char *text, long *number)
+{
+    size_t digits = strspn(text, "0123456789");
+    *number = strtol(text, NULL, 10);
+    return digits > 0 && digits <= 9 ? text + digits : NULL;
+}
+
+// Adds the pattern from `rest` to `end` to the `used` bytes of the name, in every way.
+static struct error *expand_name(struct expansion *expansion, size_t used, const char *rest,
+                                 const char *end)
+{
+    size_t plain = strcspn(rest, "[],");
+    if (used + plain + 10 > sizeof expansion->name)
+        return fail(CODE_USAGE, "a name is longer than %zu bytes", sizeof expansion->name - 10);
+    *(char *)mempcpy(expansion->name + used, rest, plain) = '\0';
+    used += plain;
+    const char *at = rest + plain, *close = memchr(at, ']', (size_t)(end - at));
+    if (at == end)
+        return expansion->visit(expansion->context, expansion->name);
+    if (*at != '[' || !close)
+        return bad_list(rest);
+    while (at < close) {
+        long first, last;
+        const char *start = at + 1, *after_first = take_number(start, &first);
+        at = after_first ? take_number(*after_first == '-' ? after_first + 1 : start, &last) : NULL;
+        if (!at || (*at != ',' && at != close) || last < first)
+            return bad_list(rest);
+        for (long number = first; number <= last; number++) {
+            int digits =
+                snprintf(expansion->name + used, 10, "%0*ld", (int)(after_first - start), number);
+            TRY(expand_name(expansion, used + (size_t)digits, close + 1, end));
+        }
+    }
+    return NULL;
+}
+
+struct error *hosts_expand(const char *list, name_visitor *visit, void *context)
+{
+    struct expansion expansion = {.visit = visit, .context = context};
+    while (*list) {
+        const char *end = list;
+        for (bool inside = false; *end && (inside || *end != ','); end++)
+            inside = *end == '[' || (inside && *end != ']');
+        if (end > list)
+            TRY(expand_name(&expansion, 0, list, end));
+        list = *end ? end + 1 : end;
+    }
+    return NULL;
 }

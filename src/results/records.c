@@ -86,7 +86,7 @@ json_t *result_to_json(const struct result *result)
 json_t *finding_to_json(const struct finding *finding)
 {
     // clang-format off
-    return json_pack("{ss ss so so so so so so sO?}",
+    return json_pack("{ss ss so so so so so so so sO?}",
         "record", "finding",
         "kind", finding->kind,
         "message", json_text(finding->message),
@@ -95,6 +95,7 @@ json_t *finding_to_json(const struct finding *finding)
         "peer_host", json_text(finding->peer_host),
         "peer_rank", json_rank(finding->peer_rank),
         "device", json_text(finding->device),
+        "switch", json_text(finding->switch_name),
         "evidence", finding->evidence);
     // clang-format on
 }

@@ -51,9 +51,9 @@ static inline bool result_is_judged(const struct result *result)
 struct finding {
     const char *kind;
     char *message;
-    const char *host, *peer_host, *device; // or NULL
-    int rank, peer_rank;                   // or NOBODY
-    json_t *evidence;                      // or NULL
+    const char *host, *peer_host, *device, *switch_name; // or NULL
+    int rank, peer_rank;                                 // or NOBODY
+    json_t *evidence;                                    // or NULL
 };
 
 // A rank's line in the header and the run record.

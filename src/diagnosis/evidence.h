@@ -1,0 +1,88 @@
+// The trials, read in each way that blame needs. The strategy plans from the same readings.
+#ifndef DIAGNOSIS_EVIDENCE_H
+#define DIAGNOSIS_EVIDENCE_H
+
+#include "diagnosis/ledger.h"
+#include "diagnosis/trials.h"
+
+#define EACH_FLOW(flow, trials)                                                                    \
+    for (const struct flow *(flow) = (trials)->flows;                                              \
+         (flow) && (flow) < (trials)->flows + (trials)->count; (flow)++)
+
+// Who was at either end of wrong data.
+struct corruption {
+    int wrong, seen; // flows
+    int partners;    // with whom it was wrong and who are not more to blame, counted up to 2
+    int first_partner;
+};
+
+struct port_evidence {
+    struct ledger bandwidth, latency; // by port, in a class for each rail; latency as its inverse
+    struct corruption (*corruption)[WAY_COUNT];
+    int *class_of_rail, classes; // a rail that too few hosts have is compared with rail 0
+};
+
+struct port_evidence ports_read(const struct cluster *cluster, const struct trials *trials);
+void ports_free(struct port_evidence *ports);
+// What good ports reach on the rail where they reach least.
+double ports_slowest_rail(const struct port_evidence *ports);
+
+static inline bool is_corrupting(const struct corruption *corruption)
+{
+    return corruption->partners > 1;
+}
+
+// The worst of the host's ports, in all three respects.
+enum standing host_standing(const struct cluster *cluster, const struct port_evidence *ports,
+                            int host);
+
+// By host, in a class for each number of ranks that at least three hosts have.
+struct ledger inside_read(const struct cluster *cluster, const struct trials *trials);
+bool has_inside_peers(const struct cluster *cluster, const int *hosts_with_rails, int host);
+// How many hosts have each number of rails; the index runs to `*most`.
+int *count_rails(const struct cluster *cluster, int *most);
+
+// By switch, for one height and one of the two kinds of switch rounds. `alone` is what a pair
+// reaches within a switch.
+struct ledger switches_read(const struct cluster *cluster, const struct trials *trials, int height,
+                            enum round_kind kind, double alone);
+// By host, from ROUND_FAR_LOAD.
+struct ledger far_read(const struct cluster *cluster, const struct trials *trials);
+// What a flow between neighbours reaches while all rails run.
+double loaded_reference(const struct cluster *cluster, const struct trials *trials,
+                        const struct port_evidence *ports);
+
+// Two good ports that have never been fast together, in one direction.
+struct weak_link {
+    int from, to, from_port, to_port;
+    int trials, alone; // in all, and with the fabric otherwise idle
+    double bandwidth, baseline;
+    int group; // the group of hosts whose boundary it crosses, or -1
+};
+
+// Hosts that are fast among themselves and with no other.
+struct host_group {
+    int size,
+        alone; // `alone`: trials of one pair across its boundary, with the fabric otherwise idle
+    double bandwidth, baseline;
+};
+
+enum { TRIALS_ALONE = 3 }; // that confirm what many pairs have shown
+
+struct link_evidence {
+    struct weak_link *links;
+    size_t count;
+    int trials_to_prove;       // a link, alone
+    int *group_of;             // by host; -1 in the largest group, and where groups are not known
+    struct host_group *groups; // by the number of their first host
+};
+
+// `excused` hosts lie behind a switch that is already blamed.
+struct link_evidence links_read(const struct cluster *cluster, const struct trials *trials,
+                                const struct port_evidence *ports, const bool *excused);
+// Whether it, or the group that explains it, needs no further trial.
+bool link_is_proven(const struct link_evidence *evidence, const struct weak_link *link);
+bool links_have_reverse(const struct link_evidence *evidence, const struct weak_link *link);
+void links_free(struct link_evidence *links);
+
+#endif

@@ -1,0 +1,171 @@
+// What is left once ports and switches are judged: slow pairs of good ports, and groups of hosts.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "diagnosis/evidence.h"
+
+static bool is_fast(const struct port_evidence *ports, const struct flow *flow)
+{
+    return ledger_is_fast(&ports->bandwidth, ports->class_of_rail[flow->rail], flow->bandwidth);
+}
+
+static bool is_between_good_ports(const struct port_evidence *ports, const bool *excused,
+                                  const struct flow *flow)
+{
+    return flow->kind != ROUND_INSIDE && flow->kind < ROUND_SWITCH_ALONE && !excused[flow->from] &&
+           !excused[flow->to] &&
+           ledger_way(&ports->bandwidth, flow->from_port, WAY_OUT) == STANDING_GOOD &&
+           ledger_way(&ports->bandwidth, flow->to_port, WAY_IN) == STANDING_GOOD;
+}
+
+static int compare_links(const void *left, const void *right)
+{
+    const struct weak_link *a = left, *b = right;
+    return a->from_port != b->from_port ? a->from_port - b->from_port : a->to_port - b->to_port;
+}
+
+static struct weak_link link_of(const struct flow *flow)
+{
+    return (struct weak_link){flow->from, flow->to, flow->from_port, flow->to_port, .group = -1};
+}
+
+// Each pair of good ports that was slow at least once, sorted.
+static void list_slow_pairs(struct link_evidence *evidence, const struct trials *trials,
+                            const struct port_evidence *ports, const bool *excused)
+{
+    size_t count = 0;
+    EACH_FLOW (flow, trials)
+        if (is_between_good_ports(ports, excused, flow) && !is_fast(ports, flow))
+            APPEND(evidence->links, count, link_of(flow));
+    if (count > 0)
+        qsort(evidence->links, count, sizeof *evidence->links, compare_links);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 ||
+            compare_links(&evidence->links[i], &evidence->links[evidence->count - 1]) != 0)
+            evidence->links[evidence->count++] = evidence->links[i];
+}
+
+// Counts each pair's trials, and drops those that were ever fast.
+static void drop_the_cleared(struct link_evidence *evidence, const struct trials *trials,
+                             const struct port_evidence *ports, const bool *excused)
+{
+    bool *cleared = NEW(bool, evidence->count);
+    EACH_FLOW (flow, trials) {
+        struct weak_link key = link_of(flow), *link = NULL;
+        if (evidence->count > 0 && is_between_good_ports(ports, excused, flow))
+            link = bsearch(&key, evidence->links, evidence->count, sizeof key, compare_links);
+        if (!link)
+            continue;
+        cleared[link - evidence->links] |= is_fast(ports, flow);
+        link->trials++;
+        link->alone += flow->kind == ROUND_ONE_LINK;
+        link->bandwidth = flow->bandwidth > link->bandwidth ? flow->bandwidth : link->bandwidth;
+        link->baseline = ports->bandwidth.baselines[ports->class_of_rail[flow->rail]];
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < evidence->count; i++)
+        if (!cleared[i])
+            evidence->links[kept++] = evidence->links[i];
+    evidence->count = kept;
+    free(cleared);
+}
+
+static int find_root(int *parents, int host)
+{
+    while (parents[host] != host)
+        host = parents[host] = parents[parents[host]];
+    return host;
+}
+
+// Joins the hosts of each pair that was fast both ways on every rail whose ports are good.
+static void join_fast_pairs(int *parents, const struct trials *trials,
+                            const struct port_evidence *ports, const bool *excused)
+{
+    for (size_t first = 0, end = 0; first < trials->count; first = end) {
+        const struct flow *pair = &trials->flows[first];
+        bool judged = false, fast = true;
+        for (; end < trials->count && trials->flows[end].round == pair->round &&
+               (trials->flows[end].from == pair->from || trials->flows[end].to == pair->from);
+             end++) {
+            bool counts = is_between_good_ports(ports, excused, &trials->flows[end]);
+            judged |= counts;
+            fast &= !counts || is_fast(ports, &trials->flows[end]);
+        }
+        int a = find_root(parents, pair->from), b = find_root(parents, pair->to);
+        if (judged && fast)
+            parents[a > b ? a : b] = a > b ? b : a;
+    }
+}
+
+// Only the full matrix shows that a group is slow with everybody else.
+static void find_groups(struct link_evidence *evidence, const struct cluster *cluster,
+                        const struct trials *trials, const struct port_evidence *ports,
+                        const bool *excused)
+{
+    int *roots = evidence->group_of, largest = 0;
+    bool full_matrix = false;
+    EACH_FLOW (flow, trials)
+        full_matrix |= flow->kind == ROUND_ALL_PAIRS;
+    for (int host = 0; host < cluster->host_count; host++)
+        roots[host] = full_matrix ? host : 0;
+    if (full_matrix)
+        join_fast_pairs(roots, trials, ports, excused);
+    for (int host = 0; host < cluster->host_count; host++) {
+        int root = roots[host] = find_root(roots, host);
+        if (++evidence->groups[root].size > evidence->groups[largest].size)
+            largest = root;
+    }
+    for (int host = 0; host < cluster->host_count; host++)
+        if (roots[host] == largest || evidence->groups[roots[host]].size < 2)
+            roots[host] = -1;
+}
+
+static void assign_to_groups(struct link_evidence *evidence)
+{
+    for (size_t i = 0; i < evidence->count; i++) {
+        struct weak_link *link = &evidence->links[i];
+        int from = evidence->group_of[link->from], to = evidence->group_of[link->to];
+        if (from == to)
+            continue;
+        link->group = from > to ? from : to;
+        struct host_group *group = &evidence->groups[link->group];
+        group->alone = link->alone > group->alone ? link->alone : group->alone;
+        if (link->alone > 0 && link->bandwidth > group->bandwidth) {
+            group->bandwidth = link->bandwidth;
+            group->baseline = link->baseline;
+        }
+    }
+}
+
+struct link_evidence links_read(const struct cluster *cluster, const struct trials *trials,
+                                const struct port_evidence *ports, const bool *excused)
+{
+    struct link_evidence evidence = {.group_of = NEW(int, cluster->host_count),
+                                     .groups = NEW(struct host_group, cluster->host_count)};
+    list_slow_pairs(&evidence, trials, ports, excused);
+    evidence.trials_to_prove =
+        ledger_trials_to_prove(&ports->bandwidth, (double)evidence.count + 1);
+    drop_the_cleared(&evidence, trials, ports, excused);
+    find_groups(&evidence, cluster, trials, ports, excused);
+    assign_to_groups(&evidence);
+    return evidence;
+}
+
+bool link_is_proven(const struct link_evidence *evidence, const struct weak_link *link)
+{
+    return link->group < 0 ? link->alone >= evidence->trials_to_prove
+                           : evidence->groups[link->group].alone >= TRIALS_ALONE;
+}
+
+bool links_have_reverse(const struct link_evidence *evidence, const struct weak_link *link)
+{
+    struct weak_link key = {.from_port = link->to_port, .to_port = link->from_port};
+    return bsearch(&key, evidence->links, evidence->count, sizeof key, compare_links) != NULL;
+}
+
+void links_free(struct link_evidence *links)
+{
+    free(links->links);
+    free(links->group_of);
+    free(links->groups);
+}

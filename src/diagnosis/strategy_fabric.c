@@ -1,0 +1,264 @@
+// The fabric comes second, and is measured only between hosts that have proved good.
+#include <stdlib.h>
+
+#include "analysis/statistics.h"
+#include "base/alloc.h"
+#include "diagnosis/strategy.h"
+
+// The good hosts under the switches of one height, as a linked list for each switch.
+struct level {
+    int height;
+    int *first_host, *next_host, *size;
+    int *switches, count; // those with such hosts, with siblings together
+    int usual_size;
+};
+
+static int by_parent(const void *left, const void *right, void *context)
+{
+    const struct network_switch *switches = context;
+    int a = *(const int *)left, b = *(const int *)right;
+    return switches[a].parent != switches[b].parent ? switches[a].parent - switches[b].parent
+                                                    : a - b;
+}
+
+static struct level level_of(const struct investigation *investigation, const bool *good,
+                             int height)
+{
+    const struct topology *topology = investigation->cluster->topology;
+    int hosts = investigation->cluster->host_count;
+    struct level level = {height,
+                          NEW(int, topology->count),
+                          NEW(int, hosts),
+                          NEW(int, topology->count),
+                          NEW(int, topology->count),
+                          0,
+                          0};
+    for (int i = hosts - 1; i >= 0; i--) {
+        int host = investigation->order[i], above = topology_above(topology, host, height);
+        if (above < 0 || !good[host] || investigation->excused[host])
+            continue;
+        level.next_host[host] = level.size[above] ? level.first_host[above] : -1;
+        level.first_host[above] = host;
+        if (level.size[above]++ == 0)
+            level.switches[level.count++] = above;
+    }
+    qsort_r(level.switches, (size_t)level.count, sizeof(int), by_parent, topology->switches);
+    return level;
+}
+
+// Switches compare only under equal load: that of the usual number of hosts. One with clearly fewer
+// cannot be loaded so, and stays out.
+static void keep_those_that_can_be_loaded(struct level *level)
+{
+    double *sizes = NEW(double, level->count);
+    for (int i = 0; i < level->count; i++)
+        sizes[i] = level->size[level->switches[i]];
+    level->usual_size = (int)quantile(sizes, (size_t)level->count, 0.5);
+    free(sizes);
+    int kept = 0;
+    for (int i = 0; i < level->count; i++)
+        if (level->size[level->switches[i]] >= 0.85 * level->usual_size)
+            level->switches[kept++] = level->switches[i];
+    level->count = kept;
+}
+
+static void level_free(struct level *level)
+{
+    free(level->first_host);
+    free(level->next_host);
+    free(level->size);
+    free(level->switches);
+}
+
+static int host_under(const struct level *level, int above, int index)
+{
+    int host = level->first_host[above];
+    for (index %= level->size[above]; index > 0; index--)
+        host = level->next_host[host];
+    return host;
+}
+
+// From pairs of switches to pairs of their hosts: all of them, or one that changes each time.
+static void expand(struct round *round, const struct level *level, int number)
+{
+    struct round switches = *round;
+    round->pairs = NULL;
+    round->count = 0;
+    for (size_t i = 0; i < switches.count; i++) {
+        int first = switches.pairs[i].a, second = switches.pairs[i].b;
+        int pairs =
+            level->size[first] < level->size[second] ? level->size[first] : level->size[second];
+        int a = host_under(level, first, number), b = host_under(level, second, 2 * number);
+        for (int k = 0; k < pairs && k < level->usual_size; k++) {
+            APPEND(round->pairs, round->count, (struct pair){a, b});
+            a = level->next_host[a] < 0 ? level->first_host[first] : level->next_host[a];
+            b = level->next_host[b] < 0 ? level->first_host[second] : level->next_host[b];
+        }
+    }
+    free(switches.pairs);
+}
+
+// Switches meet only their siblings, so that no higher uplink is involved.
+static void add_switch_pairs(struct round *round, const struct topology *topology,
+                             const struct level *level, const enum standing *standings, int number)
+{
+    for (int first = 0, end = 0; first < level->count; first = end) {
+        int parent = topology->switches[level->switches[first]].parent, good = 0;
+        for (; end < level->count && topology->switches[level->switches[end]].parent == parent;
+             end++)
+            good += standings[level->switches[end]] == STANDING_GOOD;
+        if (number < (2 * good > end - first ? 2 : MOST_RETESTS))
+            add_tournament_round(round, level->switches + first, end - first, number);
+        else
+            add_retests(round, level->switches + first, end - first, standings, number, 0);
+    }
+}
+
+static enum standing *standings_of(const struct ledger *ledger)
+{
+    enum standing *standings = NEW(enum standing, ledger->parts);
+    for (int part = 0; part < ledger->parts; part++)
+        standings[part] = ledger_standing(ledger, part);
+    return standings;
+}
+
+static void investigate_level(struct investigation *investigation, const bool *good, int height,
+                              enum round_kind kind, double alone)
+{
+    const struct cluster *cluster = investigation->cluster;
+    struct level level = level_of(investigation, good, height);
+    level.usual_size = 1;
+    if (kind == ROUND_SWITCH_LOAD)
+        keep_those_that_can_be_loaded(&level);
+    enum standing *standings = NULL;
+    for (int number = 0;; number++) {
+        struct ledger ledger = switches_read(cluster, &investigation->trials, height, kind, alone);
+        free(standings);
+        standings = standings_of(&ledger);
+        ledger_free(&ledger);
+        struct round round = {.kind = kind, .height = height};
+        if (number < 2 * MOST_RETESTS)
+            add_switch_pairs(&round, cluster->topology, &level, standings, number);
+        expand(&round, &level, number);
+        if (!run_round(investigation, &round))
+            break;
+    }
+    for (int host = 0; host < cluster->host_count; host++) {
+        int above = topology_above(cluster->topology, host, height);
+        investigation->excused[host] |= above >= 0 && standings[above] > STANDING_GOOD;
+    }
+    free(standings);
+    level_free(&level);
+}
+
+// The two halves of the job face each other, at another offset each time.
+static void add_far_pairs(struct round *round, const int *hosts, int count, int number)
+{
+    int half = count / 2, shift = number * (half + 2) / FIRST_ROUNDS;
+    for (int i = 0; i < half; i++)
+        APPEND(round->pairs, round->count,
+               (struct pair){hosts[i], hosts[half + (i + shift) % (count - half)]});
+}
+
+// While any host is in doubt, those already found slow run too: they may be what loads its uplink.
+static bool keep_the_load(enum standing *standings, int hosts)
+{
+    bool doubt = false;
+    for (int host = 0; host < hosts; host++) {
+        doubt |= standings[host] == STANDING_DOUBTFUL;
+        standings[host] = standings[host] == STANDING_SLOW ? STANDING_DOUBTFUL : standings[host];
+    }
+    return doubt;
+}
+
+static void investigate_far_pairs(struct investigation *investigation, const bool *good)
+{
+    const struct cluster *cluster = investigation->cluster;
+    int *hosts = NEW(int, cluster->host_count), count = 0;
+    for (int host = 0; host < cluster->host_count; host++)
+        if (good[host])
+            hosts[count++] = host;
+    for (int number = 0, more = count >= 4; more; number++) {
+        struct ledger ledger = far_read(cluster, &investigation->trials);
+        enum standing *standings = standings_of(&ledger);
+        struct round round = {.kind = ROUND_FAR_LOAD};
+        if (number < FIRST_ROUNDS)
+            add_far_pairs(&round, hosts, count, number);
+        else if (number < FIRST_ROUNDS + MOST_RETESTS &&
+                 keep_the_load(standings, cluster->host_count))
+            add_retests(&round, hosts, count, standings, number, count / 2);
+        more = run_round(investigation, &round);
+        for (int host = 0; !more && host < cluster->host_count; host++)
+            investigation->excused[host] |= ledger_standing(&ledger, host) == STANDING_SLOW;
+        free(standings);
+        ledger_free(&ledger);
+    }
+    free(hosts);
+}
+
+// Those closest to proof go first, so that a group is settled by one of its pairs.
+static int by_promise(const void *left, const void *right)
+{
+    const struct weak_link *a = left, *b = right;
+    if (a->alone != b->alone)
+        return b->alone - a->alone;
+    if ((a->group < 0) != (b->group < 0))
+        return a->group < 0 ? 1 : -1;
+    return a->trials != b->trials ? a->trials - b->trials : a->from_port - b->from_port;
+}
+
+// Many slow pairs mean congestion, which ends as fewer of them run. A quarter run together until
+// few are left, and those run alone.
+static bool retest_links(struct investigation *investigation, const struct port_evidence *ports)
+{
+    const struct cluster *cluster = investigation->cluster;
+    struct link_evidence links =
+        links_read(cluster, &investigation->trials, ports, investigation->excused);
+    size_t open = 0;
+    for (size_t i = 0; i < links.count; i++)
+        if (!link_is_proven(&links, &links.links[i]))
+            links.links[open++] = links.links[i];
+    if (open > 0)
+        qsort(links.links, open, sizeof *links.links, by_promise);
+    bool single =
+        open > 0 && (links.links->alone > 0 || links.links->group >= 0 || links.links->trials > 2);
+    size_t wanted = single ? 1 : open / 8 + 1;
+    struct round round = {0};
+    bool *taken = NEW(bool, cluster->host_count);
+    for (size_t i = 0; i < open && round.count < wanted; i++) {
+        const struct weak_link *link = &links.links[i];
+        if (!taken[link->from] && !taken[link->to]) {
+            APPEND(round.pairs, round.count, (struct pair){link->from, link->to});
+            taken[link->from] = taken[link->to] = true;
+        }
+    }
+    round.kind = round.count == 1 ? ROUND_ONE_LINK : ROUND_LINKS;
+    free(taken);
+    links_free(&links);
+    return run_round(investigation, &round);
+}
+
+void investigate_fabric(struct investigation *investigation)
+{
+    const struct cluster *cluster = investigation->cluster;
+    struct port_evidence ports = ports_read(cluster, &investigation->trials);
+    bool *good = NEW(bool, cluster->host_count);
+    for (int host = 0; host < cluster->host_count; host++)
+        good[host] = host_standing(cluster, &ports, host) == STANDING_GOOD;
+    for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
+         height++) {
+        investigate_level(investigation, good, height, ROUND_SWITCH_ALONE,
+                          ports_slowest_rail(&ports));
+        investigate_level(investigation, good, height, ROUND_SWITCH_LOAD, 0);
+    }
+    if (!cluster->topology)
+        investigate_far_pairs(investigation, good);
+    // These rounds move the baseline a little, so each works from a new reading.
+    int budget = 32 + (cluster->all_pairs ? cluster->host_count : 0);
+    while (budget-- > 0 && retest_links(investigation, &ports)) {
+        ports_free(&ports);
+        ports = ports_read(cluster, &investigation->trials);
+    }
+    free(good);
+    ports_free(&ports);
+}

@@ -1,0 +1,173 @@
+// A made-up cluster for the strategy to measure: hosts under leaves under a spine, with planted
+// faults and seeded noise.
+#ifndef TESTS_UNIT_FABRIC_MODEL_H
+#define TESTS_UNIT_FABRIC_MODEL_H
+
+#include <math.h>
+
+#include "tests/unit/unit.h"
+
+#include "diagnosis/blame.h"
+#include "diagnosis/strategy.h"
+
+#define WIRE 48.0 // GB/s
+
+struct model_port {
+    double out, in, latency_us;
+    bool corrupts_sent, corrupts_received;
+};
+
+struct model {
+    struct cluster cluster;
+    struct topology topology;
+    struct model_port *ports;
+    double *inside;  // by host
+    double *uplinks; // by leaf, in wires for each rail
+    struct pair slow_link, corrupt_link;
+    double noise;  // the relative deviation of a flow
+    double spikes; // the share of flows that something else slows by up to a half
+    uint64_t random;
+};
+
+static inline double model_uniform(struct model *model)
+{
+    return ((double)next_random(&model->random) + 0.5) / 2147483648.0;
+}
+
+static inline double model_noise(struct model *model)
+{
+    double normal = 0;
+    for (int i = 0; i < 3; i++)
+        normal += 2 * model_uniform(model) - 1;
+    double spike = model_uniform(model) < model->spikes ? 1 - model_uniform(model) / 2 : 1;
+    return (1 + model->noise * normal) * spike;
+}
+
+// Every third host has a rail less if `unequal`.
+static inline void model_make(struct model *model, int hosts, int rails, int per_leaf, bool unequal,
+                              uint64_t seed)
+{
+    int leaves = (hosts + per_leaf - 1) / per_leaf;
+    *model = (struct model){
+        .cluster = {.hosts = NEW(struct cluster_host, hosts),
+                    .ports = allocate((size_t)hosts * (size_t)rails, sizeof(struct cluster_port)),
+                    .host_count = hosts,
+                    .tolerance = 0.05},
+        .topology = {NEW(struct network_switch, leaves + 1), leaves + 1, NEW(int, hosts)},
+        .ports = allocate((size_t)hosts * (size_t)rails, sizeof *model->ports),
+        .inside = NEW(double, hosts),
+        .uplinks = NEW(double, leaves),
+        .noise = 0.01,
+        .random = seed * 7919 + 1};
+    for (int host = 0; host < hosts; host++) {
+        int own = rails - (unequal && host % 3 == 1);
+        model->cluster.hosts[host] =
+            (struct cluster_host){text_format("n%d", host), model->cluster.port_count, own, 50};
+        for (; own > 0; own--) {
+            int port = model->cluster.port_count++;
+            model->cluster.ports[port].rank = port;
+            model->ports[port] = (struct model_port){.out = WIRE, .in = WIRE, .latency_us = 1};
+        }
+        model->inside[host] = 400;
+        model->topology.leaf_of[host] = host / per_leaf;
+    }
+    for (int leaf = 0; leaf < leaves; leaf++) {
+        model->topology.switches[leaf] =
+            (struct network_switch){text_format("s%d", leaf), leaves, 0};
+        model->uplinks[leaf] = per_leaf;
+    }
+    model->topology.switches[leaves] = (struct network_switch){text_format("spine"), -1, 1};
+}
+
+static inline void model_free(struct model *model)
+{
+    for (int host = 0; host < model->cluster.host_count; host++)
+        free((char *)model->cluster.hosts[host].name);
+    free(model->cluster.hosts);
+    free(model->cluster.ports);
+    topology_free(&model->topology);
+    free(model->ports);
+    free(model->inside);
+    free(model->uplinks);
+}
+
+static inline void model_slow_host(struct model *model, int host, double share)
+{
+    const struct cluster_host *owner = &model->cluster.hosts[host];
+    for (int port = owner->first_port; port < owner->first_port + owner->rails; port++)
+        model->ports[port].out = model->ports[port].in = WIRE * share;
+}
+
+static inline bool model_joins(struct pair pair, const struct flow *flow)
+{
+    return (pair.a == flow->from && pair.b == flow->to) ||
+           (pair.b == flow->from && pair.a == flow->to);
+}
+
+static inline void model_flow(struct model *model, const int *crossing, struct flow *flow)
+{
+    const struct model_port *from = &model->ports[flow->from_port],
+                            *to = &model->ports[flow->to_port];
+    int leaves[] = {model->topology.leaf_of[flow->from], model->topology.leaf_of[flow->to]};
+    double rate = fmin(from->out, to->in);
+    for (int i = 0; i < 2 && leaves[0] != leaves[1]; i++)
+        rate = fmin(rate, WIRE * model->uplinks[leaves[i]] / crossing[leaves[i]]);
+    if (model_joins(model->slow_link, flow))
+        rate *= 0.8;
+    flow->bandwidth = (float)(rate * model_noise(model));
+    if (!round_is_loaded(flow->kind))
+        flow->latency_us = (float)((from->latency_us + to->latency_us + (leaves[0] != leaves[1])) /
+                                   model_noise(model));
+    flow->wrong =
+        from->corrupts_sent || to->corrupts_received || model_joins(model->corrupt_link, flow);
+}
+
+static inline void model_measure(void *context, const struct round *round, struct flow *flows,
+                                 size_t count)
+{
+    struct model *model = context;
+    int *crossing = NEW(int, model->topology.count);
+    bool *busy = NEW(bool, model->cluster.host_count);
+    for (const struct pair *pair = round->pairs; pair < round->pairs + round->count; pair++) {
+        assert_false(busy[pair->a] || busy[pair->b]);
+        assert_true((pair->a == pair->b) == (round->kind == ROUND_INSIDE));
+        busy[pair->a] = busy[pair->b] = true;
+        int a = model->topology.leaf_of[pair->a], b = model->topology.leaf_of[pair->b];
+        crossing[a] += a != b;
+        crossing[b] += a != b;
+    }
+    for (struct flow *flow = flows; flow < flows + count; flow++) {
+        if (round->kind == ROUND_INSIDE)
+            flow->bandwidth = (float)(model->inside[flow->from] * model_noise(model));
+        else
+            model_flow(model, crossing, flow);
+    }
+    free(busy);
+    free(crossing);
+}
+
+// The findings in short, such as "slow_host n3; slow_link n1 n5". Free it.
+static inline char *model_diagnose(struct model *model, int *rounds)
+{
+    struct trials trials = investigate(&model->cluster, model_measure, model);
+    struct diagnosis diagnosis = blame(&model->cluster, &trials);
+    char *text = text_format("%s", "");
+    for (size_t i = 0; i < diagnosis.count; i++) {
+        const struct finding *finding = &diagnosis.findings[i];
+        const char *names[] = {finding->host, finding->peer_host, finding->switch_name,
+                               json_string_value(json_object_get(finding->evidence, "hosts"))};
+        text_append(&text, "%s%s", i ? "; " : "", finding->kind);
+        for (size_t k = 0; k < COUNT_OF(names); k++)
+            if (names[k])
+                text_append(&text, " %s", names[k]);
+        if (strcmp(finding->kind, "slow_device") == 0)
+            text_append(&text, " rank %d", finding->rank);
+    }
+    if (rounds)
+        *rounds = trials.rounds;
+    diagnosis_free(&diagnosis);
+    free(trials.flows);
+    return text;
+}
+
+#endif

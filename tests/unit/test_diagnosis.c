@@ -1,0 +1,257 @@
+// Seeded properties of the strategy and the blame logic together.
+#include "tests/unit/fabric_model.h"
+
+static const int sizes[] = {3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 18, 31, 64, 257};
+enum { SEEDS = 12 };
+
+#define EACH_CASE(hosts, seed)                                                                     \
+    for (size_t case_ = 0, (seed) = 0, (hosts) = 0;                                                \
+         case_ < COUNT_OF(sizes) * SEEDS &&                                                        \
+         ((hosts) = (size_t)sizes[case_ / SEEDS], (seed) = case_, 1);                              \
+         case_++)
+
+// Odd seeds know the topology.
+static void make(struct model *model, size_t hosts, int rails, size_t seed)
+{
+    model_make(model, (int)hosts, rails, 4, rails > 1 && seed % 4 > 1, seed);
+    model->cluster.topology = seed % 2 ? &model->topology : NULL;
+}
+
+// Frees the model and `expected`.
+static void expect(struct model *model, char *expected)
+{
+    char *found = model_diagnose(model, NULL);
+    if (strcmp(found, expected) != 0)
+        print_error("%d hosts, %d ports, %s topology\n", model->cluster.host_count,
+                    model->cluster.port_count, model->cluster.topology ? "with" : "no");
+    assert_text(found, expected);
+    free(expected);
+    model_free(model);
+}
+
+TEST(a_healthy_fleet_has_no_finding)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        make(&model, hosts, 1 + (int)(seed % 3), seed);
+        model.spikes = hosts > 8 ? 0.02 : 0;
+        expect(&model, text_format("%s", ""));
+    }
+}
+
+TEST(a_host_that_is_a_tenth_slower_is_named_alone)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        make(&model, hosts, hosts < 6 ? 1 : 1 + (int)(seed % 3), seed);
+        model_slow_host(&model, (int)(seed % hosts), 0.9);
+        expect(&model, text_format("slow_host n%zu", seed % hosts));
+    }
+}
+
+TEST(a_device_that_is_slow_one_way_or_late_is_no_slow_host)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        model_make(&model, (int)hosts, 4, 4, false, seed);
+        size_t port = seed % (4 * hosts);
+        model.ports[port].out = seed % 3 == 0 ? 0.8 * WIRE : WIRE;
+        model.ports[port].in = seed % 3 == 1 ? 0.5 * WIRE : WIRE;
+        model.ports[port].latency_us = seed % 3 == 2 ? 20 : 1;
+        expect(&model, text_format("slow_device n%zu rank %zu", port / 4, port));
+    }
+}
+
+TEST(a_host_that_is_slow_inside_is_named)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        model_make(&model, (int)hosts, 2, 4, false, seed);
+        model.inside[seed % hosts] *= 0.8;
+        expect(&model, text_format("slow_host n%zu", seed % hosts));
+    }
+}
+
+TEST(a_slow_link_blames_neither_end)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        if (hosts < 4 || hosts > 64)
+            continue;
+        make(&model, hosts, 1, seed);
+        model.cluster.all_pairs = true;
+        model.slow_link = (struct pair){(int)(seed % 3), (int)hosts - 1 - (hosts % 4 == 1)};
+        expect(&model, text_format("slow_link n%d n%d", model.slow_link.a, model.slow_link.b));
+    }
+}
+
+TEST(a_slow_uplink_is_named_or_its_hosts_are_a_group)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        if (hosts < 13)
+            continue;
+        make(&model, hosts, 1, seed);
+        bool only_under_load = seed % 4 > 1 && (hosts > 16 || model.cluster.topology);
+        model.uplinks[1] = only_under_load ? 2 : 0.7;
+        expect(&model, text_format("slow_switch %s", model.cluster.topology ? "s1" : "n[4-7]"));
+    }
+}
+
+TEST(between_two_switches_neither_is_singled_out)
+{
+    struct model model;
+    for (size_t seed = 0; seed < SEEDS; seed++) {
+        make(&model, 8, 1, seed);
+        model.uplinks[1] = seed % 4 == 3 ? 2 : 0.7;
+        expect(&model,
+               text_format(seed % 2 ? "slow_switch" : "oversubscribed; slow_switch n[4-7]"));
+    }
+}
+
+TEST(oversubscription_by_design_is_a_note_unless_it_exceeds_what_was_stated)
+{
+    const char *const outcomes[] = {"oversubscribed", "slow_switch", ""};
+    struct model model;
+    for (size_t seed = 0; seed < SEEDS; seed++) {
+        make(&model, 64, 1, seed);
+        for (int leaf = 0; leaf < 16; leaf++)
+            model.uplinks[leaf] = 2;
+        model.cluster.oversubscription = (double)(seed % 3);
+        expect(&model, text_format("%s", outcomes[seed % 3]));
+    }
+}
+
+TEST(wrong_data_is_traced_to_its_sender_its_receiver_or_its_path)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        if (hosts < 4)
+            continue;
+        make(&model, hosts, 1, seed);
+        model.ports[2].corrupts_sent = model.ports[3].corrupts_sent = seed % 3 == 0;
+        model.ports[1].corrupts_received = seed % 3 == 1;
+        model.corrupt_link = (struct pair){0, seed % 3 == 2};
+        const char *const outcomes[] = {"corrupt_sender n2; corrupt_sender n3",
+                                        "corrupt_receiver n1", "corrupt_path n1 n0"};
+        expect(&model, text_format("%s", outcomes[seed % 3]));
+    }
+}
+
+TEST(a_fleet_that_is_slow_throughout_does_not_pass)
+{
+    struct model model;
+    make(&model, 8, 1, 0);
+    for (int host = 0; host < 8; host++)
+        model_slow_host(&model, host, 0.5);
+    expect(&model, text_format("below_threshold"));
+    make(&model, 8, 2, 0);
+    for (int port = 1; port < 16; port += 2)
+        model.ports[port].out = WIRE / 2;
+    expect(&model, text_format("slow_rail"));
+}
+
+TEST(a_slow_majority_does_not_become_the_measure)
+{
+    struct model model;
+    make(&model, 8, 1, 0);
+    for (int host = 0; host < 5; host++)
+        model_slow_host(&model, host, 0.8);
+    expect(&model,
+           text_format("slow_host n0; slow_host n1; slow_host n2; slow_host n3; slow_host n4"));
+}
+
+TEST(a_leaf_whose_hosts_are_all_slow_is_the_cause)
+{
+    struct model model;
+    make(&model, 32, 1, 1);
+    for (int host = 8; host < 12; host++)
+        model_slow_host(&model, host, 0.5);
+    expect(&model, text_format("slow_switch s2"));
+}
+
+TEST(too_few_hosts_or_too_much_noise_blame_nobody)
+{
+    struct model model;
+    for (size_t hosts = 1; hosts < 3; hosts++) {
+        make(&model, hosts, 2, 0);
+        expect(&model, text_format("inconclusive"));
+    }
+    EACH_CASE (hosts, seed) {
+        make(&model, hosts, 1, seed);
+        model.noise = seed % 4 > 1 ? 0.1 : 0.01;
+        model.spikes = seed % 4 > 1 ? 0 : 0.5;
+        char *found = model_diagnose(&model, NULL);
+        assert_null(strstr(found, "slow_"));
+        if (hosts > 16)
+            assert_contains(found, "inconclusive");
+        free(found);
+        model_free(&model);
+    }
+}
+
+TEST(several_faults_at_once_in_few_rounds_at_any_size)
+{
+    for (int hosts = 64; hosts <= 16384; hosts *= 4) {
+        struct model model;
+        model_make(&model, hosts, 1, 16, false, (uint64_t)hosts);
+        model.cluster.topology = &model.topology;
+        model_slow_host(&model, 5, 0.9);
+        model_slow_host(&model, 6, 0.5);
+        model_slow_host(&model, hosts - 1, 0.9);
+        model.ports[20].corrupts_sent = true;
+        model.uplinks[2] = 8;
+        model.slow_link = (struct pair){24, 25};
+        int rounds;
+        char *expected =
+            text_format("slow_host n5; slow_host n6; corrupt_sender n20; slow_host n%d; "
+                        "slow_switch s2; slow_link n24 n25",
+                        hosts - 1);
+        assert_text(model_diagnose(&model, &rounds), expected);
+        assert_in_range(rounds, 1, 24);
+        free(expected);
+        model_free(&model);
+    }
+}
+
+TEST(a_tournament_holds_each_pair_once)
+{
+    enum { MOST = 12 };
+    int parts[MOST];
+    for (int count = 2; count <= MOST; count++) {
+        int met[MOST][MOST] = {0};
+        struct round round = {0};
+        for (int i = 0; i < count; i++)
+            parts[i] = i;
+        for (int number = 0; number < count - 1 + count % 2; number++)
+            add_tournament_round(&round, parts, count, number);
+        assert_int_equal(round.count, count * (count - 1) / 2);
+        for (size_t i = 0; i < round.count; i++)
+            assert_int_equal(met[round.pairs[i].a][round.pairs[i].b]++ +
+                                 met[round.pairs[i].b][round.pairs[i].a]++,
+                             0);
+        free(round.pairs);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_healthy_fleet_has_no_finding),
+        cmocka_unit_test(a_host_that_is_a_tenth_slower_is_named_alone),
+        cmocka_unit_test(a_device_that_is_slow_one_way_or_late_is_no_slow_host),
+        cmocka_unit_test(a_host_that_is_slow_inside_is_named),
+        cmocka_unit_test(a_slow_link_blames_neither_end),
+        cmocka_unit_test(a_slow_uplink_is_named_or_its_hosts_are_a_group),
+        cmocka_unit_test(between_two_switches_neither_is_singled_out),
+        cmocka_unit_test(oversubscription_by_design_is_a_note_unless_it_exceeds_what_was_stated),
+        cmocka_unit_test(wrong_data_is_traced_to_its_sender_its_receiver_or_its_path),
+        cmocka_unit_test(a_fleet_that_is_slow_throughout_does_not_pass),
+        cmocka_unit_test(a_slow_majority_does_not_become_the_measure),
+        cmocka_unit_test(a_leaf_whose_hosts_are_all_slow_is_the_cause),
+        cmocka_unit_test(too_few_hosts_or_too_much_noise_blame_nobody),
+        cmocka_unit_test(several_faults_at_once_in_few_rounds_at_any_size),
+        cmocka_unit_test(a_tournament_holds_each_pair_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
