@@ -15,6 +15,8 @@ static const struct {
 } commands[] = {
     {"sweep", command_sweep, "time and verify collectives over a range of sizes"},
     {"doctor", command_doctor, "list what each host has, and name the hosts that fall short"},
+    {"diagnose", command_diagnose,
+     "name the host, device, link or switch that is slow or corrupts"},
 };
 
 static void print_usage(FILE *to)

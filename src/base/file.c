@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -97,4 +98,34 @@ bool file_write_all(int descriptor, const char *text)
         }
     }
     return true;
+}
+
+// Devices and pipes hold nothing that could be overwritten.
+int file_open_new(const char *path)
+{
+    struct stat status;
+    bool stream = stat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
+    return open(path, O_WRONLY | O_CLOEXEC | (stream ? 0 : O_CREAT | O_EXCL), 0666);
+}
+
+struct error *file_write_error(const char *path)
+{
+    return fail(CODE_INTERNAL, "cannot write %s: %s", path, strerror(errno));
+}
+
+struct error *file_create(const char *path, int *descriptor)
+{
+    *descriptor = file_open_new(path);
+    if (*descriptor < 0 && errno == EEXIST)
+        return fail(CODE_USAGE, "%s exists, and is never overwritten: give another name", path);
+    return *descriptor < 0 ? file_write_error(path) : NULL;
+}
+
+struct error *file_finish(int *descriptor, const char *path, const char *text)
+{
+    struct error *error = file_write_all(*descriptor, text) ? NULL : file_write_error(path);
+    if (close(*descriptor) != 0 && !error)
+        error = file_write_error(path);
+    *descriptor = -1;
+    return error;
 }

@@ -14,6 +14,14 @@ char *next_line(char **rest);
 // The start of a small system file, without its last newline. False if it cannot be read.
 bool file_peek(char *text, size_t size, const char *path_format, ...) PRINTF_LIKE(3);
 
+// Opens a file that does not exist yet, or a device or pipe; -1 and errno if it cannot.
+int file_open_new(const char *path);
+// The same with an error. Do it before the work, so that a bad path costs nothing.
+struct error *file_create(const char *path, int *descriptor);
+// Writes `text`, closes the file, and sets `*descriptor` to -1.
+struct error *file_finish(int *descriptor, const char *path, const char *text);
+struct error *file_write_error(const char *path);
+
 // Sets errno where it returns false.
 bool file_write_all(int descriptor, const char *text);
 

@@ -38,6 +38,7 @@ struct collective {
 
 #define COLLECTIVE_COUNT 11
 extern const struct collective *const collectives[COLLECTIVE_COUNT];
+extern const struct collective pairs;
 
 // In any letter case, and with or without underscores: "AllToAll" is "alltoall".
 const struct collective *collective_named(const char *name, size_t length);

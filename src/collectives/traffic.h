@@ -17,6 +17,7 @@ struct traffic {
     double spread;    // without a matrix: 0 gives equal blocks, 1 the steepest ramp
     uint64_t *matrix; // bytes from row to column, scaled and rounded; or NULL
     int dimension;
+    const int *targets; // for `pairs`: the rank that each sends to, or -1
 };
 
 // Reads a square matrix from `text`, which it cuts up. The caller frees traffic->matrix.

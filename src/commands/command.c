@@ -2,11 +2,27 @@
 
 #include <stdio.h>
 
+#include "base/alloc.h"
+#include "base/units.h"
+
 struct error *refuse_operands(const struct options *options, size_t allowed)
 {
     if (options->operands.count > allowed)
         return fail(CODE_USAGE, "unexpected argument '%s'", options->operands.words[allowed]);
     return NULL;
+}
+
+struct error *command_verdict(const struct session *session, size_t faults, size_t doubts)
+{
+    recorder_print(session->recorder, text_format("# Verdict: %s\n", faults   ? "FAIL"
+                                                                     : doubts ? "INCONCLUSIVE"
+                                                                              : "PASS"));
+    if (faults + doubts == 0)
+        return NULL;
+    struct error *error = faults ? fail(CODE_FAILED, "found %zu fault%s", faults, plural(faults))
+                                 : fail(CODE_INCONCLUSIVE, "the run was inconclusive");
+    error->agreed = true;
+    return error;
 }
 
 // For an end outside any job.

@@ -21,6 +21,9 @@ struct command {
 enum code command_run(const struct command *command, char **arguments, const char *called,
                       void *state);
 
+// Prints PASS, FAIL or INCONCLUSIVE from counts that all processes have, and returns it as agreed.
+struct error *command_verdict(const struct session *session, size_t faults, size_t doubts);
+
 struct error *refuse_operands(const struct options *options, size_t allowed);
 
 #endif

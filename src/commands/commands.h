@@ -6,6 +6,7 @@
 // Each takes the whole command line and returns the exit code.
 enum code command_sweep(char **arguments);
 enum code command_doctor(char **arguments);
+enum code command_diagnose(char **arguments);
 // `program` is the name that we were called by, and starts with the collective's.
 enum code command_perf(char **arguments, const char *program, const char *collective);
 

@@ -42,6 +42,8 @@ enum round_kind {
     ROUND_FAR_LOAD     // without a topology: hosts far apart in the job's order
 };
 
+extern const char *const round_names[];
+
 static inline bool round_is_loaded(enum round_kind kind)
 {
     return kind >= ROUND_NEAR_LOAD;

@@ -16,6 +16,19 @@ const char *const part_names[] = {"warm-up", "timed loop", "check run"};
          ((device) = endpoint_->device);                                                           \
          endpoint_++)
 
+typedef struct error *launcher(const struct lane *lane, size_t slot);
+
+static struct error *launch_nothing(const struct lane *lane, size_t slot)
+{
+    (void)lane, (void)slot;
+    return NULL;
+}
+
+static launcher *launcher_of(const struct worker *worker)
+{
+    return worker->step->idle ? launch_nothing : worker->session->backend->launch;
+}
+
 static double allowance(const struct worker *worker, uint64_t operations)
 {
     double connecting = worker->pace.connected ? 0 : setup_limit(worker->team->group.size);
@@ -52,7 +65,7 @@ struct error *worker_settle(struct worker *worker)
 // The default case has a loop of its own, with nothing in it but the operations.
 static struct error *issue_plainly(struct worker *worker, const struct burst *burst)
 {
-    struct error *(*launch)(const struct lane *, size_t) = worker->session->backend->launch;
+    launcher *launch = launcher_of(worker);
     const struct lane *lane = &worker->lane;
     struct pulse *pulse = worker->pulse;
     size_t slots = burst->slots, slot = 0;
@@ -74,7 +87,7 @@ static struct error *issue_iteration(struct worker *worker, const struct burst *
         TRY(backend->begin_batch(&worker->lane));
     for (uint64_t i = 0; i < burst->batch; i++) {
         pulse_move(worker->pulse, ACTIVITY_CALLING, allowance(worker, grouped ? burst->batch : 1));
-        TRY(backend->launch(&worker->lane, *slot));
+        TRY(launcher_of(worker)(&worker->lane, *slot));
         *slot = *slot + 1 == burst->slots ? 0 : *slot + 1;
         if (waits)
             TRY(drain(worker, 1));
@@ -122,6 +135,8 @@ static struct error *issue(struct worker *worker, const struct burst *burst, dou
         if (sampled && (i == 0 || marks == 2))
             TRY(mark(worker, i * marks));
         TRY(issue_iteration(worker, burst, blocking, &slot));
+        if (sampled && !worker->session->backend->needs_gpu) // its work is in no stream
+            TRY(drain(worker, burst->batch));
         if (sampled)
             TRY(mark(worker, i * marks + 1));
         if (blocking == BLOCKING_ITERATION) {
@@ -209,6 +224,8 @@ struct error *burst_run(struct worker *worker, const struct burst *burst)
     worker->ops += operations;
     if (burst->part != PART_TIMED)
         return NULL;
+    if (worker->burst_seconds)
+        worker->burst_seconds[burst->first] = (end - start) / (double)operations;
     worker->timed_ops += operations;
     worker->seconds += end - start - untimed;
     worker->issue_seconds += issued - start - untimed;

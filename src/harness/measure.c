@@ -68,7 +68,7 @@ static struct error *work(void *context, int thread, struct pulse *pulse)
         share->call = &endpoint->call;
     }
     pulse_move(pulse, ACTIVITY_CALLING, 0);
-    struct error *error = backend->prepare ? backend->prepare(&worker->lane) : NULL;
+    struct error *error = backend->prepare && !step->idle ? backend->prepare(&worker->lane) : NULL;
     return error_context(error ? error : shift->task(worker), "%s, %zu bytes",
                          step->collective->name, worker->size);
 }
@@ -90,7 +90,7 @@ static struct shift run_shift(const struct session *session, struct team *team,
 {
     const struct table_settings *sweep = &session->options->sweep;
     struct shift shift = {.task = task,
-                          .shape = step_shape(step, step->bytes, team->ranks),
+                          .shape = step_shape(step, step->idle ? 0 : step->bytes, team->ranks),
                           .workers = NEW(struct worker, sweep->threads),
                           .threads = (int)sweep->threads,
                           .shares = NEW(struct share, session->rank_count)};
@@ -124,8 +124,10 @@ static void shift_free(const struct session *session, struct shift *shift)
 {
     for (int i = 0; i < session->rank_count; i++)
         layout_free(&shift->shares[i].layout);
-    for (int i = 0; i < shift->threads; i++)
+    for (int i = 0; i < shift->threads; i++) {
         free(shift->workers[i].samples);
+        free(shift->workers[i].burst_seconds);
+    }
     free(shift->shares);
     free(shift->workers);
 }
@@ -235,6 +237,14 @@ static void gather_samples(const struct session *session, const struct shift *sh
     spread_summarise(spread);
 }
 
+static bool sends_to_others(const struct layout *layout)
+{
+    bool sends = layout->send_bytes > 0 && (layout->op != VF_COPY || layout->ranks == 1);
+    for (size_t i = 0; i < layout->transfer_count; i++)
+        sends |= layout->transfers[i].peer != layout->rank;
+    return sends;
+}
+
 void measure(const struct session *session, struct team *team, const struct step *step,
              struct measurement *measurement)
 {
@@ -244,6 +254,8 @@ void measure(const struct session *session, struct team *team, const struct step
         .overall = result_of(&shift, &figures),
         .issue_time_us = per_operation_us(shift.workers, shift.workers->issue_seconds),
         .failed_threads = (uint64_t)figures.sums[SUM_FAILED]};
+    for (int i = 0; i < session->rank_count; i++)
+        measurement->moved_data |= sends_to_others(&shift.shares[i].layout);
     if (shift.workers->samples) {
         gather_samples(session, &shift, &measurement->spread);
         measurement->overall.spread = &measurement->spread;
@@ -264,6 +276,33 @@ uint64_t warm_up(const struct session *session, struct team *team, const struct 
         report_faults(session, step, shift.shares);
     shift_free(session, &shift);
     return failed;
+}
+
+static struct error *measure_each_burst(struct worker *worker)
+{
+    worker->burst_seconds = NEW(double, worker->step->iterations);
+    return worker_measure(worker);
+}
+
+struct rank_time *measure_ranks(const struct session *session, struct team *team,
+                                const struct step *step)
+{
+    struct shift shift = run_shift(session, team, step, measure_each_burst);
+    struct rank_time *mine = NEW(struct rank_time, session->rank_count);
+    uint64_t wrong = 0;
+    for (int i = 0; i < session->rank_count; i++) {
+        const struct worker *worker = &shift.workers[i / shift.workers->lane.count];
+        mine[i].seconds = quantile(worker->burst_seconds, step->iterations, 0.5);
+        mine[i].wrong = shift.shares[i].fault.wrong > 0;
+        wrong += mine[i].wrong;
+    }
+    struct rank_time *all =
+        group_gather(&session->job.world, mine, (size_t)session->rank_count * sizeof *mine);
+    if (group_combine_integer(&session->job.world, COMBINE_SUM, wrong) > 0)
+        report_faults(session, step, shift.shares);
+    free(mine);
+    shift_free(session, &shift);
+    return all;
 }
 
 void measurement_record(const struct session *session, const struct measurement *measurement)

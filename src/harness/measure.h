@@ -10,6 +10,7 @@ struct measurement {
     struct result overall;
     double issue_time_us;
     uint64_t failed_threads;
+    bool moved_data; // from this process to another rank, or at all in a group of one
 
     struct result *groups; // in process 0
     int group_count;
@@ -24,6 +25,15 @@ void measure(const struct session *session, struct team *team, const struct step
              struct measurement *measurement);
 // Runs the step's iterations untimed; returns the threads that saw wrong data.
 uint64_t warm_up(const struct session *session, struct team *team, const struct step *step);
+
+struct rank_time {
+    double seconds; // per operation, in the median iteration
+    bool wrong;
+};
+
+// Where every operation is verified: each rank's own time, for process 0 to free; NULL elsewhere.
+struct rank_time *measure_ranks(const struct session *session, struct team *team,
+                                const struct step *step);
 
 void measurement_record(const struct session *session, const struct measurement *measurement);
 void measurement_free(struct measurement *measurement);

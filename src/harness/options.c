@@ -23,6 +23,8 @@
 
 #define SWEEPS .commands = (COMMAND_PERF | COMMAND_SWEEP)
 #define MEASURING .commands = ~(unsigned)COMMAND_DOCTOR
+#define DIAGNOSING .commands = (COMMAND_DIAGNOSE | COMMAND_ACCEPT)
+#define ACCEPTING .commands = COMMAND_ACCEPT
 #define MAX_SAMPLES 10000000
 
 static const char *const placements[] = {"out", "in", "both"};
@@ -107,6 +109,30 @@ static const struct option_row rows[] = {
      .help = "seed of the test data [random]"},
     {0, "rank-times", SWITCH(sweep.rank_times), .commands = COMMAND_SWEEP,
      .help = "add columns with the least, mean and greatest time over ranks"},
+    {0, "group-hosts", TEXT(group_hosts), .commands = COMMAND_SWEEP,
+     .help = "measure groups of these numbers of hosts, such as 2,4,8,all"},
+    {0, "service-levels", TEXT(service_levels), .commands = COMMAND_SWEEP,
+     .help = "verbs: measure each of these service levels, such as 0,1,2"},
+    {0, "topology", TEXT(topology_path), .per_process = true, DIAGNOSING,
+     .help = "Slurm's topology.conf, so that switches are tested and named"},
+    {0, "all-pairs", SWITCH(all_pairs), DIAGNOSING,
+     .help = "measure every pair of hosts [up to 16 hosts]"},
+    {0, "exclude-file", TEXT(exclude_path), .per_process = true, DIAGNOSING,
+     .help = "write the bad hosts to this new file, for sbatch --exclude"},
+    {0, "size", SIZE(pair_bytes, 1024), DIAGNOSING,
+     .help = "of a pair's messages [what takes 30 ms, up to 32M, or 256M on GPUs]"},
+    {0, "repeats", INTEGER(repeats, 1, 10000), .preset = "5", DIAGNOSING,
+     .help = "messages in a trial, whose median counts"},
+    {0, "tolerance", REAL(tolerance_percent, 1, 50), .preset = "5", DIAGNOSING,
+     .help = "the loss, in percent, that makes a fault"},
+    {0, "oversubscription", REAL(oversubscription, 1, 1000), DIAGNOSING,
+     .help = "that the uplinks are built for; more is a fault"},
+    {0, "criteria", TEXT(criteria_path), .per_process = true, ACCEPTING,
+     .help = "thresholds and expected hardware"},
+    {0, "write-criteria", TEXT(new_criteria_path), .per_process = true, ACCEPTING,
+     .help = "derive such a file from this run, if it passes"},
+    {0, "junit", TEXT(junit_path), .per_process = true, ACCEPTING,
+     .help = "write the checks to this new file, as JUnit XML"},
     {0, "link-rate", REAL(link_rate, 0.001, 100000), MEASURING,
      .help = "Gb/s of a host's NIC, one way, where it cannot be read"},
     {0, "rdma-port", TEXT(rdma_ports), .per_process = true, MEASURING,
@@ -226,6 +252,8 @@ struct error *options_read(struct options *options, enum command_bit command, ch
     *options = (struct options){
         .table = {rows, COUNT_OF(rows), command}, .arguments = arguments, .first_flag = first_flag};
     TRY(options_parse(&options->table, arguments + first_flag, options, &options->operands));
+    if (command & (COMMAND_DIAGNOSE | COMMAND_ACCEPT))
+        options->verify = VERIFY_ALL;
     TRY(refuse_conflicts(options));
     drop_what_cannot_apply(options);
     return NULL;

@@ -5,7 +5,13 @@
 #include "base/option.h"
 #include "results/table.h"
 
-enum command_bit { COMMAND_PERF = 1, COMMAND_SWEEP = 2, COMMAND_DOCTOR = 4 };
+enum command_bit {
+    COMMAND_PERF = 1,
+    COMMAND_SWEEP = 2,
+    COMMAND_DOCTOR = 4,
+    COMMAND_DIAGNOSE = 8,
+    COMMAND_ACCEPT = 16
+};
 
 enum placement { PLACEMENT_OUT, PLACEMENT_IN, PLACEMENT_BOTH };
 enum verify { VERIFY_AFTER, VERIFY_ALL };
@@ -23,6 +29,13 @@ struct options {
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
     const char *results_path;
     double link_rate;
+
+    const char *group_hosts, *service_levels;
+
+    int64_t all_pairs, pair_bytes, repeats;
+    double tolerance_percent, oversubscription;
+    const char *topology_path, *exclude_path;
+    const char *criteria_path, *new_criteria_path, *junit_path;
 
     const char *rdma_ports;
     int64_t gid_index, service_level, traffic_class, queue_pairs;

@@ -46,10 +46,10 @@ static struct error *run_verified(struct worker *worker, struct burst burst, uin
 static struct error *verify_all(struct worker *worker)
 {
     const struct table_settings *sweep = &worker->session->options->sweep;
-    uint64_t warm_ups = max_size((size_t)sweep->warm_ups, 1);
+    uint64_t warm_ups = worker->step->is_warm ? 0 : max_size((size_t)sweep->warm_ups, 1);
     TRY(run_verified(worker, untimed_burst(1), warm_ups));
     struct burst timed = {.part = PART_TIMED,
-                          .batch = (uint64_t)sweep->batch,
+                          .batch = worker->step->batch,
                           .graph_launches = sweep->graph_launches > 0,
                           .data = warm_ups};
     return run_verified(worker, timed,
@@ -65,7 +65,7 @@ static struct error *verify_after(struct worker *worker)
     struct burst untimed = untimed_burst(1);
     struct burst timed = {.part = PART_TIMED,
                           .iterations = worker->step->iterations,
-                          .batch = (uint64_t)sweep->batch,
+                          .batch = worker->step->batch,
                           .graph_launches = (uint64_t)sweep->graph_launches};
     timed.slots = min_size(worker->slots, timed.iterations * timed.batch);
     if (checked)

@@ -13,7 +13,9 @@ struct step {
     size_t bytes; // as asked for; the shape rounds it down
     size_t span;  // successive operations rotate through this many bytes, as in nccl-tests
     bool in_place;
-    uint64_t iterations;
+    uint64_t iterations, batch; // a batch is the operations of one iteration
+    bool is_warm;               // where every operation is verified: needs no untimed one first
+    bool idle;      // this process keeps step with the others, and neither sends nor checks
     uint64_t cycle; // steps that are otherwise alike get fresh data from this
 };
 

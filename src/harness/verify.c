@@ -198,6 +198,8 @@ static struct error *describe_fault(const struct worker *worker, struct share *s
 struct error *verify_check(struct worker *worker, const struct burst *burst, bool guards_only)
 {
     begin_work(worker, burst);
+    if (worker->step->idle)
+        return NULL;
     for (int i = 0; i < worker->lane.count; i++)
         TRY(queue_checks(worker, &worker->shares[i], burst, guards_only));
     for (struct share *share = worker->shares; share < worker->shares + worker->lane.count;

@@ -47,7 +47,8 @@ struct worker {
 
     double seconds, issue_seconds; // of all timed operations
     uint64_t ops, timed_ops, verified_ops;
-    double *samples; // with -I: seconds per operation, for each iteration
+    double *burst_seconds; // for measure_ranks: per operation, in each timed burst
+    double *samples;       // with -I: seconds per operation, for each iteration
 };
 
 // Operations issued in one go.
@@ -75,7 +76,7 @@ struct error *verify_check(struct worker *worker, const struct burst *burst, boo
 struct error *worker_measure(struct worker *worker);
 struct error *worker_warm_up(struct worker *worker);
 
-// All processes call it; process 0 reports the faults (blame.c).
+// All processes call it; process 0 reports the faults (faults.c).
 void report_faults(const struct session *session, const struct step *step,
                    const struct share *shares);
 

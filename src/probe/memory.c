@@ -90,3 +90,8 @@ size_t probe_free_address_space(void)
 {
     return min_size(left_under(RLIMIT_AS, "VmSize:"), left_under(RLIMIT_DATA, "VmData:"));
 }
+
+size_t probe_resident_memory(void)
+{
+    return number_in("/proc/self", "status", "VmRSS:", 0) * KIB;
+}

@@ -10,4 +10,6 @@ size_t probe_free_memory(const char *root);
 // What `ulimit -v` and `ulimit -d` leave to this process alone.
 size_t probe_free_address_space(void);
 
+size_t probe_resident_memory(void);
+
 #endif

@@ -1,12 +1,10 @@
 #include "results/recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -57,30 +55,20 @@ void recorder_free(struct recorder *recorder)
     free(recorder);
 }
 
-// Devices and pipes hold nothing that could be overwritten.
 static bool create(struct output *output, const char *path)
 {
-    struct stat status;
-    bool stream = stat(path, &status) == 0 && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
     free(output->path);
     output->path = text_format("%s", path);
-    output->descriptor = open(path, O_WRONLY | O_CLOEXEC | (stream ? 0 : O_CREAT | O_EXCL), 0666);
+    output->descriptor = file_open_new(path);
     return output->descriptor >= 0;
-}
-
-static struct error *cannot_write(const char *path)
-{
-    return fail(CODE_INTERNAL, "cannot write %s: %s", path, strerror(errno));
 }
 
 struct error *recorder_open_results(struct recorder *recorder, const char *path)
 {
-    if (!recorder || !path || create(&recorder->results, path))
+    if (!recorder || !path)
         return NULL;
-    if (errno == EEXIST)
-        return fail(CODE_USAGE, "%s exists, and results are never overwritten: give another name",
-                    path);
-    return cannot_write(path);
+    recorder->results.path = text_format("%s", path);
+    return file_create(path, &recorder->results.descriptor);
 }
 
 struct error *recorder_open_json(struct recorder *recorder, const char *path)
@@ -94,14 +82,14 @@ struct error *recorder_open_json(struct recorder *recorder, const char *path)
         free(numbered);
     }
     if (!created)
-        return cannot_write(recorder->json.path);
+        return file_write_error(recorder->json.path);
     recorder_print(recorder, text_format("# Writing JSON output to %s\n", recorder->json.path));
     return NULL;
 }
 
 static void note_failure(struct recorder *recorder, const char *path)
 {
-    recorder->failure = error_first(recorder->failure, cannot_write(path));
+    recorder->failure = error_first(recorder->failure, file_write_error(path));
 }
 
 // After a failed write the file is cut back to its last whole piece, and left at that: an end

@@ -149,7 +149,8 @@ bool series_next(const struct plan *plan, const struct series *series, int ranks
                               .op = (enum vf_op)(next % VF_OP_COUNT),
                               .root = each_root ? 0 : (int)plan->options->root,
                               .span = plan->max_bytes,
-                              .iterations = (uint64_t)plan->options->sweep.iterations};
+                              .iterations = (uint64_t)plan->options->sweep.iterations,
+                              .batch = (uint64_t)plan->options->sweep.batch};
         return true;
     }
     return false;

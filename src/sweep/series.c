@@ -108,7 +108,7 @@ static double run_row(struct sweep *sweep, struct step step, struct totals *tota
         totals->footer->failed_cells += cell->failed_threads;
         totals->busbw_sum += cell->overall.busbw;
         totals->cells++;
-        sweep->moved_data |= cell->overall.size > 0;
+        sweep->moved_data |= cell->moved_data;
     }
     print_row(sweep, &step, &row, totals->rows++ == 0);
     double time_us = cells[!plan_has_placement(sweep->plan, false)].overall.time_max_us;

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "probe/environment.h"
+#include "probe/memory.h"
 #include "results/nccl_json.h"
 #include "sweep/fit.h"
 
@@ -18,8 +19,10 @@ static double memory_taken(const struct session *session, size_t *free_before)
         return 0;
     group_barrier(&session->job.world);
     for (int i = 0; i < session->rank_count; i++) {
-        size_t free_now = free_before[i];
-        error_free(session->memory->available(&session->ranks[i].device, &free_now));
+        // The host's free memory also moves with every other process, so count this one's own.
+        size_t free_now = LARGEST_SIZE - probe_resident_memory();
+        if (session->memory != &host_memory)
+            error_free(session->memory->available(&session->ranks[i].device, &free_now));
         taken = fmax(taken, (double)free_before[i] - (double)free_now);
         free_before[i] = free_now;
     }
@@ -95,7 +98,16 @@ static struct error *run_collective(struct sweep *sweep, const struct series *se
         recorder_print(session->recorder, text_format("#\n# Collective test starting: %s\n", name));
     recorder_print(session->recorder, table_heading(&session->options->sweep));
     sweep->footer = (struct footer){0};
+    sweep->moved_data = false;
     TRY(sweep_series(sweep, series, &sweep->footer));
+    if (!group_combine_integer(&session->job.world, COMBINE_MAX, sweep->moved_data)) {
+        sweep->any_empty = true;
+        recorder_finding(
+            session->recorder,
+            finding_new("no_data",
+                        "%s sent nothing to another rank: its blocks round down to 0 bytes",
+                        series->collective->name));
+    }
     judge_average(sweep, name, &sweep->footer);
     if (!sweep->program)
         recorder_print(session->recorder, network_summary(&sweep->network));
@@ -159,21 +171,17 @@ static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
 
 static struct error *verdict(const struct sweep *sweep)
 {
-    static const char nothing[] =
-        "every size rounds down to 0 bytes, so no data was moved; raise -e";
     const struct session *session = sweep->session;
     // A process that saw wrong data fails the job even if the counts were lost on their way.
     bool wrong = group_combine_integer(&session->job.world, COMBINE_MAX, sweep->wrong_data);
-    bool moved = group_combine_integer(&session->job.world, COMBINE_MAX, sweep->moved_data);
-    if (!moved)
-        recorder_finding(session->recorder, finding_new("no_data", nothing));
     struct error *error = NULL;
     if (wrong || sweep->wrong_data)
         error = fail(CODE_FAILED, "wrong data; the wrong_data lines say where");
     else if (sweep->too_slow)
         error = fail(CODE_FAILED, "the average busbw is below 0.9 x NCCL_TESTS_MIN_BW");
-    else if (!moved && !sweep->program) // scripts run the _perf names so on purpose, as a load
-        error = fail(CODE_INCONCLUSIVE, nothing);
+    else if (sweep->any_empty &&
+             !sweep->program) // scripts run the _perf names so on purpose, as a load
+        error = fail(CODE_INCONCLUSIVE, "a collective moved no data; raise -e");
     if (error)
         error->agreed = wrong || !sweep->wrong_data;
     return error;
@@ -182,6 +190,11 @@ static struct error *verdict(const struct sweep *sweep)
 static struct error *prepare(struct sweep *sweep)
 {
     struct session *session = sweep->session;
+    if (session_total_ranks(session) > 1)
+        session_note(session, "single_rank",
+                     sweep->team.ranks == 1 ? "are each alone in a group, so nothing was "
+                                              "communicated there and no link is measured"
+                                            : NULL);
     TRY(fit_ranks(sweep->plan, session, &sweep->team));
     TRY(fit_backend(sweep->plan, session, &sweep->team));
     print_header(session, sweep->program);

@@ -16,7 +16,8 @@ struct sweep {
     struct memory_use memory_use;
     struct progress progress;
     size_t rows_done, rows_planned; // 0 planned for an endless sweep
-    bool moved_data, wrong_data, too_slow;
+    bool moved_data;                // in the collective under way
+    bool any_empty, wrong_data, too_slow;
 };
 
 // Runs the plan and prints nccl-tests' output. `program` names a `_perf` run, and is NULL

@@ -30,7 +30,7 @@ static void add_options(char **line, const struct options *options, bool variabl
     error_free(options_set_presets(table, &presets));
     for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
         char *value = option_value(row, options), *preset = option_value(row, &presets);
-        if (value && option_is_variable(row) == variables &&
+        if (value && option_applies(table, row) && option_is_variable(row) == variables &&
             (!preset || strcmp(value, preset) != 0)) {
             char *prefix = variables     ? text_format("%s=", row->name)
                            : row->letter ? text_format("-%c ", row->letter)
@@ -43,23 +43,33 @@ static void add_options(char **line, const struct options *options, bool variabl
     }
 }
 
-// The data follows from the seed and the step alone, so this command sends the same bits.
+static void narrow_to_step(struct options *options, const struct step *step,
+                           const struct fault *fault)
+{
+    bool rotated = fault->iteration == 0 && step->span >= 2 * step->bytes;
+    options->sweep.min_bytes = (int64_t)step->bytes;
+    options->sweep.max_bytes = (int64_t)(rotated ? step->span : step->bytes);
+    options->sweep.step_bytes = (int64_t)(rotated ? step->span : MIB);
+    options->sweep.step_factor = options->cycles = 1;
+    options->type = step->type;
+    options->op = step->op == VF_COPY ? VF_SUM : step->op;
+    options->root = step->collective->rooted ? step->root : 0;
+    options->placement = step->in_place ? PLACEMENT_IN : PLACEMENT_OUT;
+    options->seed += (int64_t)step->cycle;
+}
+
+// The data follows from the seed and the step alone, so this command sends the same bits. A sweep
+// repeats the one step; any other command repeats as a whole.
 static char *repeat_command(const struct session *session, const struct step *step,
                             const struct fault *fault)
 {
     struct options options = *session->options;
-    bool rotated = fault->iteration == 0 && step->span >= 2 * step->bytes;
-    options.sweep.min_bytes = (int64_t)step->bytes;
-    options.sweep.max_bytes = (int64_t)(rotated ? step->span : step->bytes);
-    options.sweep.step_bytes = (int64_t)(rotated ? step->span : MIB);
-    options.sweep.step_factor = options.cycles = 1;
-    options.type = step->type;
-    options.op = step->op == VF_COPY ? VF_SUM : step->op;
-    options.root = step->collective->rooted ? step->root : 0;
-    options.placement = step->in_place ? PLACEMENT_IN : PLACEMENT_OUT;
-    options.seed = (int64_t)(session->seed + step->cycle);
+    options.seed = (int64_t)session->seed;
     options.backend = session->backend_id;
-    options.results_path = options.json_path = NULL;
+    options.results_path = options.json_path = options.exclude_path = NULL;
+    options.junit_path = options.new_criteria_path = NULL;
+    if (options.table.command & (COMMAND_PERF | COMMAND_SWEEP))
+        narrow_to_step(&options, step, fault);
 
     char *line = NULL, *variables = NULL;
     if (session->job.world.size > 1)
@@ -69,7 +79,9 @@ static char *repeat_command(const struct session *session, const struct step *st
         text_append(&line, " env%s", variables);
     add_word(&line, "", options.arguments[0]);
     if (options.table.command != COMMAND_PERF)
-        text_append(&line, " sweep %s", step->collective->name);
+        add_word(&line, "", options.arguments[1]);
+    if (options.table.command == COMMAND_SWEEP)
+        add_word(&line, "", step->collective->name);
     add_options(&line, &options, false);
     memmove(line, line + 1, strlen(line));
     free(variables);

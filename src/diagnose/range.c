@@ -1,0 +1,308 @@
+#include "diagnose/range.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/statistics.h"
+#include "base/alloc.h"
+#include "base/units.h"
+
+// A transfer should dwarf the skew of the barrier before it.
+#define LONG_ENOUGH 0.03 // seconds
+#define FIRST_BYTES (64 * KIB)
+#define MOST_HOST_BYTES (32 * MIB)
+#define MOST_GPU_BYTES (256 * MIB)
+
+// Latency is the time per exchange in a run of them, for the same reason.
+#define SMALL_BYTES ((size_t)8)
+enum { EXCHANGES = 16 };
+
+struct order {
+    enum { ORDER_TRANSFER, ORDER_INSIDE, ORDER_DISMISS } kind;
+    size_t bytes;
+    uint64_t iterations, batch;
+    bool is_warm;
+};
+
+// The library's own collective where it has one, and otherwise what stands in for it.
+static const struct collective *inside_collective(const struct range *range)
+{
+    bool reduces = !range->session->backend->lacks(range->hosts.all.endpoints, PRIMITIVE_ALL_REDUCE,
+                                                   VF_FLOAT, VF_SUM);
+    return reduces ? collective_named("all_reduce", 10) : collective_named("alltoall", 8);
+}
+
+static struct error *size_buffers(struct range *range)
+{
+    struct session *session = range->session;
+    int64_t asked = session->options->pair_bytes;
+    size_t budget = 0;
+    TRY(session_agree(session, buffers_budget(session, &budget)));
+    // Two buffers, and as much again for a library that reduces in host memory.
+    size_t fits = group_combine_integer(&session->job.world, COMBINE_MIN, budget / 4);
+    range->most_bytes = session->memory == &host_memory ? MOST_HOST_BYTES : MOST_GPU_BYTES;
+    range->most_bytes = asked == OPTION_UNSET ? min_size(range->most_bytes, fits) : (size_t)asked;
+    if (range->most_bytes > fits || range->most_bytes < KIB)
+        return session_agree(session,
+                             fail(CODE_UNSUPPORTED, "there is memory for messages of only %s",
+                                  size_label(fits).text));
+    size_t *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
+    for (int i = 0; i < session->rank_count * ROLE_COUNT; i++)
+        needs[i] = buffer_bytes(range->most_bytes, 1, &(struct arrangement){0});
+    struct error *error = buffers_allocate(session, needs);
+    free(needs);
+    return error;
+}
+
+struct error *range_open(struct range *range, struct session *session)
+{
+    const struct job *job = &session->job;
+    *range = (struct range){.session = session,
+                            .has_insides = session_total_ranks(session) > job->hosts,
+                            .targets = NEW(int, session_total_ranks(session))};
+    session_enter(session, "forming the groups");
+    team_form(session, &range->everyone, 0);
+    if (range->has_insides)
+        team_form(session, &range->hosts, job_self(job)->host);
+    TRY(team_connect(session, &range->everyone, false));
+    if (range->has_insides)
+        TRY(team_connect(session, &range->hosts, false));
+    TRY(size_buffers(range));
+    team_attach(session, &range->everyone);
+    if (range->has_insides)
+        team_attach(session, &range->hosts);
+    return NULL;
+}
+
+void range_close(struct range *range)
+{
+    if (range->has_insides)
+        team_close(range->session, &range->hosts);
+    team_close(range->session, &range->everyone);
+    buffers_release(range->session);
+    free(range->targets);
+}
+
+// Process 0's order and targets reach all. Returns each rank's time there, and NULL elsewhere.
+static struct rank_time *carry_out(struct range *range, struct order *order)
+{
+    const struct session *session = range->session;
+    group_broadcast(&session->job.world, 0, order, sizeof *order);
+    if (order->kind == ORDER_DISMISS)
+        return NULL;
+    group_broadcast(&session->job.world, 0, range->targets,
+                    (size_t)session_total_ranks(session) * sizeof *range->targets);
+    bool inside = order->kind == ORDER_INSIDE;
+    struct step step = {.collective = inside ? inside_collective(range) : &pairs,
+                        .traffic = &(struct traffic){.targets = range->targets},
+                        .type = VF_FLOAT,
+                        .bytes = order->bytes,
+                        .span = order->bytes,
+                        .iterations = order->iterations,
+                        .batch = order->batch,
+                        .cycle = range->orders++,
+                        .is_warm = order->is_warm,
+                        .idle = inside && range->targets[session->ranks->number] < 0};
+    step.op = step.collective->reduces ? VF_SUM : VF_COPY;
+    struct team *team = inside ? &range->hosts : &range->everyone;
+    // Each new pair connects anew, and may be slower than any before it.
+    if (!order->is_warm)
+        team->pace = (struct pace){0};
+    return measure_ranks(session, team, &step);
+}
+
+void range_serve(struct range *range)
+{
+    struct order order;
+    do
+        carry_out(range, &order);
+    while (order.kind != ORDER_DISMISS);
+}
+
+void range_dismiss(struct range *range)
+{
+    carry_out(range, &(struct order){.kind = ORDER_DISMISS});
+}
+
+static void clear_targets(struct range *range)
+{
+    for (int rank = 0; rank < session_total_ranks(range->session); rank++)
+        range->targets[rank] = -1;
+}
+
+// The flows of one rail or of all (-1), in one direction or in both (-1).
+struct choice {
+    struct flow *flows;
+    size_t count;
+    int rail, way;
+};
+
+static bool is_chosen(const struct choice *choice, size_t index)
+{
+    return (choice->rail < 0 || choice->flows[index].rail == choice->rail) &&
+           (choice->way < 0 || (int)(index % 2) == choice->way);
+}
+
+// Gives each chosen flow its receiver's time in `seconds`, and returns the longest.
+static double run_flows(struct range *range, const struct choice *choice, struct order order,
+                        double *seconds)
+{
+    const struct cluster_port *ports = range->cluster->ports;
+    clear_targets(range);
+    for (size_t i = 0; i < choice->count; i++)
+        if (is_chosen(choice, i))
+            range->targets[ports[choice->flows[i].from_port].rank] =
+                ports[choice->flows[i].to_port].rank;
+    struct rank_time *times = carry_out(range, &order);
+    double longest = 0;
+    for (size_t i = 0; i < choice->count; i++) {
+        if (!is_chosen(choice, i))
+            continue;
+        struct flow *flow = &choice->flows[i];
+        const struct rank_time *receiver = &times[ports[flow->to_port].rank];
+        seconds[i] = receiver->seconds;
+        flow->wrong |= receiver->wrong;
+        longest = fmax(longest, receiver->seconds);
+    }
+    free(times);
+    return longest;
+}
+
+static uint64_t repeats(const struct range *range)
+{
+    return (uint64_t)range->session->options->repeats;
+}
+
+// The small exchanges come first, and make the connections. A first transfer then shows how many
+// repeats fit into the time that a healthy round takes.
+static void measure_rail(struct range *range, struct choice choice, bool loaded)
+{
+    double *latencies = NEW(double, choice.count), *seconds = NEW(double, choice.count);
+    choice.way = -1;
+    run_flows(range, &choice,
+              (struct order){ORDER_TRANSFER, SMALL_BYTES, repeats(range), EXCHANGES, false},
+              latencies);
+    for (choice.way = 0; choice.way < 2; choice.way++) {
+        struct order order = {ORDER_TRANSFER, range->bytes, 1, 1, true};
+        double longest = run_flows(range, &choice, order, seconds);
+        double affordable = 2 * (double)repeats(range) * range->usual_seconds / longest;
+        order.iterations = (uint64_t)fmin(fmax(affordable, 1), (double)repeats(range));
+        run_flows(range, &choice, order, seconds);
+    }
+    choice.way = -1;
+    for (size_t i = 0; i < choice.count; i++) {
+        if (!is_chosen(&choice, i))
+            continue;
+        // Without the latency, so that pairs compare however many hops lie between them.
+        double moving = seconds[i] - fmin(latencies[i], seconds[i] / 2);
+        choice.flows[i].bandwidth = (float)((double)range->bytes / fmax(moving, 1e-9) / 1e9);
+        choice.flows[i].latency_us = loaded ? 0 : (float)(1e6 * latencies[i]);
+    }
+    free(seconds);
+    free(latencies);
+}
+
+static void measure_insides(struct range *range, struct flow *flows, size_t count)
+{
+    const struct cluster *cluster = range->cluster;
+    clear_targets(range);
+    for (const struct flow *flow = flows; flow < flows + count; flow++)
+        for (int rail = 0; rail < cluster->hosts[flow->from].rails; rail++)
+            range->targets[cluster->ports[flow->from_port + rail].rank] = 0;
+    struct order order = {ORDER_INSIDE, range->most_bytes, repeats(range), 1, false};
+    struct rank_time *times = carry_out(range, &order);
+    for (struct flow *flow = flows; flow < flows + count; flow++) {
+        int rails = cluster->hosts[flow->from].rails;
+        double longest = 1e-9;
+        for (int rail = 0; rail < rails; rail++) {
+            const struct rank_time *time = &times[cluster->ports[flow->from_port + rail].rank];
+            longest = fmax(longest, time->seconds);
+            flow->wrong |= time->wrong;
+        }
+        flow->bandwidth = (float)(inside_collective(range)->bus_factor(rails) *
+                                  (double)order.bytes / longest / 1e9);
+    }
+    free(times);
+}
+
+static void record_flow(const struct range *range, const struct flow *flow)
+{
+    const struct cluster *cluster = range->cluster;
+    // clang-format off
+    recorder_write(range->session->recorder, json_pack("{ss si ss si so si so si sI so so sb}",
+        "record", "pair",
+        "round", flow->round,
+        "purpose", round_names[flow->kind],
+        "rail", flow->rail,
+        "host", json_text(cluster->hosts[flow->from].name),
+        "rank", cluster->ports[flow->from_port].rank,
+        "peer_host", json_text(cluster->hosts[flow->to].name),
+        "peer_rank", cluster->ports[flow->to_port].rank,
+        "size", (json_int_t)(flow->kind == ROUND_INSIDE ? range->most_bytes : range->bytes),
+        "bandwidth", json_number(flow->bandwidth),
+        "latency_us", json_number(flow->latency_us > 0 ? flow->latency_us : NAN),
+        "wrong", flow->wrong));
+    // clang-format on
+}
+
+static void print_round(struct range *range, const struct round *round, const struct flow *flows,
+                        size_t count)
+{
+    double *rates = NEW(double, count);
+    for (size_t i = 0; i < count; i++)
+        rates[i] = flows[i].bandwidth;
+    sort_numbers(rates, count);
+    recorder_print(range->session->recorder,
+                   text_format("%7d  %-12s  %6zu  %9.4g  %9.4g  %9.4g\n", ++range->rounds,
+                               round_names[round->kind], round->count, rates[0], rates[count / 2],
+                               rates[count - 1]));
+    free(rates);
+}
+
+void range_measure(void *context, const struct round *round, struct flow *flows, size_t count)
+{
+    struct range *range = context;
+    int rails = 0;
+    for (size_t i = 0; i < count; i++)
+        rails = flows[i].rail >= rails ? flows[i].rail + 1 : rails;
+    if (round->kind == ROUND_INSIDE)
+        measure_insides(range, flows, count);
+    else if (round_is_loaded(round->kind))
+        measure_rail(range, (struct choice){flows, count, -1, -1}, true);
+    else
+        for (int rail = 0; rail < rails; rail++)
+            measure_rail(range, (struct choice){flows, count, rail, -1}, false);
+    for (size_t i = 0; range->session->options->results_path && i < count; i++)
+        record_flow(range, &flows[i]);
+    print_round(range, round, flows, count);
+}
+
+void range_calibrate(struct range *range, const struct cluster *cluster)
+{
+    struct round round = {.kind = ROUND_NEAR};
+    for (int host = 0; host + 1 < cluster->host_count; host += 2)
+        APPEND(round.pairs, round.count, (struct pair){host, host + 1});
+    struct trials trials = {0};
+    trials_add_round(&trials, cluster, &round);
+    struct choice choice = {trials.flows, trials.count, 0, 0};
+    double *seconds = NEW(double, trials.count);
+    bool fixed = range->session->options->pair_bytes != OPTION_UNSET || trials.count == 0;
+    range->cluster = cluster;
+    range->bytes = fixed ? range->most_bytes : min_size(FIRST_BYTES, range->most_bytes);
+    for (; trials.count > 0; range->bytes = min_size(2 * range->bytes, range->most_bytes)) {
+        run_flows(range, &choice, (struct order){ORDER_TRANSFER, range->bytes, 1, 1, false},
+                  seconds);
+        size_t kept = 0;
+        for (size_t i = 0; i < trials.count; i++) {
+            range->wrong_early |= trials.flows[i].wrong;
+            if (is_chosen(&choice, i))
+                seconds[kept++] = seconds[i];
+        }
+        range->usual_seconds = quantile(seconds, kept, 0.25);
+        if (range->usual_seconds >= LONG_ENOUGH || range->bytes == range->most_bytes)
+            break;
+    }
+    free(seconds);
+    free(trials.flows);
+    free(round.pairs);
+}

@@ -1,0 +1,36 @@
+// Where rounds are measured: process 0 says who sends to whom, and all processes do it.
+#ifndef DIAGNOSE_RANGE_H
+#define DIAGNOSE_RANGE_H
+
+#include "diagnosis/trials.h"
+#include "harness/measure.h"
+
+struct range {
+    struct session *session;
+    struct team everyone, hosts; // the second only if some host has several ranks
+    bool has_insides;
+    size_t most_bytes;
+    int *targets; // by rank: whom it sends to, or -1
+    uint64_t orders;
+
+    // Process 0's.
+    const struct cluster *cluster;
+    size_t bytes;
+    double usual_seconds; // of one transfer
+    int rounds;
+    bool wrong_early; // data, before the first round
+};
+
+// All processes call these. Errors are agreed.
+struct error *range_open(struct range *range, struct session *session);
+void range_close(struct range *range);
+
+// In the other processes: follows orders until process 0 calls range_dismiss.
+void range_serve(struct range *range);
+
+// In process 0. range_calibrate picks the message size, and range_measure is a `measurer`.
+void range_calibrate(struct range *range, const struct cluster *cluster);
+void range_measure(void *range, const struct round *round, struct flow *flows, size_t count);
+void range_dismiss(struct range *range);
+
+#endif
