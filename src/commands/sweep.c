@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "commands/command.h"
 #include "commands/commands.h"
+#include "sweep/ladder.h"
 
 static const char perf_help[] =
     "USAGE: %1$s [OPTIONS]\n\n"
@@ -23,6 +24,7 @@ static const char sweep_help[] =
     "Examples:\n"
     "  mpirun -np 16 %1$s all -b 8 -e 1G -f 2 --results run.jsonl\n"
     "  mpirun -np 16 %1$s all_reduce,alltoall -b 1G -e 1G --verify all\n"
+    "  mpirun -np 256 %1$s all_reduce -b 1G -e 8G -f 2 --group-hosts 2,4,8,all\n"
     "  %1$s alltoall -b 1M -e 32G -f 2 --dry-run --ranks 720\n";
 
 struct state {
@@ -36,6 +38,8 @@ static struct error *prepare(const struct options *options, void *context)
     TRY(refuse_operands(options, state->collective ? 0 : 1));
     if (!state->collective && options->operands.count == 0)
         return fail(CODE_USAGE, "name the collectives, as in: collbench sweep all_reduce,alltoall");
+    if (wants_ladder(options))
+        TRY(ladder_check(options));
     return plan_make(&state->plan, options,
                      state->collective ? state->collective : options->operands.words[0]);
 }
@@ -49,6 +53,8 @@ static struct error *run(struct session *session, void *context)
 {
     struct state *state = context;
     TRY(session_open(session));
+    if (wants_ladder(session->options))
+        return ladder_run(session, &state->plan);
     return sweep_run(session, &state->plan, state->program);
 }
 

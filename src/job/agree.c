@@ -10,8 +10,9 @@ static char *describe(const struct job *job, const struct census *census, enum c
     char *text = text_format("%s", "");
     for (size_t i = 0; i < census->count && i < MESSAGES_SHOWN; i++) {
         const struct census_entry *entry = &census->entries[i];
-        // A mistake that all processes share is the command line's, not any host's.
-        if (entry->count == (size_t)job->world.size && code == CODE_USAGE) {
+        // A mistake or a verdict that all processes share is not any host's.
+        if (entry->count == (size_t)job->world.size &&
+            (code == CODE_USAGE || code >= CODE_FAILED)) {
             text_append(&text, "%s", entry->text);
             continue;
         }

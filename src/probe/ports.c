@@ -1,7 +1,6 @@
 #include "probe/ports.h"
 
 #include <arpa/inet.h>
-#include <dirent.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,36 +8,10 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "probe/listing.h"
 
 #define DEVICES "sys/class/infiniband"
 #define BEST_MERIT 4
-
-struct listing {
-    struct dirent **entries;
-    int count;
-};
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-// In natural order, so that mlx5_2 comes before mlx5_10.
-static struct listing list(const char *folder, const char *name)
-{
-    struct listing listing = {0};
-    char *path = text_format("%s/%s", folder, name);
-    listing.count = scandir(path, &listing.entries, is_visible, versionsort);
-    free(path);
-    return listing;
-}
-
-static void listing_free(struct listing *listing)
-{
-    for (int i = 0; i < listing->count; i++)
-        free(listing->entries[i]);
-    free(listing->entries);
-}
 
 // From a file like "4: ACTIVE".
 static void read_state(char *state, size_t size, const char *folder, const char *name)
@@ -103,7 +76,7 @@ static int take_gid(struct port *port, const char *folder, int index)
 
 static void choose_roce_gid(struct port *port, const char *folder)
 {
-    struct listing slots = list(folder, "gids");
+    struct listing slots = listing_read(folder, "gids");
     port->gid_index = -1;
     file_peek(port->netdev, sizeof port->netdev, "%s/gid_attrs/ndevs/0", folder);
     for (int i = 0, best = 0; i < slots.count && best < BEST_MERIT; i++) {
@@ -172,7 +145,7 @@ static void add_device(struct port **ports, size_t *count, const char *root, con
     snprintf(device.device, sizeof device.device, "%.31s", name);
     file_peek(device.firmware, sizeof device.firmware, "%s/fw_ver", folder);
     read_bus_id(&device, folder);
-    struct listing numbers = list(folder, "ports");
+    struct listing numbers = listing_read(folder, "ports");
     for (int i = 0; i < numbers.count; i++) {
         struct port port = device;
         port.number = (int)strtol(numbers.entries[i]->d_name, NULL, 10);
@@ -188,7 +161,7 @@ static void add_device(struct port **ports, size_t *count, const char *root, con
 struct port *probe_ports(const char *root, size_t *count)
 {
     struct port *ports = NULL;
-    struct listing devices = list(root, DEVICES);
+    struct listing devices = listing_read(root, DEVICES);
     *count = 0;
     for (int i = 0; i < devices.count; i++)
         add_device(&ports, count, root, devices.entries[i]->d_name);

@@ -11,7 +11,7 @@ struct error *fit_ranks(struct plan *plan, const struct session *session, const 
 {
     const struct group *world = &session->job.world;
     struct traffic *traffic = &plan->traffic;
-    if (plan_uses_traffic(plan)) {
+    if (plan_uses_traffic(plan) && !traffic->matrix) {
         TRY(session_agree(session, job_is_first(&session->job) ? plan_read_matrix(plan) : NULL));
         group_broadcast(world, 0, &traffic->dimension, sizeof traffic->dimension);
         size_t cells = (size_t)traffic->dimension * (size_t)traffic->dimension;

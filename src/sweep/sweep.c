@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "job/census.h"
 #include "probe/environment.h"
 #include "probe/memory.h"
 #include "results/nccl_json.h"
@@ -49,6 +50,22 @@ static void print_header(const struct session *session, const char *program)
                                                        session->library.version_code,
                                                        &options->sweep, session->seats, seats});
     free(variables);
+}
+
+// Where the back end has picked a NIC for each rank.
+static void print_ports(const struct session *session, const struct team *team)
+{
+    const char *port = team->all.endpoints->port;
+    if (!*port)
+        return;
+    struct census census = census_take(&session->job.world, &port, 1);
+    for (size_t i = 0; i < census.count; i++) {
+        const struct census_entry *entry = &census.entries[i];
+        char *who = job_name_processes(&session->job, entry->processes, entry->count);
+        recorder_print(session->recorder, text_format("# Port %s: %s\n", entry->text, who));
+        free(who);
+    }
+    census_free(&census);
 }
 
 static size_t count_rows(const struct sweep *sweep)
@@ -147,6 +164,7 @@ static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
     use->kind = session->memory == &host_memory ? "CPU" : "GPU";
     memory_taken(session, free_memory);
     TRY(team_connect(session, &sweep->team, ring_only));
+    print_ports(session, &sweep->team);
     use->initialization = memory_taken(session, free_memory);
     TRY(fit_memory(plan, session, &sweep->team));
     team_attach(session, &sweep->team);

@@ -283,3 +283,14 @@ def test_progress_shows_on_a_terminal_only():
     os.close(its_end)
     assert b"all_reduce 64 B, row 4 of 4" in os.read(terminal, 4096)
     assert run(command, 2, env).err == ""
+
+
+def test_one_empty_collective_is_not_hidden_by_another():
+    result = run("collbench sweep all_reduce,alltoall -b 8 -e 8 --backend mpi", np=2)
+    assert result.code == 8 and "# no_data: alltoall" in result.out
+
+
+@pytest.mark.parametrize("split, alone", [("MOD 8", True), ("DIV 2", False)])
+def test_groups_of_one_say_that_nothing_was_communicated(split, alone):
+    result = perf("sendrecv", "-b 1K -e 1K", env={"NCCL_TESTS_SPLIT": split})
+    assert ("# single_rank: ranks 0-1" in result.out) == alone

@@ -33,6 +33,7 @@ def verified_sweep(vm, ranks, flags):
     path = vm.folder / f"{vm.jobs}.jsonl"
     run = vm.run(f"mpirun -np {ranks} {SWEEP} {flags} --results {path.name}")
     assert run.code == 0, run.text
+    assert "# Port rxe" in run.out or "--service-levels" in flags
     assert launch.records(path, "end")[0]["status"] == "pass"
     results = launch.records(path, "result")
     for result in results:
@@ -127,3 +128,13 @@ def test_no_device_is_unsupported():
     run = launch.run(f"{SWEEP} sendrecv", np=2)
     assert run.code == 5, run.text
     assert run.err.count("no RDMA device") == 1
+
+
+def test_each_service_level_connects_anew(vm):
+    results, _ = verified_sweep(vm, 2, "sendrecv -b 4K -e 4K -n 2 --service-levels 0,3")
+    assert [result["service_level"] for result in results] == [0, 3]
+
+
+def test_diagnose_runs_within_a_host(vm):
+    run = vm.run("mpirun -np 2 collbench diagnose --backend verbs --size 4K --repeats 1")
+    assert run.code == 8 and "inside" in run.out, run.text

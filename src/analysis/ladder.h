@@ -1,0 +1,26 @@
+// Why a collective loses bandwidth as groups grow, from the scale ladder's rows.
+#ifndef ANALYSIS_LADDER_H
+#define ANALYSIS_LADDER_H
+
+#include "results/records.h"
+
+// busbw over the groups of one size.
+struct extremes {
+    double least, median, most;
+};
+
+struct rung {
+    const char *collective;
+    int series;        // rows of one collective, type, op and root share it
+    int service_level; // or NOBODY
+    int hosts, groups; // in each group, and how many groups
+    size_t size;
+    struct extremes alone, together;
+    char *slowest; // the hosts of the group that was slowest alone
+};
+
+// `rungs` come by service level, then by growing groups, then by series and growing size. The
+// caller frees the findings.
+struct finding *ladder_explain(const struct rung *rungs, size_t count, size_t *found);
+
+#endif
