@@ -69,10 +69,10 @@ static struct error *open_in_first(struct diagnose *diagnose, const struct sessi
 {
     const struct options *options = session->options;
     describe_cluster(&diagnose->cluster, session);
-    if (options->topology_path) {
+    if (options->topology_path)
         TRY(read_topology(diagnose, options->topology_path));
+    if (diagnose->cluster.topology)
         recorder_describe(session->recorder, leaves_to_json(&diagnose->cluster));
-    }
     return options->exclude_path ? file_create(options->exclude_path, &diagnose->exclude_file)
                                  : NULL;
 }

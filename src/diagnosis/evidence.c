@@ -149,13 +149,14 @@ struct ledger inside_read(const struct cluster *cluster, const struct trials *tr
 static void fold(struct observations *seen, size_t *latest, const struct flow *flow, int from,
                  int to)
 {
-    size_t at = latest[from];
-    if (at == 0 || seen->items[at - 1].round != flow->round) {
-        APPEND(seen->items, seen->count,
-               (struct observation){from, to, 0, flow->round, true, flow->bandwidth});
-        at = latest[from] = seen->count;
+    struct observation *last = seen->items && latest[from] ? &seen->items[latest[from] - 1] : NULL;
+    if (last && last->round == flow->round) {
+        last->value = fmin(last->value, flow->bandwidth);
+        return;
     }
-    seen->items[at - 1].value = fmin(seen->items[at - 1].value, flow->bandwidth);
+    APPEND(seen->items, seen->count,
+           (struct observation){from, to, 0, flow->round, true, flow->bandwidth});
+    latest[from] = seen->count;
 }
 
 static struct ledger folded_ledger(const struct cluster *cluster, const struct trials *trials,

@@ -8,7 +8,7 @@
 
 enum { FAST_TO_CLEAR = 2, SLOW_TO_BLAME = 3 };
 
-#define FALSE_BLAME 2e-4 // the chance that we allow, over all parts of one ledger
+#define FALSE_BLAME 2e-4  // the chance that we allow, over all parts of one ledger
 #define LEAST_UNREST 0.01 // assumed even where none was seen
 
 #define EACH(observation, observations)                                                            \

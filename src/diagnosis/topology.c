@@ -131,12 +131,14 @@ static struct error *read_lines(struct reader *reader, char *text)
         line[strcspn(line, "#")] = '\0';
         TRY(error_context(read_line(reader, line, number), "line %zu", number));
     }
-    return reader->topology->count ? NULL : fail(CODE_USAGE, "no SwitchName line");
+    return NULL;
 }
 
 static struct error *link_up(struct reader *reader)
 {
     struct topology *topology = reader->topology;
+    if (!reader->entries)
+        return fail(CODE_USAGE, "no SwitchName line");
     reader->switches = NEW(struct named, topology->count);
     for (int i = 0; i < topology->count; i++)
         reader->switches[i] = (struct named){topology->switches[i].name, i};

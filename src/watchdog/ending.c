@@ -63,9 +63,10 @@ static void wake_stopped_neighbours(const struct job *job)
 
 static void record(struct watchdog *watchdog, const struct ending *ending)
 {
-    if (!watchdog->joined)
+    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    if (!job)
         return;
-    recorder_store(watchdog->recorder, finding_of(watchdog->wire.job, ending));
+    recorder_store(watchdog->recorder, finding_of(job, ending));
     recorder_end(watchdog->recorder, ending->code);
 }
 

@@ -67,8 +67,8 @@ static void add_cause(char **text, const struct job *job, const struct inquiry *
     const struct witness *first = &inquiry->witnesses[hang->suspects[0]];
     const char *how[] = {
         [HANG_GONE] = "no longer running. Look for a crash or an out-of-memory kill there",
-        [HANG_FROZEN] = "frozen: the host answers, the process does not. It may be stopped, or "
-                        "held by a debugger, a cgroup or swapping",
+        [HANG_FROZEN] =
+            "frozen: the host answers, the process does not. It may be stopped or swapping",
         [HANG_CUT_OFF] = "cut off from the other hosts. Check that host, its links and its switch",
         [HANG_STUCK] = how_stuck(first),
         [HANG_BEHIND] = how_behind(first)};

@@ -160,10 +160,10 @@ template <enum vf_recipe recipe> struct skip_equal_vectors {
             return index;
         const unsigned char *at = share.address + index * CHUNK_BYTES;
         struct chunk ahead[2] = {load_vector(at), load_vector(at + TILE_BYTES)};
-        for (; index + TILE_CHUNKS < end; index += 2 * TILE_CHUNKS) {
+        for (; index + TILE_CHUNKS < end; index += 2ULL * TILE_CHUNKS) {
             struct chunk present[2] = {ahead[0], ahead[1]};
-            at += 2 * TILE_BYTES;
-            if (index + 3 * TILE_CHUNKS < end) {
+            at += 2ULL * TILE_BYTES;
+            if (index + 3ULL * TILE_CHUNKS < end) {
                 ahead[0] = load_vector(at);
                 ahead[1] = load_vector(at + TILE_BYTES);
             }
