@@ -15,14 +15,14 @@ LINKS := $(COLLECTIVES:%=$(BUILDDIR)/%_perf$(NAME_SUFFIX))
 all: $(PROGRAM) $(LINKS)
 
 clean:
-	rm -rf $(OBJ) $(BUILDDIR)/tests $(PROGRAM) $(LINKS)
+	rm -rf $(OBJ) $(BUILDDIR)/tests $(BUILDDIR)/sim $(PROGRAM) $(LINKS)
 
 ifneq ($(MAKECMDGOALS),clean)
 
 # Every object depends on config.mk, which is rewritten only when a setting or a library changes.
 CONFIG := $(OBJ)/config.mk
 SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVCC_GENCODE \
-            VERBS HWLOC UCC UCC_HOME
+            VERBS HWLOC UCC UCC_HOME SIM
 quote = '$(subst ','\'',$1)'
 $(shell mkdir -p $(OBJ) && \
         { env $(foreach name,$(SETTINGS),$(name)=$(call quote,$($(name)))) mk/configure; \
@@ -35,7 +35,7 @@ $(error $(CONFIG_ERROR))
 endif
 
 # A folder named after a feature is built only with that feature; one named no_FEATURE, without it.
-ALL_FEATURES := mpi cuda nccl verbs hwloc ucc
+ALL_FEATURES := mpi cuda nccl verbs hwloc ucc sim
 FOLDERS := verifiable src $(patsubst %/,%,$(wildcard src/*/)) \
            $(foreach name,$(FEATURES) $(addprefix no_,$(filter-out $(FEATURES),$(ALL_FEATURES))), \
                      $(wildcard src/*/$(name)))
@@ -45,7 +45,7 @@ OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 INCLUDES := -I. -Isrc -D_GNU_SOURCE -DCOLLBENCH_VERSION='"$(VERSION)"' $(FEATURES:%=-DHAVE_%) \
             $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(JANSSON_CFLAGS) $(VERBS_CFLAGS) \
-            $(HWLOC_CFLAGS) $(UCC_CFLAGS) $(CPPFLAGS)
+            $(HWLOC_CFLAGS) $(UCC_CFLAGS) $(SIMGRID_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) -std=c11 -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)
 # RUNPATH rather than RPATH, so that LD_LIBRARY_PATH can still pick another NCCL.
 LIBS := $(LDFLAGS) -Wl,--enable-new-dtags $(NCCL_LIBS) $(MPI_LIBS) $(CUDA_LIBS) $(JANSSON_LIBS) \
@@ -69,7 +69,7 @@ $(PROGRAM): $(OBJECTS)
 $(LINKS): | $(PROGRAM)
 	$(Q)ln -sf collbench $@
 
-include mk/lint.mk verifiable/flags.mk
+include mk/lint.mk mk/sim.mk verifiable/flags.mk
 -include $(wildcard tests/*/rules.mk)
 -include $(shell find $(OBJ) -name '*.d')
 

@@ -1,8 +1,9 @@
 # make lint: formatting, static analysis, and the product's source with warnings as errors.
 # Folders for a feature that this machine lacks cannot be parsed, and are only formatted.
-LINT_ALL := $(shell find src verifiable tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' \
+LINT_ALL := $(shell find src verifiable tests scripts -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' \
                                              -o -name '*.cpp')
-LINT_ABSENT := $(foreach name,$(filter-out $(FEATURES),$(ALL_FEATURES)),$(wildcard src/*/$(name)/*)) \
+LINT_ABSENT := $(foreach name,$(filter-out sim $(FEATURES),$(ALL_FEATURES)),$(wildcard src/*/$(name)/*)) \
+               $(if $(SIMGRID_LIBS),,$(wildcard src/*/sim/* scripts/sim-*)) \
                $(if $(filter nccl,$(FEATURES)),,$(wildcard tests/standin/* tests/gpu/*))
 LINT_C := $(filter-out $(LINT_ABSENT),$(filter %.c,$(LINT_ALL)))
 LINT_SCRIPTS := $(shell grep -rlI '^\#!.*sh$$' .ci mk scripts tests)

@@ -1,6 +1,7 @@
 #include "harness/buffers.h"
 
 #include "harness/limits.h"
+#include "job/machine.h"
 #include "probe/memory.h"
 
 // The data starts a page into its buffer, behind the guard, and so is as aligned as the buffer.
@@ -45,9 +46,20 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
                          .spare = (char *)rank->buffers[ROLE_SEND].base + lead};
 }
 
+// All ranks share this process, and SimGrid needs as much again for messages under way.
+static size_t simulated_budget(const struct group *world)
+{
+    size_t available = min_size(probe_free_memory(""), probe_free_address_space());
+    return group_combine_integer(world, COMBINE_MIN, available) / 2 / (size_t)world->size;
+}
+
 // Libraries allocate as they first use a peer or an algorithm, so part of the free memory stays.
 struct error *buffers_budget(const struct session *session, size_t *bytes)
 {
+    if (machine_is_simulated()) {
+        *bytes = simulated_budget(&session->job.world);
+        return NULL;
+    }
     bool host = session->memory == &host_memory;
     size_t least = SIZE_MAX;
     for (int i = 0; i < session->rank_count; i++) {

@@ -39,7 +39,8 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
                      const struct footprint *footprint, bool in_place,
                      const struct arrangement *arrangement, struct area areas[ROLE_COUNT]);
 
-// What one of this process's ranks may take. Call it before any process of the host allocates.
+// What one of this process's ranks may take; in a simulation, what the average rank may. All
+// processes call it, before any of them allocates.
 struct error *buffers_budget(const struct session *session, size_t *bytes);
 
 // `needs` has ROLE_COUNT sizes for each rank. Errors are agreed.

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "harness/session.h"
+#include "job/machine.h"
 #include "probe/gpu_hardware.h"
 
 #define CPU_REMEDY "To measure MPI and host memory instead, add --backend mpi"
@@ -11,6 +12,8 @@
 // A container may hide the PCI bus and still have a GPU.
 static bool has_nvidia_hardware(void)
 {
+    if (machine_is_simulated())
+        return false;
     if (probe_nvidia_gpus("") > 0)
         return true;
     const struct memory *cuda = memory_built(MEMORY_CUDA);

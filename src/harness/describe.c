@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "harness/session.h"
+#include "job/machine.h"
 #include "probe/environment.h"
 
 static json_t *setting(const struct option_row *row, const struct options *options)
@@ -82,6 +83,11 @@ void describe_launch(const struct session *session, const char *command)
         "environment", environment(),
         "devices"));
     // clang-format on
+    recorder_describe(session->recorder, json_pack("{sb}", "simulated", machine_is_simulated()));
+    if (machine_is_simulated())
+        recorder_print(session->recorder,
+                       text_format("# SIMULATED: hosts and times come from a SimGrid model, and no "
+                                   "hardware is measured\n"));
 }
 
 static struct seat *gather_seats(const struct session *session, int colour)

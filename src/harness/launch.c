@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "harness/session.h"
 #include "job/differences.h"
+#include "job/machine.h"
 #include "probe/environment.h"
 
 // Everything that steers the sequence of calls must match, or some rank waits for ever.
@@ -102,6 +103,8 @@ static int count_cores(const cpu_set_t *cpus)
 // Processes whose CPUs all lie within this one's compete with it for them.
 void launch_check_cores(const struct session *session)
 {
+    if (machine_is_simulated())
+        return;
     cpu_set_t mine, common;
     CPU_ZERO(&mine);
     bool known = sched_getaffinity(0, sizeof mine, &mine) == 0;

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "job/machine.h"
 
 enum { FINDINGS_SHOWN = 12 };
 
@@ -48,10 +49,20 @@ static struct fleet unpack(const struct job *job, const uint64_t *prints, char *
     return fleet;
 }
 
+// A simulated host has no devices and no limits.
+static struct inventory *take_inventory(bool thorough)
+{
+    if (!machine_is_simulated())
+        return probe_inventory("", thorough);
+    struct inventory *blank = NEW(struct inventory, 1);
+    blank->memlock = blank->shm = UNLIMITED;
+    return blank;
+}
+
 static struct inventory *probe_own_host(const struct session *session, bool thorough)
 {
     pulse_move(session->pulse, ACTIVITY_WORKING, 0);
-    struct inventory *mine = session->job.host.index == 0 ? probe_inventory("", thorough) : NULL;
+    struct inventory *mine = session->job.host.index == 0 ? take_inventory(thorough) : NULL;
     pulse_move(session->pulse, ACTIVITY_MEETING, 0);
     return mine;
 }

@@ -10,13 +10,14 @@
 #include "base/numbers.h"
 #include "base/ranges.h"
 #include "base/units.h"
+#include "job/machine.h"
 #include "job/world.h"
 
 struct process process_self(void)
 {
     struct process self;
     memset(&self, 0, sizeof self);
-    gethostname(self.host_name, sizeof self.host_name - 1);
+    machine_name(self.host_name, sizeof self.host_name);
     self.pid = getpid();
     char boot[64];
     file_peek(boot, sizeof boot, "/proc/sys/kernel/random/boot_id");

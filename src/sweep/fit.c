@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "harness/measure.h"
+#include "job/machine.h"
 
 struct error *fit_ranks(struct plan *plan, const struct session *session, const struct team *team)
 {
@@ -99,6 +100,12 @@ static size_t scratch_bytes(const struct session *session, const struct series *
     return series->collective->reduces ? 2 * bytes : bytes / 2;
 }
 
+// Simulated ranks draw on one memory, so a root can have what the others leave.
+static size_t average_over(const struct group *world, size_t own)
+{
+    return group_combine_integer(world, COMBINE_SUM, own / (size_t)world->size + 1);
+}
+
 // Fills `needs` for this process's ranks, and returns the most that one of them takes.
 static size_t find_needs(const struct plan *plan, const struct session *session,
                          const struct team *team, size_t max_bytes, size_t *needs)
@@ -113,11 +120,13 @@ static size_t find_needs(const struct plan *plan, const struct session *session,
             series_needs(plan, series, max_bytes, team->all.endpoints[i].rank, team->ranks,
                          &arrangement, needs);
             bool fixed = series->collective->uses_traffic && plan->traffic.matrix;
-            scratch = max_size(scratch, fixed ? 0 : scratch_bytes(session, series, max_bytes));
+            size_t vector =
+                machine_is_simulated() ? max_size(needs[ROLE_SEND], needs[ROLE_RECV]) : max_bytes;
+            scratch = max_size(scratch, fixed ? 0 : scratch_bytes(session, series, vector));
         }
         most = max_size(most, add_sizes(add_sizes(needs[ROLE_SEND], needs[ROLE_RECV]), scratch));
     }
-    return most;
+    return machine_is_simulated() ? average_over(&session->job.world, most) : most;
 }
 
 // In whole MiB; 0 if not even one fits.

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "watchdog/state.h"
+#include "watchdog/no_sim/state.h"
 
 #define REPEAT_AFTER 0.1   // seconds, for a question without an answer
 #define GREETING_LOST 0.45 // seconds

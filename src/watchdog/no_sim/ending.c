@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "watchdog/state.h"
+#include "watchdog/no_sim/state.h"
 
 // mpirun follows SIGTERM with SIGKILL after a second, and the results must be closed by then.
 #define ROLL_CALL 0.2

@@ -1,6 +1,6 @@
 // Looks at where another thread of this process is, by interrupting it.
-#ifndef WATCHDOG_STACK_H
-#define WATCHDOG_STACK_H
+#ifndef WATCHDOG_NO_SIM_STACK_H
+#define WATCHDOG_NO_SIM_STACK_H
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 // The watchdogs' own channel: datagrams that owe nothing to MPI or NCCL. Each carries a random
 // token that only this job's processes know, and anything else is dropped unread.
-#ifndef WATCHDOG_WIRE_H
-#define WATCHDOG_WIRE_H
+#ifndef WATCHDOG_NO_SIM_WIRE_H
+#define WATCHDOG_NO_SIM_WIRE_H
 
 #include <netinet/in.h>
 

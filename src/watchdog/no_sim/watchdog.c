@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "watchdog/state.h"
+#include "watchdog/no_sim/state.h"
 
 enum { GREETINGS = 8 }; // tries for each address of the next host
 

@@ -1,10 +1,10 @@
 // What the watchdog's files share.
-#ifndef WATCHDOG_STATE_H
-#define WATCHDOG_STATE_H
+#ifndef WATCHDOG_NO_SIM_STATE_H
+#define WATCHDOG_NO_SIM_STATE_H
 
-#include "watchdog/stack.h"
+#include "watchdog/no_sim/stack.h"
 #include "watchdog/watchdog.h"
-#include "watchdog/wire.h"
+#include "watchdog/no_sim/wire.h"
 
 #define TICK 0.25 // seconds between looks at the pulses
 

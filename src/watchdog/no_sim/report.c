@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "watchdog/state.h"
+#include "watchdog/no_sim/state.h"
 
 #define NO_ONE "The evidence does not single out a rank"
 

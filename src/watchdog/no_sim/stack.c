@@ -1,4 +1,4 @@
-#include "watchdog/stack.h"
+#include "watchdog/no_sim/stack.h"
 
 #include <execinfo.h>
 #include <fnmatch.h>

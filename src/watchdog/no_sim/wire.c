@@ -1,4 +1,4 @@
-#include "watchdog/wire.h"
+#include "watchdog/no_sim/wire.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
