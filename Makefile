@@ -36,9 +36,10 @@ endif
 
 # A folder named after a feature is built only with that feature; one named no_FEATURE, without it.
 ALL_FEATURES := mpi cuda nccl verbs hwloc ucc sim
-FOLDERS := verifiable src $(patsubst %/,%,$(wildcard src/*/)) \
-           $(foreach name,$(FEATURES) $(addprefix no_,$(filter-out $(FEATURES),$(ALL_FEATURES))), \
-                     $(wildcard src/*/$(name)))
+CHOSEN := $(FEATURES) $(addprefix no_,$(filter-out $(FEATURES),$(ALL_FEATURES)))
+chosen_in = $(wildcard $(foreach name,$(CHOSEN),$(1:%=%/$(name))))
+PLAIN := $(patsubst %/,%,$(wildcard src/*/))
+FOLDERS := verifiable src $(PLAIN) $(call chosen_in,$(PLAIN) $(call chosen_in,$(PLAIN)))
 SOURCES := $(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*.cu))
 OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 

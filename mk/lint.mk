@@ -2,8 +2,10 @@
 # Folders for a feature that this machine lacks cannot be parsed, and are only formatted.
 LINT_ALL := $(shell find src verifiable tests scripts -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' \
                                              -o -name '*.cpp')
-LINT_ABSENT := $(foreach name,$(filter-out sim $(FEATURES),$(ALL_FEATURES)),$(wildcard src/*/$(name)/*)) \
-               $(if $(SIMGRID_LIBS),,$(wildcard src/*/sim/* scripts/sim-*)) \
+LINT_LACKING := $(filter-out $(FEATURES) $(if $(SIMGRID_LIBS),sim),$(ALL_FEATURES))
+LINT_ABSENT := $(foreach file,$(filter src/%,$(LINT_ALL)), \
+                         $(if $(filter $(LINT_LACKING),$(subst /, ,$(file))),$(file))) \
+               $(if $(SIMGRID_LIBS),,scripts/sim-platform.c) \
                $(if $(filter nccl,$(FEATURES)),,$(wildcard tests/standin/* tests/gpu/*))
 LINT_C := $(filter-out $(LINT_ABSENT),$(filter %.c,$(LINT_ALL)))
 LINT_SCRIPTS := $(shell grep -rlI '^\#!.*sh$$' .ci mk scripts tests)

@@ -1,82 +1,20 @@
 // Control traffic goes to the PMPI entry points, so that an MPI profiler sees the measured
 // collectives and nothing else.
-#include <mpi.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
-#include "job/world.h"
+#include "job/mpi/channel.h"
 
-static MPI_Comm comm_of(const struct group *group)
+void channel_open(struct group *group, MPI_Comm comm)
 {
-    return *(MPI_Comm *)group->channel;
-}
-
-static struct group group_of(MPI_Comm comm)
-{
-    MPI_Comm *channel = NEW(MPI_Comm, 1);
+    MPI_Comm *channel = group->channel = NEW(MPI_Comm, 1);
     *channel = comm;
-    struct group group = {.channel = channel};
-    PMPI_Comm_rank(comm, &group.index);
-    PMPI_Comm_size(comm, &group.size);
-    return group;
 }
 
-// MPI's own handler would exit with the error's number, which may read as one of our exit codes.
-static void control_failed(MPI_Comm *comm, int *code, ...)
+void channel_close(struct group *group)
 {
-    char text[MPI_MAX_ERROR_STRING];
-    int length;
-    PMPI_Error_string(*code, text, &length);
-    printf("Test failure: MPI could not carry control traffic: %s\n", text);
-    fflush(stdout);
-    PMPI_Abort(*comm, CODE_COMMUNICATION);
-}
-
-struct group world_join(bool alone)
-{
-    if (alone)
-        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    int provided;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    MPI_Errhandler handler;
-    PMPI_Comm_create_errhandler(control_failed, &handler);
-    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
-    PMPI_Errhandler_free(&handler);
-    return group_of(MPI_COMM_WORLD);
-}
-
-void world_leave(struct group *world)
-{
-    free(world->channel);
-    MPI_Finalize();
-}
-
-void world_library(char *text, size_t size)
-{
-    // Another implementation behind the same ABI may write more than our header allows for.
-    char version[MPI_MAX_LIBRARY_VERSION_STRING + 8192] = "";
-    int length;
-    PMPI_Get_library_version(version, &length);
-    snprintf(text, size, "%.*s", (int)strcspn(version, ",\n"), version);
-    for (char *tab; (tab = strchr(text, '\t'));)
-        *tab = ' ';
-}
-
-struct group group_split(const struct group *group, int colour)
-{
-    MPI_Comm comm;
-    PMPI_Comm_split(comm_of(group), colour, group->index, &comm);
-    return group_of(comm);
-}
-
-void group_free(struct group *group)
-{
-    PMPI_Comm_free(group->channel);
     free(group->channel);
-    group->channel = NULL;
 }
 
 void group_barrier(const struct group *group)

@@ -1,0 +1,73 @@
+// Joining the world, and forming groups within it.
+#include "job/world.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "job/mpi/channel.h"
+
+static struct group group_of(MPI_Comm comm)
+{
+    struct group group = {0};
+    PMPI_Comm_rank(comm, &group.index);
+    PMPI_Comm_size(comm, &group.size);
+    channel_open(&group, comm);
+    return group;
+}
+
+// MPI's own handler would exit with the error's number, which may read as one of our exit codes.
+static void control_failed(MPI_Comm *comm, int *code, ...)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    PMPI_Error_string(*code, text, &length);
+    printf("Test failure: MPI could not carry control traffic: %s\n", text);
+    fflush(stdout);
+    PMPI_Abort(*comm, CODE_COMMUNICATION);
+}
+
+struct group world_join(bool alone)
+{
+    if (alone)
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    int provided;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+    MPI_Errhandler handler;
+    PMPI_Comm_create_errhandler(control_failed, &handler);
+    PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    PMPI_Errhandler_free(&handler);
+    return group_of(MPI_COMM_WORLD);
+}
+
+void world_leave(struct group *world)
+{
+    channel_close(world);
+    MPI_Finalize();
+}
+
+void world_library(char *text, size_t size)
+{
+    // Another implementation behind the same ABI may write more than our header allows for.
+    char version[MPI_MAX_LIBRARY_VERSION_STRING + 8192] = "";
+    int length;
+    PMPI_Get_library_version(version, &length);
+    snprintf(text, size, "%.*s", (int)strcspn(version, ",\n"), version);
+    for (char *tab; (tab = strchr(text, '\t'));)
+        *tab = ' ';
+}
+
+struct group group_split(const struct group *group, int colour)
+{
+    MPI_Comm comm;
+    PMPI_Comm_split(comm_of(group), colour, group->index, &comm);
+    return group_of(comm);
+}
+
+void group_free(struct group *group)
+{
+    PMPI_Comm_free(group->channel);
+    channel_close(group);
+    group->channel = NULL;
+}
