@@ -17,6 +17,7 @@ static const struct {
     {"doctor", command_doctor, "list what each host has, and name the hosts that fall short"},
     {"diagnose", command_diagnose,
      "name the host, device, link or switch that is slow or corrupts"},
+    {"accept", command_accept, "run doctor, the main collectives and diagnose, for one verdict"},
 };
 
 static void print_usage(FILE *to)

@@ -63,3 +63,21 @@ struct finding complaint_finding(const struct complaint *complaint)
     free(some);
     return finding;
 }
+
+void add_headline(char **text, const struct finding *finding)
+{
+    text_append(text, "%s%.*s", *text ? "\n" : "", (int)strcspn(finding->message, "\n"),
+                finding->message);
+}
+
+char *complaints_headlines(const struct complaints *complaints, bool faults_only)
+{
+    char *text = NULL;
+    for (size_t i = 0; i < complaints->count; i++) {
+        struct finding finding = complaint_finding(&complaints->each[i]);
+        if (complaints->each[i].ailment.fault || !faults_only)
+            add_headline(&text, &finding);
+        finding_free(&finding);
+    }
+    return text;
+}

@@ -30,4 +30,9 @@ void complaints_free(struct complaints *complaints);
 // "gpu[03,17]: TEXT. REMEDY". It names a host only if there is one; the evidence lists all.
 struct finding complaint_finding(const struct complaint *complaint);
 
+// Adds a line to `*text`: what the finding says before its advice.
+void add_headline(char **text, const struct finding *finding);
+// Such a line for each, to free; NULL if there is none.
+char *complaints_headlines(const struct complaints *complaints, bool faults_only);
+
 #endif

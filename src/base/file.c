@@ -108,6 +108,12 @@ int file_open_new(const char *path)
     return open(path, O_WRONLY | O_CLOEXEC | (stream ? 0 : O_CREAT | O_EXCL), 0666);
 }
 
+bool file_is_regular(int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 struct error *file_write_error(const char *path)
 {
     return fail(CODE_INTERNAL, "cannot write %s: %s", path, strerror(errno));

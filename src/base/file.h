@@ -22,6 +22,9 @@ struct error *file_create(const char *path, int *descriptor);
 struct error *file_finish(int *descriptor, const char *path, const char *text);
 struct error *file_write_error(const char *path);
 
+// Rather than a device or a pipe.
+bool file_is_regular(int descriptor);
+
 // Sets errno where it returns false.
 bool file_write_all(int descriptor, const char *text);
 

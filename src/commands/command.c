@@ -25,8 +25,7 @@ struct error *command_verdict(const struct session *session, size_t faults, size
     return error;
 }
 
-// For an end outside any job.
-static enum code end_alone(struct error *error)
+enum code command_end_alone(struct error *error)
 {
     enum code code = error ? error->code : CODE_PASSED;
     if (error)
@@ -51,13 +50,13 @@ static enum code launch(const struct command *command, const struct options *opt
     if (!error)
         error = command->prepare ? command->prepare(options, state) : refuse_operands(options, 0);
     if (options->dry_run || (error && !launcher_detect().name))
-        return end_alone(error ? error : command->dry_run(state));
+        return command_end_alone(error ? error : command->dry_run(state));
     if (!error)
         load_before_mpi(options);
     struct session session;
     struct error *no_session = session_start(&session, options);
     if (no_session)
-        return end_alone(error_first(no_session, error));
+        return command_end_alone(error_first(no_session, error));
     error = session_agree(&session, error);
     if (!error)
         error = session_check_launch(&session, command->name);

@@ -24,6 +24,9 @@ enum code command_run(const struct command *command, char **arguments, const cha
 // Prints PASS, FAIL or INCONCLUSIVE from counts that all processes have, and returns it as agreed.
 struct error *command_verdict(const struct session *session, size_t faults, size_t doubts);
 
+// For an end outside any job: prints and frees `error`, if there is one.
+enum code command_end_alone(struct error *error);
+
 struct error *refuse_operands(const struct options *options, size_t allowed);
 
 #endif

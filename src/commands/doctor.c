@@ -19,7 +19,9 @@ static struct error *run(struct session *session, void *state)
     recorder_print(session->recorder,
                    text_format("# collbench version %s doctor\n", COLLBENCH_VERSION));
     launch_check_cores(session);
-    size_t faults = survey_judge(session);
+    struct complaints complaints = {0};
+    size_t faults = survey_judge(session, &complaints);
+    complaints_free(&complaints);
     if (faults == 0)
         return NULL;
     struct error *error = fail(CODE_FAILED, "doctor found %zu fault%s", faults, plural(faults));

@@ -65,14 +65,14 @@ static void read_counters(struct path_watch *watch)
     }
 }
 
-static char *report(const struct session *session, const struct host_traffic *hosts)
+static char *report(const struct session *session, struct path_watch *watch)
 {
+    const struct host_traffic *hosts = watch->hosts;
     size_t count = (size_t)session->job.hosts;
-    struct complaints complaints = {0};
-    path_judge(&complaints, hosts, count);
-    for (size_t i = 0; i < complaints.count; i++)
-        recorder_finding(session->recorder, complaint_finding(&complaints.each[i]));
-    complaints_free(&complaints);
+    struct complaints *complaints = &watch->complaints;
+    path_judge(complaints, hosts, count);
+    for (size_t i = 0; i < complaints->count; i++)
+        recorder_finding(session->recorder, complaint_finding(&complaints->each[i]));
     json_t *record = path_to_json(hosts, count);
     char *summary = path_summary(record);
     if (summary)
@@ -100,7 +100,7 @@ char *path_finish(const struct session *session, struct path_watch *watch)
         if (host->nic_count++ == 0)
             host->nics = &all[i];
     }
-    char *summary = report(session, watch->hosts);
+    char *summary = report(session, watch);
     free(all);
     return summary;
 }
@@ -109,6 +109,7 @@ void path_free(struct path_watch *watch)
 {
     for (size_t i = 0; i < watch->count; i++)
         counters_close(&watch->counters[i]);
+    complaints_free(&watch->complaints);
     free(watch->counters);
     free(watch->nics);
     free(watch->hosts);

@@ -10,7 +10,8 @@ struct path_watch {
     struct nic_traffic *nics; // the active ones, in each host's first process
     struct counters *counters;
     size_t count;
-    struct host_traffic *hosts; // in process 0, for the caller to add `crossed` and `parallel` to
+    struct host_traffic *hosts;   // in process 0, for the caller to add `crossed` and `parallel` to
+    struct complaints complaints; // in process 0, after path_finish
 };
 
 struct path_watch path_start(const struct session *session);

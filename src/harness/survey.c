@@ -109,34 +109,33 @@ static size_t report(struct recorder *recorder, const struct complaints *complai
     return count;
 }
 
-static size_t judge(const struct session *session, const struct fleet *fleet)
+static size_t judge(const struct session *session, const struct fleet *fleet,
+                    struct complaints *complaints)
 {
     struct recorder *recorder = session->recorder;
-    struct complaints complaints = {0};
-    checkup_peers(&complaints, fleet);
-    checkup_hosts(&complaints, fleet);
+    checkup_peers(complaints, fleet);
+    checkup_hosts(complaints, fleet);
     json_t *kinds = fleet_to_json(fleet);
     recorder_print(recorder, fleet_screen(kinds));
     recorder_describe(recorder, json_pack("{so}", "inventory", kinds));
     recorder_begin(recorder);
-    size_t faults = report(recorder, &complaints, true, FINDINGS_SHOWN);
-    size_t warnings = report(recorder, &complaints, false, FINDINGS_SHOWN / 2);
+    size_t faults = report(recorder, complaints, true, FINDINGS_SHOWN);
+    size_t warnings = report(recorder, complaints, false, FINDINGS_SHOWN / 2);
     recorder_print(recorder,
                    text_format("#\n# %zu host%s checked: %zu fault%s, %zu warning%s%s\n",
                                fleet->count, plural(fleet->count), faults, plural(faults), warnings,
                                plural(warnings),
                                fleet->count == 1 ? "; there was no other to compare it with" : ""));
-    complaints_free(&complaints);
     return faults;
 }
 
-size_t survey_judge(const struct session *session)
+size_t survey_judge(const struct session *session, struct complaints *complaints)
 {
     session_enter(session, "examining the hosts");
     struct inventory *mine = probe_own_host(session, true);
     struct fleet fleet = gather_fleet(&session->job, mine);
     free(mine);
-    size_t faults = fleet.count ? judge(session, &fleet) : 0;
+    size_t faults = fleet.count ? judge(session, &fleet, complaints) : 0;
     fleet_free(&fleet);
     return group_combine_integer(&session->job.world, COMBINE_MAX, faults);
 }

@@ -95,8 +95,7 @@ void network_free(struct network *network)
     path_free(&network->watch);
 }
 
-// NCCL runs a ring through each NIC; other libraries may leave a host through one rank.
-static bool drives_all_nics(const struct session *session, const struct collective *collective)
+bool network_fills_nics(const struct session *session, const struct collective *collective)
 {
     return collective->primitive == PRIMITIVE_ALLTOALL ||
            (session->backend_id == BACKEND_NCCL &&
@@ -117,7 +116,7 @@ static void add_result(struct network *network, const struct session *session,
         struct host_traffic *host = &network->watch.hosts[berths->each[i].host];
         double bytes = ceiling_crossing(collective, &shape, berths, i).least * (double)result->ops;
         host->crossed += bytes;
-        host->parallel += drives_all_nics(session, collective) ? bytes : 0;
+        host->parallel += network_fills_nics(session, collective) ? bytes : 0;
     }
     int limit = 0;
     result->ceiling = ceiling_of(collective, &shape, berths, result->time_us, &limit);

@@ -25,6 +25,9 @@ void network_free(struct network *network);
 void network_add(struct network *network, const struct session *session, const struct step *step,
                  struct measurement *measurement);
 
+// NCCL runs a ring through each NIC; other libraries may leave a host through one rank.
+bool network_fills_nics(const struct session *session, const struct collective *collective);
+
 // The lines on the ceiling of the collective that has just ended, to free; or NULL.
 char *network_summary(struct network *network);
 

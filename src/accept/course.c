@@ -1,0 +1,313 @@
+#include "accept/course.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "accept/plateau.h"
+#include "base/alloc.h"
+#include "base/units.h"
+#include "sweep/fit.h"
+#include "sweep/network.h"
+
+#define SMALL_BYTES ((size_t)8)
+#define FIRST_GROWN_BYTES (64 * KIB)
+#define MOST_HOST_BYTES (128 * MIB)
+#define MOST_BYTES (8 * GIB)
+#define TRIAL_US 20e3
+enum { TRIALS = 3, MOST_ITERATIONS = 20 };
+
+static const char *const main_names[] = {"all_reduce", "all_gather", "reduce_scatter", "alltoall"};
+
+// A size that a criterion names. Plain data, so that it can travel between processes.
+struct demand {
+    size_t collective; // an index into `collectives`
+    size_t bytes;
+    bool is_busbw;
+};
+
+struct runner {
+    struct course *course;
+    struct session *session;
+    struct checks *checks;
+    struct demand *demands;
+    size_t demand_count;
+    struct plan plan;
+    struct team team;
+    struct network network;
+    size_t most_grown;
+    size_t first; // the first result of the collective under way
+    bool wrong;   // in that collective
+};
+
+static bool is_main(const struct collective *collective)
+{
+    for (size_t i = 0; i < COUNT_OF(main_names); i++)
+        if (strcmp(collective->name, main_names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_demanded(const struct runner *runner, const struct collective *collective,
+                        bool busbw_only)
+{
+    for (size_t i = 0; i < runner->demand_count; i++)
+        if (collectives[runner->demands[i].collective] == collective &&
+            (runner->demands[i].is_busbw || !busbw_only))
+            return true;
+    return false;
+}
+
+static void share_demands(struct runner *runner, const struct criteria *criteria)
+{
+    const struct group *world = &runner->session->job.world;
+    runner->demands = NEW(struct demand, CRITERIA_MAX_COUNT);
+    for (size_t i = 0; i < criteria->count; i++)
+        for (size_t k = 0; k < COLLECTIVE_COUNT; k++)
+            if (criteria->each[i].collective == collectives[k])
+                runner->demands[runner->demand_count++] = (struct demand){
+                    k, criteria->each[i].bytes, criteria->each[i].kind == CRITERION_BUSBW};
+    group_broadcast(world, 0, &runner->demand_count, sizeof runner->demand_count);
+    group_broadcast(world, 0, runner->demands, runner->demand_count * sizeof *runner->demands);
+}
+
+// A plan for `all` skips what the back end lacks, where a list of names would refuse it.
+static struct error *choose_collectives(struct runner *runner)
+{
+    struct plan *plan = &runner->plan;
+    TRY(plan_make(plan, runner->session->options, "all"));
+    int kept = 0;
+    for (int i = 0; i < plan->series_count; i++)
+        if (is_main(plan->series[i].collective) ||
+            is_demanded(runner, plan->series[i].collective, false))
+            plan->series[kept++] = plan->series[i];
+    plan->series_count = kept;
+    TRY(fit_backend(plan, runner->session, &runner->team));
+    for (size_t i = 0; i < COUNT_OF(main_names); i++) {
+        bool runs = false;
+        for (int k = 0; k < plan->series_count; k++)
+            runs |= strcmp(plan->series[k].collective->name, main_names[i]) == 0;
+        if (!runs)
+            checks_add(runner->checks, main_names[i], OUTCOME_SKIPPED, "the %s back end lacks it",
+                       runner->session->backend->name);
+    }
+    return NULL;
+}
+
+static struct error *make_buffers(struct runner *runner)
+{
+    struct session *session = runner->session;
+    struct plan *plan = &runner->plan;
+    size_t budget = 0, on_host = max_size(MOST_HOST_BYTES, (size_t)runner->team.ranks * MIB);
+    TRY(session_agree(session, buffers_budget(session, &budget)));
+    budget = group_combine_integer(&session->job.world, COMBINE_MIN, budget);
+    size_t most = session->memory == &host_memory ? min_size(on_host, MOST_BYTES) : MOST_BYTES;
+    plan->min_bytes = plan->max_bytes = most;
+    // A size that cannot fit is no reason to take all memory.
+    for (size_t i = 0; i < runner->demand_count; i++)
+        if (runner->demands[i].bytes <= budget)
+            plan->max_bytes = max_size(plan->max_bytes, runner->demands[i].bytes);
+    TRY(fit_memory(plan, session, &runner->team));
+    runner->most_grown = min_size(most, plan->max_bytes);
+    team_attach(session, &runner->team);
+    return NULL;
+}
+
+static struct result run_trial(struct runner *runner, struct step *step)
+{
+    struct measurement measurement;
+    measure(runner->session, &runner->team, step, &measurement);
+    network_add(&runner->network, runner->session, step, &measurement);
+    struct result result = measurement.groups ? measurement.groups[0] : measurement.overall;
+    runner->wrong |= measurement.failed_threads > 0;
+    measurement_free(&measurement);
+    step->cycle++;
+    return result;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct result *a = left, *b = right;
+    return (a->time_max_us > b->time_max_us) - (a->time_max_us < b->time_max_us);
+}
+
+// The median trial stands for a size, so that one disturbance neither ends the growth nor fails a
+// threshold. It carries the counts of all trials, and of the first operation, which sizes them.
+static void measure_size(struct runner *runner, struct step step, size_t bytes)
+{
+    step.bytes = step.span = bytes;
+    step.iterations = 1;
+    step.is_warm = true;
+    struct result trials[1 + TRIALS] = {run_trial(runner, &step)};
+    step.iterations = (uint64_t)fmin(fmax(TRIAL_US / trials->time_max_us, 1), MOST_ITERATIONS);
+    for (int i = 1; i <= TRIALS; i++)
+        trials[i] = run_trial(runner, &step);
+    qsort(trials + 1, TRIALS, sizeof *trials, compare_times);
+    struct result median = trials[1 + TRIALS / 2];
+    median.cycle = median.ops = median.verified_ops = median.wrong = 0;
+    for (int i = 0; i <= TRIALS; i++) {
+        median.ops += trials[i].ops;
+        median.verified_ops += trials[i].verified_ops;
+        median.wrong += trials[i].wrong;
+    }
+    APPEND(runner->course->results, runner->course->result_count, median);
+    recorder_write(runner->session->recorder, result_to_json(&median));
+}
+
+static void print_row(const struct runner *runner, const struct result *result, const char *role)
+{
+    char *text = text_format("  %-14s  %-8s  %10s  %11.1f  %9.4g", result->collective, role,
+                             size_label(result->size).text, result->time_us, result->busbw);
+    if (result->ceiling.assumes)
+        text_append(&text, "  %6.0f%%", 100 * result->ceiling.share);
+    text_append(&text, "\n");
+    recorder_print(runner->session->recorder, text);
+}
+
+static size_t rounded_size(const struct runner *runner, const struct step *step, size_t bytes)
+{
+    struct shape shape = step_shape(step, bytes, runner->team.ranks);
+    return shape_size(step->collective, &shape);
+}
+
+static void judge_plateau(struct runner *runner, const struct collective *collective)
+{
+    const struct session *session = runner->session;
+    const struct result *results = runner->course->results + runner->first;
+    size_t count = runner->course->result_count - runner->first;
+    const struct result *plateau = &results[count - 1];
+    struct plateau_terms terms = {.tolerance = session->options->tolerance_percent / 100,
+                                  .oversubscription = fmax(session->options->oversubscription, 1),
+                                  .fills_nics = network_fills_nics(session, collective),
+                                  .has_threshold = is_demanded(runner, collective, true)};
+    print_row(runner, results, "small");
+    print_row(runner, plateau, "plateau");
+    plateau_judge(results, count, &terms, runner->checks);
+    char *lines = criteria_for_speed(results, plateau, terms.tolerance);
+    text_append(&runner->course->thresholds, "\n%s", lines);
+    free(lines);
+}
+
+static void climb(struct runner *runner, const struct step *step)
+{
+    const struct course *course = runner->course;
+    size_t small = SMALL_BYTES;
+    while (rounded_size(runner, step, small) == 0)
+        small *= 2;
+    measure_size(runner, *step, small);
+    size_t grown = course->result_count;
+    for (size_t bytes = max_size(FIRST_GROWN_BYTES, 2 * small);
+         bytes <= runner->most_grown &&
+         !plateau_reached(course->results + grown, course->result_count - grown);
+         bytes *= 2)
+        measure_size(runner, *step, bytes);
+    if (runner->session->recorder)
+        judge_plateau(runner, step->collective);
+}
+
+static void meet_demand(struct runner *runner, const struct step *step, size_t bytes)
+{
+    const struct course *course = runner->course;
+    size_t size = rounded_size(runner, step, bytes), at = runner->first;
+    if (size == 0 || bytes > runner->plan.max_bytes)
+        return;
+    while (at < course->result_count && course->results[at].size != size)
+        at++;
+    if (at < course->result_count)
+        return;
+    measure_size(runner, *step, bytes);
+    print_row(runner, &course->results[at], "criteria");
+}
+
+static void judge_data(struct runner *runner, const char *collective)
+{
+    size_t verified = 0;
+    for (size_t i = runner->first; i < runner->course->result_count; i++)
+        verified += runner->course->results[i].verified_ops;
+    bool wrong = group_combine_integer(&runner->session->job.world, COMBINE_MAX, runner->wrong);
+    char *name = text_format("%s data", collective);
+    if (wrong || runner->wrong)
+        checks_add(runner->checks, name, OUTCOME_FAIL,
+                   "wrong data; the wrong_data lines say where");
+    else
+        checks_add(runner->checks, name, verified ? OUTCOME_PASS : OUTCOME_INCONCLUSIVE,
+                   "%zu operations were verified", verified);
+    free(name);
+}
+
+static void run_series(struct runner *runner, const struct series *series)
+{
+    struct step step = {0};
+    series_next(&runner->plan, series, runner->team.ranks, &step);
+    runner->team.pace = (struct pace){0};
+    runner->first = runner->course->result_count;
+    runner->wrong = false;
+    if (is_main(series->collective))
+        climb(runner, &step);
+    for (size_t i = 0; i < runner->demand_count; i++)
+        if (collectives[runner->demands[i].collective] == series->collective)
+            meet_demand(runner, &step, runner->demands[i].bytes);
+    judge_data(runner, series->collective->name);
+}
+
+// Idle NICs may be by design, and the ceiling shows what they cost.
+static void judge_path(struct runner *runner)
+{
+    char *summary = path_finish(runner->session, &runner->network.watch);
+    const struct complaints *complaints = &runner->network.watch.complaints;
+    enum outcome outcome = complaints->count ? OUTCOME_INCONCLUSIVE : OUTCOME_PASS;
+    for (size_t i = 0; i < complaints->count; i++)
+        if (strcmp(complaints->each[i].ailment.kind, "slow_path") == 0)
+            outcome = OUTCOME_FAIL;
+    char *reasons = complaints_headlines(complaints, false);
+    if (reasons || summary)
+        checks_add(runner->checks, "path", outcome, "%s",
+                   reasons ? reasons : "no traffic was seen on a slow path");
+    else
+        checks_add(runner->checks, "path", OUTCOME_SKIPPED,
+                   "the NICs' counters show too little traffic between hosts");
+    free(reasons);
+    recorder_print(runner->session->recorder, summary);
+}
+
+static struct error *run_all(struct runner *runner)
+{
+    struct session *session = runner->session;
+    TRY(choose_collectives(runner));
+    TRY(team_connect(session, &runner->team, false));
+    TRY(make_buffers(runner));
+    runner->network = network_start(session);
+    recorder_print(session->recorder,
+                   text_format("#\n# %-14s  %-8s  %10s  %11s  %9s  %7s\n", "collective", "", "size",
+                               "time (us)", "bus GB/s", "ceiling"));
+    for (int i = 0; i < runner->plan.series_count; i++) {
+        run_series(runner, &runner->plan.series[i]);
+        TRY(session_agree(session, recorder_failure(session->recorder)));
+    }
+    judge_path(runner);
+    return NULL;
+}
+
+struct error *course_run(struct course *course, struct session *session,
+                         const struct criteria *criteria, struct checks *checks)
+{
+    struct runner runner = {.course = course, .session = session, .checks = checks};
+    session_enter(session, "forming the groups");
+    share_demands(&runner, criteria);
+    team_form(session, &runner.team, 0);
+    struct error *error = run_all(&runner);
+    network_free(&runner.network);
+    plan_free(&runner.plan);
+    free(runner.demands);
+    if (error && !error->agreed)
+        return error;
+    team_close(session, &runner.team);
+    buffers_release(session);
+    return error;
+}
+
+void course_free(struct course *course)
+{
+    free(course->results);
+    free(course->thresholds);
+}

@@ -1,0 +1,72 @@
+// What a cluster must have and reach, as doc/accept.md describes it. Only criteria_read does I/O.
+#ifndef CRITERIA_CRITERIA_H
+#define CRITERIA_CRITERIA_H
+
+#include "base/numbers.h"
+#include "collectives/collective.h"
+#include "results/checks.h"
+#include "results/records.h"
+
+#define CRITERIA_MAX_FILE MIB
+enum { CRITERIA_MAX_COUNT = 1000 };
+
+enum criterion_kind {
+    CRITERION_BACKEND,
+    CRITERION_HOSTS,
+    CRITERION_RANKS,
+    CRITERION_GPUS,
+    CRITERION_NICS,
+    CRITERION_BUSBW,
+    CRITERION_TIME
+};
+
+struct criterion {
+    enum criterion_kind kind;
+    char *text;                          // in one spelling, however it was typed
+    const struct collective *collective; // of a threshold; otherwise NULL
+    size_t bytes;                        // likewise; before a collective rounds it
+    double limit;                        // GB/s, microseconds, or a NIC's Gb/s
+    size_t count;
+    const char *backend;
+    char *host_list; // or NULL, where the hosts are only counted
+};
+
+struct criteria {
+    struct criterion *each;
+    size_t count;
+};
+
+struct host_facts {
+    const char *name;
+    size_t gpus, nics; // the fast NICs
+    double gbps;
+};
+
+// What a run had and measured.
+struct run_facts {
+    const char *backend;
+    size_t ranks;
+    struct host_facts *hosts;
+    size_t host_count;
+    const struct result *results;
+    size_t result_count;
+};
+
+// Cuts up `text`. Call criteria_free after an error too.
+struct error *criteria_parse(struct criteria *criteria, char *text);
+struct error *criteria_read(struct criteria *criteria, const char *path);
+void criteria_free(struct criteria *criteria);
+
+// Adds a check for each criterion. A threshold must hold in all results that match, and in one.
+void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
+                    struct checks *checks);
+
+// The parts of a file that a like run passes, to free. `tolerance` is a share, as 0.05.
+char *criteria_for_hardware(const struct run_facts *facts);
+char *criteria_for_speed(const struct result *small, const struct result *large, double tolerance);
+
+// The line for a threshold, to free.
+char *criterion_threshold_text(const char *collective, size_t bytes, enum criterion_kind kind,
+                               double limit);
+
+#endif

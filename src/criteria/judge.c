@@ -1,0 +1,172 @@
+// From criteria and a run's facts to checks.
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/ranges.h"
+#include "criteria/criteria.h"
+
+enum { RANGES_SHOWN = 8 };
+
+// Each judge returns whether the criterion holds, and says in `*seen` what it found.
+
+static bool matches(const struct criterion *criterion, const struct result *result)
+{
+    if (strcmp(result->collective, criterion->collective->name) != 0 || result->size == 0 ||
+        result->ranks < 1)
+        return false;
+    for (enum vf_type type = 0; type < VF_TYPE_COUNT; type++)
+        if (strcmp(result->type, vf_type_names[type]) == 0) {
+            struct shape shape = shape_for(criterion->collective, criterion->bytes, type,
+                                           result->ranks, 0, &(struct traffic){0});
+            return result->size == shape_size(criterion->collective, &shape);
+        }
+    return false;
+}
+
+static bool judge_threshold(const struct criterion *criterion, const struct run_facts *facts,
+                            char **seen)
+{
+    bool is_time = criterion->kind == CRITERION_TIME, wrong = false;
+    double worst = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < facts->result_count; i++) {
+        const struct result *result = &facts->results[i];
+        if (!matches(criterion, result))
+            continue;
+        double value = is_time ? result->time_us : result->busbw;
+        if (!(result->time_us > 0 && value >= 0)) {
+            text_append(seen, "a measurement has no valid time");
+            return false;
+        }
+        if (count++ == 0 || (is_time ? value > worst : value < worst))
+            worst = value;
+        wrong |= result->wrong > 0;
+    }
+    if (count == 0) {
+        text_append(seen, "matched no measurement: the back end must have the collective, and the "
+                          "size must fit in memory and not round down to 0");
+        return false;
+    }
+    text_append(seen, "measured %.6g %s%s", worst, is_time ? "us" : "GB/s",
+                wrong ? ", with wrong data" : "");
+    return !wrong && (is_time ? worst <= criterion->limit : worst >= criterion->limit);
+}
+
+static void name_some(char **seen, const char *what, const char **names, size_t count)
+{
+    if (count == 0)
+        return;
+    char *ranges = host_ranges(names, count, RANGES_SHOWN);
+    text_append(seen, "%s%s: %s", *seen ? "; " : "", what, ranges);
+    free(ranges);
+}
+
+struct roll_call {
+    const char **names; // the run's, sorted
+    bool *listed;
+    size_t count;
+    char **missing;
+    size_t missing_count;
+};
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcasecmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+// A run's names usually end before the first dot.
+static struct error *call_host(void *context, const char *name)
+{
+    struct roll_call *roll = context;
+    char *stem = text_format("%.*s", (int)strcspn(name, "."), name);
+    const char **found = bsearch(&name, roll->names, roll->count, sizeof name, compare_names);
+    if (!found)
+        found = bsearch(&stem, roll->names, roll->count, sizeof name, compare_names);
+    if (found)
+        roll->listed[found - roll->names] = true;
+    else
+        APPEND(roll->missing, roll->missing_count, text_format("%s", name));
+    free(stem);
+    return NULL;
+}
+
+static bool judge_host_list(const struct criterion *criterion, const struct run_facts *facts,
+                            char **seen)
+{
+    size_t count = facts->host_count, others = 0;
+    struct roll_call roll = {
+        .names = NEW(const char *, count), .listed = NEW(bool, count), .count = count};
+    for (size_t i = 0; i < count; i++)
+        roll.names[i] = facts->hosts[i].name;
+    qsort(roll.names, count, sizeof *roll.names, compare_names);
+    error_free(hosts_expand(criterion->host_list, call_host, &roll)); // parsing has tried it
+    for (size_t i = 0; i < count; i++)
+        if (!roll.listed[i])
+            roll.names[others++] = roll.names[i];
+    name_some(seen, "missing", (const char **)roll.missing, roll.missing_count);
+    name_some(seen, "not expected", roll.names, others);
+    for (size_t i = 0; i < roll.missing_count; i++)
+        free(roll.missing[i]);
+    free(roll.missing);
+    free(roll.listed);
+    free(roll.names);
+    return roll.missing_count + others == 0;
+}
+
+static bool judge_equipment(const struct criterion *criterion, const struct run_facts *facts,
+                            char **seen)
+{
+    const char **names = NEW(const char *, facts->host_count);
+    const struct host_facts *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < facts->host_count; i++) {
+        const struct host_facts *host = &facts->hosts[i];
+        size_t has = criterion->kind == CRITERION_GPUS ? host->gpus : host->nics;
+        if (has >= criterion->count && host->gbps >= criterion->limit)
+            continue;
+        names[count++] = host->name;
+        first = first ? first : host;
+    }
+    name_some(seen, "not met by", names, count);
+    if (first && criterion->kind == CRITERION_GPUS)
+        text_append(seen, " (%s has %zu)", first->name, first->gpus);
+    else if (first)
+        text_append(seen, " (%s has %zu x %g Gb/s)", first->name, first->nics, first->gbps);
+    free(names);
+    return facts->host_count > 0 && count == 0;
+}
+
+static bool judge(const struct criterion *criterion, const struct run_facts *facts, char **seen)
+{
+    if (criterion->collective)
+        return judge_threshold(criterion, facts, seen);
+    if (criterion->host_list)
+        return judge_host_list(criterion, facts, seen);
+    if (criterion->kind == CRITERION_GPUS || criterion->kind == CRITERION_NICS)
+        return judge_equipment(criterion, facts, seen);
+    if (criterion->kind == CRITERION_BACKEND) {
+        text_append(seen, "the run used %s", facts->backend);
+        return strcmp(facts->backend, criterion->backend) == 0;
+    }
+    size_t count = criterion->kind == CRITERION_HOSTS ? facts->host_count : facts->ranks;
+    text_append(seen, "the run had %zu", count);
+    return count == criterion->count;
+}
+
+void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
+                    struct checks *checks)
+{
+    for (size_t i = 0; i < criteria->count; i++) {
+        const struct criterion *criterion = &criteria->each[i];
+        char *seen = NULL;
+        bool holds = judge(criterion, facts, &seen);
+        struct check *check =
+            checks_add(checks, criterion->text, holds ? OUTCOME_PASS : OUTCOME_FAIL, "%s",
+                       seen ? seen : "as expected");
+        if (!holds)
+            check->kind = criterion->collective ? "below_threshold" : "unexpected";
+        free(seen);
+    }
+}

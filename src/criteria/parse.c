@@ -1,0 +1,209 @@
+// From a file's lines to criteria.
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "backends/registry.h"
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/ranges.h"
+#include "base/units.h"
+#include "criteria/criteria.h"
+
+static const char *const keywords[] = {"backend", "hosts", "ranks", "gpus", "nics"};
+
+struct unit {
+    const char *name;
+    double factor;
+};
+
+static const struct unit bandwidths[] = {{"", 1}, {"GB/s", 1}, {"MB/s", 1e-3}, {0}};
+static const struct unit times[] = {{"", 1},     {"us", 1},  {"\xc2\xb5s", 1},
+                                    {"ms", 1e3}, {"s", 1e6}, {0}};
+static const struct unit rates[] = {{"", 1}, {"Gb/s", 1}, {"Gbps", 1}, {"G", 1}, {0}};
+
+static char *trimmed(char *text)
+{
+    text += strspn(text, " ");
+    for (size_t end = strlen(text); end > 0 && text[end - 1] == ' '; end--)
+        text[end - 1] = '\0';
+    return text;
+}
+
+// Without its comment, and with spaces for tabs and for the no-break spaces of pasted text.
+static char *plain_line(char *line)
+{
+    line[strcspn(line, "#")] = '\0';
+    for (char *at = line; *at; at++)
+        if (strncmp(at, "\xc2\xa0", 2) == 0)
+            at[0] = at[1] = ' ';
+        else if (isspace((unsigned char)*at))
+            *at = ' ';
+    return trimmed(line);
+}
+
+static bool parse_amount(const char *text, const struct unit *units, double *value)
+{
+    char *rest;
+    double number = strtod(text, &rest);
+    for (rest += strspn(rest, " "); units->name; units++)
+        if (strcasecmp(rest, units->name) == 0) {
+            *value = number * units->factor;
+            return *value > 0 && isfinite(*value);
+        }
+    return false;
+}
+
+static struct error *parse_count(const char *text, size_t *count)
+{
+    int64_t value;
+    if (!parse_integer(text, 10, &value) || value < 1 || value > VF_MAX_RANKS)
+        return fail(CODE_USAGE, "'%.40s' is not a count from 1 to %d", text, VF_MAX_RANKS);
+    *count = (size_t)value;
+    return NULL;
+}
+
+static struct error *parse_backend(struct criterion *criterion, const char *value)
+{
+    for (int id = 0; id < BACKEND_COUNT; id++)
+        if (strcasecmp(value, backend_names[id]) == 0) {
+            criterion->backend = backend_names[id];
+            criterion->text = text_format("backend %s", criterion->backend);
+            return NULL;
+        }
+    struct error *error = fail(CODE_USAGE, "'%.40s' is not a back end; choose from", value);
+    for (int id = 0; id < BACKEND_COUNT; id++)
+        text_append(&error->message, "%s %s", id ? "," : "", backend_names[id]);
+    return error;
+}
+
+static struct error *count_host(void *context, const char *name)
+{
+    (void)name;
+    size_t *count = context;
+    return ++*count > VF_MAX_RANKS ? fail(CODE_USAGE, "more than %d hosts", VF_MAX_RANKS) : NULL;
+}
+
+// Spaces separate names as commas do, and mean nothing beside a comma, a hyphen or a bracket.
+static struct error *parse_host_list(struct criterion *criterion, const char *value)
+{
+    char *end = criterion->host_list = NEW(char, strlen(value) + 1);
+    for (const char *at = value; *at; at++)
+        if (*at != ' ')
+            *end++ = (char)tolower((unsigned char)*at);
+        else if (!strchr(" ,-[]", at[1]) && !strchr(",-[", end[-1]))
+            *end++ = ',';
+    criterion->text = text_format("hosts %s", criterion->host_list);
+    TRY(hosts_expand(criterion->host_list, count_host, &criterion->count));
+    return criterion->count ? NULL : fail(CODE_USAGE, "the list names no host");
+}
+
+static struct error *parse_hardware(struct criterion *criterion, char *value)
+{
+    const char *keyword = keywords[criterion->kind];
+    if (!*value)
+        return fail(CODE_USAGE, "'%s' needs a value", keyword);
+    if (criterion->kind == CRITERION_BACKEND)
+        return parse_backend(criterion, value);
+    double number;
+    if (criterion->kind == CRITERION_HOSTS && !parse_real(value, &number))
+        return parse_host_list(criterion, value);
+    char *rate = criterion->kind == CRITERION_NICS ? strpbrk(value, "xX") : NULL;
+    if (rate)
+        *rate++ = '\0';
+    TRY(parse_count(value, &criterion->count));
+    criterion->text = text_format("%s %zu", keyword, criterion->count);
+    if (rate && !parse_amount(rate, rates, &criterion->limit))
+        return fail(CODE_USAGE, "'%.40s' is not a rate such as 400 Gb/s", trimmed(rate));
+    if (rate)
+        text_append(&criterion->text, " x %g Gb/s", criterion->limit);
+    return NULL;
+}
+
+static struct error *parse_limit(struct criterion *criterion, char *comparison)
+{
+    bool is_time = criterion->kind == CRITERION_TIME;
+    comparison = trimmed(comparison);
+    if (strncmp(comparison, is_time ? "<=" : ">=", 2) != 0)
+        return fail(CODE_USAGE, is_time ? "time needs '<=' and the greatest value"
+                                        : "busbw needs '>=' and the least value");
+    char *value = trimmed(comparison + 2);
+    if (!is_time && (strstr(value, "Gb") || strstr(value, "Mb")))
+        return fail(CODE_USAGE, "'%.40s' looks like bits; busbw is in bytes, as GB/s", value);
+    if (!parse_amount(value, is_time ? times : bandwidths, &criterion->limit))
+        return fail(CODE_USAGE, "'%.40s' is not an amount above 0, such as %s", value,
+                    is_time ? "45 us or 1.5 ms" : "370 GB/s or 12.5 MB/s");
+    return NULL;
+}
+
+static struct error *parse_threshold(struct criterion *criterion, char *rest)
+{
+    char *busbw = strcasestr(rest, "busbw"), *measure = busbw ? busbw : strcasestr(rest, "time");
+    if (!measure)
+        return fail(CODE_USAGE, "a collective needs 'SIZE busbw >= LEAST' or 'SIZE time <= MOST'");
+    criterion->kind = busbw ? CRITERION_BUSBW : CRITERION_TIME;
+    TRY(parse_limit(criterion, measure + strlen(busbw ? "busbw" : "time")));
+    *measure = '\0';
+    int64_t bytes;
+    if (!parse_size(rest, &bytes) || bytes == 0)
+        return fail(CODE_USAGE, "'%.40s' is not a size such as 8, 64K or 1G", trimmed(rest));
+    criterion->bytes = (size_t)bytes;
+    criterion->text = criterion_threshold_text(criterion->collective->name, criterion->bytes,
+                                               criterion->kind, criterion->limit);
+    return NULL;
+}
+
+static struct error *parse_line(struct criterion *criterion, char *line)
+{
+    size_t length = strcspn(line, " :=");
+    char *rest = line + length + strspn(line + length, " :=");
+    line[length] = '\0';
+    for (size_t kind = 0; kind < COUNT_OF(keywords); kind++)
+        if (strcasecmp(line, keywords[kind]) == 0) {
+            criterion->kind = (enum criterion_kind)kind;
+            return parse_hardware(criterion, rest);
+        }
+    criterion->collective = collective_named(line, length);
+    if (!criterion->collective)
+        return fail(CODE_USAGE, "'%.40s' is not a collective, backend, hosts, ranks, gpus or nics",
+                    line);
+    return parse_threshold(criterion, rest);
+}
+
+struct error *criteria_parse(struct criteria *criteria, char *text)
+{
+    *criteria = (struct criteria){0};
+    for (int number = 1; text; number++) {
+        char *line = plain_line(next_line(&text));
+        if (!*line)
+            continue;
+        if (criteria->count == CRITERIA_MAX_COUNT)
+            return fail(CODE_USAGE, "line %d: more than %d criteria", number, CRITERIA_MAX_COUNT);
+        APPEND(criteria->each, criteria->count, (struct criterion){0});
+        TRY(error_context(parse_line(&criteria->each[criteria->count - 1], line), "line %d",
+                          number));
+    }
+    // A file that was cut short must not pass for one whose demands were met.
+    return criteria->count ? NULL : fail(CODE_USAGE, "holds no criteria");
+}
+
+struct error *criteria_read(struct criteria *criteria, const char *path)
+{
+    char *text;
+    *criteria = (struct criteria){0};
+    TRY(file_read_text(path, CRITERIA_MAX_FILE, &text));
+    struct error *error = criteria_parse(criteria, text);
+    free(text);
+    return error_context(error, "%s", path);
+}
+
+void criteria_free(struct criteria *criteria)
+{
+    for (size_t i = 0; i < criteria->count; i++) {
+        free(criteria->each[i].text);
+        free(criteria->each[i].host_list);
+    }
+    free(criteria->each);
+}
