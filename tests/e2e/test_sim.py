@@ -1,0 +1,155 @@
+"""The product on SimGrid's fabrics, at sizes that cannot be rented."""
+
+import os
+import shutil
+
+import pytest
+from launch import BUILD, ROOT, finish, records, start
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("CI") and not shutil.which("smpirun"), reason="SimGrid is not installed"
+)
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+DIAGNOSE = "collbench diagnose --size 128K --repeats 1"
+
+
+def simulate(line, env=None, prefix=()):
+    return finish(start([*prefix, ROOT / "scripts/sim", *line.split()], env))
+
+
+def diagnose(folder, platform, topology=True):
+    """The run, and its findings but for the note that a fabric is oversubscribed by design."""
+    conf, results = folder / "topology.conf", folder / "results.jsonl"
+    options = f"--results {results}" + (f" --topology {conf}" if topology else "")
+    run = simulate(f"{platform} --write-topology {conf} {DIAGNOSE} {options}")
+    return run, [f for f in records(results, "finding") if f["kind"] != "oversubscribed"]
+
+
+@pytest.mark.parametrize("topology", [False, True])
+def test_five_slow_hosts_among_1024_are_named(tmp_path, topology):
+    slow = ["node5", "node6", "node300", "node777", "node1023"]
+    faults = " ".join(f"--slow {host}:10" for host in slow)
+    run, findings = diagnose(tmp_path, f"--fat-tree 32x32 {faults}", topology)
+    assert run.code == 7, run.text
+    assert [(f["kind"], f["host"]) for f in findings] == [("slow_host", host) for host in slow]
+    assert 0 < len(run.rows) <= 24
+
+
+@pytest.mark.parametrize(
+    ("platform", "fault", "switch"),
+    [
+        ("--fat-tree 16x16", "--slow leaf3:50", "leaf3"),
+        ("--fat-tree 16x16 --uplinks 8", "--slow leaf15:20", "leaf15"),
+        ("--fat-tree 16x16", "--slow-links ^link_from_508_495_:50", "leaf3"),  # one cable of 16
+        ("--dragonfly 8x8x4", "--slow group2:50", "group2"),
+    ],
+)
+def test_a_degraded_uplink_is_named(tmp_path, platform, fault, switch):
+    run, findings = diagnose(tmp_path, f"{platform} {fault}")
+    assert run.code == 7, run.text
+    assert [(f["kind"], f["switch"]) for f in findings] == [("slow_switch", switch)]
+
+
+@pytest.mark.parametrize("topology", [False, True])
+@pytest.mark.parametrize(
+    "platform",
+    ["--fat-tree 16x16", "--fat-tree 16x16 --uplinks 8", "--dragonfly 8x8x4", "--torus 4x4x4"],
+)
+def test_a_healthy_fabric_blames_nobody(tmp_path, platform, topology):
+    run, findings = diagnose(tmp_path, platform, topology)
+    assert (run.code, findings) == (0, []), run.text
+
+
+@pytest.mark.parametrize("platform", ["--dragonfly 4x4x4", "--torus 4x4x4"])
+def test_a_slow_host_is_named_on_other_fabrics(tmp_path, platform):
+    run, findings = diagnose(tmp_path, f"{platform} --slow node9:10")
+    assert run.code == 7, run.text
+    assert [(f["kind"], f["host"]) for f in findings] == [("slow_host", "node9")]
+
+
+def test_scatter_on_1536_ranks_of_a_torus(tmp_path):
+    results, step = tmp_path / "results.jsonl", (96 * MIB - 120 * KIB) // 4
+    run = simulate(
+        "--torus 4x4x4 --slots 24 collbench sweep scatter --verify all -n 1 -w 0 "
+        f"-b 120K -e 96M -i {step} --results {results}"
+    )
+    assert run.code == 0, run.text
+    header, rows = records(results, "run")[0], records(results, "result")
+    assert (header["ranks"], header["hosts"]) == (1536, 64)
+    assert sorted({row["size"] for row in rows}) == list(range(120 * KIB, 96 * MIB + 1, step))
+    assert all(row["wrong"] == 0 and row["verified_ops"] >= row["ops"] > 0 for row in rows)
+
+
+@pytest.mark.parametrize("platform", ["--fat-tree 2x3", "--dragonfly 2x2x2"])
+def test_every_collective_runs_and_is_marked_as_simulated(tmp_path, platform):
+    results = tmp_path / "results.jsonl"
+    run = simulate(f"{platform} collbench sweep all -b 192 -e 6M -f 32 -n 1 --results {results}")
+    assert run.code == 0 and run.out.startswith("# SIMULATED"), run.text
+    header = records(results, "run")[0]
+    assert header["simulated"] is True and header["host_names"][:2] == ["node0", "node1"]
+
+
+def test_a_transfer_gets_the_stated_rate(tmp_path):
+    results = tmp_path / "results.jsonl"
+    run = simulate(
+        f"--fat-tree 2x1 --rate 400 sendrecv_perf --backend mpi -b 64M -e 64M --results {results}"
+    )
+    assert run.code == 0, run.text
+    assert records(results, "result")[0]["algbw"] == pytest.approx(50, rel=0.01)
+
+
+def test_the_ranks_share_one_memory():
+    limit = ["prlimit", f"--as={2 * GIB}"]
+    run = simulate("--fat-tree 8x8 collbench sweep broadcast -b 1M -e 64M -f 64 -n 1", prefix=limit)
+    assert run.code == 0 and "Reducing maxBytes" in run.out, run.text
+    assert [row[0] for row in run.rows] == [str(MIB)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "kind", "rank"),
+    [("error", 3, "error", 1), ("skip", 4, "hang", None), ("flip", 7, "wrong_data", 1)],
+)
+def test_a_failure_is_reported_with_its_code(tmp_path, fault, code, kind, rank):
+    results = tmp_path / "results.jsonl"
+    run = simulate(
+        f"--fat-tree 2x2 collbench sweep all_reduce -b 1K -e 1K --results {results}",
+        {"LD_PRELOAD": str(BUILD / "sim/tests/faults.so"), "SIM_FAULT": fault},
+    )
+    assert run.code == code, run.text
+    first = records(results, "finding")[0]
+    assert (first["kind"], first.get("rank")) == (kind, rank)
+    assert records(results, "end")[0]["status"] == "fail"
+
+
+def test_a_platform_of_ones_own(tmp_path):
+    (tmp_path / "hosts").write_text("gpu1\ngpu2\n")
+    (tmp_path / "own.xml").write_text(
+        '<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">'
+        '<platform version="4.1"><cluster id="own" prefix="gpu" suffix="" radical="1-2" '
+        'speed="1Gf" bw="2GBps" lat="1us"/></platform>'
+    )
+    run = simulate(
+        f"--platform {tmp_path}/own.xml --hostfile {tmp_path}/hosts --slow-links link_1:50 "
+        "collbench sweep sendrecv -b 8M -e 8M"
+    )
+    assert run.code == 0 and "gpu2" in run.out, run.text
+    assert float(run.rows[0][6]) == pytest.approx(1, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--fat-tree 4",
+        "--dragonfly 4x2x2",
+        "--fat-tree 2x2 --rate 0",
+        "--fat-tree 2x2 --slow node4:10",
+        "--fat-tree 2x2 --slow leaf2:10",
+        "--fat-tree 2x2 --slow node1:100",
+        "--fat-tree 2x2 --slow-links nothing:10",
+    ],
+)
+def test_a_mistake_is_refused(options):
+    run = simulate(f"{options} {DIAGNOSE}")
+    assert run.code == 6 and run.err.startswith("sim: ") and not run.rows, run.text
