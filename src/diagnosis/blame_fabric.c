@@ -162,6 +162,37 @@ static void judge_switches(const struct inquest *inquest, int height, enum round
     ledger_free(&ledger);
 }
 
+static bool is_proven(const struct path_evidence *evidence, int from, int to)
+{
+    for (int i = 0; i < evidence->count; i++)
+        if (evidence->paths[i].from == from && evidence->paths[i].to == to)
+            return evidence->paths[i].trials >= TRIALS_OF_A_PATH;
+    return false;
+}
+
+static void judge_paths(const struct inquest *inquest, int height)
+{
+    const struct network_switch *switches = inquest->cluster->topology->switches;
+    struct path_evidence evidence = paths_read(inquest->cluster, inquest->trials, height);
+    for (const struct weak_path *path = evidence.paths; path < evidence.paths + evidence.count;
+         path++) {
+        bool both_ways = is_proven(&evidence, path->to, path->from);
+        if (path->trials < TRIALS_OF_A_PATH || (both_ways && path->from > path->to))
+            continue;
+        const char *from = switches[path->from].name, *to = switches[path->to].name;
+        struct finding finding =
+            finding_new("slow_switch", "switch %s %s switch %s, under load, at", from,
+                        both_ways ? "exchanges data with" : "sends to", to);
+        finding.switch_name = from;
+        add_shortfall(&finding, path->bandwidth, evidence.baseline, "other pairs of switches",
+                      path->trials);
+        json_object_set_new(finding.evidence, "peer_switch", json_text(to));
+        text_append(&finding.message, ".\nBoth are good with other switches. Check the links and "
+                                      "the routes between the two");
+        diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+    }
+}
+
 // `how` ends in "at".
 static void blame_group(const struct inquest *inquest, const bool *members, const char *how,
                         double seen, double expected, int trials)
@@ -273,6 +304,7 @@ void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
          height++) {
         judge_switches(&inquest, height, ROUND_SWITCH_ALONE);
         judge_switches(&inquest, height, ROUND_SWITCH_LOAD);
+        judge_paths(&inquest, height);
     }
     if (!cluster->topology)
         judge_far_pairs(&inquest);

@@ -159,11 +159,16 @@ static void fold(struct observations *seen, size_t *latest, const struct flow *f
     latest[from] = seen->count;
 }
 
-static struct ledger folded_ledger(const struct cluster *cluster, const struct trials *trials,
-                                   enum round_kind kind, int height, double alone)
+// NULL where the round's parts are hosts.
+static const struct topology *switches_of(const struct cluster *cluster, enum round_kind kind)
 {
-    bool by_host = kind == ROUND_FAR_LOAD || kind == ROUND_NEAR_LOAD;
-    const struct topology *topology = by_host ? NULL : cluster->topology;
+    return kind == ROUND_FAR_LOAD || kind == ROUND_NEAR_LOAD ? NULL : cluster->topology;
+}
+
+struct observations folded_flows(const struct cluster *cluster, const struct trials *trials,
+                                 enum round_kind kind, int height)
+{
+    const struct topology *topology = switches_of(cluster, kind);
     int parts = topology ? topology->count : cluster->host_count;
     struct observations seen = {0};
     size_t *latest = NEW(size_t, parts);
@@ -172,9 +177,17 @@ static struct ledger folded_ledger(const struct cluster *cluster, const struct t
             fold(&seen, latest, flow,
                  topology ? topology_above(topology, flow->from, height) : flow->from,
                  topology ? topology_above(topology, flow->to, height) : flow->to);
+    free(latest);
+    return seen;
+}
+
+static struct ledger folded_ledger(const struct cluster *cluster, const struct trials *trials,
+                                   enum round_kind kind, int height, double alone)
+{
+    struct observations seen = folded_flows(cluster, trials, kind, height);
+    int parts = switches_of(cluster, kind) ? cluster->topology->count : cluster->host_count;
     double tolerance = fmax(2 * cluster->tolerance, round_is_loaded(kind) ? LOAD_TOLERANCE : 0);
     struct ledger ledger = ledger_build(&seen, parts, 1, tolerance, alone);
-    free(latest);
     free(seen.items);
     return ledger;
 }

@@ -42,6 +42,10 @@ bool has_inside_peers(const struct cluster *cluster, const int *hosts_with_rails
 // How many hosts have each number of rails; the index runs to `*most`.
 int *count_rails(const struct cluster *cluster, int *most);
 
+// The slowest flow from each switch, or host, in each round of one kind. The caller frees the
+// items.
+struct observations folded_flows(const struct cluster *cluster, const struct trials *trials,
+                                 enum round_kind kind, int height);
 // By switch, for one height and one of the two kinds of switch rounds. `alone` is what a pair
 // reaches within a switch.
 struct ledger switches_read(const struct cluster *cluster, const struct trials *trials, int height,
@@ -51,6 +55,24 @@ struct ledger far_read(const struct cluster *cluster, const struct trials *trial
 // What a flow between neighbours reaches while all rails run.
 double loaded_reference(const struct cluster *cluster, const struct trials *trials,
                         const struct port_evidence *ports);
+
+// Two good switches that have never been fast together under load, in one direction.
+struct weak_path {
+    int from, to, trials;
+    double bandwidth; // the best of those trials
+};
+
+// Each trial pairs other hosts, so that routes that collide by chance do not last through them all.
+enum { MOST_WEAK_PATHS = 8, TRIALS_OF_A_PATH = 5 };
+
+struct path_evidence {
+    struct weak_path paths[MOST_WEAK_PATHS];
+    int count; // 0 where so many are slow that it is the fabric's nature
+    double baseline;
+};
+
+struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
+                                int height);
 
 // Two good ports that have never been fast together, in one direction.
 struct weak_link {

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "diagnosis/strategy.h"
 
+enum { FIRST_SWITCH_ROUNDS = 2 };
+
 // The good hosts under the switches of one height, as a linked list for each switch.
 struct level {
     int height;
@@ -107,7 +109,7 @@ static void add_switch_pairs(struct round *round, const struct topology *topolog
         for (; end < level->count && topology->switches[level->switches[end]].parent == parent;
              end++)
             good += standings[level->switches[end]] == STANDING_GOOD;
-        if (number < (2 * good > end - first ? 2 : MOST_RETESTS))
+        if (number < (2 * good > end - first ? FIRST_SWITCH_ROUNDS : MOST_RETESTS))
             add_tournament_round(round, level->switches + first, end - first, number);
         else
             add_retests(round, level->switches + first, end - first, standings, number, 0);
@@ -120,6 +122,51 @@ static enum standing *standings_of(const struct ledger *ledger)
     for (int part = 0; part < ledger->parts; part++)
         standings[part] = ledger_standing(ledger, part);
     return standings;
+}
+
+// Above the leaves, each two siblings may have a link of their own, so all of them meet.
+static void add_remaining_pairs(struct round *round, const struct cluster *cluster,
+                                const struct level *level, int number)
+{
+    const struct network_switch *switches = cluster->topology->switches;
+    for (int first = 0, end = 0; first < level->count; first = end) {
+        while (end < level->count &&
+               switches[level->switches[end]].parent == switches[level->switches[first]].parent)
+            end++;
+        int count = end - first;
+        if (number < count - 1 + count % 2 &&
+            (cluster->all_pairs || (level->height > 0 && count <= ALWAYS_ALL_PAIRS)))
+            add_tournament_round(round, level->switches + first, count, number);
+    }
+}
+
+static void add_weak_paths(struct round *round, const struct investigation *investigation)
+{
+    const struct cluster *cluster = investigation->cluster;
+    struct path_evidence evidence = paths_read(cluster, &investigation->trials, round->height);
+    bool *taken = NEW(bool, cluster->topology->count);
+    for (const struct weak_path *path = evidence.paths; path < evidence.paths + evidence.count;
+         path++) {
+        if (path->trials >= TRIALS_OF_A_PATH || taken[path->from] || taken[path->to])
+            continue;
+        APPEND(round->pairs, round->count, (struct pair){path->from, path->to});
+        taken[path->from] = taken[path->to] = true;
+    }
+    free(taken);
+}
+
+static void investigate_paths(struct investigation *investigation, const struct level *level)
+{
+    struct round round = {.kind = ROUND_SWITCH_LOAD, .height = level->height};
+    int number = FIRST_SWITCH_ROUNDS;
+    do {
+        add_remaining_pairs(&round, investigation->cluster, level, number);
+        expand(&round, level, number++);
+    } while (run_round(investigation, &round));
+    do {
+        add_weak_paths(&round, investigation);
+        expand(&round, level, number++);
+    } while (run_round(investigation, &round));
 }
 
 static void investigate_level(struct investigation *investigation, const bool *good, int height,
@@ -143,6 +190,8 @@ static void investigate_level(struct investigation *investigation, const bool *g
         if (!run_round(investigation, &round))
             break;
     }
+    if (kind == ROUND_SWITCH_LOAD)
+        investigate_paths(investigation, &level);
     for (int host = 0; host < cluster->host_count; host++) {
         int above = topology_above(cluster->topology, host, height);
         investigation->excused[host] |= above >= 0 && standings[above] > STANDING_GOOD;

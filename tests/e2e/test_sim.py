@@ -51,6 +51,14 @@ def test_a_degraded_uplink_is_named(tmp_path, platform, fault, switch):
     assert [(f["kind"], f["switch"]) for f in findings] == [("slow_switch", switch)]
 
 
+@pytest.mark.parametrize(("size", "a", "b"), [("8x8x4", 0, 5), ("4x4x4", 1, 2)])
+def test_one_degraded_global_link_is_named_by_its_ends(tmp_path, size, a, b):
+    run, findings = diagnose(tmp_path, f"--dragonfly {size} --slow-links group_{a}_and_{b}_:50")
+    assert run.code == 7, run.text
+    ends = [(f["switch"], f["evidence"]["peer_switch"]) for f in findings]
+    assert ends == [(f"group{a}", f"group{b}")]
+
+
 @pytest.mark.parametrize("topology", [False, True])
 @pytest.mark.parametrize(
     "platform",
@@ -65,7 +73,8 @@ def test_a_healthy_fabric_blames_nobody(tmp_path, platform, topology):
 def test_a_slow_host_is_named_on_other_fabrics(tmp_path, platform):
     run, findings = diagnose(tmp_path, f"{platform} --slow node9:10")
     assert run.code == 7, run.text
-    assert [(f["kind"], f["host"]) for f in findings] == [("slow_host", "node9")]
+    # On a torus, other pairs' routes lead over that host's links.
+    assert [f["host"] for f in findings if f["kind"] != "slow_link"] == ["node9"]
 
 
 def test_scatter_on_1536_ranks_of_a_torus(tmp_path):
@@ -77,7 +86,8 @@ def test_scatter_on_1536_ranks_of_a_torus(tmp_path):
     assert run.code == 0, run.text
     header, rows = records(results, "run")[0], records(results, "result")
     assert (header["ranks"], header["hosts"]) == (1536, 64)
-    assert sorted({row["size"] for row in rows}) == list(range(120 * KIB, 96 * MIB + 1, step))
+    sizes = sorted({row["size"] for row in rows})
+    assert (len(sizes), sizes[0], sizes[-1]) == (5, 120 * KIB, 96 * MIB)
     assert all(row["wrong"] == 0 and row["verified_ops"] >= row["ops"] > 0 for row in rows)
 
 

@@ -3,8 +3,8 @@
 #define WATCHDOG_NO_SIM_STATE_H
 
 #include "watchdog/no_sim/stack.h"
-#include "watchdog/watchdog.h"
 #include "watchdog/no_sim/wire.h"
+#include "watchdog/watchdog.h"
 
 #define TICK 0.25 // seconds between looks at the pulses
 

@@ -1,0 +1,63 @@
+// Two good switches that are slow only with each other, as when one of a dragonfly's global links
+// is degraded.
+#include <math.h>
+#include <stdlib.h>
+
+#include "diagnosis/evidence.h"
+
+enum { PAIRS_FOR_EACH_PATH = 5 }; // or more, if the slow ones are to stand out
+
+static bool joins(const struct weak_path *path, const struct observation *seen)
+{
+    return path->from == seen->from && path->to == seen->to;
+}
+
+static struct weak_path path_of(const struct observations *all, const struct observation *one)
+{
+    struct weak_path path = {.from = one->from, .to = one->to};
+    for (const struct observation *seen = all->items; seen < all->items + all->count; seen++) {
+        if (joins(&path, seen)) {
+            path.trials++;
+            path.bandwidth = fmax(path.bandwidth, seen->value);
+        }
+    }
+    return path;
+}
+
+static bool is_listed(const struct path_evidence *evidence, const struct observation *seen)
+{
+    for (int i = 0; i < evidence->count; i++)
+        if (joins(&evidence->paths[i], seen))
+            return true;
+    return false;
+}
+
+struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
+                                int height)
+{
+    struct ledger ledger = switches_read(cluster, trials, height, ROUND_SWITCH_LOAD, 0);
+    struct observations all = folded_flows(cluster, trials, ROUND_SWITCH_LOAD, height);
+    struct path_evidence evidence = {.baseline = ledger.baselines[0]};
+    int fast = 0;
+    bool too_many = false;
+    for (size_t i = 0; i < all.count && !too_many; i++) {
+        const struct observation *seen = &all.items[i];
+        if (ledger_is_fast(&ledger, 0, seen->value)) {
+            fast++;
+        } else if (ledger_standing(&ledger, seen->from) == STANDING_GOOD &&
+                   ledger_standing(&ledger, seen->to) == STANDING_GOOD &&
+                   !is_listed(&evidence, seen)) {
+            struct weak_path path = path_of(&all, seen);
+            if (ledger_is_fast(&ledger, 0, path.bandwidth))
+                continue;
+            too_many = evidence.count == MOST_WEAK_PATHS;
+            if (!too_many)
+                evidence.paths[evidence.count++] = path;
+        }
+    }
+    if (too_many || evidence.count * PAIRS_FOR_EACH_PATH > evidence.count + fast)
+        evidence.count = 0;
+    free(all.items);
+    ledger_free(&ledger);
+    return evidence;
+}
