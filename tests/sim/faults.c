@@ -8,7 +8,9 @@ int MPI_Allreduce(const void *send, void *recv, int count, MPI_Datatype type, MP
 {
     int rank;
     PMPI_Comm_rank(comm, &rank);
-    const char *fault = rank == 1 ? getenv("SIM_FAULT") : "";
+    const char *fault = getenv("SIM_FAULT");
+    if (rank != 1 || !fault)
+        fault = "";
     if (strcmp(fault, "error") == 0)
         return MPI_ERR_OTHER;
     if (strcmp(fault, "skip") == 0)
