@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from lab import in_lab, needs_lab
 from launch import records, run
-from rigs import needs_mpi, on_shim
+from rigs import needs_mpi, needs_nccl, on_shim, on_standins
 from test_doctor import MPIRUN, plant_ports, with_ports
 
 pytestmark = needs_mpi
@@ -125,3 +125,14 @@ def test_no_file_is_overwritten(tmp_path, flag):
     result = run(f"{ACCEPT} {flag} {tmp_path}/old")
     assert result.code == 6 and "plateau" not in result.out
     assert (tmp_path / "old").read_text() == "kept"
+
+
+@needs_nccl
+def test_on_nccl_the_sizes_end_with_the_memory(tmp_path):
+    result = on_standins(
+        f"collbench accept -t 2 --size 64K --results {tmp_path}/r", STANDIN_MEMORY_MIB=64
+    )
+    assert result.code == 8 and "backend=nccl" in result.out, result.text
+    results = records(tmp_path / "r", "result")
+    assert {r["collective"] for r in results} == set(MAIN)
+    assert max(r["size"] for r in results) <= 32 << 20
