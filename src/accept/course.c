@@ -14,8 +14,8 @@
 #define FIRST_GROWN_BYTES (64 * KIB)
 #define MOST_HOST_BYTES (128 * MIB)
 #define MOST_BYTES (8 * GIB)
-#define TRIAL_US 20e3
-enum { TRIALS = 3, MOST_ITERATIONS = 20 };
+#define TRIALS_US 60e3
+enum { LEAST_TRIALS = 3, MOST_TRIALS = 21 };
 
 static const char *const main_names[] = {"all_reduce", "all_gather", "reduce_scatter", "alltoall"};
 
@@ -131,21 +131,23 @@ static int compare_times(const void *left, const void *right)
     return (a->time_max_us > b->time_max_us) - (a->time_max_us < b->time_max_us);
 }
 
-// The median trial stands for a size, so that one disturbance neither ends the growth nor fails a
-// threshold. It carries the counts of all trials, and of the first operation, which sizes them.
+// The median operation stands for a size, so that one disturbance neither ends the growth nor fails
+// a threshold. It carries the counts of all, and of the first, which shows how many there is time
+// for.
 static void measure_size(struct runner *runner, struct step step, size_t bytes)
 {
     step.bytes = step.span = bytes;
     step.iterations = 1;
     step.is_warm = true;
-    struct result trials[1 + TRIALS] = {run_trial(runner, &step)};
-    step.iterations = (uint64_t)fmin(fmax(TRIAL_US / trials->time_max_us, 1), MOST_ITERATIONS);
-    for (int i = 1; i <= TRIALS; i++)
+    struct result trials[1 + MOST_TRIALS] = {run_trial(runner, &step)};
+    size_t count =
+        (size_t)fmin(fmax(TRIALS_US / trials->time_max_us, LEAST_TRIALS), MOST_TRIALS) | 1;
+    for (size_t i = 1; i <= count; i++)
         trials[i] = run_trial(runner, &step);
-    qsort(trials + 1, TRIALS, sizeof *trials, compare_times);
-    struct result median = trials[1 + TRIALS / 2];
+    qsort(trials + 1, count, sizeof *trials, compare_times);
+    struct result median = trials[1 + count / 2];
     median.cycle = median.ops = median.verified_ops = median.wrong = 0;
-    for (int i = 0; i <= TRIALS; i++) {
+    for (size_t i = 0; i <= count; i++) {
         median.ops += trials[i].ops;
         median.verified_ops += trials[i].verified_ops;
         median.wrong += trials[i].wrong;

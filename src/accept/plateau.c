@@ -8,7 +8,7 @@
 
 // Libraries have flat stretches where they change protocol, which shorter operations may lie in.
 #define SHORTEST_US 10e3
-#define LONGEST_US 300e3
+#define LONGEST_US 150e3
 #define LEVEL_GAIN 1.05 // over two doublings
 #define RISING_GAIN 1.1 // over one
 enum { COMPARED = 3 };
@@ -28,8 +28,7 @@ bool plateau_reached(const struct result *results, size_t count)
         return false;
     const struct result *last = &results[count - 1];
     return last->time_max_us >= LONGEST_US ||
-           (last[-2].time_max_us >= SHORTEST_US && rate(last) < LEVEL_GAIN * rate(last - 2) &&
-            rate(last - 1) < LEVEL_GAIN * rate(last - 2));
+           (last[-2].time_max_us >= SHORTEST_US && rate(last) < LEVEL_GAIN * rate(last - 2));
 }
 
 static double least_share(const struct ceiling *ceiling, const struct plateau_terms *terms)
