@@ -310,3 +310,15 @@ def test_without_a_gpu_the_way_out_is_named(settings):
     assert run.code == 5, run.text
     assert "--backend mpi" in run.text
     assert not run.rows
+
+
+def test_mpi_refuses_cuda_buffers_unless_it_says_that_it_takes_them():
+    result = rigs.on_standins("all_reduce_perf --backend mpi --buffers cuda -b 1K -e 1K")
+    assert result.code == 5 and "CUDA-aware" in result.err
+
+
+def test_gpu_check_runs_its_kernel_tests():
+    words = [launch.ROOT / "scripts/gpu-check", "--no-build", "--max-bytes", "64K", "kernel"]
+    env = {name: str(value) for name, value in rigs.standin_env(STANDIN_GPUS=1).items()}
+    result = launch.finish(launch.start(words, env))
+    assert result.code == 0 and " 0 failed" in result.out, result.text

@@ -10,4 +10,5 @@ $(GPU_TESTS): $(BUILDDIR)/tests/%: $(OBJ)/tests/gpu/%.c.o $(GPU_TEST_OBJECTS)
 
 .PHONY: gpu-tests
 gpu-tests: $(GPU_TESTS)
+test-rigs: gpu-tests
 endif
