@@ -1,5 +1,7 @@
 #include "analysis/ladder.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/units.h"
 
@@ -50,20 +52,22 @@ static bool explain_slow_group(struct explanation *explanation, const struct run
 
 static bool explain_sharing(struct explanation *explanation, const struct rung *rung)
 {
-    if (rung->together.median >= CLEAR_LOSS * rung->alone.median)
+    double worst = fmax(loss(rung->together.median, rung->alone.median),
+                        loss(rung->together.least, rung->alone.least));
+    if (worst <= loss(CLEAR_LOSS, 1))
         return false;
     add(explanation, finding_new("shared_uplinks",
-                                 "%s: groups of %d hosts lose %.0f%% when all run at once, so they "
-                                 "compete for links between switches",
-                                 rung->collective, rung->hosts,
-                                 loss(rung->together.median, rung->alone.median)));
+                                 "%s: groups of %d hosts lose up to %.0f%% when all run at once, "
+                                 "so they compete for links between switches",
+                                 rung->collective, rung->hosts, worst));
     return true;
 }
 
 static void explain_the_rest(struct explanation *explanation, const struct rung *first,
                              const struct rung *last)
 {
-    if (last->alone.median >= CLEAR_LOSS * first->alone.median)
+    double expected = first->alone.median * first->crossing / last->crossing;
+    if (last == first || last->alone.median >= CLEAR_LOSS * expected)
         return;
     const struct rung *smaller =
         last > explanation->rungs && same_curve(last - 1, last) ? last - 1 : NULL;
@@ -71,7 +75,7 @@ static void explain_the_rest(struct explanation *explanation, const struct rung 
     struct finding finding = finding_new(
         rising ? "message_too_small" : "loss_at_scale",
         "%s: groups of %d hosts are %.0f%% below groups of %d at %s", last->collective, last->hosts,
-        loss(last->alone.median, first->alone.median), first->hosts, size_label(last->size).text);
+        loss(last->alone.median, expected), first->hosts, size_label(last->size).text);
     text_append(&finding.message, "%s",
                 rising ? ", but still gain with size: raise -e"
                 : smaller

@@ -15,6 +15,8 @@ struct rung {
     int service_level; // or NOBODY
     int hosts, groups; // in each group, and how many groups
     size_t size;
+    double
+        crossing; // the share of busbw that crosses hosts, where that grows with the group; else 1
     struct extremes alone, together;
     char *slowest; // the hosts of the group that was slowest alone
 };

@@ -10,7 +10,7 @@
 #include "base/units.h"
 
 #define LEAST_SHARE_OF_LINK 0.7 // that a pair on a healthy fabric reaches
-#define LEAST_SHARE_OF_BEST_RAIL 0.7
+#define LEAST_SHARE_OF_ALL_LINKS 0.55
 #define MOST_UNREST 0.3
 
 void diagnosis_add(struct diagnosis *diagnosis, enum weight weight, struct finding finding)
@@ -26,9 +26,11 @@ void add_shortfall(struct finding *finding, double seen, double expected, const 
     text_append(&finding->message, " %.3g GB/s, %.0f%% below the %.3g GB/s of %s, in %d trial%s",
                 seen, 100 * (1 - seen / expected), expected, against, trials,
                 plural((size_t)trials));
-    json_decref(finding->evidence);
-    finding->evidence = json_pack("{so so ss si}", "seen", json_number(seen), "expected",
-                                  json_number(expected), "unit", "GB/s", "trials", trials);
+    if (!finding->evidence)
+        finding->evidence = json_object();
+    json_object_update_new(finding->evidence,
+                           json_pack("{so so ss si}", "seen", json_number(seen), "expected",
+                                     json_number(expected), "unit", "GB/s", "trials", trials));
 }
 
 char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit)
@@ -43,8 +45,8 @@ char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit
     return text;
 }
 
-static struct finding about_port(const struct cluster *cluster, const char *kind, int host,
-                                 int port, bool whole_host)
+struct finding about_port(const struct cluster *cluster, const char *kind, int host, int port,
+                          bool whole_host)
 {
     const struct cluster_host *owner = &cluster->hosts[host];
     const struct cluster_port *own = &cluster->ports[port];
@@ -148,54 +150,36 @@ static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluste
     return explained;
 }
 
-static void blame_corrupting_ports(struct diagnosis *diagnosis, const struct cluster *cluster,
-                                   const struct port_evidence *ports, int host)
+static void doubt_the_majority(struct diagnosis *diagnosis, const struct ledger *ledger,
+                               const char *what)
 {
-    const struct cluster_host *owner = &cluster->hosts[host];
-    for (int i = 0; i < owner->rails * WAY_COUNT; i++) {
-        int port = owner->first_port + i / WAY_COUNT;
-        bool sends = i % WAY_COUNT == WAY_OUT;
-        const struct corruption *seen = &ports->corruption[port][i % WAY_COUNT];
-        if (!is_corrupting(seen))
-            continue;
-        struct finding finding =
-            about_port(cluster, sends ? "corrupt_sender" : "corrupt_receiver", host, port, false);
-        text_append(&finding.message,
-                    " %s several hosts, in %d of %d trials.\nTake it out of service, and test its "
-                    "memory, GPU, NIC and PCIe link",
-                    sends ? "sent wrong data to" : "got wrong data from", seen->wrong, seen->seen);
-        finding.evidence = json_pack("{si si}", "wrong_trials", seen->wrong, "trials", seen->seen);
-        diagnosis->bad_hosts[host] = true;
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
-    }
+    int faster = ledger_outstanding(ledger);
+    if (faster > 1)
+        diagnosis_add(diagnosis, WEIGHT_DOUBT,
+                      finding_new("inconclusive",
+                                  "%d %s far faster than the rest, so either the rest are slow or "
+                                  "the hardware differs. "
+                                  "The pair records of --results show which they are; check each "
+                                  "kind in its own launch",
+                                  faster, what));
 }
 
-// Wrong data fails the run even where no one part explains it.
-static void blame_other_corruption(struct diagnosis *diagnosis, const struct cluster *cluster,
-                                   const struct trials *trials, const struct port_evidence *ports)
+static void note_unjudged_insides(struct diagnosis *diagnosis, const struct cluster *cluster)
 {
-    bool *reported = NEW(bool, cluster->host_count);
-    EACH_FLOW (flow, trials) {
-        bool inside = flow->kind == ROUND_INSIDE;
-        if (!flow->wrong || reported[flow->from] ||
-            is_corrupting(&ports->corruption[flow->from_port][WAY_OUT]) ||
-            is_corrupting(&ports->corruption[flow->to_port][WAY_IN]))
-            continue;
-        reported[flow->from] = reported[flow->to] = true;
-        const char *from = cluster->hosts[flow->from].name, *to = cluster->hosts[flow->to].name;
-        struct finding finding =
-            inside ? finding_new("corrupt_host", "host %s got wrong data among its own ranks", to)
-                   : finding_new(
-                         "corrupt_path",
-                         "data from host %s reached host %s wrong, though each was right with "
-                         "others.\nCheck the path between them, or run again to see more cases",
-                         from, to);
-        finding.host = to;
-        finding.peer_host = inside ? NULL : from;
-        diagnosis->bad_hosts[flow->to] |= inside;
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
-    }
-    free(reported);
+    int most, *counts = count_rails(cluster, &most);
+    bool *lonely = NEW(bool, cluster->host_count);
+    for (int host = 0; host < cluster->host_count; host++)
+        lonely[host] = cluster->hosts[host].rails > 1 && !has_inside_peers(cluster, counts, host);
+    char *names = name_hosts(cluster, lonely, 8);
+    if (*names && cluster->host_count > 2)
+        diagnosis_add(
+            diagnosis, WEIGHT_NOTE,
+            finding_new("skipped",
+                        "%s: too few hosts have as many ranks to compare their own collective with",
+                        names));
+    free(names);
+    free(lonely);
+    free(counts);
 }
 
 static void blame_insides(struct diagnosis *diagnosis, const struct cluster *cluster,
@@ -218,39 +202,85 @@ static void blame_insides(struct diagnosis *diagnosis, const struct cluster *clu
         diagnosis->bad_hosts[host] = true;
         diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
     }
+    doubt_the_majority(diagnosis, &ledger, "hosts run their own collective");
     ledger_free(&ledger);
+    note_unjudged_insides(diagnosis, cluster);
+}
+
+// Faults of a host that none of its ports shows by itself.
+static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *cluster,
+                             const struct port_evidence *ports, int host)
+{
+    const struct steadiness *steadiness = &ports->steadiness[host];
+    const struct account *ways = ports->loaded.accounts[host];
+    const struct account *loaded =
+        ledger_way(&ports->loaded, host, WAY_OUT) == STANDING_SLOW ? ways : ways + 1;
+    bool unsteady = steadiness->standing == STANDING_SLOW;
+    if (!unsteady && ledger_standing(&ports->loaded, host) != STANDING_SLOW)
+        return;
+    struct finding finding = finding_new("slow_host", "host %s ", cluster->hosts[host].name);
+    finding.host = cluster->hosts[host].name;
+    if (unsteady) {
+        text_append(&finding.message, "is fast only at times, and otherwise runs at");
+        add_shortfall(&finding, steadiness->sum / steadiness->lapses,
+                      steadiness->expected / steadiness->lapses, "its peers", steadiness->lapses);
+        text_append(&finding.message,
+                    " of %d.\nLook for a link that flaps, heat, or another job there",
+                    steadiness->trials);
+    } else {
+        text_append(&finding.message, "runs its slowest rail, when all run at once, at");
+        add_shortfall(&finding, loaded->sum / loaded->slow, loaded->expected / loaded->slow,
+                      "its peers", loaded->slow);
+        text_append(&finding.message,
+                    ".\nCheck which NIC each rank uses, and the PCIe links that they share");
+    }
+    diagnosis->bad_hosts[host] = true;
+    diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+}
+
+static void blame_all_hosts(struct diagnosis *diagnosis, const char *how, double seen,
+                            double expected, int trials)
+{
+    struct finding finding = finding_new("below_threshold", "even the good %s only", how);
+    add_shortfall(&finding, seen, expected, "their links", trials);
+    text_append(&finding.message,
+                ".\nAll hosts share this: check that RDMA and GPUDirect are in use, "
+                "which NICs the ranks take, the PCIe settings, and the fabric's");
+    diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
 }
 
 // Peers say nothing of a fault that all share, so rails are held against the links and each other.
 static void blame_rails(struct diagnosis *diagnosis, const struct cluster *cluster,
                         const struct trials *trials, const struct port_evidence *ports)
 {
-    double *rates = NEW(double, cluster->host_count), best = 0;
-    for (int host = 0; host < cluster->host_count; host++)
-        rates[host] = cluster->hosts[host].link_rate;
-    double link_rate = quantile(rates, (size_t)cluster->host_count, 0.5);
-    free(rates);
+    struct link_rates rates = usual_link_rates(cluster);
     const double *baselines = ports->bandwidth.baselines;
-    for (int rail = 0; rail < ports->classes; rail++)
-        best = fmax(best, baselines[rail]);
-    if (best > 0 && best < LEAST_SHARE_OF_LINK * link_rate) {
-        struct finding finding = finding_new("below_threshold", "even the good pairs reach only");
-        add_shortfall(&finding, best, link_rate, "their links", trials->rounds);
-        text_append(&finding.message,
-                    ".\nAll hosts share this: check that RDMA and GPUDirect are in "
-                    "use, the PCIe settings, and the fabric's");
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
-    }
+    double best = 0, all_rails = 0;
     for (int rail = 0; rail < ports->classes; rail++) {
-        if (ports->class_of_rail[rail] != rail ||
-            baselines[rail] >= LEAST_SHARE_OF_BEST_RAIL * best)
+        best = fmax(best, baselines[rail]);
+        all_rails = fmax(all_rails, (rail + 1) * ports->loaded.baselines[rail]);
+    }
+    if (best > 0 && best < LEAST_SHARE_OF_LINK * rates.one) {
+        blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
+        return;
+    }
+    size_t faults = diagnosis->faults;
+    double expected = fmax(best, rates.one);
+    for (int rail = 0; rail < ports->classes; rail++) {
+        if (ports->class_of_rail[rail] != rail || best == 0 ||
+            baselines[rail] >= LEAST_SHARE_OF_LINK * expected)
             continue;
         struct finding finding =
             finding_new("slow_rail", "rail %d reaches, between all hosts,", rail);
-        add_shortfall(&finding, baselines[rail], best, "the best rail", trials->rounds);
+        add_shortfall(&finding, baselines[rail], expected,
+                      best > rates.one ? "the best rail" : "its link", trials->rounds);
         text_append(&finding.message, ".\nCheck that rail's switches, and which NIC its ranks use");
         diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
     }
+    if (faults == diagnosis->faults && all_rails > 0 &&
+        all_rails < LEAST_SHARE_OF_ALL_LINKS * rates.usable)
+        blame_all_hosts(diagnosis, "hosts, with all rails at once, reach", all_rails, rates.usable,
+                        FIRST_ROUNDS);
 }
 
 static void state_doubts(struct diagnosis *diagnosis, const struct cluster *cluster,
@@ -292,12 +322,18 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
     bool *doubtful = NEW(bool, cluster->host_count);
     bool *explained = blame_whole_leaves(&diagnosis, cluster, &ports);
     for (int host = 0; host < cluster->host_count; host++) {
-        blame_corrupting_ports(&diagnosis, cluster, &ports, host);
         if (!explained[host])
             blame_slow_ports(&diagnosis, cluster, &ports, host);
-        doubtful[host] = host_standing(cluster, &ports, host) == STANDING_DOUBTFUL;
+        enum standing standing = host_standing(cluster, &ports, host);
+        if (!explained[host] && !diagnosis.bad_hosts[host])
+            blame_whole_host(&diagnosis, cluster, &ports, host);
+        doubtful[host] = standing == STANDING_DOUBTFUL ||
+                         (standing == STANDING_GOOD && !diagnosis.bad_hosts[host] &&
+                          (ledger_standing(&ports.loaded, host) == STANDING_DOUBTFUL ||
+                           ports.steadiness[host].unlikely));
     }
-    blame_other_corruption(&diagnosis, cluster, trials, &ports);
+    blame_corruption(&diagnosis, cluster, trials, &ports);
+    doubt_the_majority(&diagnosis, &ports.bandwidth, "ranks send");
     blame_insides(&diagnosis, cluster, trials, doubtful);
     blame_rails(&diagnosis, cluster, trials, &ports);
     blame_fabric(&diagnosis, cluster, trials, &ports);

@@ -25,6 +25,11 @@ void add_shortfall(struct finding *finding, double seen, double expected, const 
 // The chosen hosts as ranges, cut after `limit` of them unless that is 0. Free it.
 char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit);
 
+struct finding about_port(const struct cluster *cluster, const char *kind, int host, int port,
+                          bool whole_host);
+
+void blame_corruption(struct diagnosis *diagnosis, const struct cluster *cluster,
+                      const struct trials *trials, const struct port_evidence *ports);
 void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
                   const struct trials *trials, const struct port_evidence *ports);
 

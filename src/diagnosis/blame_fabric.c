@@ -3,9 +3,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "diagnosis/blame.h"
 
-#define LEAST_SHARE_UNDER_LOAD 0.75
+// Routes that are hashed at random collide, and leave a full fabric about 65%.
+#define LEAST_SHARE_UNDER_LOAD 0.55
+#define MOST_USUAL_OVERSUBSCRIPTION 4
 
 struct inquest {
     struct diagnosis *diagnosis;
@@ -46,23 +49,31 @@ static void blame_switch(const struct inquest *inquest, const struct ledger *led
     diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
 }
 
-// The best that any flow reached in these rounds among the chosen switches, and the rounds.
+// The mean bandwidth in the best of the rounds among the chosen switches, or among all hosts.
 static double best_among(const struct inquest *inquest, enum round_kind kind, int height,
                          const bool *chosen, int *rounds)
 {
-    double best = 0;
+    const struct topology *topology = inquest->cluster->topology;
+    double best = 0, sum = 0, flows = 0;
     int last = -1;
     *rounds = 0;
     EACH_FLOW (flow, inquest->trials) {
         if (flow->kind != kind || flow->height != height ||
-            !chosen[topology_above(inquest->cluster->topology, flow->from, height)] ||
-            !chosen[topology_above(inquest->cluster->topology, flow->to, height)])
+            (chosen && !(chosen[topology_above(topology, flow->from, height)] &&
+                         chosen[topology_above(topology, flow->to, height)])))
             continue;
-        best = fmax(best, flow->bandwidth);
-        *rounds += flow->round != last;
+        if (flow->round != last && *rounds == FIRST_ROUNDS && round_is_loaded(kind))
+            break; // retests load less
+        if (flow->round != last) {
+            best = flows > 0 ? fmax(best, sum / flows) : best;
+            sum = flows = 0;
+            ++*rounds;
+        }
+        sum += flow->bandwidth;
+        flows++;
         last = flow->round;
     }
-    return best;
+    return flows > 0 ? fmax(best, sum / flows) : best;
 }
 
 static struct finding about_switches(const struct topology *topology, const char *kind,
@@ -102,38 +113,68 @@ static void judge_doubtful(const struct inquest *inquest, const struct ledger *l
     diagnosis_add(inquest->diagnosis, proven ? WEIGHT_FAULT : WEIGHT_DOUBT, finding);
 }
 
-// One fault cannot slow three uplinks alike, so that is taken for design unless the user has stated
-// the design.
+// A loss under load is a fault where it exceeds the stated design. With none stated it may be the
+// design, and is taken to be where all uplinks share it and it is no more than is usual.
 static void judge_load(const struct inquest *inquest, struct finding finding, double reached,
                        int trials, bool could_be_one_fault)
 {
-    double stated = inquest->cluster->oversubscription;
-    double reference = loaded_reference(inquest->cluster, inquest->trials, inquest->ports);
+    double stated = inquest->cluster->oversubscription,
+           reference = loaded_reference(inquest->ports);
     if (reached <= 0 || reached >= LEAST_SHARE_UNDER_LOAD * reference / fmax(stated, 1)) {
         finding_free(&finding);
         return;
     }
-    // The slowest of several flows is low in any noisy fabric.
-    bool calm = inquest->ports->bandwidth.unrest < 0.1;
-    bool suspicious = stated > 0 || could_be_one_fault, fault = suspicious && calm;
-    finding.kind = fault ? "slow_switch" : suspicious ? "inconclusive" : "oversubscribed";
+    bool odd = could_be_one_fault ||
+               reached < LEAST_SHARE_UNDER_LOAD * reference / MOST_USUAL_OVERSUBSCRIPTION;
+    enum weight weight = stated > 0 ? WEIGHT_FAULT : odd ? WEIGHT_DOUBT : WEIGHT_NOTE;
+    finding.kind = weight == WEIGHT_NOTE ? "oversubscribed" : "slow_switch";
     add_shortfall(&finding, reached, reference, "neighbours", trials);
     text_append(&finding.message,
-                ".\nThat is %.1f:1, from oversubscription, a lost uplink or colliding routes; "
-                "--oversubscription states what the fabric is built for",
+                ".\nThat is %.1f:1, from oversubscription, a lost uplink or colliding routes. "
+                "--oversubscription states what the fabric is built for, and settles it",
                 reference / reached);
-    diagnosis_add(inquest->diagnosis,
-                  fault        ? WEIGHT_FAULT
-                  : suspicious ? WEIGHT_DOUBT
-                               : WEIGHT_NOTE,
-                  finding);
+    diagnosis_add(inquest->diagnosis, weight, finding);
+}
+
+static void note_light_loads(const struct inquest *inquest, int height)
+{
+    const struct topology *topology = inquest->cluster->topology;
+    int *hosts = NEW(int, topology->count), *senders = NEW(int, topology->count);
+    int *round_of = NEW(int, topology->count);
+    bool *light = NEW(bool, topology->count), any = false;
+    for (int host = 0; host < inquest->cluster->host_count; host++)
+        if (topology_above(topology, host, height) >= 0 && !inquest->excused[host])
+            hosts[topology_above(topology, host, height)]++;
+    EACH_FLOW (flow, inquest->trials) {
+        if (flow->height != height || flow->rail > 0 ||
+            (flow->kind != ROUND_SWITCH_ALONE && flow->kind != ROUND_SWITCH_LOAD))
+            continue;
+        int above = topology_above(topology, flow->from, height);
+        senders[above] = round_of[above] == flow->round ? senders[above] + 1 : 1;
+        light[above] |= round_of[above] == 0;
+        round_of[above] = flow->round;
+        light[above] &= 2 * senders[above] < hosts[above];
+    }
+    for (int i = 0; i < topology->count; i++)
+        any |= light[i];
+    if (any) {
+        struct finding finding = about_switches(topology, "skipped", light);
+        text_append(
+            &finding.message,
+            " carried under half of their hosts' load, for want of a sibling of their size");
+        diagnosis_add(inquest->diagnosis, WEIGHT_NOTE, finding);
+    }
+    free(light);
+    free(round_of);
+    free(senders);
+    free(hosts);
 }
 
 static void judge_switches(const struct inquest *inquest, int height, enum round_kind kind)
 {
     const struct topology *topology = inquest->cluster->topology;
-    struct ledger ledger = switches_read(inquest->cluster, inquest->trials, height, kind,
-                                         ports_slowest_rail(inquest->ports));
+    struct ledger ledger =
+        switches_read(inquest->cluster, inquest->trials, inquest->ports, height, kind);
     bool loaded = kind == ROUND_SWITCH_LOAD;
     bool *with[STANDING_SLOW + 1];
     int counts[STANDING_SLOW + 1] = {0};
@@ -152,10 +193,10 @@ static void judge_switches(const struct inquest *inquest, int height, enum round
         judge_doubtful(inquest, &ledger, height, loaded, with[STANDING_DOUBTFUL]);
     if (loaded && counts[STANDING_GOOD] > 0) {
         int rounds;
-        best_among(inquest, kind, height, with[STANDING_GOOD], &rounds);
+        double reached = best_among(inquest, kind, height, with[STANDING_GOOD], &rounds);
         struct finding finding = about_switches(topology, "", with[STANDING_GOOD]);
-        text_append(&finding.message, " carry their slowest pair, under load, at");
-        judge_load(inquest, finding, ledger.baselines[0], rounds, counts[STANDING_GOOD] == 2);
+        text_append(&finding.message, " carry a pair, under load, at");
+        judge_load(inquest, finding, reached, rounds, counts[STANDING_GOOD] == 2);
     }
     for (size_t i = 0; i < COUNT_OF(with); i++)
         free(with[i]);
@@ -173,7 +214,8 @@ static bool is_proven(const struct path_evidence *evidence, int from, int to)
 static void judge_paths(const struct inquest *inquest, int height)
 {
     const struct network_switch *switches = inquest->cluster->topology->switches;
-    struct path_evidence evidence = paths_read(inquest->cluster, inquest->trials, height);
+    struct path_evidence evidence =
+        paths_read(inquest->cluster, inquest->trials, inquest->ports, height);
     for (const struct weak_path *path = evidence.paths; path < evidence.paths + evidence.count;
          path++) {
         bool both_ways = is_proven(&evidence, path->to, path->from);
@@ -193,48 +235,54 @@ static void judge_paths(const struct inquest *inquest, int height)
     }
 }
 
-// `how` ends in "at".
-static void blame_group(const struct inquest *inquest, const bool *members, const char *how,
-                        double seen, double expected, int trials)
+static struct finding about_group(const struct cluster *cluster, const bool *members)
 {
-    char *shown = name_hosts(inquest->cluster, members, 8);
-    char *all = name_hosts(inquest->cluster, members, 0);
-    struct finding finding = finding_new(
-        "slow_switch", "hosts %s are good among their neighbours, but reach the others, %s", shown,
-        how);
-    add_shortfall(&finding, seen, expected, "other pairs", trials);
-    json_object_set_new(finding.evidence, "hosts", json_text(all));
-    text_append(&finding.message, ".\nCheck the uplink that they share; --topology would name it");
-    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+    char *shown = name_hosts(cluster, members, 8), *all = name_hosts(cluster, members, 0);
+    struct finding finding = finding_new("slow_switch", "%s", shown);
+    text_append(&finding.message, ", good among their neighbours, reach the other hosts");
+    finding.evidence = json_pack("{so}", "hosts", json_text(all));
     free(all);
     free(shown);
+    return finding;
 }
 
-static void judge_far_pairs(const struct inquest *inquest)
+static void blame_even_alone(const struct inquest *inquest, struct finding finding, double seen,
+                             double expected, int trials)
 {
-    struct ledger ledger = far_read(inquest->cluster, inquest->trials);
-    bool *slow = NEW(bool, inquest->cluster->host_count);
+    text_append(&finding.message, ", even one pair alone, at");
+    add_shortfall(&finding, seen, expected, "other pairs", trials);
+    text_append(&finding.message, ".\nCheck the uplink that they share; --topology would name it");
+    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+}
+
+// `groups_known` says that the full matrix has explained the loss already.
+static void judge_far_pairs(const struct inquest *inquest, const struct ledger *ledger,
+                            bool groups_known)
+{
     struct account total = {0};
-    int members = 0, trials = 0;
+    int members = 0, rounds, rounds_alone;
     for (int host = 0; host < inquest->cluster->host_count; host++) {
-        const struct account *account = worse_way(&ledger, host);
-        trials = trials ? trials : account->seen;
-        slow[host] = ledger_standing(&ledger, host) == STANDING_SLOW;
-        if (slow[host]) {
-            members++;
-            total.slow += account->slow;
-            total.sum += account->sum;
-            inquest->excused[host] = true;
-        }
+        const struct account *account = worse_way(ledger, host);
+        members += inquest->excused[host];
+        total.slow += inquest->excused[host] ? account->slow : 0;
+        total.sum += inquest->excused[host] ? account->sum : 0;
     }
-    if (members > 1)
-        blame_group(inquest, slow, "under load, at", total.sum / total.slow, ledger.baselines[0],
-                    total.slow / members);
-    judge_load(inquest,
-               finding_new("", "under load, hosts far apart in the job reach each other at"),
-               ledger.baselines[0], trials, false);
-    free(slow);
-    ledger_free(&ledger);
+    if (groups_known && members == 0)
+        return;
+    double reached = best_among(inquest, ROUND_FAR_LOAD, 0, NULL, &rounds);
+    double alone = best_among(inquest, ROUND_FAR_ALONE, 0, NULL, &rounds_alone);
+    double usual = ports_slowest_rail(inquest->ports);
+    struct finding finding =
+        members ? about_group(inquest->cluster, inquest->excused)
+                : finding_new("slow_switch", "the two halves of the job reach each other");
+    if (rounds_alone >= TRIALS_ALONE &&
+        alone < usual * (1 - 2 * inquest->ports->bandwidth.tolerance)) {
+        blame_even_alone(inquest, finding, alone, usual, rounds_alone);
+        return;
+    }
+    text_append(&finding.message, ", under load, at");
+    judge_load(inquest, finding, members ? total.sum / total.slow : reached,
+               members ? total.slow / members : rounds, members > 0);
 }
 
 static void blame_link(const struct inquest *inquest, const struct weak_link *link, bool both_ways)
@@ -257,9 +305,10 @@ static void blame_link(const struct inquest *inquest, const struct weak_link *li
     diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
 }
 
-static void judge_groups(const struct inquest *inquest, const struct link_evidence *links)
+static bool judge_groups(const struct inquest *inquest, const struct link_evidence *links)
 {
     int hosts = inquest->cluster->host_count;
+    bool any = false;
     for (int root = 0; root < hosts; root++) {
         const struct host_group *group = &links->groups[root];
         if (links->group_of[root] != root || group->alone < TRIALS_ALONE)
@@ -267,33 +316,46 @@ static void judge_groups(const struct inquest *inquest, const struct link_eviden
         bool *members = NEW(bool, hosts);
         for (int host = 0; host < hosts; host++)
             members[host] = links->group_of[host] == root;
-        blame_group(inquest, members, "even one pair alone, at", group->bandwidth, group->baseline,
-                    group->alone);
+        blame_even_alone(inquest, about_group(inquest->cluster, members), group->bandwidth,
+                         group->baseline, group->alone);
+        any = true;
         free(members);
     }
+    return any;
 }
 
-static void judge_links(const struct inquest *inquest)
+// Returns whether it blamed a group of hosts.
+static bool judge_links(const struct inquest *inquest)
 {
     struct link_evidence links =
         links_read(inquest->cluster, inquest->trials, inquest->ports, inquest->excused);
-    judge_groups(inquest, &links);
+    bool groups = judge_groups(inquest, &links);
+    enum { MANY_CONGESTED = 16 };
     size_t open = 0;
+    bool any_proven = false;
     for (size_t i = 0; i < links.count; i++) {
         const struct weak_link *link = &links.links[i];
         bool proven = link_is_proven(&links, link), both_ways = links_have_reverse(&links, link);
+        any_proven |= proven || link->alone > 0;
         open += !proven && (!both_ways || link->from < link->to);
         if (proven && link->group < 0 && (!both_ways || link->from < link->to))
             blame_link(inquest, link, both_ways);
     }
-    if (open > 0)
-        diagnosis_add(
-            inquest->diagnosis, WEIGHT_DOUBT,
-            finding_new("inconclusive",
-                        "%zu slow pair%s of good hosts remained, and could not be settled alone. "
-                        "Stop other traffic, give --topology, or run with fewer hosts",
-                        open, open > 1 ? "s" : ""));
+    // Where many were merely congested and none was at fault, so are the less slow that remain.
+    if (open > 0 && links.congested >= MANY_CONGESTED && !any_proven)
+        diagnosis_add(inquest->diagnosis, WEIGHT_NOTE,
+                      finding_new("congestion",
+                                  "many pairs were slow beside others. The %d slowest were fast in "
+                                  "a retest, and %zu more were not retested",
+                                  links.congested, open));
+    else if (open > 0)
+        diagnosis_add(inquest->diagnosis, WEIGHT_DOUBT,
+                      finding_new("inconclusive",
+                                  "%zu slow pair%s of good hosts could not be settled alone. Stop "
+                                  "other traffic, or run with fewer hosts",
+                                  open, plural(open)));
     links_free(&links);
+    return groups;
 }
 
 void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
@@ -305,9 +367,14 @@ void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
         judge_switches(&inquest, height, ROUND_SWITCH_ALONE);
         judge_switches(&inquest, height, ROUND_SWITCH_LOAD);
         judge_paths(&inquest, height);
+        note_light_loads(&inquest, height);
     }
+    struct ledger far = far_read(cluster, trials, ports);
+    for (int host = 0; host < cluster->host_count; host++)
+        inquest.excused[host] |= ledger_standing(&far, host) == STANDING_SLOW;
+    bool groups_known = judge_links(&inquest);
     if (!cluster->topology)
-        judge_far_pairs(&inquest);
-    judge_links(&inquest);
+        judge_far_pairs(&inquest, &far, groups_known);
+    ledger_free(&far);
     free(inquest.excused);
 }

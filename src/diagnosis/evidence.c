@@ -9,7 +9,7 @@
 // Latency varies with the hops, and a host's own collective with its clocks and neighbours' load.
 #define LATENCY_TOLERANCE 0.6 // 2.5 times the usual
 #define INSIDE_TOLERANCE 0.1
-#define LOAD_TOLERANCE 0.2
+#define USUAL_SHARE_OF_LINK 0.8
 
 enum { FEWEST_PEERS = 3 };
 
@@ -24,9 +24,20 @@ int *count_rails(const struct cluster *cluster, int *most)
     return counts;
 }
 
-static bool tests_ports(const struct flow *flow)
+struct link_rates usual_link_rates(const struct cluster *cluster)
 {
-    return flow->kind != ROUND_INSIDE && flow->kind < ROUND_SWITCH_ALONE;
+    size_t count = (size_t)cluster->host_count;
+    double *rates = NEW(double, 3 * count);
+    for (size_t i = 0; i < count; i++) {
+        const struct cluster_host *host = &cluster->hosts[i];
+        rates[i] = host->link_rate;
+        rates[count + i] = host->link_rate * (host->nics < host->rails ? host->nics : host->rails);
+        rates[2 * count + i] = host->link_rate * host->nics;
+    }
+    struct link_rates usual = {quantile(rates, count, 0.5), quantile(rates + count, count, 0.5),
+                               quantile(rates + 2 * count, count, 0.5)};
+    free(rates);
+    return usual;
 }
 
 static struct ledger port_ledger(const struct cluster *cluster, const struct trials *trials,
@@ -34,7 +45,7 @@ static struct ledger port_ledger(const struct cluster *cluster, const struct tri
 {
     struct observations seen = {NEW(struct observation, trials->count), 0};
     EACH_FLOW (flow, trials)
-        if (tests_ports(flow) && (!latency || flow->latency_us > 0))
+        if (flow_tests_ports(flow) && (!latency || flow->latency_us > 0))
             seen.items[seen.count++] = (struct observation){
                 .from = flow->from_port,
                 .to = flow->to_port,
@@ -44,6 +55,14 @@ static struct ledger port_ledger(const struct cluster *cluster, const struct tri
                 .value = latency ? 1 / flow->latency_us : flow->bandwidth};
     struct ledger ledger = ledger_build(&seen, cluster->port_count, ports->classes,
                                         latency ? LATENCY_TOLERANCE : cluster->tolerance, 0);
+    // Neighbours that outrun all their NICs have NVLink between them, and are no measure for the
+    // rest.
+    struct link_rates rates = usual_link_rates(cluster);
+    if (!latency && rates.all > 0 && ledger.baselines[0] > 1.2 * rates.all) {
+        ledger_free(&ledger);
+        ledger = ledger_build(&seen, cluster->port_count, ports->classes, cluster->tolerance,
+                              USUAL_SHARE_OF_LINK * rates.one);
+    }
     free(seen.items);
     return ledger;
 }
@@ -92,6 +111,8 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
     ports.latency = port_ledger(cluster, trials, &ports, true);
     ports.corruption = allocate((size_t)cluster->port_count, sizeof *ports.corruption);
     read_corruption(trials, ports.corruption);
+    ports.steadiness = steadiness_read(cluster, trials, &ports);
+    ports.loaded = loaded_read(cluster, trials, &ports);
     return ports;
 }
 
@@ -99,6 +120,8 @@ void ports_free(struct port_evidence *ports)
 {
     ledger_free(&ports->bandwidth);
     ledger_free(&ports->latency);
+    ledger_free(&ports->loaded);
+    free(ports->steadiness);
     free(ports->corruption);
     free(ports->class_of_rail);
 }
@@ -136,80 +159,12 @@ struct ledger inside_read(const struct cluster *cluster, const struct trials *tr
         if (flow->kind == ROUND_INSIDE && has_inside_peers(cluster, counts, flow->from))
             APPEND(seen.items, seen.count,
                    (struct observation){flow->from, flow->from, cluster->hosts[flow->from].rails,
-                                        flow->round, true, flow->bandwidth});
+                                        flow->round, flow->round < FIRST_ROUNDS, flow->bandwidth});
     struct ledger ledger = ledger_build(&seen, cluster->host_count, seen.count ? most + 1 : 0,
                                         fmax(cluster->tolerance, INSIDE_TOLERANCE), 0);
     free(seen.items);
     free(counts);
     return ledger;
-}
-
-// Adds the flow to the observation of its two parts in its round. As in a collective, the slowest
-// flow counts. `latest` has each sending part's last observation, counted from 1.
-static void fold(struct observations *seen, size_t *latest, const struct flow *flow, int from,
-                 int to)
-{
-    struct observation *last = seen->items && latest[from] ? &seen->items[latest[from] - 1] : NULL;
-    if (last && last->round == flow->round) {
-        last->value = fmin(last->value, flow->bandwidth);
-        return;
-    }
-    APPEND(seen->items, seen->count,
-           (struct observation){from, to, 0, flow->round, true, flow->bandwidth});
-    latest[from] = seen->count;
-}
-
-// NULL where the round's parts are hosts.
-static const struct topology *switches_of(const struct cluster *cluster, enum round_kind kind)
-{
-    return kind == ROUND_FAR_LOAD || kind == ROUND_NEAR_LOAD ? NULL : cluster->topology;
-}
-
-struct observations folded_flows(const struct cluster *cluster, const struct trials *trials,
-                                 enum round_kind kind, int height)
-{
-    const struct topology *topology = switches_of(cluster, kind);
-    int parts = topology ? topology->count : cluster->host_count;
-    struct observations seen = {0};
-    size_t *latest = NEW(size_t, parts);
-    EACH_FLOW (flow, trials)
-        if (flow->kind == kind && flow->height == height)
-            fold(&seen, latest, flow,
-                 topology ? topology_above(topology, flow->from, height) : flow->from,
-                 topology ? topology_above(topology, flow->to, height) : flow->to);
-    free(latest);
-    return seen;
-}
-
-static struct ledger folded_ledger(const struct cluster *cluster, const struct trials *trials,
-                                   enum round_kind kind, int height, double alone)
-{
-    struct observations seen = folded_flows(cluster, trials, kind, height);
-    int parts = switches_of(cluster, kind) ? cluster->topology->count : cluster->host_count;
-    double tolerance = fmax(2 * cluster->tolerance, round_is_loaded(kind) ? LOAD_TOLERANCE : 0);
-    struct ledger ledger = ledger_build(&seen, parts, 1, tolerance, alone);
-    free(seen.items);
-    return ledger;
-}
-
-struct ledger switches_read(const struct cluster *cluster, const struct trials *trials, int height,
-                            enum round_kind kind, double alone)
-{
-    return folded_ledger(cluster, trials, kind, height, kind == ROUND_SWITCH_ALONE ? alone : 0);
-}
-
-struct ledger far_read(const struct cluster *cluster, const struct trials *trials)
-{
-    return folded_ledger(cluster, trials, ROUND_FAR_LOAD, 0, 0);
-}
-
-double loaded_reference(const struct cluster *cluster, const struct trials *trials,
-                        const struct port_evidence *ports)
-{
-    struct ledger ledger = folded_ledger(cluster, trials, ROUND_NEAR_LOAD, 0, 0);
-    double reference = ledger.baselines[0] > 0 ? ledger.baselines[0] : ports_slowest_rail(ports);
-    ledger_free(&ledger);
-    return reference;
 }
 
 double ports_slowest_rail(const struct port_evidence *ports)

@@ -16,7 +16,19 @@ struct corruption {
     int first_partner;
 };
 
+// A host's quiet rounds with partners with which it has been fast, and its lapses in those.
+struct steadiness {
+    enum standing standing;
+    int trials, lapses;
+    bool several_partners;
+    bool unlikely;        // by chance, if not yet proof
+    double sum, expected; // of the lapses' bandwidths, and of their baselines
+    int partner, last_trial, last_lapse;
+};
+
 struct port_evidence {
+    struct steadiness *steadiness; // by host
+    struct ledger loaded; // by host, with all rails at once, in a class for each number of rails
     struct ledger bandwidth, latency; // by port, in a class for each rail; latency as its inverse
     struct corruption (*corruption)[WAY_COUNT];
     int *class_of_rail, classes; // a rail that too few hosts have is compared with rail 0
@@ -26,6 +38,35 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
 void ports_free(struct port_evidence *ports);
 // What good ports reach on the rail where they reach least.
 double ports_slowest_rail(const struct port_evidence *ports);
+
+struct steadiness *steadiness_read(const struct cluster *cluster, const struct trials *trials,
+                                   const struct port_evidence *ports);
+
+struct ledger loaded_read(const struct cluster *cluster, const struct trials *trials,
+                          const struct port_evidence *ports);
+
+static inline bool flow_tests_ports(const struct flow *flow)
+{
+    return flow->kind != ROUND_INSIDE && flow->kind < ROUND_SWITCH_ALONE;
+}
+
+static inline bool flow_is_fast(const struct port_evidence *ports, const struct flow *flow)
+{
+    return ledger_is_fast(&ports->bandwidth, ports->class_of_rail[flow->rail], flow->bandwidth);
+}
+
+// What the host does under load or at times says nothing about the fabric.
+static inline bool host_misleads(const struct port_evidence *ports, int host)
+{
+    return ports->steadiness[host].standing == STANDING_SLOW ||
+           ledger_standing(&ports->loaded, host) > STANDING_GOOD;
+}
+
+// The median host's: of one NIC, and of all that its ranks can use. 0 if unknown.
+struct link_rates {
+    double one, usable, all;
+};
+struct link_rates usual_link_rates(const struct cluster *cluster);
 
 static inline bool is_corrupting(const struct corruption *corruption)
 {
@@ -45,16 +86,16 @@ int *count_rails(const struct cluster *cluster, int *most);
 // The slowest flow from each switch, or host, in each round of one kind. The caller frees the
 // items.
 struct observations folded_flows(const struct cluster *cluster, const struct trials *trials,
-                                 enum round_kind kind, int height);
-// By switch, for one height and one of the two kinds of switch rounds. `alone` is what a pair
-// reaches within a switch.
-struct ledger switches_read(const struct cluster *cluster, const struct trials *trials, int height,
-                            enum round_kind kind, double alone);
+                                 const struct port_evidence *ports, enum round_kind kind,
+                                 int height);
+// By switch, for one height and one of the two kinds of switch rounds.
+struct ledger switches_read(const struct cluster *cluster, const struct trials *trials,
+                            const struct port_evidence *ports, int height, enum round_kind kind);
 // By host, from ROUND_FAR_LOAD.
-struct ledger far_read(const struct cluster *cluster, const struct trials *trials);
+struct ledger far_read(const struct cluster *cluster, const struct trials *trials,
+                       const struct port_evidence *ports);
 // What a flow between neighbours reaches while all rails run.
-double loaded_reference(const struct cluster *cluster, const struct trials *trials,
-                        const struct port_evidence *ports);
+double loaded_reference(const struct port_evidence *ports);
 
 // Two good switches that have never been fast together under load, in one direction.
 struct weak_path {
@@ -72,7 +113,7 @@ struct path_evidence {
 };
 
 struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
-                                int height);
+                                const struct port_evidence *ports, int height);
 
 // Two good ports that have never been fast together, in one direction.
 struct weak_link {
@@ -94,6 +135,7 @@ enum { TRIALS_ALONE = 3 }; // that confirm what many pairs have shown
 struct link_evidence {
     struct weak_link *links;
     size_t count;
+    int congested;             // pairs that were slow among others, and fast in a retest
     int trials_to_prove;       // a link, alone
     int *group_of;             // by host; -1 in the largest group, and where groups are not known
     struct host_group *groups; // by the number of their first host

@@ -8,7 +8,6 @@
 
 enum { FAST_TO_CLEAR = 2, SLOW_TO_BLAME = 3 };
 
-#define FALSE_BLAME 2e-4  // the chance that we allow, over all parts of one ledger
 #define LEAST_UNREST 0.01 // assumed even where none was seen
 
 #define EACH(observation, observations)                                                            \
@@ -52,6 +51,11 @@ static double find_baseline(const struct ledger *ledger, const struct observatio
     return quantile(scratch, count, 0.5);
 }
 
+double plausible_unrest(double slow, double all)
+{
+    return fmin(fmax((slow + 1 + 2 * sqrt(fmax(slow, 0))) / (all + 3), LEAST_UNREST), 0.99);
+}
+
 bool ledger_is_fast(const struct ledger *ledger, int class, double value)
 {
     return value >= ledger->baselines[class] * (1 - ledger->tolerance);
@@ -71,6 +75,9 @@ static void count_fast(struct ledger *ledger, const struct observations *observa
         if (!ledger_is_fast(ledger, observation->class, observation->value))
             continue;
         out->fast++, in->fast++;
+        out->outstanding += !ledger->given_baseline && observation->quiet &&
+                            observation->value * (1 - 2 * ledger->tolerance) >
+                                ledger->baselines[observation->class];
         out->fast_partner = observation->to;
         in->fast_partner = observation->from;
     }
@@ -93,7 +100,7 @@ static int *find_disturbance(struct ledger *ledger, const struct observations *o
         all += observation->quiet;
     }
     ledger->unrest = all > 0 ? slow / all : 0;
-    ledger->most_unrest = (slow + 1 + 2 * sqrt(slow)) / (all + 3);
+    ledger->most_unrest = plausible_unrest(slow, all);
     return excess;
 }
 
@@ -130,6 +137,7 @@ struct ledger ledger_build(const struct observations *observations, int parts, i
 {
     struct ledger ledger = {.accounts = allocate((size_t)parts, sizeof *ledger.accounts),
                             .parts = parts,
+                            .given_baseline = baseline > 0,
                             .baselines = NEW(double, classes)};
     double *scratch = NEW(double, observations->count);
     ledger.noise = find_noise(observations, scratch);
@@ -149,10 +157,17 @@ void ledger_free(struct ledger *ledger)
     free(ledger->baselines);
 }
 
+int ledger_outstanding(const struct ledger *ledger)
+{
+    int parts = 0;
+    for (int part = 0; part < ledger->parts; part++)
+        parts += ledger->accounts[part][WAY_OUT].outstanding >= SLOW_TO_BLAME;
+    return parts;
+}
+
 int ledger_trials_to_prove(const struct ledger *ledger, double parts)
 {
-    double unrest = fmin(fmax(ledger->most_unrest, LEAST_UNREST), 0.99);
-    return (int)fmax(SLOW_TO_BLAME, ceil(log(FALSE_BLAME / parts) / log(unrest)));
+    return (int)fmax(SLOW_TO_BLAME, ceil(log(FALSE_BLAME / parts) / log(ledger->most_unrest)));
 }
 
 enum standing ledger_way(const struct ledger *ledger, int part, enum way way)

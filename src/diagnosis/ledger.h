@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define FALSE_BLAME 2e-4 // the chance that we allow, over all parts that one rule judges
+
 // More is better. `from` equals `to` for a part that was measured by itself.
 struct observation {
     int from, to;
@@ -25,6 +27,7 @@ enum way { WAY_OUT, WAY_IN, WAY_COUNT };
 
 struct account {
     int seen, fast;
+    int outstanding;      // quiet observations far above the baseline
     int fast_partner;     // the last one
     int slow, partners;   // slow with good partners; and how many those were, counted up to 2
     int slow_partner;     // the first one
@@ -34,7 +37,8 @@ struct account {
 struct ledger {
     struct account (*accounts)[WAY_COUNT]; // by part
     int parts;
-    double *baselines;  // by class: what good parts reach
+    double *baselines; // by class: what good parts reach
+    bool given_baseline;
     double noise;       // the relative deviation of one observation
     double tolerance;   // as asked for, or wider for the noise
     double unrest;      // the share of quiet observations between good parts that were slow
@@ -46,6 +50,9 @@ struct ledger ledger_build(const struct observations *observations, int parts, i
                            double tolerance, double baseline);
 void ledger_free(struct ledger *ledger);
 
+// Parts that again and again do far better than the baseline, and so call it into question.
+int ledger_outstanding(const struct ledger *ledger);
+
 // Too noisy to see the loss that was asked for.
 static inline bool ledger_is_blunt(const struct ledger *ledger, double tolerance)
 {
@@ -54,6 +61,9 @@ static inline bool ledger_is_blunt(const struct ledger *ledger, double tolerance
 
 // How many slow observations in a row noise does not explain, among `parts` candidates.
 int ledger_trials_to_prove(const struct ledger *ledger, double parts);
+
+// The share of slow observations that `slow` of `all` leave plausible.
+double plausible_unrest(double slow, double all);
 
 bool ledger_is_fast(const struct ledger *ledger, int class, double value);
 

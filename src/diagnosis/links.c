@@ -4,16 +4,11 @@
 #include "base/alloc.h"
 #include "diagnosis/evidence.h"
 
-static bool is_fast(const struct port_evidence *ports, const struct flow *flow)
-{
-    return ledger_is_fast(&ports->bandwidth, ports->class_of_rail[flow->rail], flow->bandwidth);
-}
-
 static bool is_between_good_ports(const struct port_evidence *ports, const bool *excused,
                                   const struct flow *flow)
 {
-    return flow->kind != ROUND_INSIDE && flow->kind < ROUND_SWITCH_ALONE && !excused[flow->from] &&
-           !excused[flow->to] &&
+    return flow_tests_ports(flow) && !host_misleads(ports, flow->from) &&
+           !host_misleads(ports, flow->to) && !excused[flow->from] && !excused[flow->to] &&
            ledger_way(&ports->bandwidth, flow->from_port, WAY_OUT) == STANDING_GOOD &&
            ledger_way(&ports->bandwidth, flow->to_port, WAY_IN) == STANDING_GOOD;
 }
@@ -35,7 +30,7 @@ static void list_slow_pairs(struct link_evidence *evidence, const struct trials 
 {
     size_t count = 0;
     EACH_FLOW (flow, trials)
-        if (is_between_good_ports(ports, excused, flow) && !is_fast(ports, flow))
+        if (is_between_good_ports(ports, excused, flow) && !flow_is_fast(ports, flow))
             APPEND(evidence->links, count, link_of(flow));
     if (count > 0)
         qsort(evidence->links, count, sizeof *evidence->links, compare_links);
@@ -56,7 +51,9 @@ static void drop_the_cleared(struct link_evidence *evidence, const struct trials
             link = bsearch(&key, evidence->links, evidence->count, sizeof key, compare_links);
         if (!link)
             continue;
-        cleared[link - evidence->links] |= is_fast(ports, flow);
+        cleared[link - evidence->links] |= flow_is_fast(ports, flow);
+        evidence->congested += (flow->kind == ROUND_LINKS || flow->kind == ROUND_ONE_LINK) &&
+                               flow->from < flow->to && flow_is_fast(ports, flow);
         link->trials++;
         link->alone += flow->kind == ROUND_ONE_LINK;
         link->bandwidth = flow->bandwidth > link->bandwidth ? flow->bandwidth : link->bandwidth;
@@ -89,7 +86,7 @@ static void join_fast_pairs(int *parents, const struct trials *trials,
              end++) {
             bool counts = is_between_good_ports(ports, excused, &trials->flows[end]);
             judged |= counts;
-            fast &= !counts || is_fast(ports, &trials->flows[end]);
+            fast &= !counts || flow_is_fast(ports, &trials->flows[end]);
         }
         int a = find_root(parents, pair->from), b = find_root(parents, pair->to);
         if (judged && fast)

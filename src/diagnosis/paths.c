@@ -33,10 +33,10 @@ static bool is_listed(const struct path_evidence *evidence, const struct observa
 }
 
 struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
-                                int height)
+                                const struct port_evidence *ports, int height)
 {
-    struct ledger ledger = switches_read(cluster, trials, height, ROUND_SWITCH_LOAD, 0);
-    struct observations all = folded_flows(cluster, trials, ROUND_SWITCH_LOAD, height);
+    struct ledger ledger = switches_read(cluster, trials, ports, height, ROUND_SWITCH_LOAD);
+    struct observations all = folded_flows(cluster, trials, ports, ROUND_SWITCH_LOAD, height);
     struct path_evidence evidence = {.baseline = ledger.baselines[0]};
     int fast = 0;
     bool too_many = false;

@@ -223,6 +223,50 @@ static bool retest_ports(struct investigation *investigation, int number)
     return run_round(investigation, &round);
 }
 
+// Ranks that fall back to one NIC, or share a PCIe link, show only when all of them run.
+static void investigate_loaded_hosts(struct investigation *investigation)
+{
+    const struct cluster *cluster = investigation->cluster;
+    enum standing *standings = NEW(enum standing, cluster->host_count);
+    for (int number = 0, more = true; more && number < FIRST_ROUNDS + MOST_RETESTS; number++) {
+        struct port_evidence ports = ports_read(cluster, &investigation->trials);
+        bool doubt = false, good = false;
+        for (int host = 0; host < cluster->host_count; host++) {
+            standings[host] = host_standing(cluster, &ports, host) == STANDING_GOOD
+                                  ? ledger_standing(&ports.loaded, host)
+                                  : STANDING_UNSEEN;
+            doubt |= standings[host] == STANDING_DOUBTFUL;
+            good |= standings[host] == STANDING_GOOD;
+        }
+        ports_free(&ports);
+        struct round round = {.kind = ROUND_NEAR_LOAD};
+        if (number < FIRST_ROUNDS || (doubt && !good))
+            add_neighbours(&round, investigation, number);
+        else
+            add_retests(&round, investigation->order, cluster->host_count, standings, number, 0);
+        more = run_round(investigation, &round);
+    }
+    free(standings);
+}
+
+// The first pairs meet again, so that a host that has changed since is not taken for its switch.
+static void investigate_steadiness(struct investigation *investigation)
+{
+    enum { FEWEST_ROUNDS = 2, MOST_ROUNDS = 12 };
+    const struct cluster *cluster = investigation->cluster;
+    for (int number = 0, doubt = true; cluster->host_count > 2 && doubt && number < MOST_ROUNDS;
+         number++) {
+        struct round round = {.kind = ROUND_NEAR};
+        add_neighbours(&round, investigation, number % FIRST_ROUNDS);
+        run_round(investigation, &round);
+        struct port_evidence ports = ports_read(cluster, &investigation->trials);
+        doubt = number + 1 < FEWEST_ROUNDS;
+        for (int host = 0; host < cluster->host_count; host++)
+            doubt |= ports.steadiness[host].standing == STANDING_DOUBTFUL;
+        ports_free(&ports);
+    }
+}
+
 static int by_switches(const void *left, const void *right, void *context)
 {
     const struct topology *topology = context;
@@ -258,12 +302,11 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
     }
     for (int number = 0; number < MOST_RETESTS + 2 && retest_ports(&investigation, number);)
         number++;
-    if (cluster->port_count > hosts) {
-        round.kind = ROUND_NEAR_LOAD;
-        add_neighbours(&round, &investigation, 0);
-        run_round(&investigation, &round);
-    }
-    investigate_fabric(&investigation);
+    if (cluster->port_count > hosts)
+        investigate_loaded_hosts(&investigation);
+    investigate_uplinks(&investigation);
+    investigate_steadiness(&investigation);
+    investigate_links(&investigation);
     free(investigation.excused);
     free(investigation.order);
     return investigation.trials;

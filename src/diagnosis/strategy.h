@@ -23,7 +23,7 @@ struct investigation {
     bool *excused; // hosts behind a switch that is blamed
 };
 
-enum { FIRST_ROUNDS = 3, MOST_RETESTS = 6, CONTROL_PAIRS = 4 };
+enum { MOST_RETESTS = 6, CONTROL_PAIRS = 4 };
 
 // Runs the round unless it is empty, empties it, and returns whether it ran.
 bool run_round(struct investigation *investigation, struct round *round);
@@ -35,6 +35,7 @@ void add_tournament_round(struct round *round, const int *parts, int count, int 
 void add_retests(struct round *round, const int *parts, int count, const enum standing *standings,
                  int number, int distance);
 
-void investigate_fabric(struct investigation *investigation);
+void investigate_uplinks(struct investigation *investigation);
+void investigate_links(struct investigation *investigation);
 
 #endif

@@ -55,11 +55,11 @@ static void keep_those_that_can_be_loaded(struct level *level)
     double *sizes = NEW(double, level->count);
     for (int i = 0; i < level->count; i++)
         sizes[i] = level->size[level->switches[i]];
-    level->usual_size = (int)quantile(sizes, (size_t)level->count, 0.5);
+    level->usual_size = (int)quantile(sizes, (size_t)level->count, 0.49);
     free(sizes);
     int kept = 0;
     for (int i = 0; i < level->count; i++)
-        if (level->size[level->switches[i]] >= 0.85 * level->usual_size)
+        if (level->size[level->switches[i]] >= 0.7 * level->usual_size)
             level->switches[kept++] = level->switches[i];
     level->count = kept;
 }
@@ -140,10 +140,12 @@ static void add_remaining_pairs(struct round *round, const struct cluster *clust
     }
 }
 
-static void add_weak_paths(struct round *round, const struct investigation *investigation)
+static void add_weak_paths(struct round *round, const struct investigation *investigation,
+                           const struct port_evidence *ports)
 {
     const struct cluster *cluster = investigation->cluster;
-    struct path_evidence evidence = paths_read(cluster, &investigation->trials, round->height);
+    struct path_evidence evidence =
+        paths_read(cluster, &investigation->trials, ports, round->height);
     bool *taken = NEW(bool, cluster->topology->count);
     for (const struct weak_path *path = evidence.paths; path < evidence.paths + evidence.count;
          path++) {
@@ -155,7 +157,8 @@ static void add_weak_paths(struct round *round, const struct investigation *inve
     free(taken);
 }
 
-static void investigate_paths(struct investigation *investigation, const struct level *level)
+static void investigate_paths(struct investigation *investigation, const struct level *level,
+                              const struct port_evidence *ports)
 {
     struct round round = {.kind = ROUND_SWITCH_LOAD, .height = level->height};
     int number = FIRST_SWITCH_ROUNDS;
@@ -164,13 +167,13 @@ static void investigate_paths(struct investigation *investigation, const struct 
         expand(&round, level, number++);
     } while (run_round(investigation, &round));
     do {
-        add_weak_paths(&round, investigation);
+        add_weak_paths(&round, investigation, ports);
         expand(&round, level, number++);
     } while (run_round(investigation, &round));
 }
 
 static void investigate_level(struct investigation *investigation, const bool *good, int height,
-                              enum round_kind kind, double alone)
+                              enum round_kind kind, const struct port_evidence *ports)
 {
     const struct cluster *cluster = investigation->cluster;
     struct level level = level_of(investigation, good, height);
@@ -179,7 +182,7 @@ static void investigate_level(struct investigation *investigation, const bool *g
         keep_those_that_can_be_loaded(&level);
     enum standing *standings = NULL;
     for (int number = 0;; number++) {
-        struct ledger ledger = switches_read(cluster, &investigation->trials, height, kind, alone);
+        struct ledger ledger = switches_read(cluster, &investigation->trials, ports, height, kind);
         free(standings);
         standings = standings_of(&ledger);
         ledger_free(&ledger);
@@ -191,7 +194,7 @@ static void investigate_level(struct investigation *investigation, const bool *g
             break;
     }
     if (kind == ROUND_SWITCH_LOAD)
-        investigate_paths(investigation, &level);
+        investigate_paths(investigation, &level, ports);
     for (int host = 0; host < cluster->host_count; host++) {
         int above = topology_above(cluster->topology, host, height);
         investigation->excused[host] |= above >= 0 && standings[above] > STANDING_GOOD;
@@ -220,7 +223,32 @@ static bool keep_the_load(enum standing *standings, int hosts)
     return doubt;
 }
 
-static void investigate_far_pairs(struct investigation *investigation, const bool *good)
+// Load alone can be by design. A pair that is slow with the fabric to itself is not.
+static void try_far_pairs_alone(struct investigation *investigation, const int *hosts, int count,
+                                bool all_slow)
+{
+    int *slow = NULL, *rest = NULL, slow_count = 0, rest_count = 0;
+    bool any_excused = false;
+    for (int i = 0; i < count; i++)
+        any_excused |= investigation->excused[hosts[i]];
+    for (int i = 0; i < count; i++) {
+        if (any_excused ? investigation->excused[hosts[i]] : all_slow && i < count / 2)
+            APPEND(slow, slow_count, hosts[i]);
+        else
+            APPEND(rest, rest_count, hosts[i]);
+    }
+    for (int trial = 0; slow && rest && trial < TRIALS_ALONE; trial++) {
+        struct round round = {.kind = ROUND_FAR_ALONE};
+        int partner = rest[rest_count - 1 - trial % rest_count];
+        APPEND(round.pairs, round.count, (struct pair){slow[trial % slow_count], partner});
+        run_round(investigation, &round);
+    }
+    free(rest);
+    free(slow);
+}
+
+static void investigate_far_pairs(struct investigation *investigation, const bool *good,
+                                  const struct port_evidence *ports)
 {
     const struct cluster *cluster = investigation->cluster;
     int *hosts = NEW(int, cluster->host_count), count = 0;
@@ -228,7 +256,7 @@ static void investigate_far_pairs(struct investigation *investigation, const boo
         if (good[host])
             hosts[count++] = host;
     for (int number = 0, more = count >= 4; more; number++) {
-        struct ledger ledger = far_read(cluster, &investigation->trials);
+        struct ledger ledger = far_read(cluster, &investigation->trials, ports);
         enum standing *standings = standings_of(&ledger);
         struct round round = {.kind = ROUND_FAR_LOAD};
         if (number < FIRST_ROUNDS)
@@ -239,6 +267,9 @@ static void investigate_far_pairs(struct investigation *investigation, const boo
         more = run_round(investigation, &round);
         for (int host = 0; !more && host < cluster->host_count; host++)
             investigation->excused[host] |= ledger_standing(&ledger, host) == STANDING_SLOW;
+        if (!more)
+            try_far_pairs_alone(investigation, hosts, count,
+                                ledger.baselines[0] < 0.75 * loaded_reference(ports));
         free(standings);
         ledger_free(&ledger);
     }
@@ -253,7 +284,8 @@ static int by_promise(const void *left, const void *right)
         return b->alone - a->alone;
     if ((a->group < 0) != (b->group < 0))
         return a->group < 0 ? 1 : -1;
-    return a->trials != b->trials ? a->trials - b->trials : a->from_port - b->from_port;
+    return a->trials != b->trials ? a->trials - b->trials
+                                  : (a->bandwidth > b->bandwidth) - (a->bandwidth < b->bandwidth);
 }
 
 // Many slow pairs mean congestion, which ends as fewer of them run. A quarter run together until
@@ -287,27 +319,33 @@ static bool retest_links(struct investigation *investigation, const struct port_
     return run_round(investigation, &round);
 }
 
-void investigate_fabric(struct investigation *investigation)
+void investigate_links(struct investigation *investigation)
+{
+    const struct cluster *cluster = investigation->cluster;
+    // These rounds move the baseline a little, so each works from a new reading.
+    for (int budget = 32 + (cluster->all_pairs ? cluster->host_count : 0), more = true;
+         more && budget > 0; budget--) {
+        struct port_evidence ports = ports_read(cluster, &investigation->trials);
+        more = retest_links(investigation, &ports);
+        ports_free(&ports);
+    }
+}
+
+void investigate_uplinks(struct investigation *investigation)
 {
     const struct cluster *cluster = investigation->cluster;
     struct port_evidence ports = ports_read(cluster, &investigation->trials);
     bool *good = NEW(bool, cluster->host_count);
     for (int host = 0; host < cluster->host_count; host++)
-        good[host] = host_standing(cluster, &ports, host) == STANDING_GOOD;
+        good[host] =
+            host_standing(cluster, &ports, host) == STANDING_GOOD && !host_misleads(&ports, host);
     for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
          height++) {
-        investigate_level(investigation, good, height, ROUND_SWITCH_ALONE,
-                          ports_slowest_rail(&ports));
-        investigate_level(investigation, good, height, ROUND_SWITCH_LOAD, 0);
+        investigate_level(investigation, good, height, ROUND_SWITCH_ALONE, &ports);
+        investigate_level(investigation, good, height, ROUND_SWITCH_LOAD, &ports);
     }
     if (!cluster->topology)
-        investigate_far_pairs(investigation, good);
-    // These rounds move the baseline a little, so each works from a new reading.
-    int budget = 32 + (cluster->all_pairs ? cluster->host_count : 0);
-    while (budget-- > 0 && retest_links(investigation, &ports)) {
-        ports_free(&ports);
-        ports = ports_read(cluster, &investigation->trials);
-    }
+        investigate_far_pairs(investigation, good, &ports);
     free(good);
     ports_free(&ports);
 }

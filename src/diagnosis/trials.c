@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 
-const char *const round_names[] = {"inside",      "neighbours", "all_pairs",    "retest",
-                                   "links",       "one_link",   "switch_alone", "near_load",
-                                   "switch_load", "far_load"};
+const char *const round_names[] = {"inside",    "neighbours",  "all_pairs",    "retest",
+                                   "links",     "one_link",    "switch_alone", "far_alone",
+                                   "near_load", "switch_load", "far_load"};
 
 static void add_flow(struct trials *trials, const struct cluster *cluster,
                      const struct round *round, int from, int to, int rail)

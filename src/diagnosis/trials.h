@@ -11,6 +11,7 @@ struct cluster_host {
     const char *name;
     int first_port, rails;
     double link_rate; // GB/s that its NIC can carry; 0 if unknown
+    int nics;         // of that rate
 };
 
 struct cluster_port {
@@ -28,6 +29,8 @@ struct cluster {
     bool all_pairs;
 };
 
+enum { FIRST_ROUNDS = 3 }; // of a kind, in which all take part
+
 enum round_kind {
     ROUND_INSIDE,       // each host's own collective: a "pair" is one host twice
     ROUND_NEAR,         // neighbours, which share no uplink if that can be helped
@@ -36,8 +39,9 @@ enum round_kind {
     ROUND_LINKS,        // some of the pairs that were slow although both ends are good
     ROUND_ONE_LINK,     // one such pair, with the fabric otherwise idle
     ROUND_SWITCH_ALONE, // one pair across each two switches
+    ROUND_FAR_ALONE,    // without a topology: one of the pairs that were slow in ROUND_FAR_LOAD
     // All rails at once from here on:
-    ROUND_NEAR_LOAD,   // neighbours again, as the measure for the next two
+    ROUND_NEAR_LOAD,   // neighbours again: each host as a whole, and the measure for the next two
     ROUND_SWITCH_LOAD, // all hosts of each two switches
     ROUND_FAR_LOAD     // without a topology: hosts far apart in the job's order
 };

@@ -23,8 +23,8 @@ char *table_settings(const struct table_settings *s)
     if (s->blocking)
         text_append(&text, "# Blocking Enabled: %s \n", blocking[s->blocking]);
     if (s->per_iteration) {
-        text_append(&text, "# Per-Iteration Report: CUDA event timing; i_* uses max over process "
-                           "rows");
+        text_append(&text, "# Per-Iteration Report: %s timing; i_* uses max over process rows",
+                    s->host_clock ? "host clock" : "CUDA event");
         if (s->skipped_iterations)
             text_append(&text, "; summary skips first %" PRId64 " iterations",
                         s->skipped_iterations);

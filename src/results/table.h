@@ -11,6 +11,7 @@ struct table_settings {
     int64_t warm_ups, iterations, batch, checks, graph_launches, unalign;
     int64_t blocking, per_iteration, skipped_iterations, parallel_init, cpu_time, timestamps;
     int64_t rank_times;
+    bool host_clock; // times single iterations, where there is no GPU
 };
 
 // A placement that was not run has no result.

@@ -20,7 +20,10 @@ struct error *fit_ranks(struct plan *plan, const struct session *session, const 
             traffic->matrix = NEW(uint64_t, cells);
         group_broadcast(world, 0, traffic->matrix, cells * sizeof *traffic->matrix);
     }
-    return session_agree(session, plan_check_ranks(plan, team->ranks));
+    // A group that only rests may be smaller than the smallest that runs.
+    return session_agree(
+        session,
+        plan_check_ranks(plan, team->ranks > team->smallest ? team->ranks : team->smallest));
 }
 
 static const char *lack_of(const struct session *session, const struct team *team,

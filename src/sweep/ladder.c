@@ -173,6 +173,17 @@ static void run_size(struct ladder *ladder, const struct step *step)
     APPEND(ladder->rungs, ladder->count, *rung);
 }
 
+// Where each block goes straight to its receiver, those for a rank's own host need no NIC, and
+// small groups look faster than their links.
+static double crossing_share(const struct ladder *ladder, const struct collective *collective)
+{
+    bool direct = collective->shared_out && !collective->reduces &&
+                  (collective->personal || collective->rooted);
+    if (!direct || ladder->rung.hosts == 1)
+        return 1;
+    return factor_others(ladder->rung.hosts) / factor_others(ladder->team.smallest);
+}
+
 static struct error *run_series(struct ladder *ladder)
 {
     const struct plan *plan = ladder->plan;
@@ -180,6 +191,7 @@ static struct error *run_series(struct ladder *ladder)
          series++) {
         ladder->team.pace = (struct pace){0};
         ladder->rung.collective = series->collective->name;
+        ladder->rung.crossing = crossing_share(ladder, series->collective);
         for (struct step step = {0}; series_next(plan, series, ladder->team.smallest, &step);) {
             uint64_t key =
                 hash_add(hash_add(hash_text(0, series->collective->name), step.type), step.op);
@@ -229,6 +241,9 @@ static struct error *run_rung(struct ladder *ladder, int hosts, int level)
     session->settings.rdma.service_level = level;
     session_enter(session, "forming the groups");
     team_form(session, &ladder->team, job_self(&session->job)->host / hosts);
+    bool rests = ladder->team.colour >= ladder->rung.groups;
+    ladder->team.smallest = (int)group_combine_integer(
+        &session->job.world, COMBINE_MIN, rests ? INT_MAX : (uint64_t)ladder->team.ranks);
     struct error *error = connect_and_run(ladder);
     if (error && !error->agreed)
         return error;

@@ -41,7 +41,9 @@ static void print_header(const struct session *session, const char *program)
     recorder_print(recorder, session_banner(session));
     if (program)
         recorder_print(recorder, text_format("# Collective test starting: %s\n", program));
-    recorder_print(recorder, table_settings(&options->sweep));
+    struct table_settings settings = options->sweep;
+    settings.host_clock = session->memory == &host_memory;
+    recorder_print(recorder, table_settings(&settings));
     recorder_print(recorder, table_seats(session->seats, seats));
     if (!options->json_path)
         return;

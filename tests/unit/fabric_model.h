@@ -24,8 +24,15 @@ struct model {
     double *inside;  // by host
     double *uplinks; // by leaf, in wires for each rail
     struct pair slow_link, corrupt_link;
-    double noise;  // the relative deviation of a flow
-    double spikes; // the share of flows that something else slows by up to a half
+    // Host `odd` runs at half speed in these cases:
+    int odd;
+    bool odd_under_load;
+    int odd_from_round; // if not 0
+    int corrupt_leaf;   // if not 0: for all that crosses its uplink
+    int nics_in_use;    // by each host, if not 0
+    double within_leaf; // pairs there are this many times as fast, if not 0
+    double noise;       // the relative deviation of a flow
+    double spikes;      // the share of flows that something else slows by up to a half
     uint64_t random;
 };
 
@@ -61,8 +68,8 @@ static inline void model_make(struct model *model, int hosts, int rails, int per
         .random = seed * 7919 + 1};
     for (int host = 0; host < hosts; host++) {
         int own = rails - (unequal && host % 3 == 1);
-        model->cluster.hosts[host] =
-            (struct cluster_host){text_format("n%d", host), model->cluster.port_count, own, 50};
+        model->cluster.hosts[host] = (struct cluster_host){text_format("n%d", host),
+                                                           model->cluster.port_count, own, 50, own};
         for (; own > 0; own--) {
             int port = model->cluster.port_count++;
             model->cluster.ports[port].rank = port;
@@ -114,12 +121,22 @@ static inline void model_flow(struct model *model, const int *crossing, struct f
         rate = fmin(rate, WIRE * model->uplinks[leaves[i]] / crossing[leaves[i]]);
     if (model_joins(model->slow_link, flow))
         rate *= 0.8;
+    if ((flow->from == model->odd || flow->to == model->odd) &&
+        ((model->odd_under_load && round_is_loaded(flow->kind)) ||
+         (model->odd_from_round && flow->round >= model->odd_from_round)))
+        rate /= 2;
+    if (model->nics_in_use && round_is_loaded(flow->kind))
+        rate *= (double)model->nics_in_use / model->cluster.hosts[flow->from].rails;
+    if (model->within_leaf > 0 && leaves[0] == leaves[1])
+        rate *= model->within_leaf;
+    bool crosses_corrupt_leaf = model->corrupt_leaf && (leaves[0] == model->corrupt_leaf) !=
+                                                           (leaves[1] == model->corrupt_leaf);
     flow->bandwidth = (float)(rate * model_noise(model));
     if (!round_is_loaded(flow->kind))
         flow->latency_us = (float)((from->latency_us + to->latency_us + (leaves[0] != leaves[1])) /
                                    model_noise(model));
-    flow->wrong =
-        from->corrupts_sent || to->corrupts_received || model_joins(model->corrupt_link, flow);
+    flow->wrong = crosses_corrupt_leaf || from->corrupts_sent || to->corrupts_received ||
+                  model_joins(model->corrupt_link, flow);
 }
 
 static inline void model_measure(void *context, const struct round *round, struct flow *flows,
@@ -146,7 +163,7 @@ static inline void model_measure(void *context, const struct round *round, struc
     free(crossing);
 }
 
-// The findings in short, such as "slow_host n3; slow_link n1 n5". Free it.
+// The findings, less remarks, in short, such as "slow_host n3; slow_link n1 n5". Free it.
 static inline char *model_diagnose(struct model *model, int *rounds)
 {
     struct trials trials = investigate(&model->cluster, model_measure, model);
@@ -156,7 +173,9 @@ static inline char *model_diagnose(struct model *model, int *rounds)
         const struct finding *finding = &diagnosis.findings[i];
         const char *names[] = {finding->host, finding->peer_host, finding->switch_name,
                                json_string_value(json_object_get(finding->evidence, "hosts"))};
-        text_append(&text, "%s%s", i ? "; " : "", finding->kind);
+        if (strcmp(finding->kind, "skipped") == 0 || strcmp(finding->kind, "congestion") == 0)
+            continue;
+        text_append(&text, "%s%s", *text ? "; " : "", finding->kind);
         for (size_t k = 0; k < COUNT_OF(names); k++)
             if (names[k])
                 text_append(&text, " %s", names[k]);

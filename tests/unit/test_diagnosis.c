@@ -104,8 +104,7 @@ TEST(between_two_switches_neither_is_singled_out)
     for (size_t seed = 0; seed < SEEDS; seed++) {
         make(&model, 8, 1, seed);
         model.uplinks[1] = seed % 4 == 3 ? 2 : 0.7;
-        expect(&model,
-               text_format(seed % 2 ? "slow_switch" : "oversubscribed; slow_switch n[4-7]"));
+        expect(&model, text_format(seed % 2 ? "slow_switch" : "slow_switch n[4-7]"));
     }
 }
 
@@ -204,7 +203,7 @@ TEST(several_faults_at_once_in_few_rounds_at_any_size)
         model.slow_link = (struct pair){24, 25};
         int rounds;
         char *expected =
-            text_format("slow_host n5; slow_host n6; corrupt_sender n20; slow_host n%d; "
+            text_format("slow_host n5; slow_host n6; slow_host n%d; corrupt_sender n20; "
                         "slow_switch s2; slow_link n24 n25",
                         hosts - 1);
         assert_text(model_diagnose(&model, &rounds), expected);
@@ -212,6 +211,66 @@ TEST(several_faults_at_once_in_few_rounds_at_any_size)
         free(expected);
         model_free(&model);
     }
+}
+
+TEST(a_host_that_is_slow_only_under_load_or_only_later_is_not_taken_for_its_switch)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        if (hosts < 16)
+            continue;
+        model_make(&model, (int)hosts, 4, 8, false, seed);
+        model.cluster.topology = seed % 2 ? &model.topology : NULL;
+        model.odd = 5;
+        model.odd_under_load = seed % 4 > 1;
+        model.odd_from_round = seed % 4 > 1 ? 0 : 6;
+        expect(&model, text_format("slow_host n5"));
+    }
+}
+
+TEST(an_uplink_that_corrupts_puts_no_host_out_of_service)
+{
+    struct model model;
+    for (size_t seed = 0; seed < SEEDS; seed++) {
+        make(&model, 16 << seed % 3, 1, seed);
+        model.corrupt_leaf = 1;
+        expect(&model, text_format("corrupt_path n[4-7]"));
+    }
+}
+
+TEST(neighbours_with_nvlink_make_no_other_pair_slow)
+{
+    struct model model;
+    for (size_t seed = 0; seed < 2; seed++) {
+        make(&model, 36, 4, seed);
+        model.within_leaf = 10;
+        expect(&model, text_format("%s", ""));
+    }
+}
+
+TEST(a_fast_minority_calls_the_rest_into_question)
+{
+    struct model model;
+    make(&model, 32, 1, 0);
+    for (int host = 4; host < 32; host++)
+        model_slow_host(&model, host, 0.78);
+    expect(&model, text_format("inconclusive"));
+}
+
+TEST(hosts_that_use_one_nic_of_several_do_not_pass)
+{
+    struct model model;
+    make(&model, 8, 4, 0);
+    model.nics_in_use = 1;
+    expect(&model, text_format("below_threshold"));
+}
+
+TEST(without_a_topology_a_slow_middle_fails)
+{
+    struct model model;
+    model_make(&model, 32, 1, 16, false, 0);
+    model.uplinks[1] = 0.3;
+    expect(&model, text_format("slow_switch"));
 }
 
 TEST(a_tournament_holds_each_pair_once)
@@ -251,6 +310,13 @@ int main(void)
         cmocka_unit_test(a_leaf_whose_hosts_are_all_slow_is_the_cause),
         cmocka_unit_test(too_few_hosts_or_too_much_noise_blame_nobody),
         cmocka_unit_test(several_faults_at_once_in_few_rounds_at_any_size),
+        cmocka_unit_test(
+            a_host_that_is_slow_only_under_load_or_only_later_is_not_taken_for_its_switch),
+        cmocka_unit_test(an_uplink_that_corrupts_puts_no_host_out_of_service),
+        cmocka_unit_test(neighbours_with_nvlink_make_no_other_pair_slow),
+        cmocka_unit_test(a_fast_minority_calls_the_rest_into_question),
+        cmocka_unit_test(hosts_that_use_one_nic_of_several_do_not_pass),
+        cmocka_unit_test(without_a_topology_a_slow_middle_fails),
         cmocka_unit_test(a_tournament_holds_each_pair_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,7 @@ static void healthy(struct rung *rungs, int level)
         rungs[i] = (struct rung){.collective = "all_reduce",
                                  .service_level = level,
                                  .hosts = 2 << i / 2,
+                                 .crossing = 1,
                                  .groups = 4 >> i / 2,
                                  .size = (size_t)1 << (29 + i % 2),
                                  .alone = {39, 40, 41},
@@ -43,6 +44,9 @@ TEST(a_flat_ladder_needs_no_explanation)
     run_at(&rungs[4], 10);
     assert_kinds(rungs, RUNGS, "");
     assert_kinds(NULL, 0, "");
+    run_at(&rungs[5], 22);
+    rungs[1].crossing = 0.53; // an alltoall
+    assert_kinds(rungs, RUNGS, "");
 }
 
 TEST(each_cause_of_a_loss_is_told_from_the_others)
