@@ -178,11 +178,14 @@ static uint64_t repeats(const struct range *range)
 static void measure_rail(struct range *range, struct choice choice, bool loaded)
 {
     double *latencies = NEW(double, choice.count), *seconds = NEW(double, choice.count);
+    double *overheads = NEW(double, choice.count);
     choice.way = -1;
     run_flows(range, &choice,
               (struct order){ORDER_TRANSFER, SMALL_BYTES, repeats(range), EXCHANGES, false},
               latencies);
     for (choice.way = 0; choice.way < 2; choice.way++) {
+        run_flows(range, &choice,
+                  (struct order){ORDER_TRANSFER, SMALL_BYTES, repeats(range), 1, true}, overheads);
         struct order order = {ORDER_TRANSFER, range->bytes, 1, 1, true};
         double longest = run_flows(range, &choice, order, seconds);
         double affordable = 2 * (double)repeats(range) * range->usual_seconds / longest;
@@ -193,12 +196,14 @@ static void measure_rail(struct range *range, struct choice choice, bool loaded)
     for (size_t i = 0; i < choice.count; i++) {
         if (!is_chosen(&choice, i))
             continue;
-        // Without the latency, so that pairs compare however many hops lie between them.
-        double moving = seconds[i] - fmin(latencies[i], seconds[i] / 2);
+        // Less what a tiny message takes from the same barrier: the hops, and a sender that left
+        // the barrier late, are no fault of the pair.
+        double moving = seconds[i] - fmin(overheads[i], seconds[i] / 2);
         choice.flows[i].bandwidth = (float)((double)range->bytes / fmax(moving, 1e-9) / 1e9);
         choice.flows[i].latency_us = loaded ? 0 : (float)(1e6 * latencies[i]);
     }
     free(seconds);
+    free(overheads);
     free(latencies);
 }
 

@@ -32,6 +32,17 @@ static bool is_listed(const struct path_evidence *evidence, const struct observa
     return false;
 }
 
+// Where pairs of good switches are fast in one trial and slow in another, routes collide by chance,
+// and only a loss beyond what that does stands out.
+static void drop_chance_collisions(struct path_evidence *evidence)
+{
+    int kept = 0;
+    for (int i = 0; i < evidence->count; i++)
+        if (evidence->paths[i].bandwidth < 0.4 * evidence->baseline)
+            evidence->paths[kept++] = evidence->paths[i];
+    evidence->count = kept;
+}
+
 struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
                                 const struct port_evidence *ports, int height)
 {
@@ -39,17 +50,20 @@ struct path_evidence paths_read(const struct cluster *cluster, const struct tria
     struct observations all = folded_flows(cluster, trials, ports, ROUND_SWITCH_LOAD, height);
     struct path_evidence evidence = {.baseline = ledger.baselines[0]};
     int fast = 0;
-    bool too_many = false;
+    bool too_many = false, erratic = false;
     for (size_t i = 0; i < all.count && !too_many; i++) {
         const struct observation *seen = &all.items[i];
         if (ledger_is_fast(&ledger, 0, seen->value)) {
             fast++;
+            erratic |= seen->value > 1.2 * evidence.baseline;
         } else if (ledger_standing(&ledger, seen->from) == STANDING_GOOD &&
                    ledger_standing(&ledger, seen->to) == STANDING_GOOD &&
                    !is_listed(&evidence, seen)) {
             struct weak_path path = path_of(&all, seen);
-            if (ledger_is_fast(&ledger, 0, path.bandwidth))
+            if (ledger_is_fast(&ledger, 0, path.bandwidth)) {
+                erratic = true;
                 continue;
+            }
             too_many = evidence.count == MOST_WEAK_PATHS;
             if (!too_many)
                 evidence.paths[evidence.count++] = path;
@@ -57,6 +71,8 @@ struct path_evidence paths_read(const struct cluster *cluster, const struct tria
     }
     if (too_many || evidence.count * PAIRS_FOR_EACH_PATH > evidence.count + fast)
         evidence.count = 0;
+    if (erratic)
+        drop_chance_collisions(&evidence);
     free(all.items);
     ledger_free(&ledger);
     return evidence;
