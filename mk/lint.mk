@@ -8,10 +8,12 @@ LINT_ABSENT := $(foreach file,$(filter src/%,$(LINT_ALL)), \
                $(if $(SIMGRID_LIBS),,scripts/sim-platform.c) \
                $(if $(filter nccl,$(FEATURES)),,$(wildcard tests/standin/* tests/gpu/*))
 LINT_C := $(filter-out $(LINT_ABSENT),$(filter %.c,$(LINT_ALL)))
+# The stand-in compiles the GPU kernels as C++, which is how clang-tidy gets to see them.
+LINT_CPP := $(if $(filter nccl,$(FEATURES)),$(filter %.cpp,$(LINT_ALL)))
 LINT_SCRIPTS := $(shell grep -rlI '^\#!.*sh$$' .ci mk scripts tests)
 
 .PHONY: lint lint-text
-lint: lint-text $(LINT_C:%=$(OBJ)/%.linted)
+lint: lint-text $(patsubst %,$(OBJ)/%.linted,$(LINT_C) $(LINT_CPP))
 
 lint-text:
 	$(Q)clang-format --dry-run --Werror $(LINT_ALL)
@@ -20,5 +22,5 @@ lint-text:
 
 $(OBJ)/%.linted: % $(filter %.h,$(LINT_ALL)) .clang-tidy $(CONFIG)
 	$(Q)$(if $(filter tests/%,$<),,$(COMPILE) $(LINT_FLAGS) -Werror -fsyntax-only $<)
-	$(Q)clang-tidy --quiet $< -- -std=c11 $(INCLUDES) $(LINT_FLAGS) 2>/dev/null
+	$(Q)clang-tidy --quiet $< -- $(if $(filter %.c,$<),-std=c11) $(INCLUDES) $(LINT_FLAGS) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
