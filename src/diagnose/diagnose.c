@@ -121,13 +121,21 @@ static void print_usual(const struct diagnose *diagnose, struct recorder *record
     double link_rate = diagnose->cluster.hosts->link_rate;
     char *text = text_format("#\n");
     if (diagnosis->bandwidth > 0) {
-        text_append(&text, "# A good pair reaches %.4g GB/s and %.1f us, with %.1f%% noise",
-                    diagnosis->bandwidth, diagnosis->latency_us, 100 * diagnosis->noise);
+        text_append(&text, "# A good pair reaches %.4g GB/s", diagnosis->bandwidth);
+        if (diagnosis->latency_us > 0)
+            text_append(&text, " and %.1f us", diagnosis->latency_us);
+        text_append(&text, ", with %.1f%% noise", 100 * diagnosis->noise);
         text_append(&text,
                     link_rate > 0 ? ": %.0f%% of its link\n"
                                   : "; the links' rate is unknown (--link-rate)\n",
                     link_rate > 0 ? 100 * diagnosis->bandwidth / link_rate : 0);
     }
+    if (diagnosis->crowded_latency)
+        text_append(&text, "# Latency is not judged: many ranks had to share their CPUs\n");
+    if (diagnosis->crowded_insides)
+        text_append(
+            &text,
+            "# The hosts' own collectives are not judged: many ranks had to share their CPUs\n");
     recorder_print(recorder, text);
 }
 

@@ -162,6 +162,8 @@ static double run_flows(struct range *range, const struct choice *choice, struct
         const struct rank_time *receiver = &times[ports[flow->to_port].rank];
         seconds[i] = receiver->seconds;
         flow->wrong |= receiver->wrong;
+        if (order.batch == EXCHANGES)
+            flow->crowded = receiver->preempted || times[ports[flow->from_port].rank].preempted;
         longest = fmax(longest, receiver->seconds);
     }
     free(times);
@@ -223,6 +225,7 @@ static void measure_insides(struct range *range, struct flow *flows, size_t coun
             const struct rank_time *time = &times[cluster->ports[flow->from_port + rail].rank];
             longest = fmax(longest, time->seconds);
             flow->wrong |= time->wrong;
+            flow->crowded |= time->preempted;
         }
         flow->bandwidth = (float)(inside_collective(range)->bus_factor(rails) *
                                   (double)order.bytes / longest / 1e9);

@@ -337,6 +337,8 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
     blame_insides(&diagnosis, cluster, trials, doubtful);
     blame_rails(&diagnosis, cluster, trials, &ports);
     blame_fabric(&diagnosis, cluster, trials, &ports);
+    diagnosis.crowded_latency = is_crowded(trials, false);
+    diagnosis.crowded_insides = is_crowded(trials, true);
     state_doubts(&diagnosis, cluster, &ports, doubtful);
     free(explained);
     free(doubtful);

@@ -40,12 +40,24 @@ struct link_rates usual_link_rates(const struct cluster *cluster)
     return usual;
 }
 
+bool is_crowded(const struct trials *trials, bool inside)
+{
+    size_t all = 0, crowded = 0;
+    EACH_FLOW (flow, trials) {
+        bool counts = flow->kind == (inside ? ROUND_INSIDE : ROUND_NEAR);
+        all += counts;
+        crowded += counts && flow->crowded;
+    }
+    return 4 * crowded > all;
+}
+
 static struct ledger port_ledger(const struct cluster *cluster, const struct trials *trials,
                                  const struct port_evidence *ports, bool latency)
 {
     struct observations seen = {NEW(struct observation, trials->count), 0};
+    bool judged = !latency || !is_crowded(trials, false);
     EACH_FLOW (flow, trials)
-        if (flow_tests_ports(flow) && (!latency || flow->latency_us > 0))
+        if (judged && flow_tests_ports(flow) && (!latency || flow->latency_us > 0))
             seen.items[seen.count++] = (struct observation){
                 .from = flow->from_port,
                 .to = flow->to_port,
@@ -155,8 +167,9 @@ struct ledger inside_read(const struct cluster *cluster, const struct trials *tr
 {
     int most, *counts = count_rails(cluster, &most);
     struct observations seen = {0};
+    bool judged = !is_crowded(trials, true);
     EACH_FLOW (flow, trials)
-        if (flow->kind == ROUND_INSIDE && has_inside_peers(cluster, counts, flow->from))
+        if (judged && flow->kind == ROUND_INSIDE && has_inside_peers(cluster, counts, flow->from))
             APPEND(seen.items, seen.count,
                    (struct observation){flow->from, flow->from, cluster->hosts[flow->from].rails,
                                         flow->round, flow->round < FIRST_ROUNDS, flow->bandwidth});

@@ -77,6 +77,10 @@ static inline bool is_corrupting(const struct corruption *corruption)
 enum standing host_standing(const struct cluster *cluster, const struct port_evidence *ports,
                             int host);
 
+// Where many ranks wait for a CPU, latency and a host's own collective time the scheduler, and are
+// not judged. Where few do, that is those hosts' fault.
+bool is_crowded(const struct trials *trials, bool inside);
+
 // By host, in a class for each number of ranks that at least three hosts have.
 struct ledger inside_read(const struct cluster *cluster, const struct trials *trials);
 bool has_inside_peers(const struct cluster *cluster, const int *hosts_with_rails, int host);

@@ -75,6 +75,7 @@ struct flow {
     float bandwidth;  // GB/s
     float latency_us; // 0 if not measured
     bool wrong;       // data
+    bool crowded;     // a rank had to share its CPU while latency, or its own collective, was timed
 };
 
 struct trials {

@@ -2,9 +2,11 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "analysis/statistics.h"
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "harness/worker.h"
 
 // A step under way in this process.
@@ -281,7 +283,15 @@ uint64_t warm_up(const struct session *session, struct team *team, const struct 
 static struct error *measure_each_burst(struct worker *worker)
 {
     worker->burst_seconds = NEW(double, worker->step->iterations);
-    return worker_measure(worker);
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    double off_cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID), start = clock_now();
+    TRY(worker_measure(worker));
+    double wall = clock_now() - start;
+    off_cpu += wall - clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+    getrusage(RUSAGE_THREAD, &after);
+    worker->preempted = after.ru_nivcsw > before.ru_nivcsw && off_cpu > 0.2 * wall;
+    return NULL;
 }
 
 struct rank_time *measure_ranks(const struct session *session, struct team *team,
@@ -294,6 +304,7 @@ struct rank_time *measure_ranks(const struct session *session, struct team *team
         const struct worker *worker = &shift.workers[i / shift.workers->lane.count];
         mine[i].seconds = quantile(worker->burst_seconds, step->iterations, 0.5);
         mine[i].wrong = shift.shares[i].fault.wrong > 0;
+        mine[i].preempted = worker->preempted;
         wrong += mine[i].wrong;
     }
     struct rank_time *all =

@@ -29,6 +29,7 @@ uint64_t warm_up(const struct session *session, struct team *team, const struct 
 struct rank_time {
     double seconds; // per operation, in the median iteration
     bool wrong;
+    bool preempted; // it had to share its CPU meanwhile
 };
 
 // Where every operation is verified: each rank's own time, for process 0 to free; NULL elsewhere.

@@ -48,7 +48,8 @@ struct worker {
     double seconds, issue_seconds; // of all timed operations
     uint64_t ops, timed_ops, verified_ops;
     double *burst_seconds; // for measure_ranks: per operation, in each timed burst
-    double *samples;       // with -I: seconds per operation, for each iteration
+    bool preempted;
+    double *samples; // with -I: seconds per operation, for each iteration
 };
 
 // Operations issued in one go.

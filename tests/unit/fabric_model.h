@@ -29,6 +29,7 @@ struct model {
     bool odd_under_load;
     int odd_from_round; // if not 0
     int corrupt_leaf;   // if not 0: for all that crosses its uplink
+    bool crowded;
     int nics_in_use;    // by each host, if not 0
     double within_leaf; // pairs there are this many times as fast, if not 0
     double noise;       // the relative deviation of a flow
@@ -154,6 +155,7 @@ static inline void model_measure(void *context, const struct round *round, struc
         crossing[b] += a != b;
     }
     for (struct flow *flow = flows; flow < flows + count; flow++) {
+        flow->crowded = model->crowded;
         if (round->kind == ROUND_INSIDE)
             flow->bandwidth = (float)(model->inside[flow->from] * model_noise(model));
         else

@@ -273,6 +273,16 @@ TEST(without_a_topology_a_slow_middle_fails)
     expect(&model, text_format("slow_switch"));
 }
 
+TEST(where_all_share_their_cpus_no_host_is_late_or_slow_inside)
+{
+    struct model model;
+    make(&model, 8, 2, 0);
+    model.crowded = true;
+    model.ports[3].latency_us = 400;
+    model.inside[4] /= 3;
+    expect(&model, text_format("%s", ""));
+}
+
 TEST(a_tournament_holds_each_pair_once)
 {
     enum { MOST = 12 };
@@ -317,6 +327,7 @@ int main(void)
         cmocka_unit_test(a_fast_minority_calls_the_rest_into_question),
         cmocka_unit_test(hosts_that_use_one_nic_of_several_do_not_pass),
         cmocka_unit_test(without_a_topology_a_slow_middle_fails),
+        cmocka_unit_test(where_all_share_their_cpus_no_host_is_late_or_slow_inside),
         cmocka_unit_test(a_tournament_holds_each_pair_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
