@@ -113,10 +113,16 @@ static void judge_doubtful(const struct inquest *inquest, const struct ledger *l
     diagnosis_add(inquest->diagnosis, proven ? WEIGHT_FAULT : WEIGHT_DOUBT, finding);
 }
 
+enum suspicion {
+    SUSPECT_ANY_LOSS,     // one uplink could cause it
+    SUSPECT_A_GREAT_LOSS, // all share it
+    SUSPECT_NO_LOSS       // all share it above the leaves, where fabrics taper as much as they like
+};
+
 // A loss under load is a fault where it exceeds the stated design. With none stated it may be the
 // design, and is taken to be where all uplinks share it and it is no more than is usual.
 static void judge_load(const struct inquest *inquest, struct finding finding, double reached,
-                       int trials, bool could_be_one_fault)
+                       int trials, enum suspicion suspicion)
 {
     double stated = inquest->cluster->oversubscription,
            reference = loaded_reference(inquest->ports);
@@ -124,8 +130,9 @@ static void judge_load(const struct inquest *inquest, struct finding finding, do
         finding_free(&finding);
         return;
     }
-    bool odd = could_be_one_fault ||
-               reached < LEAST_SHARE_UNDER_LOAD * reference / MOST_USUAL_OVERSUBSCRIPTION;
+    bool odd = suspicion == SUSPECT_ANY_LOSS ||
+               (suspicion == SUSPECT_A_GREAT_LOSS &&
+                reached < LEAST_SHARE_UNDER_LOAD * reference / MOST_USUAL_OVERSUBSCRIPTION);
     enum weight weight = stated > 0 ? WEIGHT_FAULT : odd ? WEIGHT_DOUBT : WEIGHT_NOTE;
     finding.kind = weight == WEIGHT_NOTE ? "oversubscribed" : "slow_switch";
     add_shortfall(&finding, reached, reference, "neighbours", trials);
@@ -196,7 +203,10 @@ static void judge_switches(const struct inquest *inquest, int height, enum round
         double reached = best_among(inquest, kind, height, with[STANDING_GOOD], &rounds);
         struct finding finding = about_switches(topology, "", with[STANDING_GOOD]);
         text_append(&finding.message, " carry a pair, under load, at");
-        judge_load(inquest, finding, reached, rounds, counts[STANDING_GOOD] == 2);
+        judge_load(inquest, finding, reached, rounds,
+                   counts[STANDING_GOOD] == 2 ? SUSPECT_ANY_LOSS
+                   : height > 0               ? SUSPECT_NO_LOSS
+                                              : SUSPECT_A_GREAT_LOSS);
     }
     for (size_t i = 0; i < COUNT_OF(with); i++)
         free(with[i]);
@@ -282,7 +292,8 @@ static void judge_far_pairs(const struct inquest *inquest, const struct ledger *
     }
     text_append(&finding.message, ", under load, at");
     judge_load(inquest, finding, members ? total.sum / total.slow : reached,
-               members ? total.slow / members : rounds, members > 0);
+               members ? total.slow / members : rounds,
+               members ? SUSPECT_ANY_LOSS : SUSPECT_A_GREAT_LOSS);
 }
 
 static void blame_link(const struct inquest *inquest, const struct weak_link *link, bool both_ways)

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "harness/session.h"
 #include "job/machine.h"
-#include "probe/gpu_hardware.h"
+#include "probe/gpus.h"
 
 #define CPU_REMEDY "To measure MPI and host memory instead, add --backend mpi"
 
@@ -14,7 +14,9 @@ static bool has_nvidia_hardware(void)
 {
     if (machine_is_simulated())
         return false;
-    if (probe_nvidia_gpus("") > 0)
+    size_t on_the_bus;
+    free(probe_gpus("", &on_the_bus));
+    if (on_the_bus > 0)
         return true;
     const struct memory *cuda = memory_built(MEMORY_CUDA);
     int devices = 0;

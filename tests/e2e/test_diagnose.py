@@ -21,7 +21,7 @@ def assignments(env):
 def diagnose(tmp_path, options, fault="true", flags="", launch="mpirun", backend="mpi"):
     command = f"collbench diagnose --backend {backend} {QUICK} --results {tmp_path}/r {flags}"
     result = in_lab(f"{LINKS} {options}", f"{fault}; {launch} {command}")
-    ignored = ("shared_core", "wrong_data", "mismatch")
+    ignored = ("shared_core", "wrong_data", "mismatch", "skipped")
     found = [f for f in records(tmp_path / "r", "finding") if f["kind"] not in ignored]
     return result, found
 

@@ -87,6 +87,7 @@ def test_every_collective_type_and_op(sweep, gpus):
         for type_ in TYPES
         for op in OPS
         for placement in ("out", "in")
+        if not (gpus == 1 and type_.startswith("f8") and op in ("avg", "mulsum"))  # NCCL has none
     }
     assert {case[:2] for case in cases} == {(c, t) for c in done.seen("collective") for t in TYPES}
 

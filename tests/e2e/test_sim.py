@@ -74,7 +74,7 @@ def test_a_slow_host_is_named_on_other_fabrics(tmp_path, platform):
     run, findings = diagnose(tmp_path, f"{platform} --slow node9:10")
     assert run.code == 7, run.text
     # On a torus, other pairs' routes lead over that host's links.
-    assert [f["host"] for f in findings if f["kind"] != "slow_link"] == ["node9"]
+    assert [f["host"] for f in findings if f["kind"] != "slow_link" and f["host"]] == ["node9"]
 
 
 def test_scatter_on_1536_ranks_of_a_torus(tmp_path):

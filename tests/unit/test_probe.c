@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "probe/environment.h"
-#include "probe/gpu_hardware.h"
+#include "probe/gpus.h"
 #include "probe/memory.h"
 
 TEST(free_memory_is_the_least_of_host_and_cgroups)
@@ -26,17 +26,24 @@ TEST(free_memory_is_the_least_of_host_and_cgroups)
     tree_free(root);
 }
 
+static size_t count_gpus(const char *root)
+{
+    size_t count;
+    free(probe_gpus(root, &count));
+    return count;
+}
+
 TEST(only_nvidia_display_controllers_are_gpus)
 {
     char *root = tree_new();
-    assert_int_equal(probe_nvidia_gpus(root), 0);
+    assert_int_equal(count_gpus(root), 0);
     tree_put(root, "sys/bus/pci/devices/0000:01:00.0/vendor", "0x10de");
     tree_put(root, "sys/bus/pci/devices/0000:01:00.0/class", "0x068000");
     tree_put(root, "sys/bus/pci/devices/0000:02:00.0/vendor", "0x1a03");
     tree_put(root, "sys/bus/pci/devices/0000:02:00.0/class", "0x030000");
-    assert_int_equal(probe_nvidia_gpus(root), 0);
+    assert_int_equal(count_gpus(root), 0);
     tree_put(root, "sys/bus/pci/devices/0000:01:00.0/class", "0x030200");
-    assert_int_equal(probe_nvidia_gpus(root), 1);
+    assert_int_equal(count_gpus(root), 1);
     tree_free(root);
 }
 
