@@ -68,7 +68,7 @@ static void describe_slow_port(struct finding *finding, const struct port_eviden
     bool out = ledger_way(ledger, port, WAY_OUT) == STANDING_SLOW;
     bool in = ledger_way(ledger, port, WAY_IN) == STANDING_SLOW;
     const struct account *account = &ledger->accounts[port][out ? WAY_OUT : WAY_IN];
-    double seen = account->sum / account->slow, expected = account->expected / account->slow;
+    double seen = account->best, expected = account->expected;
     if (by_bandwidth) {
         text_append(&finding->message, " %s at",
                     out && in ? "sends and receives"
@@ -196,8 +196,8 @@ static void blame_insides(struct diagnosis *diagnosis, const struct cluster *clu
             finding_new("slow_host", "host %s runs a collective among its own ranks at",
                         cluster->hosts[host].name);
         finding.host = cluster->hosts[host].name;
-        add_shortfall(&finding, account->sum / account->slow, account->expected / account->slow,
-                      "hosts with as many ranks", account->slow);
+        add_shortfall(&finding, account->best, account->expected, "hosts with as many ranks",
+                      account->slow);
         text_append(&finding.message, ".\nCheck its NVLink and PCIe links, clocks and CPU binding");
         diagnosis->bad_hosts[host] = true;
         diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
@@ -229,8 +229,7 @@ static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *
                     steadiness->trials);
     } else {
         text_append(&finding.message, "runs its slowest rail, when all run at once, at");
-        add_shortfall(&finding, loaded->sum / loaded->slow, loaded->expected / loaded->slow,
-                      "its peers", loaded->slow);
+        add_shortfall(&finding, loaded->best, loaded->expected, "its peers", loaded->slow);
         text_append(&finding.message,
                     ".\nCheck which NIC each rank uses, and the PCIe links that they share");
     }

@@ -41,7 +41,7 @@ static void blame_switch(const struct inquest *inquest, const struct ledger *led
         finding_new("slow_switch", "the uplink of switch %s carries %s at", name,
                     loaded ? "its slowest pair, under load," : "even one pair alone");
     finding.switch_name = name;
-    add_shortfall(&finding, account->sum / account->slow, account->expected / account->slow,
+    add_shortfall(&finding, account->best, account->expected,
                   loaded ? "the other switches" : "pairs within a switch", account->slow);
     text_append(&finding.message,
                 ".\nIts hosts are good. Check its uplinks' state, rates and error "
@@ -275,7 +275,7 @@ static void judge_far_pairs(const struct inquest *inquest, const struct ledger *
         const struct account *account = worse_way(ledger, host);
         members += inquest->excused[host];
         total.slow += inquest->excused[host] ? account->slow : 0;
-        total.sum += inquest->excused[host] ? account->sum : 0;
+        total.best += inquest->excused[host] ? account->best : 0;
     }
     if (groups_known && members == 0)
         return;
@@ -291,7 +291,7 @@ static void judge_far_pairs(const struct inquest *inquest, const struct ledger *
         return;
     }
     text_append(&finding.message, ", under load, at");
-    judge_load(inquest, finding, members ? total.sum / total.slow : reached,
+    judge_load(inquest, finding, members ? total.best / members : reached,
                members ? total.slow / members : rounds,
                members ? SUSPECT_ANY_LOSS : SUSPECT_A_GREAT_LOSS);
 }

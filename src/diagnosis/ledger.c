@@ -112,8 +112,10 @@ static void charge(struct account *account, int partner, double value, double ba
     } else if (partner != account->slow_partner || partner < 0) {
         account->partners = 2;
     }
-    account->sum += value;
-    account->expected += baseline;
+    if (value * account->expected >= account->best * baseline) {
+        account->best = value;
+        account->expected = baseline;
+    }
 }
 
 static void count_slow(struct ledger *ledger, const struct observations *observations)

@@ -27,11 +27,12 @@ enum way { WAY_OUT, WAY_IN, WAY_COUNT };
 
 struct account {
     int seen, fast;
-    int outstanding;      // quiet observations far above the baseline
-    int fast_partner;     // the last one
-    int slow, partners;   // slow with good partners; and how many those were, counted up to 2
-    int slow_partner;     // the first one
-    double sum, expected; // of those slow values, and of their baselines
+    int outstanding;       // quiet observations far above the baseline
+    int fast_partner;      // the last one
+    int slow, partners;    // slow with good partners; and how many those were, counted up to 2
+    int slow_partner;      // the first one
+    double best, expected; // the least slow of those values, which other faults spoiled least, and
+                           // its baseline
 };
 
 struct ledger {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 
 enum { NEIGHBOURS = 4 }; // whose tournament takes FIRST_ROUNDS
 
@@ -72,8 +73,11 @@ void add_retests(struct round *round, const int *parts, int count, const enum st
         int i = (int)((turn + (long)number * count / FIRST_ROUNDS) % count);
         if (standings[parts[i]] != STANDING_DOUBTFUL)
             continue;
-        int partner =
-            nearest_free(is_free, count, (i + distance) % count, number % (good < 3 ? good : 3));
+        // At one fixed distance, two suspects whose routes collide would collide every time.
+        int scatter = (int)(hash_add(hash_add(0, (uint64_t)i), (uint64_t)number) %
+                            (uint64_t)(distance / 4 + 1));
+        int partner = nearest_free(is_free, count, (i + distance + scatter) % count,
+                                   number % (good < 3 ? good : 3));
         if (partner >= 0) {
             add_pair(round, parts[i], parts[partner]);
             is_free[partner] = false;

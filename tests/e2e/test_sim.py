@@ -28,7 +28,7 @@ def diagnose(folder, platform, topology=True):
 
 @pytest.mark.parametrize("topology", [False, True])
 def test_five_slow_hosts_among_1024_are_named(tmp_path, topology):
-    slow = ["node5", "node6", "node300", "node777", "node1023"]
+    slow = ["node3", "node300", "node301", "node700", "node1023"]
     faults = " ".join(f"--slow {host}:10" for host in slow)
     run, findings = diagnose(tmp_path, f"--fat-tree 32x32 {faults}", topology)
     assert run.code == 7, run.text
