@@ -48,7 +48,6 @@ struct rdma_settings {
 struct backend_settings {
     enum registration registration;
     int cta_policy; // -1 for the library's default
-    bool graphs;
     struct rdma_settings rdma;
 };
 

@@ -95,7 +95,6 @@ static struct error *load(struct session *session)
     session->settings = (struct backend_settings){
         .registration = (enum registration)options->registration,
         .cta_policy = or_default(options->cta_policy),
-        .graphs = options->sweep.graph_launches > 0,
         .rdma = {options->rdma_ports, or_default(options->gid_index),
                  or_default(options->service_level), or_default(options->traffic_class),
                  or_default(options->queue_pairs)}};
