@@ -42,6 +42,9 @@ static const struct counter_file files[] = {
     {"statistics/rx_crc_errors", INTERFACE, COUNTER_LINK_ERROR, 64},
     {"carrier_down_count", INTERFACE, COUNTER_LINK_DOWN, 32},
     {"statistics/rx_missed_errors", INTERFACE, COUNTER_LOSS, 64},
+    {"statistics/rx_errors", INTERFACE, COUNTER_LOSS, 64},
+    {"statistics/tx_errors", INTERFACE, COUNTER_LOSS, 64},
+    {"statistics/rx_dropped", INTERFACE, COUNTER_LOSS, 64},
     {"statistics/tx_dropped", INTERFACE, COUNTER_LOSS, 64},
 };
 

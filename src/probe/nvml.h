@@ -5,10 +5,24 @@
 
 #define NVML_LIBRARY "libnvidia-ml.so.1"
 
-enum { NVML_SUCCESS = 0, NVML_NO_PERMISSION = 4, NVML_GPU_IS_LOST = 15, NVML_RESET_REQUIRED = 16 };
-enum { NVML_UNCORRECTED = 1, NVML_VOLATILE = 0 };
+enum {
+    NVML_SUCCESS = 0,
+    NVML_NO_PERMISSION = 4,
+    NVML_MISSING_FUNCTION = 13,
+    NVML_GPU_IS_LOST = 15,
+    NVML_RESET_REQUIRED = 16
+};
+enum { NVML_CORRECTED = 0, NVML_UNCORRECTED = 1, NVML_VOLATILE = 0 };
+enum { NVML_CLOCK_SM = 1, NVML_TEMPERATURE_GPU = 0, NVML_REASON_IDLE = 1, NVML_EVENT_XID = 8 };
 
 struct nvml_device;
+struct nvml_event_set;
+
+struct nvml_event {
+    struct nvml_device *device;
+    unsigned long long type, data;
+    unsigned gpu_instance, compute_instance;
+};
 
 struct nvml_pci {
     char legacy_bus_id[16];
@@ -28,5 +42,12 @@ int nvmlDeviceGetTotalEccErrors(struct nvml_device *device, int error_type, int 
                                 unsigned long long *count);
 int nvmlDeviceGetCurrentClocksThrottleReasons(struct nvml_device *device,
                                               unsigned long long *reasons);
+int nvmlDeviceGetClockInfo(struct nvml_device *device, int clock, unsigned *mhz);
+int nvmlDeviceGetTemperature(struct nvml_device *device, int sensor, unsigned *celsius);
+int nvmlEventSetCreate(struct nvml_event_set **set);
+int nvmlDeviceRegisterEvents(struct nvml_device *device, unsigned long long types,
+                             struct nvml_event_set *set);
+int nvmlEventSetWait_v2(struct nvml_event_set *set, struct nvml_event *event, unsigned wait_ms);
+int nvmlEventSetFree(struct nvml_event_set *set);
 
 #endif
