@@ -1,5 +1,6 @@
-// A stand-in for NVML, with four idle GPUs. NVML_FAULT gives the last one a fault: ecc, hot, nvlink
-// or lost; or it is foreign, for another job's GPU.
+// A stand-in for NVML, with four GPUs, of which the first is idle. NVML_FAULT gives the last one a
+// fault: ecc, corrected, hot, brake, nvlink or lost; or it is foreign, for another job's GPU.
+// NVML_XID makes it report that Xid once, at the second look for events.
 #include "probe/nvml.h"
 
 #include <stdbool.h>
@@ -7,11 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GPUS = 4, NVLINKS = 18, INVALID_ARGUMENT = 2 };
-enum { REASON_IDLE = 0x01, REASON_POWER_CAP = 0x04, REASON_HOT = 0x48 };
+enum { GPUS = 4, NVLINKS = 18, INVALID_ARGUMENT = 2, TIMEOUT = 10 };
+enum { REASON_POWER_CAP = 0x04, REASON_HOT = 0x48, REASON_BRAKE = 0x88 };
 
 struct nvml_device {
     unsigned index;
+};
+
+struct nvml_event_set {
+    struct nvml_device *last;
+    unsigned looks;
 };
 
 static const struct nvml_device devices[GPUS] = {{0}, {1}, {2}, {3}};
@@ -79,12 +85,57 @@ int nvmlDeviceGetTotalEccErrors(struct nvml_device *device, int error_type, int 
                                 unsigned long long *count)
 {
     *count = error_type != NVML_UNCORRECTED || counter_type != NVML_VOLATILE || has(device, "ecc");
+    *count += error_type == NVML_CORRECTED && has(device, "corrected");
     return NVML_SUCCESS;
 }
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(struct nvml_device *device,
                                               unsigned long long *reasons)
 {
-    *reasons = has(device, "hot") ? REASON_HOT : REASON_IDLE | REASON_POWER_CAP;
+    *reasons = device->index == 0 ? NVML_REASON_IDLE : REASON_POWER_CAP;
+    *reasons |= has(device, "hot") ? REASON_HOT : has(device, "brake") ? REASON_BRAKE : 0;
+    return has(device, "lost") ? NVML_GPU_IS_LOST : NVML_SUCCESS;
+}
+
+int nvmlDeviceGetClockInfo(struct nvml_device *device, int clock, unsigned *mhz)
+{
+    *mhz = device->index == 0 ? 345 : has(device, "hot") ? 900 : 1980;
+    return clock == NVML_CLOCK_SM ? NVML_SUCCESS : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetTemperature(struct nvml_device *device, int sensor, unsigned *celsius)
+{
+    *celsius = has(device, "hot") ? 92 : 55;
+    return sensor == NVML_TEMPERATURE_GPU ? NVML_SUCCESS : INVALID_ARGUMENT;
+}
+
+int nvmlEventSetCreate(struct nvml_event_set **set)
+{
+    *set = calloc(1, sizeof **set);
+    return NVML_SUCCESS;
+}
+
+int nvmlDeviceRegisterEvents(struct nvml_device *device, unsigned long long types,
+                             struct nvml_event_set *set)
+{
+    if (types & NVML_EVENT_XID)
+        set->last = device;
+    return NVML_SUCCESS;
+}
+
+int nvmlEventSetWait_v2(struct nvml_event_set *set, struct nvml_event *event, unsigned wait_ms)
+{
+    (void)wait_ms;
+    const char *xid = getenv("NVML_XID");
+    if (++set->looks != 2 || !xid)
+        return TIMEOUT;
+    *event = (struct nvml_event){
+        .device = set->last, .type = NVML_EVENT_XID, .data = strtoull(xid, NULL, 10)};
+    return NVML_SUCCESS;
+}
+
+int nvmlEventSetFree(struct nvml_event_set *set)
+{
+    free(set);
     return NVML_SUCCESS;
 }

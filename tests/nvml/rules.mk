@@ -6,3 +6,4 @@ $(BUILDDIR)/tests/nvml/libnvidia-ml.so.1: $(OBJ)/tests/nvml/nvml.c.o
 	$(Q)$(CC) $(CFLAGS) -shared $^ $(LDFLAGS) -o $@
 
 test-rigs: $(BUILDDIR)/tests/nvml/libnvidia-ml.so.1
+$(BUILDDIR)/tests/test_monitor: | $(BUILDDIR)/tests/nvml/libnvidia-ml.so.1
