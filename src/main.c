@@ -18,6 +18,7 @@ static const struct {
     {"diagnose", command_diagnose,
      "name the host, device, link or switch that is slow or corrupts"},
     {"accept", command_accept, "run doctor, the main collectives and diagnose, for one verdict"},
+    {"soak", command_soak, "verified traffic for hours or days, with a timeline and events"},
 };
 
 static void print_usage(FILE *to)

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "criteria/session.h"
 #include "diagnose/diagnose.h"
 #include "harness/survey.h"
 #include "results/junit.h"
@@ -22,8 +23,6 @@ static struct error *open_files(struct accept *accept, const struct options *opt
     accept->derived_path = options->new_criteria_path;
     if (accept->junit_path)
         TRY(junit_create(accept->junit_path, &accept->junit_file));
-    if (options->criteria_path)
-        TRY(criteria_read(&accept->criteria, options->criteria_path));
     return accept->derived_path ? file_create(accept->derived_path, &accept->derived_file) : NULL;
 }
 
@@ -62,18 +61,7 @@ static void check_diagnosis(struct accept *accept, const struct diagnose *diagno
 static void check_criteria(struct accept *accept, const struct session *session,
                            const struct course *course)
 {
-    const struct fleet *fleet = &session->fleet;
-    struct run_facts facts = {.backend = session->backend->name,
-                              .ranks = (size_t)session_total_ranks(session),
-                              .hosts = NEW(struct host_facts, fleet->count),
-                              .host_count = fleet->count,
-                              .results = course->results,
-                              .result_count = course->result_count};
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct fabric fabric = inventory_fabric(fleet->hosts[i]);
-        facts.hosts[i] = (struct host_facts){fleet->names[i], fleet->hosts[i]->gpu_count,
-                                             (size_t)fabric.nics, fabric.gbps};
-    }
+    struct run_facts facts = session_facts(session, course->results, course->result_count);
     criteria_judge(&accept->criteria, &facts, &accept->checks);
     char *hardware = criteria_for_hardware(&facts);
     accept->derived =
@@ -86,12 +74,7 @@ static void check_criteria(struct accept *accept, const struct session *session,
 static void conclude(struct accept *accept, const struct session *session)
 {
     const struct checks *checks = &accept->checks;
-    for (size_t i = 0; i < checks->count; i++) {
-        const struct check *check = &checks->each[i];
-        if (check->kind)
-            recorder_store(session->recorder,
-                           finding_new(check->kind, "%s: %s", check->name, check->detail));
-    }
+    checks_record(checks, session->recorder);
     recorder_print(session->recorder, checks_summary(checks));
     const struct group *world = &session->job.world;
     accept->faults = group_combine_integer(world, COMBINE_MAX, checks_count(checks, OUTCOME_FAIL));
@@ -119,6 +102,7 @@ static struct error *examine(struct accept *accept, struct session *session,
 struct error *accept_run(struct accept *accept, struct session *session)
 {
     TRY(session_agree(session, session->recorder ? open_files(accept, session->options) : NULL));
+    TRY(criteria_share(&accept->criteria, session));
     TRY(session_open(session));
     session_seat(session, 0);
     struct diagnose diagnose;

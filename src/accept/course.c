@@ -19,19 +19,11 @@ enum { LEAST_TRIALS = 3, MOST_TRIALS = 21 };
 
 static const char *const main_names[] = {"all_reduce", "all_gather", "reduce_scatter", "alltoall"};
 
-// A size that a criterion names. Plain data, so that it can travel between processes.
-struct demand {
-    size_t collective; // an index into `collectives`
-    size_t bytes;
-    bool is_busbw;
-};
-
 struct runner {
     struct course *course;
     struct session *session;
     struct checks *checks;
-    struct demand *demands;
-    size_t demand_count;
+    const struct criteria *criteria;
     struct plan plan;
     struct team team;
     struct network network;
@@ -51,24 +43,11 @@ static bool is_main(const struct collective *collective)
 static bool is_demanded(const struct runner *runner, const struct collective *collective,
                         bool busbw_only)
 {
-    for (size_t i = 0; i < runner->demand_count; i++)
-        if (collectives[runner->demands[i].collective] == collective &&
-            (runner->demands[i].is_busbw || !busbw_only))
+    for (size_t i = 0; i < runner->criteria->count; i++)
+        if (runner->criteria->each[i].collective == collective &&
+            (runner->criteria->each[i].kind == CRITERION_BUSBW || !busbw_only))
             return true;
     return false;
-}
-
-static void share_demands(struct runner *runner, const struct criteria *criteria)
-{
-    const struct group *world = &runner->session->job.world;
-    runner->demands = NEW(struct demand, CRITERIA_MAX_COUNT);
-    for (size_t i = 0; i < criteria->count; i++)
-        for (size_t k = 0; k < COLLECTIVE_COUNT; k++)
-            if (criteria->each[i].collective == collectives[k])
-                runner->demands[runner->demand_count++] = (struct demand){
-                    k, criteria->each[i].bytes, criteria->each[i].kind == CRITERION_BUSBW};
-    group_broadcast(world, 0, &runner->demand_count, sizeof runner->demand_count);
-    group_broadcast(world, 0, runner->demands, runner->demand_count * sizeof *runner->demands);
 }
 
 // A plan for `all` skips what the back end lacks, where a list of names would refuse it.
@@ -104,9 +83,9 @@ static struct error *make_buffers(struct runner *runner)
     size_t most = session->memory == &host_memory ? min_size(on_host, MOST_BYTES) : MOST_BYTES;
     plan->min_bytes = plan->max_bytes = most;
     // A size that cannot fit is no reason to take all memory.
-    for (size_t i = 0; i < runner->demand_count; i++)
-        if (runner->demands[i].bytes <= budget)
-            plan->max_bytes = max_size(plan->max_bytes, runner->demands[i].bytes);
+    for (size_t i = 0; i < runner->criteria->count; i++)
+        if (runner->criteria->each[i].bytes <= budget)
+            plan->max_bytes = max_size(plan->max_bytes, runner->criteria->each[i].bytes);
     TRY(fit_memory(plan, session, &runner->team));
     runner->most_grown = min_size(most, plan->max_bytes);
     team_attach(session, &runner->team);
@@ -246,9 +225,9 @@ static void run_series(struct runner *runner, const struct series *series)
     runner->wrong = false;
     if (is_main(series->collective))
         climb(runner, &step);
-    for (size_t i = 0; i < runner->demand_count; i++)
-        if (collectives[runner->demands[i].collective] == series->collective)
-            meet_demand(runner, &step, runner->demands[i].bytes);
+    for (size_t i = 0; i < runner->criteria->count; i++)
+        if (runner->criteria->each[i].collective == series->collective)
+            meet_demand(runner, &step, runner->criteria->each[i].bytes);
     judge_data(runner, series->collective->name);
 }
 
@@ -293,14 +272,12 @@ static struct error *run_all(struct runner *runner)
 struct error *course_run(struct course *course, struct session *session,
                          const struct criteria *criteria, struct checks *checks)
 {
-    struct runner runner = {.course = course, .session = session, .checks = checks};
+    struct runner runner = {.course = course, .session = session, .checks = checks, .criteria = criteria};
     session_enter(session, "forming the groups");
-    share_demands(&runner, criteria);
     team_form(session, &runner.team, 0);
     struct error *error = run_all(&runner);
     network_free(&runner.network);
     plan_free(&runner.plan);
-    free(runner.demands);
     if (error && !error->agreed)
         return error;
     team_close(session, &runner.team);

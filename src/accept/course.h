@@ -12,7 +12,7 @@ struct course {
     char *thresholds; // lines for a criteria file that a like run passes; in process 0
 };
 
-// All processes call it, after session_seat. The criteria and the checks are process 0's. It makes
+// All processes call it, after session_seat. The checks are process 0's. It makes
 // and releases its own buffers and team.
 struct error *course_run(struct course *course, struct session *session,
                          const struct criteria *criteria, struct checks *checks);

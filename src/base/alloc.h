@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -27,6 +28,9 @@ void *grow(void *items, size_t count, size_t size) NEVER_NULL;
 
 char *text_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 char *text_vformat(const char *format, va_list arguments) NEVER_NULL;
+
+// For long texts: `*text` holds what was written once the stream is closed.
+FILE *text_stream(char **text, size_t *length) NEVER_NULL;
 
 // Adds to `*text`, which may be NULL.
 void text_append(char **text, const char *format, ...) PRINTF_LIKE(2);

@@ -24,5 +24,7 @@ struct date {
 struct date date_local(void);
 // 2027-01-02T12:25:23Z
 struct date date_utc(void);
+// 2027-01-02T12:25:23.250Z
+struct date date_utc_ago(double seconds);
 
 #endif

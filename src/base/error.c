@@ -29,6 +29,13 @@ struct error *error_context(struct error *error, const char *format, ...)
     return error;
 }
 
+struct error *error_agreed(struct error *error)
+{
+    if (error)
+        error->agreed = true;
+    return error;
+}
+
 struct error *error_first(struct error *first, struct error *second)
 {
     if (!first)

@@ -32,6 +32,9 @@ struct error *fail(enum code code, const char *format, ...) PRINTF_LIKE(2)
 // Puts "context: " before the message. NULL passes through.
 struct error *error_context(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
+// For an error that all processes are known to have. NULL passes through.
+struct error *error_agreed(struct error *error);
+
 // For clean-up paths: returns `first` if there is one, and frees the other.
 struct error *error_first(struct error *first, struct error *second);
 

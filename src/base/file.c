@@ -135,3 +135,20 @@ struct error *file_finish(int *descriptor, const char *path, const char *text)
     *descriptor = -1;
     return error;
 }
+
+struct error *file_replace(const char *path, const char *text)
+{
+    char *draft = text_format("%s.XXXXXX", path);
+    int descriptor = mkostemp(draft, O_CLOEXEC);
+    struct error *error = descriptor < 0 ? file_write_error(path) : NULL;
+    if (!error) {
+        fchmod(descriptor, 0644); // its reader is usually another user
+        error = file_finish(&descriptor, path, text);
+        if (!error && rename(draft, path) != 0)
+            error = file_write_error(path);
+        if (error)
+            unlink(draft);
+    }
+    free(draft);
+    return error;
+}

@@ -20,6 +20,8 @@ int file_open_new(const char *path);
 struct error *file_create(const char *path, int *descriptor);
 // Writes `text`, closes the file, and sets `*descriptor` to -1.
 struct error *file_finish(int *descriptor, const char *path, const char *text);
+// Puts `text` at `path` in one step, so that a reader never sees part of it.
+struct error *file_replace(const char *path, const char *text);
 struct error *file_write_error(const char *path);
 
 // Rather than a device or a pipe.

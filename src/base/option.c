@@ -20,6 +20,11 @@ bool option_is_variable(const struct option_row *row)
     return isupper((unsigned char)row->name[0]);
 }
 
+bool option_is_real(const struct option_row *row)
+{
+    return row->kind == OPTION_REAL || row->kind == OPTION_DURATION;
+}
+
 static bool is_flag(const struct option_table *table, const struct option_row *row)
 {
     return option_applies(table, row) && !option_is_variable(row);
@@ -50,7 +55,7 @@ static struct error *check_range(const struct option_row *row, const char *text,
     if (row->lowest == 0 && row->highest == 0)
         return NULL;
     if (value < row->lowest)
-        return fail(CODE_USAGE, "'%s' is below the least value, %.0f", text, row->lowest);
+        return fail(CODE_USAGE, "'%s' is below the least value, %.16g", text, row->lowest);
     if (value > row->highest)
         return fail(CODE_USAGE, "'%s' is above the greatest value, %.0f", text, row->highest);
     return NULL;
@@ -72,6 +77,10 @@ static struct error *parse_value(const struct option_row *row, const char *text,
     case OPTION_REAL:
         if (!parse_real(text, field))
             return fail(CODE_USAGE, "'%s' is not a number", text);
+        return check_range(row, text, *(double *)field);
+    case OPTION_DURATION:
+        if (!parse_duration(text, field))
+            return fail(CODE_USAGE, "'%s' is not a time such as 90s, 30m, 72h or 1h30m", text);
         return check_range(row, text, *(double *)field);
     case OPTION_SIZE:
         if (!parse_size(text, integer))
@@ -104,7 +113,7 @@ struct error *options_set_presets(const struct option_table *table, void *values
             TRY(set(row, row->preset, values));
         else if (row->kind == OPTION_TEXT)
             *(const char **)field = NULL;
-        else if (row->kind == OPTION_REAL)
+        else if (option_is_real(row))
             *(double *)field = OPTION_UNSET;
         else
             *(int64_t *)field = row->kind == OPTION_SWITCH ? 0 : OPTION_UNSET;
@@ -202,7 +211,7 @@ char *option_value(const struct option_row *row, const void *values)
         const char *text = *(const char *const *)field;
         return text ? text_format("%s", text) : NULL;
     }
-    if (row->kind == OPTION_REAL) {
+    if (option_is_real(row)) {
         double real = *(const double *)field;
         return real == OPTION_UNSET ? NULL : text_format("%.15g", real);
     }
@@ -220,7 +229,7 @@ static void print_row(const struct option_row *row)
 {
     static const char *const value_names[] = {
         [OPTION_INTEGER] = "N", [OPTION_HEX] = "HEX", [OPTION_SIZE] = "SIZE",
-        [OPTION_SWITCH] = "",   [OPTION_REAL] = "X",  [OPTION_TEXT] = "TEXT"};
+        [OPTION_SWITCH] = "",   [OPTION_REAL] = "X",  [OPTION_TEXT] = "TEXT", [OPTION_DURATION] = "TIME"};
     char *head = NULL;
     if (row->letter)
         text_append(&head, "-%c, ", row->letter);

@@ -14,6 +14,7 @@ enum option_kind {
     OPTION_CHOICE,  // int64_t: an index into `choices`
     OPTION_SWITCH,  // int64_t: takes no value
     OPTION_REAL,    // double
+    OPTION_DURATION, // double: seconds
     OPTION_TEXT     // const char *
 };
 
@@ -47,6 +48,7 @@ struct operands {
 };
 
 bool option_applies(const struct option_table *table, const struct option_row *row);
+bool option_is_real(const struct option_row *row);
 bool option_is_variable(const struct option_row *row);
 
 struct error *options_set_presets(const struct option_table *table, void *values);

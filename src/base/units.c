@@ -62,6 +62,82 @@ bool parse_size(const char *text, int64_t *bytes)
     return true;
 }
 
+// The seconds in the unit that starts `*text`, which moves past it; 0 if there is none.
+static double take_time_unit(const char **text)
+{
+    static const struct {
+        const char *names;
+        double seconds;
+    } units[] = {{" us ", 1e-6},
+                 {" ms ", 1e-3},
+                 {" s sec secs second seconds ", 1},
+                 {" m min mins minute minutes ", 60},
+                 {" h hr hrs hour hours ", 3600},
+                 {" d day days ", 86400}};
+    char word[16];
+    int length = 0;
+    while (isalpha((unsigned char)(*text)[length]) && length < 12)
+        length++;
+    snprintf(word, sizeof word, " %.*s ", length, *text);
+    *text = after_blanks(*text + length);
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (strcasestr(units[i].names, word))
+            return units[i].seconds;
+    return 0;
+}
+
+// Two fields are refused: Slurm reads them as minutes and seconds, people as hours and minutes.
+static bool parse_clock_time(const char *text, double *seconds)
+{
+    static const double factors[] = {86400, 3600, 60, 1};
+    *seconds = 0;
+    for (int field = strchr(text, '-') ? 0 : 1; field < 4; field++) {
+        char *end;
+        if (!isdigit((unsigned char)*text))
+            return false;
+        *seconds += factors[field] * (double)strtoull(text, &end, 10);
+        if (*end != "-::"[field])
+            return false;
+        text = end + 1;
+    }
+    return true;
+}
+
+bool parse_duration(const char *text, double *seconds)
+{
+    if (strchr(text, ':'))
+        return parse_clock_time(text, seconds);
+    if (parse_real(text, seconds))
+        return *seconds >= 0;
+    *seconds = 0;
+    do {
+        double value;
+        text = leading_real(text, &value);
+        double unit = text ? take_time_unit(&text) : 0;
+        if (unit == 0 || value < 0)
+            return false;
+        *seconds += value * unit;
+    } while (*text);
+    return isfinite(*seconds);
+}
+
+struct label duration_label(double seconds)
+{
+    struct label label;
+    long whole = lround(seconds);
+    if (seconds < 0.9995e-3)
+        snprintf(label.text, sizeof label.text, "%.3g us", 1e6 * seconds);
+    else if (seconds < 0.9995)
+        snprintf(label.text, sizeof label.text, "%.3g ms", 1e3 * seconds);
+    else if (whole < 60)
+        snprintf(label.text, sizeof label.text, "%.3g s", seconds);
+    else if (whole < 3600)
+        snprintf(label.text, sizeof label.text, "%ldm%02lds", whole / 60, whole % 60);
+    else
+        snprintf(label.text, sizeof label.text, "%ldh%02ldm", whole / 3600, whole / 60 % 60);
+    return label;
+}
+
 struct label size_label(size_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

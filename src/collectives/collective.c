@@ -29,6 +29,14 @@ const struct collective *collective_named(const char *name, size_t length)
     return NULL;
 }
 
+size_t collective_index(const struct collective *collective)
+{
+    size_t index = 0;
+    while (index + 1 < COLLECTIVE_COUNT && collectives[index] != collective)
+        index++;
+    return index;
+}
+
 struct shape shape_for(const struct collective *collective, size_t bytes, enum vf_type type,
                        int ranks, int root, const struct traffic *traffic)
 {
@@ -77,4 +85,11 @@ double factor_one(int ranks)
 double factor_others(int ranks)
 {
     return (double)(ranks - 1) / ranks;
+}
+
+double algorithm_bandwidth(const struct collective *collective, int ranks, size_t size,
+                           double time_us)
+{
+    double counted = collective->algorithm_factor ? collective->algorithm_factor(ranks) : 1;
+    return time_us > 0 ? counted * (double)size / time_us / 1e3 : 0;
 }

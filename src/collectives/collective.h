@@ -43,10 +43,17 @@ extern const struct collective pairs;
 // In any letter case, and with or without underscores: "AllToAll" is "alltoall".
 const struct collective *collective_named(const char *name, size_t length);
 
+// Its place in `collectives`.
+size_t collective_index(const struct collective *collective);
+
 // The shape for a requested size, rounded down as nccl-tests rounds it.
 struct shape shape_for(const struct collective *collective, size_t bytes, enum vf_type type,
                        int ranks, int root, const struct traffic *traffic);
 size_t shape_size(const struct collective *collective, const struct shape *shape);
+
+// In GB/s; 0 without a time. Times the bus factor, it is busbw.
+double algorithm_bandwidth(const struct collective *collective, int ranks, size_t size,
+                           double time_us);
 
 void layout_build(struct layout *layout, const struct collective *collective,
                   const struct shape *shape, enum vf_type type, enum vf_op op, int rank);

@@ -19,10 +19,8 @@ struct error *command_verdict(const struct session *session, size_t faults, size
                                                                               : "PASS"));
     if (faults + doubts == 0)
         return NULL;
-    struct error *error = faults ? fail(CODE_FAILED, "found %zu fault%s", faults, plural(faults))
-                                 : fail(CODE_INCONCLUSIVE, "the run was inconclusive");
-    error->agreed = true;
-    return error;
+    return error_agreed(faults ? fail(CODE_FAILED, "found %zu fault%s", faults, plural(faults))
+                                 : fail(CODE_INCONCLUSIVE, "the run was inconclusive"));
 }
 
 enum code command_end_alone(struct error *error)
@@ -50,7 +48,7 @@ static enum code launch(const struct command *command, const struct options *opt
     if (!error)
         error = command->prepare ? command->prepare(options, state) : refuse_operands(options, 0);
     if (options->dry_run || (error && !launcher_detect().name))
-        return command_end_alone(error ? error : command->dry_run(state));
+        return command_end_alone(error ? error : command->dry_run(options, state));
     if (!error)
         load_before_mpi(options);
     struct session session;

@@ -12,7 +12,7 @@ struct command {
     // Optional: checks the operands and reads what needs no job. Without it, none are allowed.
     struct error *(*prepare)(const struct options *options, void *state);
     // For --dry-run, where the command has it.
-    struct error *(*dry_run)(void *state);
+    struct error *(*dry_run)(const struct options *options, void *state);
     // In all processes, once the launch checks have passed.
     struct error *(*run)(struct session *session, void *state);
 };

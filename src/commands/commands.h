@@ -8,6 +8,7 @@ enum code command_sweep(char **arguments);
 enum code command_doctor(char **arguments);
 enum code command_diagnose(char **arguments);
 enum code command_accept(char **arguments);
+enum code command_soak(char **arguments);
 // `program` is the name that we were called by, and starts with the collective's.
 enum code command_perf(char **arguments, const char *program, const char *collective);
 

@@ -44,8 +44,9 @@ static struct error *prepare(const struct options *options, void *context)
                      state->collective ? state->collective : options->operands.words[0]);
 }
 
-static struct error *dry_run(void *context)
+static struct error *dry_run(const struct options *options, void *context)
 {
+    (void)options;
     return sweep_dry_run(&((struct state *)context)->plan);
 }
 

@@ -1,4 +1,4 @@
-// What a cluster must have and reach, as doc/accept.md describes it. Only criteria_read does I/O.
+// What a cluster must have and reach, as doc/accept.md describes it.
 #ifndef CRITERIA_CRITERIA_H
 #define CRITERIA_CRITERIA_H
 
@@ -16,6 +16,10 @@ enum criterion_kind {
     CRITERION_RANKS,
     CRITERION_GPUS,
     CRITERION_NICS,
+    CRITERION_LOSS,
+    CRITERION_STALL,
+    CRITERION_ERRORS,
+    CRITERION_FLAPS,
     CRITERION_BUSBW,
     CRITERION_TIME
 };
@@ -25,7 +29,7 @@ struct criterion {
     char *text;                          // in one spelling, however it was typed
     const struct collective *collective; // of a threshold; otherwise NULL
     size_t bytes;                        // likewise; before a collective rounds it
-    double limit;                        // GB/s, microseconds, or a NIC's Gb/s
+    double limit;                        // in the unit of `text`
     size_t count;
     const char *backend;
     char *host_list; // or NULL, where the hosts are only counted
@@ -50,12 +54,20 @@ struct run_facts {
     size_t host_count;
     const struct result *results;
     size_t result_count;
+    bool is_soak; // which applies its own limits
 };
 
 // Cuts up `text`. Call criteria_free after an error too.
 struct error *criteria_parse(struct criteria *criteria, char *text);
-struct error *criteria_read(struct criteria *criteria, const char *path);
 void criteria_free(struct criteria *criteria);
+
+static inline bool criterion_is_soak_limit(const struct criterion *criterion)
+{
+    return criterion->kind >= CRITERION_LOSS && criterion->kind <= CRITERION_FLAPS;
+}
+
+// The strictest of a soak's limits of this kind, or `preset` if there is none.
+double criteria_limit(const struct criteria *criteria, enum criterion_kind kind, double preset);
 
 // Adds a check for each criterion. A threshold must hold in all results that match, and in one.
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,

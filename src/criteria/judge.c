@@ -1,4 +1,5 @@
 // From criteria and a run's facts to checks.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -160,6 +161,11 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
 {
     for (size_t i = 0; i < criteria->count; i++) {
         const struct criterion *criterion = &criteria->each[i];
+        if (criterion_is_soak_limit(criterion)) {
+            if (!facts->is_soak)
+                checks_add(checks, criterion->text, OUTCOME_SKIPPED, "applies to a soak");
+            continue;
+        }
         char *seen = NULL;
         bool holds = judge(criterion, facts, &seen);
         struct check *check =
@@ -169,4 +175,13 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
             check->kind = criterion->collective ? "below_threshold" : "unexpected";
         free(seen);
     }
+}
+
+double criteria_limit(const struct criteria *criteria, enum criterion_kind kind, double preset)
+{
+    double limit = NAN;
+    for (size_t i = 0; i < criteria->count; i++)
+        if (criteria->each[i].kind == kind)
+            limit = fmin(limit, criteria->each[i].limit);
+    return isnan(limit) ? preset : limit;
 }

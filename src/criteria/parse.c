@@ -12,7 +12,7 @@
 #include "base/units.h"
 #include "criteria/criteria.h"
 
-static const char *const keywords[] = {"backend", "hosts", "ranks", "gpus", "nics"};
+static const char *const keywords[] = {"backend", "hosts", "ranks", "gpus", "nics", "loss", "stall", "errors", "flaps"};
 
 struct unit {
     const char *name;
@@ -22,6 +22,7 @@ struct unit {
 static const struct unit bandwidths[] = {{"", 1}, {"GB/s", 1}, {"MB/s", 1e-3}, {0}};
 static const struct unit times[] = {{"", 1},     {"us", 1},  {"\xc2\xb5s", 1},
                                     {"ms", 1e3}, {"s", 1e6}, {0}};
+static const struct unit percentages[] = {{"%", 1}, {0}};
 static const struct unit rates[] = {{"", 1}, {"Gb/s", 1}, {"Gbps", 1}, {"G", 1}, {0}};
 
 static char *trimmed(char *text)
@@ -122,6 +123,29 @@ static struct error *parse_hardware(struct criterion *criterion, char *value)
     return NULL;
 }
 
+static struct error *parse_soak_limit(struct criterion *criterion, char *comparison)
+{
+    const char *keyword = keywords[criterion->kind];
+    if (strncmp(comparison, "<=", 2) != 0)
+        return fail(CODE_USAGE, "%s needs '<=' and the greatest value", keyword);
+    char *value = trimmed(comparison + 2);
+    double *limit = &criterion->limit;
+    if (criterion->kind == CRITERION_LOSS) {
+        if (!parse_amount(value, percentages, limit) || *limit < 1 || *limit > 90)
+            return fail(CODE_USAGE, "'%.40s' is not a share from 1%% to 90%%", value);
+        criterion->text = text_format("loss <= %g%%", *limit);
+    } else if (criterion->kind == CRITERION_STALL) {
+        if (parse_real(value, limit) || !parse_duration(value, limit) || *limit < 0.1)
+            return fail(CODE_USAGE, "'%.40s' is not a time with its unit, from 100 ms", value);
+        criterion->text = text_format("stall <= %g s", *limit);
+    } else {
+        if (!parse_real(value, limit) || *limit < 0 || *limit != floor(*limit))
+            return fail(CODE_USAGE, "'%.40s' is not a count", value);
+        criterion->text = text_format("%s <= %.0f", keyword, *limit);
+    }
+    return NULL;
+}
+
 static struct error *parse_limit(struct criterion *criterion, char *comparison)
 {
     bool is_time = criterion->kind == CRITERION_TIME;
@@ -157,18 +181,17 @@ static struct error *parse_threshold(struct criterion *criterion, char *rest)
 
 static struct error *parse_line(struct criterion *criterion, char *line)
 {
-    size_t length = strcspn(line, " :=");
+    size_t length = strcspn(line, " :=<");
     char *rest = line + length + strspn(line + length, " :=");
-    line[length] = '\0';
     for (size_t kind = 0; kind < COUNT_OF(keywords); kind++)
-        if (strcasecmp(line, keywords[kind]) == 0) {
+        if (length == strlen(keywords[kind]) && strncasecmp(line, keywords[kind], length) == 0) {
             criterion->kind = (enum criterion_kind)kind;
-            return parse_hardware(criterion, rest);
+            return criterion_is_soak_limit(criterion) ? parse_soak_limit(criterion, rest) : parse_hardware(criterion, rest);
         }
     criterion->collective = collective_named(line, length);
     if (!criterion->collective)
-        return fail(CODE_USAGE, "'%.40s' is not a collective, backend, hosts, ranks, gpus or nics",
-                    line);
+        return fail(CODE_USAGE, "'%.*s' is not a collective, backend, hosts, ranks, gpus, nics, loss, stall, errors or flaps",
+                    (int)min_size(length, 40), line);
     return parse_threshold(criterion, rest);
 }
 
@@ -187,16 +210,6 @@ struct error *criteria_parse(struct criteria *criteria, char *text)
     }
     // A file that was cut short must not pass for one whose demands were met.
     return criteria->count ? NULL : fail(CODE_USAGE, "holds no criteria");
-}
-
-struct error *criteria_read(struct criteria *criteria, const char *path)
-{
-    char *text;
-    *criteria = (struct criteria){0};
-    TRY(file_read_text(path, CRITERIA_MAX_FILE, &text));
-    struct error *error = criteria_parse(criteria, text);
-    free(text);
-    return error_context(error, "%s", path);
 }
 
 void criteria_free(struct criteria *criteria)

@@ -96,7 +96,12 @@ static void name_nics(struct diagnose *diagnose, const struct range *range)
     char *mine = allocate((size_t)all->count, length);
     for (int i = 0; i < all->count; i++)
         memcpy(mine + (size_t)i * length, all->endpoints[i].port, length);
-    diagnose->nics = group_gather(&range->session->job.world, mine, (size_t)all->count * length);
+    char *nics = group_gather(&range->session->job.world, mine, (size_t)all->count * length);
+    // Names from an earlier run stay, since findings may point to them.
+    if (diagnose->nics)
+        free(nics);
+    else
+        diagnose->nics = nics;
     for (int i = 0; i < diagnose->cluster.port_count; i++) {
         struct cluster_port *port = &diagnose->cluster.ports[i];
         const char *nic = diagnose->nics + (size_t)port->rank * length;
@@ -182,6 +187,9 @@ static struct error *lead(struct diagnose *diagnose, struct range *range)
 struct error *diagnose_run(struct diagnose *diagnose, struct session *session)
 {
     struct range range;
+    diagnosis_free(&diagnose->diagnosis);
+    diagnose->diagnosis = (struct diagnosis){0};
+    diagnose->faults = diagnose->doubts = 0;
     struct error *error = range_open(&range, session);
     if (!error) {
         name_nics(diagnose, &range);

@@ -7,6 +7,15 @@
 // The data starts a page into its buffer, behind the guard, and so is as aligned as the buffer.
 #define LEAD_BYTES ((size_t)4096)
 
+struct arrangement arrangement_for(const struct session *session,
+                                   const struct collective *collective)
+{
+    return (struct arrangement){.symmetric = session->settings.registration == REGISTER_WINDOWS,
+                                .staged = session->backend->in_place(collective->primitive) ==
+                                          IN_PLACE_STAGED,
+                                .unalign = (size_t)session->options->sweep.unalign};
+}
+
 struct footprint footprint_of(const struct layout *layout, size_t size, bool in_place,
                               const struct arrangement *arrangement)
 {

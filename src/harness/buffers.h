@@ -15,6 +15,9 @@ struct arrangement {
     size_t unalign; // elements
 };
 
+struct arrangement arrangement_for(const struct session *session,
+                                   const struct collective *collective);
+
 // The bytes of one slot in each buffer.
 struct footprint {
     size_t bytes[ROLE_COUNT];

@@ -16,7 +16,7 @@ static json_t *setting(const struct option_row *row, const struct options *optio
     json_t *json;
     if (!text || row->kind == OPTION_TEXT || row->kind == OPTION_CHOICE)
         json = json_text(text);
-    else if (row->kind == OPTION_REAL)
+    else if (option_is_real(row))
         json = json_number(*(const double *)field);
     else if (row->kind == OPTION_SWITCH)
         json = json_boolean(*(const int64_t *)field);

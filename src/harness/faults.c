@@ -59,7 +59,7 @@ static void narrow_to_step(struct options *options, const struct step *step,
 }
 
 // The data follows from the seed and the step alone, so this command sends the same bits. A sweep
-// repeats the one step; any other command repeats as a whole.
+// repeats the one step, also for a soak of the whole job; any other command repeats as a whole.
 static char *repeat_command(const struct session *session, const struct step *step,
                             const struct fault *fault)
 {
@@ -67,7 +67,11 @@ static char *repeat_command(const struct session *session, const struct step *st
     options.seed = (int64_t)session->seed;
     options.backend = session->backend_id;
     options.results_path = options.json_path = options.exclude_path = NULL;
-    options.junit_path = options.new_criteria_path = NULL;
+    options.junit_path = options.new_criteria_path = options.soak.metrics_path = NULL;
+    if (options.table.command == COMMAND_SOAK && options.soak.group_hosts == OPTION_UNSET) {
+        options.table.command = COMMAND_SWEEP;
+        options.sweep.iterations = (int64_t)step->iterations;
+    }
     if (options.table.command & (COMMAND_PERF | COMMAND_SWEEP))
         narrow_to_step(&options, step, fault);
 
@@ -78,10 +82,13 @@ static char *repeat_command(const struct session *session, const struct step *st
     if (variables)
         text_append(&line, " env%s", variables);
     add_word(&line, "", options.arguments[0]);
-    if (options.table.command != COMMAND_PERF)
+    if (options.table.command == COMMAND_SWEEP) {
+        text_append(&line, " sweep %s", step->collective->name);
+    } else if (options.table.command != COMMAND_PERF) {
         add_word(&line, "", options.arguments[1]);
-    if (options.table.command == COMMAND_SWEEP)
-        add_word(&line, "", step->collective->name);
+        for (size_t i = 0; i < options.operands.count; i++)
+            add_word(&line, "", options.operands.words[i]);
+    }
     add_options(&line, &options, false);
     memmove(line, line + 1, strlen(line));
     free(variables);
@@ -131,8 +138,9 @@ static struct finding describe(const struct session *session, const struct step 
         fault->rank, job_host_of_rank(job, fault->rank), fault->wrong, plural(fault->wrong),
         step->collective->name, fault->size, vf_type_names[step->type], vf_op_names[step->op],
         step->in_place ? "in place" : "out of place", part_names[fault->part]);
-    if (fault->iteration)
-        text_append(&finding.message, ", iteration %" PRIu64, fault->iteration);
+    uint64_t iteration = fault->iteration ? step->earlier + fault->iteration : 0;
+    if (iteration)
+        text_append(&finding.message, ", iteration %" PRIu64, iteration);
     if (ranks_affected > 1)
         text_append(&finding.message, "; %zu ranks have wrong data", ranks_affected);
     add_element(&finding.message, job, fault, expected, actual);
@@ -152,7 +160,7 @@ static struct finding describe(const struct session *session, const struct step 
         "op", vf_op_names[step->op],
         "placement", step->in_place ? "in" : "out",
         "phase", part_names[fault->part],
-        "iteration", fault->iteration ? json_integer((json_int_t)fault->iteration) : json_null(),
+        "iteration", iteration ? json_integer((json_int_t)iteration) : json_null(),
         "buffer", buffers[fault->tally],
         "offset", (json_int_t)fault->offset,
         "expected", expected,

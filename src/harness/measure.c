@@ -7,16 +7,7 @@
 #include "analysis/statistics.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "harness/worker.h"
-
-// A step under way in this process.
-struct shift {
-    struct error *(*task)(struct worker *worker);
-    struct shape shape;
-    struct worker *workers;
-    int threads;
-    struct share *shares;
-};
+#include "harness/shift.h"
 
 // The threads' figures, in a form that two reductions combine.
 enum { SUM_TIME, SUM_FIRST_TIME, SUM_THREADS, SUM_WRONG, SUM_FAILED, SUM_COUNT };
@@ -24,115 +15,6 @@ enum { MAX_TIME, MAX_NEGATED_TIME, MAX_COUNT };
 struct figures {
     double sums[SUM_COUNT], maxima[MAX_COUNT];
 };
-
-struct arrangement arrangement_for(const struct session *session,
-                                   const struct collective *collective)
-{
-    return (struct arrangement){.symmetric = session->settings.registration == REGISTER_WINDOWS,
-                                .staged = session->backend->in_place(collective->primitive) ==
-                                          IN_PLACE_STAGED,
-                                .unalign = (size_t)session->options->sweep.unalign};
-}
-
-static uint64_t seed_of(const struct session *session, const struct team *team,
-                        const struct step *step)
-{
-    const uint64_t parts[] = {session->seed + step->cycle,
-                              step->type,
-                              step->op,
-                              (uint64_t)(step->collective->rooted ? step->root : 0),
-                              step->bytes,
-                              step->in_place,
-                              (uint64_t)team->colour};
-    uint64_t seed = hash_text(0, step->collective->name);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        seed = hash_add(seed, parts[i]);
-    return seed;
-}
-
-static struct error *work(void *context, int thread, struct pulse *pulse)
-{
-    const struct shift *shift = context;
-    struct worker *worker = &shift->workers[thread];
-    const struct step *step = worker->step;
-    const struct backend *backend = worker->session->backend;
-    struct arrangement arrangement = arrangement_for(worker->session, step->collective);
-    worker->pulse = pulse;
-    for (int i = 0; i < worker->lane.count; i++) {
-        struct endpoint *endpoint = &worker->lane.endpoints[i];
-        struct share *share = &worker->shares[i];
-        layout_build(&share->layout, step->collective, &shift->shape, step->type, step->op,
-                     endpoint->rank);
-        struct footprint footprint =
-            footprint_of(&share->layout, worker->size, step->in_place, &arrangement);
-        endpoint->call = call_for(share->rank, &share->layout, &footprint, step->in_place,
-                                  &arrangement, share->areas);
-        share->call = &endpoint->call;
-    }
-    pulse_move(pulse, ACTIVITY_CALLING, 0);
-    struct error *error = backend->prepare && !step->idle ? backend->prepare(&worker->lane) : NULL;
-    return error_context(error ? error : shift->task(worker), "%s, %zu bytes",
-                         step->collective->name, worker->size);
-}
-
-static void enter(const struct session *session, const struct team *team, const struct shift *shift,
-                  const char *phase, int threads)
-{
-    const struct worker *first = shift->workers;
-    watchdog_enter(session->watchdog, &(struct station){.phase = phase,
-                                                        .collective = first->step->collective->name,
-                                                        .size = first->size,
-                                                        .group = team->colour,
-                                                        .threads = threads,
-                                                        .limit = OPERATION_LIMIT});
-}
-
-static struct shift run_shift(const struct session *session, struct team *team,
-                              const struct step *step, struct error *(*task)(struct worker *))
-{
-    const struct table_settings *sweep = &session->options->sweep;
-    struct shift shift = {.task = task,
-                          .shape = step_shape(step, step->idle ? 0 : step->bytes, team->ranks),
-                          .workers = NEW(struct worker, sweep->threads),
-                          .threads = (int)sweep->threads,
-                          .shares = NEW(struct share, session->rank_count)};
-    struct shape widest = step_shape(step, step->span, team->ranks);
-    size_t size = shape_size(step->collective, &shift.shape);
-    size_t slots = size ? max_size(shape_size(step->collective, &widest) / size, 1) : 1;
-    for (int i = 0; i < session->rank_count; i++)
-        shift.shares[i].rank = &session->ranks[i];
-    for (int i = 0; i < shift.threads; i++)
-        shift.workers[i] =
-            (struct worker){.session = session,
-                            .team = team,
-                            .step = step,
-                            .thread = i,
-                            .lane = team_lane(session, team, i),
-                            .shares = shift.shares + i * sweep->gpus,
-                            .size = size,
-                            .slots = slots,
-                            .seed = seed_of(session, team, step),
-                            .pace = team->pace,
-                            .samples = sweep->per_iteration ? NEW(double, step->iterations) : NULL};
-    enter(session, team, &shift, step->in_place ? "in place" : "out of place", shift.threads);
-    crew_run(session->crew, work, &shift);
-    team->pace = shift.workers[0].pace;
-    enter(session, team, &shift, "collecting the results", 0);
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
-    return shift;
-}
-
-static void shift_free(const struct session *session, struct shift *shift)
-{
-    for (int i = 0; i < session->rank_count; i++)
-        layout_free(&shift->shares[i].layout);
-    for (int i = 0; i < shift->threads; i++) {
-        free(shift->workers[i].samples);
-        free(shift->workers[i].burst_seconds);
-    }
-    free(shift->shares);
-    free(shift->workers);
-}
 
 static double per_operation_us(const struct worker *worker, double seconds)
 {
@@ -198,8 +80,7 @@ static struct result result_of(const struct shift *shift, const struct figures *
                             .verified_ops = worker->verified_ops,
                             .wrong = (uint64_t)figures->sums[SUM_WRONG]};
     name_result(&result, step);
-    double counted = collective->algorithm_factor ? collective->algorithm_factor(ranks) : 1;
-    result.algbw = result.time_us > 0 ? counted * (double)result.size / result.time_us / 1e3 : 0;
+    result.algbw = algorithm_bandwidth(collective, ranks, result.size, result.time_us);
     result.busbw = result.algbw * collective->bus_factor(ranks);
     return result;
 }
@@ -250,7 +131,7 @@ static bool sends_to_others(const struct layout *layout)
 void measure(const struct session *session, struct team *team, const struct step *step,
              struct measurement *measurement)
 {
-    struct shift shift = run_shift(session, team, step, worker_measure);
+    struct shift shift = shift_run(session, team, step, worker_measure, NULL);
     struct figures figures = combine(&shift, &session->job.world);
     *measurement = (struct measurement){
         .overall = result_of(&shift, &figures),
@@ -270,7 +151,7 @@ void measure(const struct session *session, struct team *team, const struct step
 
 uint64_t warm_up(const struct session *session, struct team *team, const struct step *step)
 {
-    struct shift shift = run_shift(session, team, step, worker_warm_up);
+    struct shift shift = shift_run(session, team, step, worker_warm_up, NULL);
     uint64_t failed = 0;
     if (session->options->verify == VERIFY_ALL)
         failed = (uint64_t)combine(&shift, &session->job.world).sums[SUM_FAILED];
@@ -280,13 +161,13 @@ uint64_t warm_up(const struct session *session, struct team *team, const struct 
     return failed;
 }
 
-static struct error *measure_each_burst(struct worker *worker)
+static struct error *measure_each_burst(struct worker *worker, void *context)
 {
     worker->burst_seconds = NEW(double, worker->step->iterations);
     struct rusage before, after;
     getrusage(RUSAGE_THREAD, &before);
     double off_cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID), start = clock_now();
-    TRY(worker_measure(worker));
+    TRY(worker_measure(worker, context));
     double wall = clock_now() - start;
     off_cpu += wall - clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     getrusage(RUSAGE_THREAD, &after);
@@ -297,7 +178,7 @@ static struct error *measure_each_burst(struct worker *worker)
 struct rank_time *measure_ranks(const struct session *session, struct team *team,
                                 const struct step *step)
 {
-    struct shift shift = run_shift(session, team, step, measure_each_burst);
+    struct shift shift = shift_run(session, team, step, measure_each_burst, NULL);
     struct rank_time *mine = NEW(struct rank_time, session->rank_count);
     uint64_t wrong = 0;
     for (int i = 0; i < session->rank_count; i++) {

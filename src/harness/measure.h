@@ -17,9 +17,6 @@ struct measurement {
     struct spread spread;
 };
 
-struct arrangement arrangement_for(const struct session *session,
-                                   const struct collective *collective);
-
 // All processes call these. Wrong data is reported as it is found.
 void measure(const struct session *session, struct team *team, const struct step *step,
              struct measurement *measurement);

@@ -18,11 +18,16 @@
 #define CHOICE(field, names, count)                                                                \
     OPTION_CHOICE, AT(field), .choices = (names), .choice_count = (count)
 #define NONZERO(field) INTEGER(field, INT_MIN, INT_MAX), .preset = "0"
+#define TIME(field, low) OPTION_DURATION, AT(field), .lowest = (low), .highest = 366 * 86400
 #define TEXT(field) OPTION_TEXT, AT(field)
 #define SWITCH(field) OPTION_SWITCH, AT(field)
 
 #define SWEEPS .commands = (COMMAND_PERF | COMMAND_SWEEP)
 #define MEASURING .commands = ~(unsigned)COMMAND_DOCTOR
+#define SOAKING .commands = COMMAND_SOAK
+#define SWEEPS_AND_SOAK .commands = (COMMAND_PERF | COMMAND_SWEEP | COMMAND_SOAK)
+#define BLAMERS (COMMAND_DIAGNOSE | COMMAND_ACCEPT | COMMAND_SOAK)
+#define BLAMING .commands = BLAMERS
 #define DIAGNOSING .commands = (COMMAND_DIAGNOSE | COMMAND_ACCEPT)
 #define ACCEPTING .commands = COMMAND_ACCEPT
 #define MAX_SAMPLES 10000000
@@ -32,6 +37,29 @@ static const char *const verifications[] = {"after", "all"};
 
 // clang-format off
 static const struct option_row rows[] = {
+    {0, "duration", TIME(soak.duration, 0.1), .preset = "1h", SOAKING,
+     .help = "such as 90s, 30m, 72h, 7d or 1h30m"},
+    {0, "window", TIME(soak.window, 0.01), .preset = "1s", SOAKING,
+     .help = "the timeline's step"},
+    {0, "lasting", TIME(soak.lasting, 0.1), .preset = "10s", SOAKING,
+     .help = "a loss of this length is diagnosed, and fails the soak"},
+    {0, "log-every", TIME(soak.log_every, 0.01), .preset = "1m", SOAKING,
+     .help = "time between status lines in the output"},
+    {0, "prometheus", TEXT(soak.metrics_path), .per_process = true, SOAKING,
+     .help = "keep this textfile for node_exporter up to date"},
+    {0, "group-hosts", INTEGER(soak.group_hosts, 1, VF_MAX_RANKS), SOAKING,
+     .help = "run in random groups of this many hosts [the whole job]"},
+    {0, "shuffle", TIME(soak.shuffle_every, 0.1), SOAKING,
+     .help = "time between new draws of those groups [10m]"},
+    {'b', "minbytes", SIZE(soak.min_bytes, 1), SOAKING,
+     .help = "first size [a tiny one, and one that loads the fabric]"},
+    {'e', "maxbytes", SIZE(soak.max_bytes, 1), SOAKING,
+     .help = "last size"},
+    {'f', "stepfactor", INTEGER(soak.step_factor, 2, INT_MAX), .preset = "2", SOAKING,
+     .help = "factor between sizes"},
+    {0, "placement", CHOICE(soak.placement, placements, 3), .preset = "out", SOAKING,
+     .help = "out of place, in place, or both"},
+
     {'b', "minbytes", SIZE(sweep.min_bytes, 1), .preset = "32M", SWEEPS,
      .help = "first size"},
     {'e', "maxbytes", SIZE(sweep.max_bytes, 1), .preset = "32M", SWEEPS,
@@ -55,8 +83,8 @@ static const struct option_row rows[] = {
     {'c', "check", INTEGER(sweep.checks, 0, INT_MAX), .preset = "1", SWEEPS,
      .help = "check runs per size; 0 verifies nothing"},
     {'d', "datatype", CHOICE(type, vf_type_names, VF_TYPE_COUNT), .takes_all = true,
-     .preset = "float", SWEEPS, .help = "element type"},
-    {'o', "op", CHOICE(op, vf_op_names, VF_COPY), .takes_all = true, .preset = "sum", SWEEPS,
+     .preset = "float", SWEEPS_AND_SOAK, .help = "element type"},
+    {'o', "op", CHOICE(op, vf_op_names, VF_COPY), .takes_all = true, .preset = "sum", SWEEPS_AND_SOAK,
      .help = "reduction"},
     {'r', "root", INTEGER(root, -1, INT_MAX), .takes_all = true, .preset = "0", SWEEPS,
      .help = "root rank; all or -1 for each in turn"},
@@ -103,6 +131,8 @@ static const struct option_row rows[] = {
      .help = "write records to this new file, as JSON Lines"},
     {0, "verify", CHOICE(verify, verifications, 2), .preset = "after", SWEEPS,
      .help = "after the timed loop, or all operations with the clock stopped between"},
+    {0, "verify", CHOICE(only_verify, verifications + VERIFY_ALL, 1), .preset = "all", BLAMING,
+     .help = "this command always verifies every operation"},
     {0, "placement", CHOICE(placement, placements, 3), .preset = "both", SWEEPS,
      .help = "out of place, in place, or both"},
     {0, "seed", INTEGER(seed, 0, 9e15), MEASURING,
@@ -113,7 +143,7 @@ static const struct option_row rows[] = {
      .help = "measure groups of these numbers of hosts, such as 2,4,8,all"},
     {0, "service-levels", TEXT(service_levels), .commands = COMMAND_SWEEP,
      .help = "verbs: measure each of these service levels, such as 0,1,2"},
-    {0, "topology", TEXT(topology_path), .per_process = true, DIAGNOSING,
+    {0, "topology", TEXT(topology_path), .per_process = true, BLAMING,
      .help = "Slurm's topology.conf, so that switches are tested and named"},
     {0, "all-pairs", SWITCH(all_pairs), DIAGNOSING,
      .help = "measure every pair of hosts [up to 16 hosts]"},
@@ -125,9 +155,10 @@ static const struct option_row rows[] = {
      .help = "messages in a trial, whose median counts"},
     {0, "tolerance", REAL(tolerance_percent, 1, 50), .preset = "5", DIAGNOSING,
      .help = "the loss, in percent, that makes a fault"},
-    {0, "oversubscription", REAL(oversubscription, 1, 1000), DIAGNOSING,
+    {0, "oversubscription", REAL(oversubscription, 1, 1000), BLAMING,
      .help = "that the uplinks are built for; more is a fault"},
-    {0, "criteria", TEXT(criteria_path), .per_process = true, ACCEPTING,
+    {0, "criteria", TEXT(criteria_path), .per_process = true,
+     .commands = COMMAND_ACCEPT | COMMAND_SOAK,
      .help = "thresholds and expected hardware"},
     {0, "write-criteria", TEXT(new_criteria_path), .per_process = true, ACCEPTING,
      .help = "derive such a file from this run, if it passes"},
@@ -145,9 +176,9 @@ static const struct option_row rows[] = {
      .help = "verbs: RoCE traffic class, which is 4 x DSCP + ECN [0]"},
     {0, "queue-pairs", INTEGER(queue_pairs, 1, 64), MEASURING,
      .help = "verbs: queue pairs for each peer [1]"},
-    {0, "dry-run", SWITCH(dry_run), SWEEPS,
+    {0, "dry-run", SWITCH(dry_run), SWEEPS_AND_SOAK,
      .help = "print the plan and the memory per rank; run nothing"},
-    {0, "ranks", INTEGER(dry_ranks, 1, VF_MAX_RANKS), SWEEPS,
+    {0, "ranks", INTEGER(dry_ranks, 1, VF_MAX_RANKS), SWEEPS_AND_SOAK,
      .help = "ranks that --dry-run plans for"},
     {0, "allow-singleton", SWITCH(allow_singleton),
      .help = "let each of a launcher's processes run alone"},
@@ -252,8 +283,10 @@ struct error *options_read(struct options *options, enum command_bit command, ch
     *options = (struct options){
         .table = {rows, COUNT_OF(rows), command}, .arguments = arguments, .first_flag = first_flag};
     TRY(options_parse(&options->table, arguments + first_flag, options, &options->operands));
-    if (command & (COMMAND_DIAGNOSE | COMMAND_ACCEPT))
+    if (command & BLAMERS)
         options->verify = VERIFY_ALL;
+    if (command == COMMAND_SOAK)
+        options->placement = options->soak.placement;
     TRY(refuse_conflicts(options));
     drop_what_cannot_apply(options);
     return NULL;

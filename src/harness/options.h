@@ -10,13 +10,21 @@ enum command_bit {
     COMMAND_SWEEP = 2,
     COMMAND_DOCTOR = 4,
     COMMAND_DIAGNOSE = 8,
-    COMMAND_ACCEPT = 16
+    COMMAND_ACCEPT = 16,
+    COMMAND_SOAK = 32
 };
 
 enum placement { PLACEMENT_OUT, PLACEMENT_IN, PLACEMENT_BOTH };
 enum verify { VERIFY_AFTER, VERIFY_ALL };
 enum average { AVERAGE_FIRST, AVERAGE_MEAN, AVERAGE_MIN, AVERAGE_MAX };
 enum blocking { BLOCKING_OFF, BLOCKING_BARRIER, BLOCKING_WAIT, BLOCKING_ITERATION };
+
+// Times are in seconds.
+struct soak_settings {
+    double duration, window, lasting, log_every, shuffle_every;
+    int64_t min_bytes, max_bytes, step_factor, placement, group_hosts;
+    const char *metrics_path;
+};
 
 // Numbers without a default are OPTION_UNSET until given.
 struct options {
@@ -27,6 +35,7 @@ struct options {
     const char *json_path;
 
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
+    int64_t only_verify; // where --verify has one choice
     const char *results_path;
     double link_rate;
 
@@ -36,6 +45,8 @@ struct options {
     double tolerance_percent, oversubscription;
     const char *topology_path, *exclude_path;
     const char *criteria_path, *new_criteria_path, *junit_path;
+
+    struct soak_settings soak;
 
     const char *rdma_ports;
     int64_t gid_index, service_level, traffic_class, queue_pairs;

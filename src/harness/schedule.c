@@ -38,6 +38,8 @@ static struct error *run_verified(struct worker *worker, struct burst burst, uin
         TRY(worker_settle(worker));
         TRY(burst_run(worker, &burst));
         TRY(verify_check(worker, &burst, false));
+        if (worker->attendance && burst.part == PART_TIMED)
+            worker->presences[burst.first] = attendance_mark(worker->attendance);
     }
     burst_release(worker, &burst);
     return NULL;
@@ -86,14 +88,16 @@ static struct error *verify_after(struct worker *worker)
     return run_verified(worker, check, (uint64_t)sweep->checks);
 }
 
-struct error *worker_measure(struct worker *worker)
+struct error *worker_measure(struct worker *worker, void *unused)
 {
+    (void)unused;
     bool all = worker->session->options->verify == VERIFY_ALL && is_checked(worker);
     return all ? verify_all(worker) : verify_after(worker);
 }
 
-struct error *worker_warm_up(struct worker *worker)
+struct error *worker_warm_up(struct worker *worker, void *unused)
 {
+    (void)unused;
     struct burst burst = untimed_burst(worker->step->iterations);
     if (worker->session->options->verify == VERIFY_ALL && is_checked(worker))
         return run_verified(worker, burst, burst.iterations);

@@ -3,9 +3,11 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "harness/limits.h"
 #include "harness/survey.h"
 #include "job/census.h"
@@ -29,6 +31,20 @@ struct error *session_agree(const struct session *session, struct error *mine)
     struct error *error = job_agree(&session->job, mine);
     pulse_move(session->pulse, ACTIVITY_MEETING, 0);
     return error;
+}
+
+struct error *session_read_text(const struct session *session, const char *path, size_t limit,
+                                char **text)
+{
+    *text = NULL;
+    bool reads = job_is_first(&session->job) && path;
+    TRY(session_agree(session, reads ? file_read_text(path, limit, text) : NULL));
+    size_t bytes = *text ? strlen(*text) + 1 : 0;
+    group_broadcast(&session->job.world, 0, &bytes, sizeof bytes);
+    if (bytes > 0 && !*text)
+        *text = NEW(char, bytes);
+    group_broadcast(&session->job.world, 0, *text, bytes);
+    return NULL;
 }
 
 void session_note(const struct session *session, const char *kind, const char *text)

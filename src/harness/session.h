@@ -54,6 +54,11 @@ void session_enter(const struct session *session, const char *phase);
 // job_agree, which shows the watchdog that this process has done its part.
 struct error *session_agree(const struct session *session, struct error *mine);
 
+// Process 0 reads its file at `path`, and all get the text, to free: NULL if it has no path. Errors
+// are agreed.
+struct error *session_read_text(const struct session *session, const char *path, size_t limit,
+                                char **text);
+
 // All processes call it, with what is amiss here or NULL. Each text becomes one finding, which
 // names the ranks that gave it and goes on with the text.
 void session_note(const struct session *session, const char *kind, const char *text);

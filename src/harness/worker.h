@@ -2,6 +2,7 @@
 #ifndef HARNESS_WORKER_H
 #define HARNESS_WORKER_H
 
+#include "harness/attendance.h"
 #include "harness/buffers.h"
 #include "harness/team.h"
 
@@ -47,8 +48,10 @@ struct worker {
 
     double seconds, issue_seconds; // of all timed operations
     uint64_t ops, timed_ops, verified_ops;
-    double *burst_seconds; // for measure_ranks: per operation, in each timed burst
+    double *burst_seconds; // if wanted: per operation, in each timed burst
     bool preempted;
+    struct attendance *attendance; // for measure_laps, in the main thread
+    struct presence_times *presences; // from it, for each timed burst
     double *samples; // with -I: seconds per operation, for each iteration
 };
 
@@ -74,8 +77,8 @@ struct error *verify_poison(struct worker *worker, const struct burst *burst);
 struct error *verify_check(struct worker *worker, const struct burst *burst, bool guards_only);
 
 // What a thread does in a step, and in a warm-up (schedule.c).
-struct error *worker_measure(struct worker *worker);
-struct error *worker_warm_up(struct worker *worker);
+struct error *worker_measure(struct worker *worker, void *unused);
+struct error *worker_warm_up(struct worker *worker, void *unused);
 
 // All processes call it; process 0 reports the faults (faults.c).
 void report_faults(const struct session *session, const struct step *step,

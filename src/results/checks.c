@@ -8,6 +8,8 @@
 
 enum { CHECKS_SHOWN = 10, LINES_SHOWN = 4 };
 
+const char *const outcome_names[] = {"pass", "skipped", "inconclusive", "fail", "error"};
+
 struct check *checks_add(struct checks *checks, const char *name, enum outcome outcome,
                          const char *format, ...)
 {
@@ -37,6 +39,16 @@ void checks_free(struct checks *checks)
     free(checks->each);
 }
 
+void checks_record(const struct checks *checks, struct recorder *recorder)
+{
+    for (size_t i = 0; i < checks->count; i++) {
+        const struct check *check = &checks->each[i];
+        if (check->kind)
+            recorder_store(recorder, finding_new(check->kind, "%s: %s", check->name, check->detail));
+        recorder_write(recorder, json_pack("{ss so ss so}", "record", "check", "name", json_text(check->name), "outcome", outcome_names[check->outcome], "detail", json_text(check->detail)));
+    }
+}
+
 static void add_reasons(char **text, const struct check *check)
 {
     static const char *const words[] = {"passed", "not judged", "inconclusive", "failed", "error"};
@@ -59,6 +71,6 @@ char *checks_summary(const struct checks *checks)
             if (checks->each[i].outcome == outcome && listed++ < CHECKS_SHOWN)
                 add_reasons(&text, &checks->each[i]);
     if (listed > CHECKS_SHOWN)
-        text_append(&text, "#   and %zu more, which --junit lists\n", listed - CHECKS_SHOWN);
+        text_append(&text, "#   and %zu more, which --results lists\n", listed - CHECKS_SHOWN);
     return text;
 }

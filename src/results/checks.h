@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/error.h"
+#include "results/recorder.h"
 
 enum outcome {
     OUTCOME_PASS,
@@ -13,6 +13,8 @@ enum outcome {
     OUTCOME_FAIL,
     OUTCOME_ERROR // the run broke off
 };
+
+extern const char *const outcome_names[OUTCOME_ERROR + 1];
 
 struct check {
     char *name, *detail; // the detail has a line for each reason
@@ -30,6 +32,9 @@ struct check *checks_add(struct checks *checks, const char *name, enum outcome o
                          const char *format, ...) PRINTF_LIKE(4);
 size_t checks_count(const struct checks *checks, enum outcome outcome);
 void checks_free(struct checks *checks);
+
+// Writes a `check` record for each, and the findings that are still to be made.
+void checks_record(const struct checks *checks, struct recorder *recorder);
 
 // Comment lines on the checks that did not pass, worst first and cut short. Free them.
 char *checks_summary(const struct checks *checks);

@@ -30,12 +30,17 @@ struct recorder {
     int wrong_data_findings;
     double started;
     struct error *failure;
+
+    pthread_mutex_t epilogue_lock; // held while it runs, so that its context outlives it
+    epilogue *epilogue;
+    void *epilogue_context;
 };
 
 struct recorder *recorder_new(void)
 {
     struct recorder *recorder = NEW(struct recorder, 1);
     pthread_mutex_init(&recorder->lock, NULL);
+    pthread_mutex_init(&recorder->epilogue_lock, NULL);
     recorder->results.descriptor = recorder->json.descriptor = -1;
     recorder->started = clock_now();
     recorder->held = json_pack("[{ss si ss}]", "record", "run", "schema", RESULTS_SCHEMA,
@@ -189,7 +194,7 @@ void recorder_store(struct recorder *recorder, struct finding finding)
 {
     if (recorder) {
         json_t *record = finding_to_json(&finding);
-        json_object_set_new(record, "t", json_number(clock_now() - recorder->started));
+        json_object_set_new(record, "t", json_number(finding.t > 0 ? finding.t : recorder_time(recorder)));
         recorder_write(recorder, record);
     }
     finding_free(&finding);
@@ -262,14 +267,39 @@ static void close_output(struct recorder *recorder, struct output *output)
     output->descriptor = -1;
 }
 
+double recorder_time(const struct recorder *recorder)
+{
+    return recorder ? clock_now() - recorder->started : 0;
+}
+
+void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *context)
+{
+    if (!recorder)
+        return;
+    pthread_mutex_lock(&recorder->epilogue_lock);
+    recorder->epilogue = write;
+    recorder->epilogue_context = context;
+    pthread_mutex_unlock(&recorder->epilogue_lock);
+}
+
+static char *run_epilogue(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->epilogue_lock);
+    char *text = recorder->epilogue ? recorder->epilogue(recorder->epilogue_context) : NULL;
+    recorder->epilogue = NULL;
+    pthread_mutex_unlock(&recorder->epilogue_lock);
+    return text;
+}
+
 void recorder_end(struct recorder *recorder, enum code code)
 {
     if (!recorder)
         return;
     recorder_begin(recorder);
+    char *last_words = run_epilogue(recorder);
     json_t *end = json_pack("{ss ss si ss so}", "record", "end", "status", status_of(code),
                             "exit_code", (int)code, "end_time", date_utc().text, "t",
-                            json_number(clock_now() - recorder->started));
+                            json_number(recorder_time(recorder)));
     pthread_mutex_lock(&recorder->lock);
     append_record(recorder, end);
     append(recorder, &recorder->json, recorder->json_closing ? recorder->json_closing : "{}");
@@ -277,6 +307,7 @@ void recorder_end(struct recorder *recorder, enum code code)
     close_output(recorder, &recorder->json);
     pthread_mutex_unlock(&recorder->lock);
     json_decref(end);
+    recorder_print(recorder, last_words);
 }
 
 void print_failure(enum code code, const char *host, const char *backend, const char *message)

@@ -35,6 +35,14 @@ struct error *recorder_failure(struct recorder *recorder);
 bool recorder_is_printing(const struct recorder *recorder);
 bool recorder_is_writing(const struct recorder *recorder);
 
+// Seconds since the run began; 0 without a recorder.
+double recorder_time(const struct recorder *recorder);
+
+// Called from any thread, if the run ends before it is taken back with NULL. It may write records,
+// and returns text to print, or NULL.
+typedef char *epilogue(void *context);
+void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *context);
+
 // Writes the end record for an exit code. Nothing is written after it.
 void recorder_end(struct recorder *recorder, enum code code);
 

@@ -39,7 +39,7 @@ json_t *json_number(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-static json_t *json_rank(int rank)
+json_t *json_rank(int rank)
 {
     return rank == NOBODY ? json_null() : json_integer(rank);
 }

@@ -53,6 +53,7 @@ struct finding {
     char *message;
     const char *host, *peer_host, *device, *switch_name; // or NULL
     int rank, peer_rank;                                 // or NOBODY
+    double t; // when it began, by recorder_time; 0 for now
     json_t *evidence;                                    // or NULL
 };
 
@@ -73,6 +74,9 @@ void finding_free(struct finding *finding);
 json_t *json_text(const char *text);
 // Null for NaN and infinity.
 json_t *json_number(double value);
+
+// Null for NOBODY.
+json_t *json_rank(int rank);
 
 json_t *result_to_json(const struct result *result);
 json_t *finding_to_json(const struct finding *finding);

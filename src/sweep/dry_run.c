@@ -59,30 +59,44 @@ static struct error *first_group(const struct options *options, int ranks, int *
     return NULL;
 }
 
-struct error *sweep_dry_run(struct plan *plan)
+int dry_run_ranks(const struct options *options)
 {
-    const struct options *options = plan->options;
-    struct launcher launcher = launcher_detect();
-    int total = options->dry_ranks != OPTION_UNSET
-                    ? (int)options->dry_ranks
-                    : launcher.size * options_ranks_per_process(options);
-    int ranks = total;
-    TRY(first_group(options, total, &ranks));
-    TRY(plan_read_matrix(plan));
-    TRY(plan_check_ranks(plan, ranks));
-    if (launcher.rank > 0)
-        return NULL;
-    printf("# Dry run for %d rank%s: nothing is allocated or run\n", total, plural((size_t)total));
-    if (ranks < total)
-        printf("# The first group has %d rank%s\n", ranks, plural((size_t)ranks));
+    return options->dry_ranks != OPTION_UNSET
+               ? (int)options->dry_ranks
+               : launcher_detect().size * options_ranks_per_process(options);
+}
+
+bool dry_run_begin(int ranks)
+{
+    if (launcher_detect().rank > 0)
+        return false;
+    printf("# Dry run for %d rank%s: nothing is allocated or run\n", ranks, plural((size_t)ranks));
+    return true;
+}
+
+void dry_run_print_memory(const struct plan *plan, int ranks)
+{
     size_t needs[ROLE_COUNT] = {0};
-    for (int i = 0; i < plan->series_count; i++) {
-        print_rows(plan, &plan->series[i], ranks);
+    for (int i = 0; i < plan->series_count; i++)
         add_needs(plan, &plan->series[i], ranks, needs);
-    }
     size_t both = add_sizes(needs[ROLE_SEND], needs[ROLE_RECV]);
     printf("#\n# Memory per rank, at most: %zu bytes (%s): %s to send, %s to receive\n", both,
            size_label(both).text, size_label(needs[ROLE_SEND]).text,
            size_label(needs[ROLE_RECV]).text);
+}
+
+struct error *sweep_dry_run(struct plan *plan)
+{
+    int total = dry_run_ranks(plan->options), ranks = total;
+    TRY(first_group(plan->options, total, &ranks));
+    TRY(plan_read_matrix(plan));
+    TRY(plan_check_ranks(plan, ranks));
+    if (!dry_run_begin(total))
+        return NULL;
+    if (ranks < total)
+        printf("# The first group has %d rank%s\n", ranks, plural((size_t)ranks));
+    for (int i = 0; i < plan->series_count; i++)
+        print_rows(plan, &plan->series[i], ranks);
+    dry_run_print_memory(plan, ranks);
     return NULL;
 }

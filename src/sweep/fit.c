@@ -86,9 +86,7 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
     plan->series_count = kept;
     if (!error && kept == 0)
         error = fail(CODE_UNSUPPORTED, "the back end has none of these collectives");
-    if (error)
-        error->agreed = true;
-    return error;
+    return error_agreed(error);
 }
 
 // A library that works on host memory takes some for itself: twice the vector to reduce it, a copy

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 
-static void add_series(struct plan *plan, const struct collective *collective)
+void plan_add_series(struct plan *plan, const struct collective *collective)
 {
     const struct options *options = plan->options;
     for (int i = 0; i < plan->series_count; i++)
@@ -45,13 +45,13 @@ struct error *plan_make(struct plan *plan, const struct options *options, const 
                           .min_bytes = (size_t)options->sweep.min_bytes,
                           .max_bytes = (size_t)options->sweep.max_bytes};
     for (int i = 0; plan->all_collectives && i < COLLECTIVE_COUNT; i++)
-        add_series(plan, collectives[i]);
+        plan_add_series(plan, collectives[i]);
     for (const char *name = names; !plan->all_collectives; name++) {
         size_t length = strcspn(name, ",");
         const struct collective *collective = collective_named(name, length);
         if (!collective)
             return unknown_collective(name, length);
-        add_series(plan, collective);
+        plan_add_series(plan, collective);
         name += length;
         if (!*name)
             break;

@@ -21,6 +21,8 @@ struct plan {
 
 // `names` is a list with commas, or "all".
 struct error *plan_make(struct plan *plan, const struct options *options, const char *names);
+// Unless it has that collective.
+void plan_add_series(struct plan *plan, const struct collective *collective);
 void plan_free(struct plan *plan);
 
 bool plan_uses_traffic(const struct plan *plan);

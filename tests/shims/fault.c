@@ -37,8 +37,8 @@ static const char *const kind_names[FAULT_KIND_COUNT] = {
 static struct {
     enum fault_kind kind;
     char call[32];
-    long bytes, rank, nth, from, to, block, us;
-} fault = {.bytes = ANY, .rank = ANY, .nth = ANY, .from = 1, .to = LONG_MAX, .us = 2000};
+    long bytes, rank, nth, every, from, to, block, us;
+} fault = {.bytes = ANY, .rank = ANY, .nth = ANY, .every = 1, .from = 1, .to = LONG_MAX, .us = 2000};
 
 static int trace_file = -1;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -65,7 +65,7 @@ static void parse_setting(const char *word)
         long *value;
     } numbers[] = {{"bytes=", &fault.bytes}, {"rank=", &fault.rank}, {"nth=", &fault.nth},
                    {"from=", &fault.from},   {"to=", &fault.to},     {"block=", &fault.block},
-                   {"us=", &fault.us}};
+                   {"us=", &fault.us}, {"every=", &fault.every}};
 
     if (sscanf(word, "call=%31s", fault.call) == 1)
         return;
@@ -107,6 +107,8 @@ static bool is_chosen(const struct fault_call *call, unsigned long *matches)
     if (fault.rank != ANY && call->rank != fault.rank)
         return false;
     long number = (long)++*matches;
+    if (fault.every > 1 && number % fault.every != 0)
+        return false;
     return fault.nth == ANY ? number >= fault.from && number <= fault.to : number == fault.nth;
 }
 

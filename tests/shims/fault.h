@@ -8,6 +8,7 @@
 //   bytes=N    the call's size as the table prints it
 //   rank=N     the rank in MPI_COMM_WORLD, or in the NCCL communicator
 //   nth=N      of the rank's calls that match so far, only the Nth, counting from 1
+//   every=N    only every Nth
 //   from=N     the Nth and all later ones: `drop,from=2` drops all but the first
 //   to=N       none after the Nth
 // Keys that shape the fault:

@@ -191,7 +191,7 @@ static int take_over_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    const int ending[] = {SIGINT, SIGTERM, SIGHUP};
+    const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < COUNT_OF(ending); i++) {
         struct sigaction action;
         bool under_nohup = ending[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&

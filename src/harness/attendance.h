@@ -1,0 +1,24 @@
+// Where a thread's time went, from one operation to the next. Ranks that wait for another one spin,
+// so the one that was away from its CPU is the one that held them up.
+#ifndef HARNESS_ATTENDANCE_H
+#define HARNESS_ATTENDANCE_H
+
+// Seconds since the mark before.
+struct presence_times {
+    double cycle;
+    double off_cpu; // for any reason
+    double asleep;  // stopped or blocked, rather than waiting for a CPU
+};
+
+struct attendance {
+    int scheduler_file; // or -1
+    double marked_at, cpu, queued;
+    double unexplained; // off the CPU since `queued` was read
+};
+
+// From the thread that it follows.
+struct attendance attendance_open(void);
+struct presence_times attendance_mark(struct attendance *attendance);
+void attendance_close(struct attendance *attendance);
+
+#endif

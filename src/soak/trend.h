@@ -1,0 +1,60 @@
+// Follows a soak's bandwidth, as a share of what it began with, and says when a loss has lasted.
+// In process 0 only.
+#ifndef SOAK_TREND_H
+#define SOAK_TREND_H
+
+#include "analysis/level.h"
+#include "diagnosis/blame.h"
+#include "soak/events.h"
+#include "soak/mix.h"
+
+struct track {
+    const struct load *load; // NULL for all together
+    struct level level;
+    double first, latest; // a load's median times; 0 until there is one
+
+    // The loss that is in force, if it has been told.
+    bool is_told, has_lasted;
+    int alone; // samples in which only this load was lost
+    double since;
+    const char *host; // or NULL
+    int rank;         // or NOBODY
+};
+
+struct trend {
+    const struct mix *mix;
+    struct events *events;
+    double tolerance, lasting;
+    struct track whole, *tracks; // the second by load
+    double fresh_from;           // the start of the windows that the next sample is made of
+
+    struct level draws; // the baselines of the groups' draws
+    double best_draw;
+    bool is_draw_judged;
+
+    bool wants_diagnosis;
+    uint64_t steps_down, lasting_losses;
+    double lowest_lasting; // share
+    bool was_judged;
+};
+
+struct trend trend_new(const struct mix *mix, struct events *events, double tolerance,
+                       double lasting);
+void trend_free(struct trend *trend);
+
+// For each load that ran in a window; then trend_close_window, with the window's ends.
+void trend_add(struct trend *trend, size_t load, double median_seconds);
+void trend_close_window(struct trend *trend, double start, double end);
+
+// Other groups have other levels.
+void trend_new_draw(struct trend *trend);
+
+// Names the suspect of the losses in force, if the diagnosis has one.
+void trend_explain(struct trend *trend, const struct diagnosis *diagnosis);
+
+// A loss is in force, and it is too early to say whether it lasts.
+bool trend_is_undecided(const struct trend *trend);
+// NaN until it is known.
+double trend_share(const struct trend *trend);
+
+#endif
