@@ -272,7 +272,8 @@ static struct error *run_all(struct runner *runner)
 struct error *course_run(struct course *course, struct session *session,
                          const struct criteria *criteria, struct checks *checks)
 {
-    struct runner runner = {.course = course, .session = session, .checks = checks, .criteria = criteria};
+    struct runner runner = {
+        .course = course, .session = session, .checks = checks, .criteria = criteria};
     session_enter(session, "forming the groups");
     team_form(session, &runner.team, 0);
     struct error *error = run_all(&runner);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LEAST_STALL 0.1     // seconds
+#define LEAST_STALL 0.1    // seconds
 #define LEAST_SPIKE 100e-6 // likewise
 
 enum { RECENT_COUNT = 31 };
@@ -36,9 +36,9 @@ double delays_spike(struct delays *delays, double time);
 // The same for its whole `cycle`, against the higher bar of a stall.
 double delays_excess(struct delays *delays, double cycle);
 
-// Follows the `excess` of each operation, which ended at `t`, and returns whether a stall has ended.
-// `absentee` explains the excess, or is NOBODY. Many slow operations in a row are a stall only if
-// `is_latency`; otherwise they are a loss of bandwidth.
+// Follows the `excess` of each operation, which ended at `t`, and returns whether a stall has
+// ended. `absentee` explains the excess, or is NOBODY. Many slow operations in a row are a stall
+// only if `is_latency`; otherwise they are a loss of bandwidth.
 bool delays_stall(struct delays *delays, double t, double excess, int absentee, bool is_latency,
                   struct stall *stall);
 

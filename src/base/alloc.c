@@ -53,3 +53,8 @@ void text_append(char **text, const char *format, ...)
     memcpy(*text + kept, tail, added);
     free(tail);
 }
+
+FILE *text_stream(char **text, size_t *length)
+{
+    return present(open_memstream(text, length));
+}

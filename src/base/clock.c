@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static struct date date_as(const char *format, time_t when, struct tm *(*split)(const time_t *, struct tm *))
+static struct date date_as(const char *format, time_t when,
+                           struct tm *(*split)(const time_t *, struct tm *))
 {
     struct date date = {""};
     struct tm fields;

@@ -228,8 +228,9 @@ char *option_value(const struct option_row *row, const void *values)
 static void print_row(const struct option_row *row)
 {
     static const char *const value_names[] = {
-        [OPTION_INTEGER] = "N", [OPTION_HEX] = "HEX", [OPTION_SIZE] = "SIZE",
-        [OPTION_SWITCH] = "",   [OPTION_REAL] = "X",  [OPTION_TEXT] = "TEXT", [OPTION_DURATION] = "TIME"};
+        [OPTION_INTEGER] = "N",    [OPTION_HEX] = "HEX", [OPTION_SIZE] = "SIZE",
+        [OPTION_SWITCH] = "",      [OPTION_REAL] = "X",  [OPTION_TEXT] = "TEXT",
+        [OPTION_DURATION] = "TIME"};
     char *head = NULL;
     if (row->letter)
         text_append(&head, "-%c, ", row->letter);

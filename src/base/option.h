@@ -8,14 +8,14 @@
 #include "base/error.h"
 
 enum option_kind {
-    OPTION_INTEGER, // int64_t
-    OPTION_HEX,     // int64_t
-    OPTION_SIZE,    // int64_t
-    OPTION_CHOICE,  // int64_t: an index into `choices`
-    OPTION_SWITCH,  // int64_t: takes no value
-    OPTION_REAL,    // double
+    OPTION_INTEGER,  // int64_t
+    OPTION_HEX,      // int64_t
+    OPTION_SIZE,     // int64_t
+    OPTION_CHOICE,   // int64_t: an index into `choices`
+    OPTION_SWITCH,   // int64_t: takes no value
+    OPTION_REAL,     // double
     OPTION_DURATION, // double: seconds
-    OPTION_TEXT     // const char *
+    OPTION_TEXT      // const char *
 };
 
 #define OPTION_ALL (-1)                    // the value of the word "all"

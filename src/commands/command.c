@@ -20,7 +20,7 @@ struct error *command_verdict(const struct session *session, size_t faults, size
     if (faults + doubts == 0)
         return NULL;
     return error_agreed(faults ? fail(CODE_FAILED, "found %zu fault%s", faults, plural(faults))
-                                 : fail(CODE_INCONCLUSIVE, "the run was inconclusive"));
+                               : fail(CODE_INCONCLUSIVE, "the run was inconclusive"));
 }
 
 enum code command_end_alone(struct error *error)

@@ -24,9 +24,7 @@ static struct error *run(struct session *session, void *state)
     complaints_free(&complaints);
     if (faults == 0)
         return NULL;
-    struct error *error = fail(CODE_FAILED, "doctor found %zu fault%s", faults, plural(faults));
-    error->agreed = true;
-    return error;
+    return error_agreed(fail(CODE_FAILED, "doctor found %zu fault%s", faults, plural(faults)));
 }
 
 enum code command_doctor(char **arguments)

@@ -12,7 +12,8 @@
 #include "base/units.h"
 #include "criteria/criteria.h"
 
-static const char *const keywords[] = {"backend", "hosts", "ranks", "gpus", "nics", "loss", "stall", "errors", "flaps"};
+static const char *const keywords[] = {"backend", "hosts", "ranks",  "gpus", "nics",
+                                       "loss",    "stall", "errors", "flaps"};
 
 struct unit {
     const char *name;
@@ -186,11 +187,14 @@ static struct error *parse_line(struct criterion *criterion, char *line)
     for (size_t kind = 0; kind < COUNT_OF(keywords); kind++)
         if (length == strlen(keywords[kind]) && strncasecmp(line, keywords[kind], length) == 0) {
             criterion->kind = (enum criterion_kind)kind;
-            return criterion_is_soak_limit(criterion) ? parse_soak_limit(criterion, rest) : parse_hardware(criterion, rest);
+            return criterion_is_soak_limit(criterion) ? parse_soak_limit(criterion, rest)
+                                                      : parse_hardware(criterion, rest);
         }
     criterion->collective = collective_named(line, length);
     if (!criterion->collective)
-        return fail(CODE_USAGE, "'%.*s' is not a collective, backend, hosts, ranks, gpus, nics, loss, stall, errors or flaps",
+        return fail(CODE_USAGE,
+                    "'%.*s' is not a collective, backend, hosts, ranks, gpus, nics, loss, stall, "
+                    "errors or flaps",
                     (int)min_size(length, 40), line);
     return parse_threshold(criterion, rest);
 }

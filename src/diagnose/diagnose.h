@@ -16,7 +16,8 @@ struct diagnose {
 };
 
 // All processes call these, after session_seat, and errors are agreed. diagnose_open finds the
-// mistakes that need no measuring. diagnose_run makes and releases its own buffers and teams, and can be repeated.
+// mistakes that need no measuring. diagnose_run makes and releases its own buffers and teams, and
+// can be repeated.
 struct error *diagnose_open(struct diagnose *diagnose, const struct session *session);
 struct error *diagnose_run(struct diagnose *diagnose, struct session *session);
 void diagnose_close(struct diagnose *diagnose);

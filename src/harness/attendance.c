@@ -23,10 +23,10 @@ static double read_queued(const struct attendance *attendance)
 
 struct attendance attendance_open(void)
 {
-    struct attendance attendance = {
-        .scheduler_file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC),
-        .marked_at = clock_now(),
-        .cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID)};
+    struct attendance attendance = {.scheduler_file =
+                                        open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC),
+                                    .marked_at = clock_now(),
+                                    .cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID)};
     attendance.queued = read_queued(&attendance);
     return attendance;
 }

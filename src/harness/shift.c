@@ -57,10 +57,12 @@ static void enter(const struct session *session, const struct team *team, const 
                                                         .limit = OPERATION_LIMIT});
 }
 
-struct shift shift_run(const struct session *session, struct team *team, const struct step *step, shift_task *task, void *context)
+struct shift shift_run(const struct session *session, struct team *team, const struct step *step,
+                       shift_task *task, void *context)
 {
     const struct table_settings *sweep = &session->options->sweep;
-    struct shift shift = {.task = task, .context = context,
+    struct shift shift = {.task = task,
+                          .context = context,
                           .shape = step_shape(step, step->idle ? 0 : step->bytes, team->ranks),
                           .workers = NEW(struct worker, sweep->threads),
                           .threads = (int)sweep->threads,

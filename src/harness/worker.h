@@ -50,9 +50,9 @@ struct worker {
     uint64_t ops, timed_ops, verified_ops;
     double *burst_seconds; // if wanted: per operation, in each timed burst
     bool preempted;
-    struct attendance *attendance; // for measure_laps, in the main thread
+    struct attendance *attendance;    // for measure_laps, in the main thread
     struct presence_times *presences; // from it, for each timed burst
-    double *samples; // with -I: seconds per operation, for each iteration
+    double *samples;                  // with -I: seconds per operation, for each iteration
 };
 
 // Operations issued in one go.

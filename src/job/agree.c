@@ -35,8 +35,7 @@ struct error *job_agree(const struct job *job, struct error *mine)
     const char *message = mine ? mine->message : NULL;
     struct census census = census_take(&job->world, &message, mine ? 1 : 0);
     char *text = describe(job, &census, code);
-    struct error *error = fail(code, "%s", text);
-    error->agreed = true;
+    struct error *error = error_agreed(fail(code, "%s", text));
     free(text);
     census_free(&census);
     error_free(mine);

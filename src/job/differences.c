@@ -138,8 +138,7 @@ struct error *facts_compare(struct facts *facts, const struct job *job, struct r
                      "the ranks differ in %s, which would hang or falsify the run. Give all the "
                      "same; mpirun passes a variable to other hosts only with -x",
                      refused ? refused : "");
-        error->agreed = true;
     }
     free(refused);
-    return error;
+    return error_agreed(error);
 }

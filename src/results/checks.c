@@ -44,8 +44,12 @@ void checks_record(const struct checks *checks, struct recorder *recorder)
     for (size_t i = 0; i < checks->count; i++) {
         const struct check *check = &checks->each[i];
         if (check->kind)
-            recorder_store(recorder, finding_new(check->kind, "%s: %s", check->name, check->detail));
-        recorder_write(recorder, json_pack("{ss so ss so}", "record", "check", "name", json_text(check->name), "outcome", outcome_names[check->outcome], "detail", json_text(check->detail)));
+            recorder_store(recorder,
+                           finding_new(check->kind, "%s: %s", check->name, check->detail));
+        recorder_write(recorder,
+                       json_pack("{ss so ss so}", "record", "check", "name", json_text(check->name),
+                                 "outcome", outcome_names[check->outcome], "detail",
+                                 json_text(check->detail)));
     }
 }
 

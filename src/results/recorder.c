@@ -194,7 +194,8 @@ void recorder_store(struct recorder *recorder, struct finding finding)
 {
     if (recorder) {
         json_t *record = finding_to_json(&finding);
-        json_object_set_new(record, "t", json_number(finding.t > 0 ? finding.t : recorder_time(recorder)));
+        json_object_set_new(record, "t",
+                            json_number(finding.t > 0 ? finding.t : recorder_time(recorder)));
         recorder_write(recorder, record);
     }
     finding_free(&finding);

@@ -53,8 +53,8 @@ struct finding {
     char *message;
     const char *host, *peer_host, *device, *switch_name; // or NULL
     int rank, peer_rank;                                 // or NOBODY
-    double t; // when it began, by recorder_time; 0 for now
-    json_t *evidence;                                    // or NULL
+    double t;         // when it began, by recorder_time; 0 for now
+    json_t *evidence; // or NULL
 };
 
 // A rank's line in the header and the run record.

@@ -54,8 +54,8 @@ static void tell_stall(struct jolts *jolts, size_t index, const struct stall *st
 {
     const struct load *load = &jolts->mix->loads[index];
     char *name = load_name(jolts->mix, load);
-    struct finding finding = finding_new("stall", "%s stood still for %s; it usually takes %s", name,
-                                         duration_label(stall->seconds).text,
+    struct finding finding = finding_new("stall", "%s stood still for %s; it usually takes %s",
+                                         name, duration_label(stall->seconds).text,
                                          duration_label(jolts->delays[index].time.median).text);
     free(name);
     name_absentee(jolts, &finding, stall->rank);

@@ -11,8 +11,8 @@
 #include "soak/rig.h"
 #include "soak/summary.h"
 
-#define LATENCY_WEIGHT 0.1 // a tiny load's share of the time, beside a large one's 1
-#define LONGEST_ROUND 0.5  // seconds for all loads, in long windows too
+#define LATENCY_WEIGHT 0.1  // a tiny load's share of the time, beside a large one's 1
+#define LONGEST_ROUND 0.5   // seconds for all loads, in long windows too
 #define COUNTERS_SHARE 0.02 // of the time, at most
 #define DIAGNOSES_SHARE 0.1 // likewise, after the first few
 #define DEFAULT_DRAW_SECONDS 600
@@ -22,7 +22,6 @@ struct leader {
     const struct session *session;
     const struct soak_settings *settings;
     const struct criteria *criteria;
-    const struct watch *watch;
     bool can_diagnose;
 
     pthread_mutex_t lock; // for the timeline, which the watchdog may sum up at any time
@@ -58,7 +57,7 @@ static void update_metrics(struct leader *leader, const struct checks *final)
     const char *path = leader->settings->metrics_path;
     if (!path)
         return;
-    struct checks checks = soak_checks(leader->timeline, leader->watch, leader->criteria, false);
+    struct checks checks = soak_checks(leader->timeline, leader->criteria, false);
     struct error *error = metrics_write(path, leader->timeline, !final,
                                         checks_count(final ? final : &checks, OUTCOME_FAIL) > 0);
     if (error && !leader->metrics_fail)
@@ -74,7 +73,7 @@ static char *sum_up(struct leader *leader, size_t *faults, size_t *doubts)
     progress_clear(&leader->progress);
     jolts_finish(&leader->timeline->jolts);
     timeline_close_window(leader->timeline);
-    struct checks checks = soak_checks(leader->timeline, leader->watch, leader->criteria, true);
+    struct checks checks = soak_checks(leader->timeline, leader->criteria, true);
     char *text = soak_summary(leader->timeline, &checks);
     update_metrics(leader, &checks);
     *faults = checks_count(&checks, OUTCOME_FAIL);
@@ -98,15 +97,13 @@ static char *sum_up_early(void *context)
 }
 
 struct leader *leader_start(const struct session *session, const struct mix *mix,
-                            const struct criteria *criteria, const struct watch *watch,
-                            bool can_diagnose)
+                            const struct criteria *criteria, bool can_diagnose)
 {
     const struct soak_settings *settings = &session->options->soak;
     struct leader *leader = NEW(struct leader, 1);
     *leader = (struct leader){.session = session,
                               .settings = settings,
                               .criteria = criteria,
-                              .watch = watch,
                               .can_diagnose = can_diagnose,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .timeline = timeline_new(session, mix, criteria),
@@ -169,7 +166,8 @@ static bool is_over(const struct leader *leader, double now)
     bool undecided = trend_is_undecided(&leader->timeline->trend) &&
                      now < settings->duration + 2 * settings->lasting;
     return leader->wrong_steps >= MOST_WRONG_STEPS ||
-           (now >= settings->duration && !undecided && leader->steps >= leader->timeline->mix->count);
+           (now >= settings->duration && !undecided &&
+            leader->steps >= leader->timeline->mix->count);
 }
 
 static bool may_diagnose(const struct leader *leader, double now)
@@ -234,10 +232,11 @@ void leader_ran(struct leader *leader, const struct soak_order *order, struct la
                        text_format("# The soak ends here: wrong data keeps coming\n"));
 }
 
-void leader_counted(struct leader *leader, const struct movement *moved, double seconds)
+void leader_counted(struct leader *leader, const struct movement *moved, struct watch_totals totals,
+                    double seconds)
 {
     pthread_mutex_lock(&leader->lock);
-    timeline_add_counters(leader->timeline, moved);
+    timeline_add_counters(leader->timeline, moved, totals);
     pthread_mutex_unlock(&leader->lock);
     leader->has_counted = true;
     leader->chores += seconds;

@@ -4,11 +4,17 @@
 
 #include "harness/laps.h"
 #include "soak/timeline.h"
-#include "soak/watch.h"
 
 // Plain data, so that it can travel between processes.
 struct soak_order {
-    enum soak_task { TASK_RUN, TASK_WARM_UP, TASK_COUNTERS, TASK_DRAW, TASK_DIAGNOSE, TASK_STOP } task;
+    enum soak_task {
+        TASK_RUN,
+        TASK_WARM_UP,
+        TASK_COUNTERS,
+        TASK_DRAW,
+        TASK_DIAGNOSE,
+        TASK_STOP
+    } task;
     size_t load;
     uint64_t count;
 };
@@ -17,14 +23,14 @@ struct leader;
 
 // From here on, a run that ends early has its summary too.
 struct leader *leader_start(const struct session *session, const struct mix *mix,
-                            const struct criteria *criteria, const struct watch *watch,
-                            bool can_diagnose);
+                            const struct criteria *criteria, bool can_diagnose);
 
 struct soak_order leader_next(struct leader *leader);
 
 // What came of each order.
 void leader_ran(struct leader *leader, const struct soak_order *order, struct laps *laps);
-void leader_counted(struct leader *leader, const struct movement *moved, double seconds);
+void leader_counted(struct leader *leader, const struct movement *moved, struct watch_totals totals,
+                    double seconds);
 // After new groups, or after a `diagnosis`.
 void leader_resume(struct leader *leader, const struct diagnosis *diagnosis);
 

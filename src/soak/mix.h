@@ -37,7 +37,8 @@ struct error *mix_plan(struct mix *mix, const struct options *options,
 // Lists the loads of the plan's series, for groups of `least_ranks` to `most_ranks`, and raises the
 // plan's sizes to theirs. Without a back end, nothing is left out for its sake.
 struct error *mix_list(struct mix *mix, const struct criteria *criteria,
-                       const struct backend *backend, bool on_gpus, int least_ranks, int most_ranks);
+                       const struct backend *backend, bool on_gpus, int least_ranks,
+                       int most_ranks);
 
 void load_resize(struct load *load, size_t bytes);
 // Once all sizes are final: drops loads that are there twice, and picks those that set the level.

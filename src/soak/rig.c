@@ -65,7 +65,8 @@ struct error *rig_start(struct rig *rig, struct session *session, struct mix *mi
                                  plural((size_t)session->job.hosts)));
     form_groups(rig);
     TRY(fit_backend(&mix->plan, session, &rig->team));
-    uint64_t most = group_combine_integer(&session->job.world, COMBINE_MAX, (uint64_t)rig->team.ranks);
+    uint64_t most =
+        group_combine_integer(&session->job.world, COMBINE_MAX, (uint64_t)rig->team.ranks);
     TRY(error_agreed(mix_list(mix, criteria, session->backend, session->memory != &host_memory,
                               rig->team.smallest, (int)most)));
     return equip(rig);

@@ -92,8 +92,8 @@ static void print_heading(const struct soak *soak)
 {
     const struct session *session = soak->session;
     int ranks = session_total_ranks(session), hosts = session->job.hosts;
-    char *text = text_format("# Soaking %d rank%s on %d host%s", ranks, plural((size_t)ranks), hosts,
-                             plural((size_t)hosts));
+    char *text = text_format("# Soaking %d rank%s on %d host%s", ranks, plural((size_t)ranks),
+                             hosts, plural((size_t)hosts));
     if (soak->rig.team.groups > 1)
         text_append(&text, " in %d groups", soak->rig.team.groups);
     text_append(&text, " for %s, with every operation verified\n",
@@ -135,7 +135,7 @@ static void read_counters(struct soak *soak)
     double seconds = watch_sample(soak->watch, &moved);
     group_combine(&soak->session->job.world, COMBINE_MAX, &seconds, 1);
     if (soak->leader)
-        leader_counted(soak->leader, &moved, seconds);
+        leader_counted(soak->leader, &moved, watch_totals(soak->watch), seconds);
 }
 
 static struct error *pause_for(struct soak *soak, enum soak_task task)
@@ -172,8 +172,7 @@ static struct error *run(struct soak *soak, size_t *faults, size_t *doubts)
     const struct session *session = soak->session;
     TRY(prepare(soak));
     if (session->recorder)
-        soak->leader =
-            leader_start(session, &soak->mix, &soak->criteria, soak->watch, soak->can_diagnose);
+        soak->leader = leader_start(session, &soak->mix, &soak->criteria, soak->can_diagnose);
     struct error *error = follow_orders(soak);
     struct error *unwritten = leader_finish(soak->leader, faults, doubts);
     TRY(error_first(error, session_agree(session, unwritten)));
@@ -187,8 +186,7 @@ struct error *soak_run(struct session *session, size_t *faults, size_t *doubts)
     struct soak soak = {.session = session, .diagnose.exclude_file = -1};
     *faults = *doubts = 0;
     struct error *error = run(&soak, faults, doubts);
-    if (soak.watch)
-        watch_close(soak.watch);
+    watch_close(soak.watch);
     if (soak.rig.session)
         rig_free(&soak.rig);
     diagnose_close(&soak.diagnose);

@@ -72,8 +72,9 @@ static void check_count(struct checks *checks, const char *name, uint64_t count,
                         const char *where)
 {
     bool holds = (double)count <= limit;
-    checks_add(checks, name, holds ? OUTCOME_PASS : OUTCOME_FAIL, "%" PRIu64 ", and %.0f are allowed%s%s",
-               count, limit, count && where ? "; " : "", count && where ? where : "");
+    checks_add(checks, name, holds ? OUTCOME_PASS : OUTCOME_FAIL,
+               "%" PRIu64 ", and %.0f are allowed%s%s", count, limit, count && where ? "; " : "",
+               count && where ? where : "");
 }
 
 static void check_criteria(const struct timeline *timeline, const struct criteria *criteria,
@@ -91,8 +92,8 @@ static void check_criteria(const struct timeline *timeline, const struct criteri
     free(results);
 }
 
-struct checks soak_checks(const struct timeline *timeline, const struct watch *watch,
-                          const struct criteria *criteria, bool is_final)
+struct checks soak_checks(const struct timeline *timeline, const struct criteria *criteria,
+                          bool is_final)
 {
     struct checks checks = {0};
     check_data(timeline, &checks);
@@ -102,7 +103,7 @@ struct checks soak_checks(const struct timeline *timeline, const struct watch *w
     if (isfinite(limit))
         checks_add(&checks, "stalls", longest <= limit ? OUTCOME_PASS : OUTCOME_FAIL,
                    "the longest took %.3g s, and %g s are allowed", longest, limit);
-    struct watch_totals totals = watch_totals(watch);
+    struct watch_totals totals = timeline->totals;
     check_count(&checks, "link flaps", totals.flaps, criteria_limit(criteria, CRITERION_FLAPS, 0),
                 totals.where);
     check_count(&checks, "link errors", totals.errors,
@@ -140,7 +141,9 @@ static void add_totals(const struct timeline *timeline, char **text)
     const struct jolts *jolts = &timeline->jolts;
     double elapsed = timeline_elapsed(timeline);
     double busy = timeline->busy / (elapsed - timeline->paused);
-    text_append(text, "#\n# Soaked for %s: %" PRIu64 " operations verified, %.0f%% of the time in collectives\n",
+    text_append(text,
+                "#\n# Soaked for %s: %" PRIu64
+                " operations verified, %.0f%% of the time in collectives\n",
                 duration_label(elapsed).text, timeline->verified, 100 * busy);
     text_append(text, "# Events: %" PRIu64 " stall%s", jolts->stalls, plural(jolts->stalls));
     if (jolts->stalls)

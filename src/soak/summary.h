@@ -3,11 +3,10 @@
 #define SOAK_SUMMARY_H
 
 #include "soak/timeline.h"
-#include "soak/watch.h"
 
 // The checks as they stand now. `is_final` adds the criteria, which need the whole soak's figures.
-struct checks soak_checks(const struct timeline *timeline, const struct watch *watch,
-                          const struct criteria *criteria, bool is_final);
+struct checks soak_checks(const struct timeline *timeline, const struct criteria *criteria,
+                          bool is_final);
 
 // Writes the closing records, and returns the text, to free.
 char *soak_summary(const struct timeline *timeline, const struct checks *checks);

@@ -20,9 +20,10 @@ struct timeline *timeline_new(const struct session *session, const struct mix *m
     timeline->mix = mix;
     timeline->figures = NEW(struct load_figures, mix->count);
     timeline->jolts = jolts_new(mix, &timeline->events);
-    timeline->trend = trend_new(mix, &timeline->events,
-                                criteria_limit(criteria, CRITERION_LOSS, DEFAULT_LOSS_PERCENT) / 100,
-                                session->options->soak.lasting);
+    timeline->trend =
+        trend_new(mix, &timeline->events,
+                  criteria_limit(criteria, CRITERION_LOSS, DEFAULT_LOSS_PERCENT) / 100,
+                  session->options->soak.lasting);
     timeline->started = timeline->window_start = timeline->counted_until =
         recorder_time(session->recorder);
     return timeline;
@@ -34,6 +35,7 @@ void timeline_free(struct timeline *timeline)
         return;
     jolts_free(&timeline->jolts);
     trend_free(&timeline->trend);
+    free(timeline->totals.where);
     free(timeline->figures);
     free(timeline);
 }
@@ -88,13 +90,17 @@ void timeline_add(struct timeline *timeline, size_t load, struct laps *laps, dou
     }
 }
 
-void timeline_add_counters(struct timeline *timeline, const struct movement *moved)
+void timeline_add_counters(struct timeline *timeline, const struct movement *moved,
+                           struct watch_totals totals)
 {
     double now = recorder_time(timeline->session->recorder);
     movement_add(&timeline->moved, moved);
     movement_add(&timeline->unwritten, moved);
     events_note_counters(&timeline->events, moved, timeline->counted_until, now);
     timeline->counted_until = now;
+    free(timeline->totals.where);
+    timeline->totals = totals;
+    timeline->totals.where = totals.where ? text_format("%s", totals.where) : NULL;
 }
 
 static void sum_up_window(struct load_figures *figures, const struct load *load)
@@ -174,9 +180,10 @@ char *timeline_status(const struct timeline *timeline)
     while (!timeline->mix->loads[shown].sets_level)
         shown++;
     char *name = load_name(timeline->mix, &timeline->mix->loads[shown]);
-    char *text = text_format("%s of %s, %s at %.4g GB/s", duration_label(timeline_elapsed(timeline)).text,
-                             duration_label(timeline->session->options->soak.duration).text, name,
-                             timeline->figures[shown].latest.busbw);
+    char *text =
+        text_format("%s of %s, %s at %.4g GB/s", duration_label(timeline_elapsed(timeline)).text,
+                    duration_label(timeline->session->options->soak.duration).text, name,
+                    timeline->figures[shown].latest.busbw);
     free(name);
     double share = trend_share(&timeline->trend);
     if (!isnan(share))

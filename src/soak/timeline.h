@@ -6,6 +6,7 @@
 #include "harness/laps.h"
 #include "soak/jolts.h"
 #include "soak/trend.h"
+#include "soak/watch.h"
 
 // One load's figures. An operation's time is that of its slowest rank.
 struct load_figures {
@@ -31,6 +32,7 @@ struct timeline {
     struct jolts jolts;
     struct trend trend;
     struct movement moved, unwritten; // since the start, and since the last window
+    struct watch_totals totals;       // a copy, since the watch changes its own at any time
     double started, window_start, counted_until; // by recorder_time
     double paused;                               // seconds of diagnoses and new groups
     uint64_t ops, verified, wrong, windows, diagnosed_faults;
@@ -46,7 +48,8 @@ void timeline_count(struct timeline *timeline, size_t load, const struct laps *l
 // `chores` is the part of the first lap that went into the soak's own reading and writing.
 void timeline_add(struct timeline *timeline, size_t load, struct laps *laps, double chores);
 
-void timeline_add_counters(struct timeline *timeline, const struct movement *moved);
+void timeline_add_counters(struct timeline *timeline, const struct movement *moved,
+                           struct watch_totals totals);
 // Writes the window's records, and its events.
 void timeline_close_window(struct timeline *timeline);
 

@@ -73,8 +73,9 @@ static struct finding about(const struct trend *trend, const struct track *track
 
 static void tell_change(struct trend *trend, struct track *track, const struct change *change)
 {
-    static const char *const kinds[] = {
-        [CHANGE_STEP_DOWN] = "step_down", [CHANGE_RECOVERED] = "recovered", [CHANGE_DRIFT] = "drift"};
+    static const char *const kinds[] = {[CHANGE_STEP_DOWN] = "step_down",
+                                        [CHANGE_RECOVERED] = "recovered",
+                                        [CHANGE_DRIFT] = "drift"};
     static const char *const verbs[] = {
         [CHANGE_STEP_DOWN] = "fell", [CHANGE_RECOVERED] = "rose", [CHANGE_DRIFT] = "sank slowly"};
     bool rose = change->kind == CHANGE_RECOVERED;

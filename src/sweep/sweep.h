@@ -30,8 +30,8 @@ struct error *sweep_series(struct sweep *sweep, const struct series *series, str
 // Prints the plan and the memory per rank.
 struct error *sweep_dry_run(struct plan *plan);
 
-// Parts of any dry run. dry_run_begin prints the first line, and returns false in a launcher's other
-// processes, which stay quiet.
+// Parts of any dry run. dry_run_begin prints the first line, and returns false in a launcher's
+// other processes, which stay quiet.
 int dry_run_ranks(const struct options *options);
 bool dry_run_begin(int ranks);
 void dry_run_print_memory(const struct plan *plan, int ranks);

@@ -38,7 +38,8 @@ static struct {
     enum fault_kind kind;
     char call[32];
     long bytes, rank, nth, every, from, to, block, us;
-} fault = {.bytes = ANY, .rank = ANY, .nth = ANY, .every = 1, .from = 1, .to = LONG_MAX, .us = 2000};
+} fault = {
+    .bytes = ANY, .rank = ANY, .nth = ANY, .every = 1, .from = 1, .to = LONG_MAX, .us = 2000};
 
 static int trace_file = -1;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -63,9 +64,9 @@ static void parse_setting(const char *word)
     const struct {
         const char *key;
         long *value;
-    } numbers[] = {{"bytes=", &fault.bytes}, {"rank=", &fault.rank}, {"nth=", &fault.nth},
-                   {"from=", &fault.from},   {"to=", &fault.to},     {"block=", &fault.block},
-                   {"us=", &fault.us}, {"every=", &fault.every}};
+    } numbers[] = {{"bytes=", &fault.bytes}, {"rank=", &fault.rank},  {"nth=", &fault.nth},
+                   {"from=", &fault.from},   {"to=", &fault.to},      {"block=", &fault.block},
+                   {"us=", &fault.us},       {"every=", &fault.every}};
 
     if (sscanf(word, "call=%31s", fault.call) == 1)
         return;

@@ -159,7 +159,11 @@ void end_on_signal(struct watchdog *watchdog, int number)
     enum code code = (enum code)(CODE_SIGNAL + number);
     if (watchdog->settled >= 0 || (!watchdog->joined && watchdog->launcher.rank > 0))
         _exit((int)exit_code(watchdog, code));
-    static const char *const names[] = {[SIGINT] = "SIGINT", [SIGTERM] = "SIGTERM", [SIGHUP] = "SIGHUP", [SIGUSR1] = "SIGUSR1", [SIGUSR2] = "SIGUSR2"};
+    static const char *const names[] = {[SIGINT] = "SIGINT",
+                                        [SIGTERM] = "SIGTERM",
+                                        [SIGHUP] = "SIGHUP",
+                                        [SIGUSR1] = "SIGUSR1",
+                                        [SIGUSR2] = "SIGUSR2"};
     char *text = text_format("interrupted by %s; the run is not complete", names[number]);
     end_job(watchdog, ending_new(code, "interrupted", text), false);
 }
