@@ -15,6 +15,8 @@ enum {
     NOISE_MEMORY = 128,
     WANDER_MEMORY = 4096,
     WANDER_LAG = 100,
+    DIP_MEMORY = 2048,
+    YOUNG = 12,
     LEARNING_SECONDS = 180,
     RISE_SECONDS = 900,
     RISE_SAMPLES = 64,
@@ -84,11 +86,18 @@ static double wary_noise(const struct level *level)
 }
 
 // The variance of the slow swings that averaging does not remove: what `smooth` shows beyond the
-// white noise left in it.
+// white noise left in it. Taken from a while ago, or a loss would widen its own threshold.
 static double wander_variance(const struct level *level)
 {
     double noise = white_noise(level);
-    return greater(0, level->bend / 4 - noise * noise / SMOOTH_MEMORY);
+    if (level->count <= FIRST_SAMPLES)
+        return 0;
+    int delay =
+        level->count > WANDER_LAG ? at_most((level->count - WANDER_LAG) / 2, LEVEL_HISTORY - 2) : 0;
+    // Twice what white noise leaves, since `bend` itself is a rough estimate.
+    double excess = past(level, 1 + delay)->bend / 4 - 0.1 * noise * noise;
+    // A short series has not shown its largest swings yet.
+    return greater(0, excess) * (1 + 200 / (double)level->count);
 }
 
 static void learn_wander(struct level *level)
@@ -100,9 +109,18 @@ static void learn_wander(struct level *level)
     double bend = (level->smooth - 2 * past(level, lag)->smooth + past(level, 2 * lag)->smooth) /
                   scale_of(level, level->smooth);
     // Bounded, or a step that is not yet reported would hide itself.
-    double most = 9 * level->bend + 16 * level->scatter * level->scatter;
+    double most =
+        6 * level->bend + level->scatter * level->scatter * (1 + 400 / (double)level->count);
     level->bend +=
         (lesser(bend * bend, most) - level->bend) / at_most(++level->bend_count, WANDER_MEMORY);
+}
+
+static void learn_sway(struct level *level)
+{
+    double reach = 3 * (level->scatter + sqrt(greater(0, level->sway)));
+    double product =
+        clamp(past(level, 0)->offset, -reach, reach) * clamp(past(level, 1)->offset, -reach, reach);
+    level->sway += (product - level->sway) / at_most(level->count, WANDER_MEMORY);
 }
 
 static void follow(struct level *level)
@@ -120,6 +138,10 @@ static void follow(struct level *level)
     level->slow += (tamed - level->slow) / at_most(level->age, SLOW_MEMORY);
     sample->smooth = level->smooth;
     learn_wander(level);
+    learn_sway(level);
+    double dip = -greater(level->tolerance, 4 * level->scatter);
+    level->dips *= 1 - 1.0 / DIP_MEMORY;
+    level->dips += sample->offset < dip && past(level, 1)->offset >= dip;
 }
 
 // Leaves out the very first sample, which may be warm-up.
@@ -158,7 +180,7 @@ static void refine_baseline(struct level *level, double t, double value)
 // Only to the least that a long spell has kept up.
 static void raise_baseline(struct level *level, double t)
 {
-    if (level->smooth <= level->baseline * (1 + 2 * sqrt(wander_variance(level)))) {
+    if (level->smooth <= level->baseline) {
         level->rise_count = 0;
         return;
     }
@@ -209,18 +231,27 @@ static bool has_jumped(const struct level *level, enum direction direction, int 
     bool is_short = run <= 4;
     double variance =
         noise * noise * ((is_short ? 0.8 : 1.6) / run + 1.0 / at_most(level->age - run, 31));
-    double errors = SURE * sqrt(variance + wander_variance(level));
+    double errors = SURE * sqrt(variance + wander_variance(level) +
+                                greater(0, level->sway - noise * noise / 8));
     // A loss that has only just been reported is taken back on less evidence.
-    if (direction == UP && level->age < SMOOTH_MEMORY && level->held == level->smooth)
-        errors = lesser(errors, greater(0, recovery_line(level) / scale_of(level, before) - 1));
+    if (direction == UP && level->age < YOUNG &&
+        lesser(past(level, 0)->value, past(level, 1)->value) > recovery_line(level))
+        return true;
+    // Where dips are common, two meet now and then.
+    if (direction == DOWN && run == 2 && level->dips > 5)
+        return false;
     double scale = scale_of(level, before), line = line_of(level, direction);
     double limit = direction * greater(direction * line, direction * before + errors * scale);
     int hits = 0;
-    for (int back = 0; back < run; back++)
-        hits += direction * (past(level, back)->value - limit) > 0;
+    double nearest = INFINITY;
+    for (int back = 0; back < run; back++) {
+        double beyond = direction * (past(level, back)->value - limit);
+        hits += beyond > 0;
+        nearest = beyond > 0 ? lesser(nearest, beyond) : nearest;
+    }
     if (hits < (is_short ? run : run / 2 + 1))
         return false;
-    return !is_habit(level, (limit - before) / scale, run, hits);
+    return !is_habit(level, (limit + direction * nearest - before) / scale, run, hits);
 }
 
 // These two give the new level, or NAN.
@@ -246,7 +277,7 @@ static double slow_move(const struct level *level, enum direction direction, dou
     double noise = wary_noise(level), wander = wander_variance(level);
     double variance = noise * noise / at_most(level->age, 2 * memory);
     double scale = scale_of(level, mean);
-    if (beyond < (4 * sqrt(variance) + sqrt(wander)) * scale)
+    if (beyond < (4 * sqrt(variance) + sqrt(wander) / 2) * scale)
         return NAN;
     // The held level is an estimate too. Health needs no such proof.
     double error = sqrt(variance + 1.6 * noise * noise / level->early_count + 1.5 * wander);
@@ -348,6 +379,8 @@ static struct change report(struct level *level, enum direction direction, doubl
     }
     change.to = to / level->baseline;
     level->smooth = level->slow = to;
+    // The move itself was no wander.
+    level->bend = lesser(level->bend, past(level, after)->bend);
     level->held = level->is_lost ? to : level->baseline;
     level->held_at = level->near_at = now;
     level->rise_count = 0;
@@ -375,7 +408,8 @@ struct change level_add(struct level *level, double t, double value)
         return (struct change){0};
     level->count++;
     level->age++;
-    level->history[slot(level, 0)] = (struct level_sample){.t = t, .value = value};
+    level->history[slot(level, 0)] =
+        (struct level_sample){.t = t, .value = value, .bend = level->bend};
     if (level->count <= FIRST_SAMPLES) {
         if (level->count == FIRST_SAMPLES)
             start(level);

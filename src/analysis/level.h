@@ -20,6 +20,7 @@ struct level_sample {
     double t, value;
     double smooth; // the level's, once it had taken this sample in
     double offset; // relative to the level of its time
+    double bend;   // the level's, at that time
 };
 
 // The fields are private. Levels are in the series' units.
@@ -38,6 +39,8 @@ struct level {
     double scatter;      // mean relative difference between neighbours
     double bend;         // mean square of the relative second differences of `smooth`
     int64_t bend_count;
+    double sway; // mean product of neighbouring offsets: swings too quick for `bend`
+    double dips; // a fading count of sudden dips
 
     bool is_lost;
     double lost_since;

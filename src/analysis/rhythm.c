@@ -155,27 +155,46 @@ static bool is_divided(const struct view *view, const struct view *among, const 
     double part = chain->period / parts, slack = slack_of(view->jitter, chain->period);
     double oldest = position_at(among, among->count - 1);
     int tries = 0, hits = 0;
-    for (int beat = 0; beat < chain->beats; beat++) {
-        if (chain->backs[beat] < 0)
-            continue;
-        double position = position_at(view, chain->backs[beat]);
+    double position = 0;
+    for (int beat = 0; beat <= chain->beats; beat++) {
+        int back = chain->backs[beat];
+        position = back >= 0 ? position_at(view, back) : position - chain->period;
         for (int i = 1; i < parts && position - i * part >= oldest; i++, tries++)
             hits += find_mark(among, position - i * part, slack) >= 0;
     }
+    // A few hits in a short chain are reason to wait for more.
+    if (parts == 2 && tries < 20 && 9 * hits >= tries)
+        return hits > 0;
     return hits >= 2 && 3 * hits >= tries;
+}
+
+// Whether spikes often follow each other at `distance`, in any phase. This sees a shorter period
+// whose beats happen to be missing along the chain.
+static bool is_common(const struct view *view, double distance, int least)
+{
+    int count = view->count < RHYTHM_SIDE_MARKS ? view->count : RHYTHM_SIDE_MARKS, pairs = 0;
+    double slack = slack_of(view->jitter, distance), width = width_of(view->jitter, distance);
+    // Bursts make short distances common.
+    if (distance < 20 * width)
+        return false;
+    for (int back = 0; back < count; back++)
+        pairs += find_mark(view, position_at(view, back) - distance, slack) >= 0;
+    double expected = count * count * width / (position_at(view, 0) - position_at(view, count - 1));
+    return pairs >= least + expected + 4 * sqrt(expected);
 }
 
 static bool is_fundamental(const struct view *view, const struct view *all,
                            const struct chain *chain)
 {
-    static const int primes[] = {2, 3, 5, 7, 11, 13};
-    double background = (spikes_in(view, chain) - chain->hits + 1) / slots_in(view, chain);
-    if (is_carried(chain, 2, background) || is_carried(chain, 3, background))
-        return false;
+    static const int primes[] = {2,  3,  5,  7,  11, 13, 17, 19, 23, 29, 31, 37, 41,
+                                 43, 47, 53, 59, 61, 67, 71, 73, 79, 83, 89, 97};
     for (size_t i = 0; i < COUNT_OF(primes); i++) {
         if (view->jitter == 0 && fmod(chain->period, primes[i]) != 0)
             continue;
-        if (is_divided(view, view, chain, primes[i]))
+        double part = chain->period / primes[i];
+        if (part < 2 * width_of(view->jitter, chain->period))
+            break;
+        if (is_divided(view, view, chain, primes[i]) || is_common(all, part, chain->hits / 4))
             return false;
         // The lane may hold only some of the train, but a crowd of spikes divides any period.
         double span = position_at(all, 0) - position_at(all, all->count - 1);
@@ -219,20 +238,25 @@ static struct beat describe(const struct view *view, const struct chain *chain)
     return beat;
 }
 
-static bool try_period(const struct rhythm *rhythm, const struct view *view, int first,
-                       struct beat *found)
+enum trial { NO_PERIOD, A_MULTIPLE, A_PERIOD };
+
+static enum trial try_period(const struct rhythm *rhythm, const struct view *view, int first,
+                             struct beat *found)
 {
     struct chain chain;
     if (is_known(rhythm, position_at(view, 0) - position_at(view, first)))
-        return false;
+        return NO_PERIOD;
     walk(view, first, &chain);
     if (chain.hits + 1 < LEAST_SPIKES || chance_of_chain(view, &chain) * rhythm->trials > RISK)
-        return false;
+        return NO_PERIOD;
+    double background = (spikes_in(view, &chain) - chain.hits + 1) / slots_in(view, &chain);
+    if (is_carried(&chain, 2, background) || is_carried(&chain, 3, background))
+        return NO_PERIOD;
     struct view all = view_of(rhythm, 0);
     if (is_known(rhythm, chain.period) || !is_fundamental(view, &all, &chain))
-        return false;
+        return A_MULTIPLE;
     *found = describe(view, &chain);
-    return true;
+    return A_PERIOD;
 }
 
 // Tries only periods whose last three beats are all there, which one pass over the lane finds.
@@ -247,9 +271,13 @@ static bool search(struct rhythm *rhythm, int lane, struct beat *found)
         while (second < view.count && position_at(&view, second) > now - 2 * period + slack)
             second++;
         rhythm->trials++;
-        if (second < view.count && position_at(&view, second) >= now - 2 * period - slack &&
-            period >= shortest && try_period(rhythm, &view, first, found))
-            return true;
+        if (second == view.count || position_at(&view, second) < now - 2 * period - slack ||
+            period < shortest)
+            continue;
+        // After one multiple come only more, each a long walk.
+        enum trial trial = try_period(rhythm, &view, first, found);
+        if (trial != NO_PERIOD)
+            return trial == A_PERIOD;
     }
     return false;
 }
