@@ -285,8 +285,10 @@ struct error *options_read(struct options *options, enum command_bit command, ch
     TRY(options_parse(&options->table, arguments + first_flag, options, &options->operands));
     if (command & BLAMERS)
         options->verify = VERIFY_ALL;
-    if (command == COMMAND_SOAK)
+    if (command == COMMAND_SOAK) {
         options->placement = options->soak.placement;
+        options->repeats = 3; // its diagnoses hold up the timeline
+    }
     TRY(refuse_conflicts(options));
     drop_what_cannot_apply(options);
     return NULL;

@@ -13,8 +13,8 @@
 #include "soak/rig.h"
 #include "sweep/sweep.h"
 
-// A large load dwarfs the barriers around it, and still fits into a window many times.
-#define LONG_ENOUGH 0.02 // seconds
+// A large load dwarfs the barriers around it, and still fits into a window several times.
+#define LONG_ENOUGH 0.05 // seconds
 
 struct soak {
     struct session *session;
@@ -75,7 +75,7 @@ static void grow_load(struct soak *soak, size_t index)
     struct load *load = &soak->mix.loads[index];
     const struct laps *laps = &soak->rig.laps;
     size_t most = load->step.bytes;
-    double long_enough = fmin(LONG_ENOUGH, soak->session->options->soak.window / 50);
+    double long_enough = fmin(LONG_ENOUGH, soak->session->options->soak.window / 20);
     for (size_t bytes = max_size(BULK_BYTES, (size_t)load->ranks * KIB);; bytes *= 2) {
         load_resize(load, min_size(bytes, most));
         rig_run(&soak->rig, index, 3);

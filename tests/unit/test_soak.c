@@ -1,0 +1,202 @@
+// The soak's own logic: stalls, absentees, draws of groups, durations, and trends over loads.
+#include "analysis/delays.h"
+#include "analysis/lap.h"
+#include "base/units.h"
+#include "soak/rig.h"
+#include "soak/trend.h"
+#include "tests/unit/unit.h"
+
+static double jitter(uint64_t *seed)
+{
+    *seed = hash_add(*seed, 1);
+    return (double)(*seed % 1000) / 1000;
+}
+
+// Returns the stalls in `count` operations of about `cycle` seconds.
+static int feed(struct delays *delays, int count, double cycle, int absentee, struct stall *last)
+{
+    uint64_t seed = 1;
+    int stalls = 0;
+    for (int i = 0; i < count; i++) {
+        struct stall stall;
+        double excess = delays_excess(delays, cycle * (1 + 0.1 * jitter(&seed)));
+        if (delays_stall(delays, i, excess, absentee, false, &stall)) {
+            *last = stall;
+            stalls++;
+        }
+    }
+    return stalls;
+}
+
+static void a_lone_slow_operation_is_a_stall_and_a_slow_stretch_is_none(void **state)
+{
+    (void)state;
+    struct delays delays = {0};
+    struct stall stall = {0};
+    assert_int_equal(feed(&delays, 100000, 0.03, NOBODY, &stall), 0);
+    assert_int_equal(
+        feed(&delays, 1, 0.33, NOBODY, &stall) + feed(&delays, 9, 0.03, NOBODY, &stall), 1);
+    assert_true(stall.seconds > 0.29 && stall.seconds < 0.34 && stall.rank == NOBODY);
+    assert_int_equal(feed(&delays, 1, 0.33, 5, &stall), 1);
+    assert_int_equal(stall.rank, 5);
+    assert_int_equal(
+        feed(&delays, 50, 0.33, NOBODY, &stall) + feed(&delays, 50, 0.03, NOBODY, &stall), 0);
+}
+
+static void a_spike_stands_out_from_the_scatter(void **state)
+{
+    (void)state;
+    struct delays delays = {0};
+    uint64_t seed = 2;
+    for (int i = 0; i < 100000; i++)
+        assert_true(delays_spike(&delays, 20e-6 * (1 + jitter(&seed))) == 0);
+    assert_true(delays_spike(&delays, 2e-3) > 1.9e-3);
+}
+
+static void only_a_rank_that_alone_was_away_is_named(void **state)
+{
+    (void)state;
+    assert_int_equal(lap_absentee(&(struct lap){.asleep = {0.3, 0.01, 4}}, 0.3), 4);
+    assert_int_equal(lap_absentee(&(struct lap){.off_cpu = {0.3, 0.01, 2}}, 0.3), 2);
+    assert_int_equal(lap_absentee(&(struct lap){.asleep = {0.3, 0.29, 4}}, 0.3), NOBODY);
+    assert_int_equal(lap_absentee(&(struct lap){.asleep = {0.01, 0, 4}}, 0.3), NOBODY);
+    assert_int_equal(lap_absentee(&(struct lap){.off_cpu = {0.3, 0.15, 2}}, 0.3), NOBODY);
+}
+
+static void draws_bring_all_hosts_together_in_full_groups(void **state)
+{
+    (void)state;
+    enum { HOSTS = 14 };
+    bool met[HOSTS][HOSTS] = {0};
+    for (uint64_t draw = 0; draw < 60; draw++) {
+        int *groups = draw_groups(hash_add(7, draw), HOSTS, 4), sizes[3] = {0};
+        for (int a = 0; a < HOSTS; a++) {
+            sizes[groups[a]]++;
+            for (int b = 0; b < HOSTS; b++)
+                met[a][b] |= groups[a] == groups[b];
+        }
+        assert_true(sizes[0] == 5 && sizes[1] == 5 && sizes[2] == 4);
+        free(groups);
+    }
+    assert_null(memchr(met, 0, sizeof met));
+}
+
+static void durations_parse_as_people_type_them(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        double seconds;
+    } good[] = {{"90", 90},      {"250ms", 0.25},    {"1.5H", 5400},        {"2 days", 172800},
+                {"1h30m", 5400}, {"01:00:05", 3605}, {"3-00:00:00", 259200}};
+    static const char *const bad[] = {"",      "h",       "1x",  "1h30", "-1s",
+                                      "10:30", "1:2:3:4", "nan", "1-2"};
+    double seconds;
+    for (size_t i = 0; i < COUNT_OF(good); i++)
+        assert_true(parse_duration(good[i].text, &seconds) && seconds == good[i].seconds);
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_false(parse_duration(bad[i], &seconds));
+}
+
+struct bench {
+    struct options options;
+    struct load loads[4];
+    struct mix mix;
+    struct events events;
+    struct trend trend;
+    double t;
+    uint64_t seed;
+};
+
+static int set_up(void **state)
+{
+    struct bench *bench = *state = NEW(struct bench, 1);
+    bench->mix = (struct mix){.plan.options = &bench->options, .loads = bench->loads, .count = 4};
+    for (size_t i = 0; i < 4; i++)
+        bench->loads[i] = (struct load){.step = {collectives[i], .bytes = MIB}, .sets_level = true};
+    bench->trend = trend_new(&bench->mix, &bench->events, 0.1, 10);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct bench *bench = *state;
+    for (size_t i = 0; i < bench->events.waiting_count; i++)
+        finding_free(&bench->events.waiting[i]);
+    free(bench->events.waiting);
+    trend_free(&bench->trend);
+    free(bench);
+    return 0;
+}
+
+static void run_windows(struct bench *bench, int count, double first_load, double others)
+{
+    for (int window = 0; window < count; window++) {
+        for (size_t i = 0; i < 4; i++)
+            trend_add(&bench->trend, i,
+                      (1 + 0.02 * jitter(&bench->seed)) / (i ? others : first_load));
+        bench->t++;
+        trend_close_window(&bench->trend, bench->t, bench->t + 1);
+    }
+}
+
+static void assert_events(const struct bench *bench, const char *expected)
+{
+    char *kinds = text_format("%s", "");
+    for (size_t i = 0; i < bench->events.waiting_count; i++)
+        text_append(&kinds, "%s%s", i ? " " : "", bench->events.waiting[i].kind);
+    assert_string_equal(kinds, expected);
+    free(kinds);
+}
+
+static void a_loss_counts_once_it_has_lasted(void **state)
+{
+    struct bench *bench = *state;
+    run_windows(bench, 600, 1, 1);
+    run_windows(bench, 4, 0.5, 0.5);
+    assert_true(trend_is_undecided(&bench->trend));
+    run_windows(bench, 60, 1, 1);
+    assert_events(bench, "step_down recovered");
+    assert_false(bench->trend.wants_diagnosis);
+    run_windows(bench, 60, 0.5, 0.5);
+    run_windows(bench, 60, 0.8, 0.8);
+    assert_events(bench, "step_down recovered step_down lasting_loss recovered");
+    assert_true(bench->trend.wants_diagnosis && bench->trend.lasting_losses == 1);
+}
+
+static void one_collective_can_be_lost_alone(void **state)
+{
+    struct bench *bench = *state;
+    run_windows(bench, 60, 1, 1);
+    run_windows(bench, 60, 0.75, 1);
+    run_windows(bench, 60, 1, 1);
+    assert_events(bench, "step_down lasting_loss recovered");
+    assert_non_null(strstr(bench->events.waiting->message, collectives[0]->name));
+}
+
+static void one_slow_draw_is_no_loss_but_several_are(void **state)
+{
+    struct bench *bench = *state;
+    const double levels[] = {1, 1, 1, 1, 1, 1, 0.6, 1, 1, 0.6, 0.6};
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        assert_int_equal(bench->trend.lasting_losses, 0);
+        trend_new_draw(&bench->trend);
+        run_windows(bench, 20, levels[i], levels[i]);
+    }
+    assert_events(bench, "slow_group slow_group lasting_loss");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lone_slow_operation_is_a_stall_and_a_slow_stretch_is_none),
+        cmocka_unit_test(a_spike_stands_out_from_the_scatter),
+        cmocka_unit_test(only_a_rank_that_alone_was_away_is_named),
+        cmocka_unit_test(draws_bring_all_hosts_together_in_full_groups),
+        cmocka_unit_test(durations_parse_as_people_type_them),
+        cmocka_unit_test_setup_teardown(a_loss_counts_once_it_has_lasted, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(one_collective_can_be_lost_alone, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(one_slow_draw_is_no_loss_but_several_are, set_up,
+                                        tear_down)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
