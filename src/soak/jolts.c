@@ -141,7 +141,10 @@ void jolts_add(struct jolts *jolts, size_t load, const struct lap *lap, double t
     struct delays *delays = &jolts->delays[load];
     jolts_skip(jolts, load, 1);
     double spike = delays_spike(delays, lap->slowest), excess = delays_excess(delays, lap->cycle);
-    if (spike > 0 && !cold)
+    // A slow stretch is one spike, or its evenly spaced operations would have a period.
+    bool follows_one = jolts->was_spike;
+    jolts->was_spike = spike > 0;
+    if (spike > 0 && !cold && (!follows_one || lap_absentee(lap, spike) != NOBODY))
         add_spike(jolts, load, &(struct spike){t - spike, spike, lap_absentee(lap, spike)});
 
     // A rank that is held up after an operation's last barrier delays only the next one.

@@ -19,6 +19,7 @@ struct jolts {
     struct events *events;
     struct delays *delays; // by load
     struct lap previous;
+    bool was_spike;
 
     struct count all, by_collective[COLLECTIVE_COUNT], *by_load;
     struct count by_time;
