@@ -1,6 +1,6 @@
 # make [MPI=0|1] [MPI_HOME=] [CUDA=0|1] [CUDA_HOME=] [NCCL_HOME=] [NVCC_GENCODE=] [NAME_SUFFIX=]
 #      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [BUILDDIR=build]; see doc/building.md.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILDDIR ?= build
 CFLAGS ?= -O2 -g
 OBJ := $(BUILDDIR)/obj

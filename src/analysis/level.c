@@ -231,8 +231,10 @@ static bool has_jumped(const struct level *level, enum direction direction, int 
     bool is_short = run <= 4;
     double variance =
         noise * noise * ((is_short ? 0.8 : 1.6) / run + 1.0 / at_most(level->age - run, 31));
-    double errors = SURE * sqrt(variance + wander_variance(level) +
-                                greater(0, level->sway - noise * noise / 8));
+    // A rise blames nobody, and so needs less proof.
+    double errors =
+        (direction == UP ? 0.7 * SURE : SURE) *
+        sqrt(variance + wander_variance(level) + greater(0, level->sway - noise * noise / 8));
     // A loss that has only just been reported is taken back on less evidence.
     if (direction == UP && level->age < YOUNG &&
         lesser(past(level, 0)->value, past(level, 1)->value) > recovery_line(level))

@@ -27,7 +27,7 @@ struct recorder {
     json_t *held; // the run record and early findings, until the run begins
     char *held_text;
     atomic_bool printing, writing;
-    int wrong_data_findings;
+    atomic_int wrong_data_findings;
     double started;
     struct error *failure;
 
@@ -240,6 +240,11 @@ void recorder_write_json(struct recorder *recorder, char *text, const char *clos
         pthread_mutex_unlock(&recorder->lock);
     }
     free(text);
+}
+
+bool recorder_has_wrong_data(const struct recorder *recorder)
+{
+    return recorder && recorder->wrong_data_findings > 0;
 }
 
 struct error *recorder_failure(struct recorder *recorder)

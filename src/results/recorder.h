@@ -28,6 +28,8 @@ void recorder_store(struct recorder *recorder, struct finding finding);
 // `closing` is what makes the -J file whole if the run ends before the next call.
 void recorder_write_json(struct recorder *recorder, char *text, const char *closing);
 
+bool recorder_has_wrong_data(const struct recorder *recorder);
+
 // The first write that failed, if any has.
 struct error *recorder_failure(struct recorder *recorder);
 

@@ -37,10 +37,9 @@ static struct result result_of(const struct timeline *timeline, size_t index)
 
 static void check_data(const struct timeline *timeline, struct checks *checks)
 {
-    if (timeline->wrong)
-        checks_add(checks, "data", OUTCOME_FAIL,
-                   "%" PRIu64 " wrong element%s; the wrong_data lines say where", timeline->wrong,
-                   plural(timeline->wrong));
+    // The timeline lacks what a diagnosis saw, and a step that a signal cut short.
+    if (timeline->wrong || recorder_has_wrong_data(timeline->session->recorder))
+        checks_add(checks, "data", OUTCOME_FAIL, "wrong data; the wrong_data lines say where");
     else
         checks_add(checks, "data",
                    timeline->verified == timeline->ops ? OUTCOME_PASS : OUTCOME_INCONCLUSIVE,

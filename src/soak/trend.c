@@ -9,6 +9,7 @@
 
 // Tiny messages wander by this much on a healthy machine.
 #define LATENCY_TOLERANCE 0.4
+#define WHOLE_RECOVERY 0.95
 
 static double wide_tolerance(const struct trend *trend)
 {
@@ -79,6 +80,7 @@ static void tell_change(struct trend *trend, struct track *track, const struct c
     static const char *const verbs[] = {
         [CHANGE_STEP_DOWN] = "fell", [CHANGE_RECOVERED] = "rose", [CHANGE_DRIFT] = "sank slowly"};
     bool rose = change->kind == CHANGE_RECOVERED;
+    bool is_partial = rose && (change->is_partial || change->to < WHOLE_RECOVERY);
     if (!rose) {
         // It may have another cause than the loss before it.
         track->host = NULL;
@@ -89,12 +91,12 @@ static void tell_change(struct trend *trend, struct track *track, const struct c
     struct finding finding = about(trend, track, kinds[change->kind], change->t, change->to);
     text_append(&finding.message, "%s from %.0f%% to %.0f%% of the baseline%s", verbs[change->kind],
                 100 * change->from, 100 * change->to,
-                change->is_partial ? "; the recovery is partial" : "");
+                is_partial ? "; the recovery is partial" : "");
     if (finding.host)
         text_append(&finding.message, "; host %s was at fault", finding.host);
     json_object_set_new(finding.evidence, "from", json_number(change->from));
     if (rose)
-        json_object_set_new(finding.evidence, "partial", json_boolean(change->is_partial));
+        json_object_set_new(finding.evidence, "partial", json_boolean(is_partial));
     events_add(trend->events, finding);
     track->is_told = level_is_lost(&track->level);
     track->has_lasted &= track->is_told;

@@ -42,7 +42,8 @@ def test_every_operation_is_verified_and_on_the_timeline(tmp_path):
     assert "verified, 0 wrong" in result.out and "\033" not in result.text
     results, windows = records(path, "result"), records(path, "window")
     assert len(results) == 4 and all(r["verified_ops"] == r["ops"] for r in results)
-    assert sum(r["ops"] for r in results) == sum(c.rank == 0 for c in traced_calls(trace))
+    calls = [c for c in traced_calls(trace) if c.rank == 0 and c.name != "finalize"]
+    assert sum(r["ops"] for r in results) == len(calls)
     assert sum(r["timed_ops"] for r in results) == sum(w["ops"] for w in windows)
     assert all(r["p50_us"] <= r["p99_us"] <= r["p999_us"] <= r["max_us"] for r in results)
     for window in windows:
@@ -54,9 +55,10 @@ def test_every_operation_is_verified_and_on_the_timeline(tmp_path):
 
 def test_one_flipped_bit_in_a_million_operations_is_traced(tmp_path):
     fault = "low_bit,rank=1,block=0,nth=1000000"
-    command = f"collbench soak all_gather {CALM} -b 64 --window 0.1 --results {tmp_path}/r"
+    command = f"collbench soak all_gather {CALM} -b 64 --window 0.1 --log-every 0.1"
+    command += f" --results {tmp_path}/r"
     process = start(mpirun((2, program(command, shim_env(TEST_FAULT=fault)))))
-    next(line for line in process.stdout if "to repeat" in line)
+    next(line for line in process.stdout if ", 1 wrong" in line)
     process.send_signal(signal.SIGUSR1)
     assert "# Verdict: FAIL" in finish(process).out
     (found,) = findings(tmp_path / "r", "wrong_data")
@@ -170,17 +172,19 @@ def test_nccl_with_threads_and_in_place(tmp_path):
 def test_a_frozen_rank_and_a_throttled_host_are_named(tmp_path):
     (tmp_path / "c").write_text("loss <= 20%\n")
     script = f"""
-        soak alltoall -b 256K --window 0.5 --lasting 1 --log-every 0.5 --criteria {tmp_path}/c
+        soak alltoall -b 128K --window 0.5 --lasting 1 --log-every 0.5 --criteria {tmp_path}/c
         await level
         rank=$(ip netns pids node02 | sort -n | tail -1)
         kill -STOP $rank; sleep 0.6; kill -CONT $rank; await '^# stall'
         lab slow node03 20mbit; await 'goes on'
-        lab slow node03 48mbit; await '^# recovered'; end"""
+        lab slow node03 40mbit; await '^# recovered'; end"""
     result = soak_in_lab(tmp_path, "--hosts 4 --rate 80mbit", script)
     path = tmp_path / "r"
     assert [f["host"] for f in findings(path, "stall") if f["rank"] == 1] == ["node02"], result.text
     recovered = findings(path, "recovered")[-1]
-    assert findings(path, "step_down")[-1]["evidence"]["level"] < 0.5 and findings(path, "lasting_loss")
+    assert findings(path, "step_down")[-1]["evidence"]["level"] < 0.5 and findings(
+        path, "lasting_loss"
+    )
     assert [f["host"] for f in findings(path, "slow_host")] == ["node03"]
     assert recovered["evidence"]["partial"] and recovered["host"] == "node03"
     assert checks(path)["bandwidth"] == "fail"
