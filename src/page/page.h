@@ -1,0 +1,12 @@
+// One self-contained HTML page.
+#ifndef PAGE_PAGE_H
+#define PAGE_PAGE_H
+
+#include <stdio.h>
+
+#include "report/compare.h"
+
+void page_write_report(FILE *out, const struct report *report);
+void page_write_comparison(FILE *out, const struct comparison *comparison);
+
+#endif

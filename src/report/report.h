@@ -1,0 +1,38 @@
+// Stored runs, and the verdict over them.
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "criteria/criteria.h"
+#include "import/import.h"
+#include "report/run.h"
+
+struct report {
+    struct run **runs;
+    size_t count;
+    size_t skipped_files;
+
+    // About the runs together: files without a run, and what pair runs show. They are finding
+    // records.
+    json_t *findings;
+    struct matrix **matrices; // of pair runs: one for each collective
+    size_t matrix_count;
+
+    enum status status;
+};
+
+// `criteria` may be empty. `copy`, if not NULL, also gets all that is read. Call report_free after
+// an error too.
+struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
+                          const struct criteria *criteria, const struct sink *copy);
+void report_free(struct report *report);
+
+// Takes over the finding, and lowers the verdict to `status` if it is better.
+void report_add_finding(struct report *report, enum status status, struct finding finding);
+
+// If many runs are of two hosts each: blames what they show to be slow, and fills `matrices`.
+void report_judge_pairs(struct report *report);
+
+// "130 passed, 5 incomplete, 1 failed". Free it.
+char *report_tally(const struct report *report);
+
+#endif

@@ -1,0 +1,135 @@
+// One stored run, boiled down to what a report shows. Its size does not grow with the run's length.
+#ifndef REPORT_RUN_H
+#define REPORT_RUN_H
+
+#include "results/checks.h"
+#include "results/records.h"
+
+// In rising order of gravity.
+enum status { STATUS_PASS, STATUS_INCONCLUSIVE, STATUS_INCOMPLETE, STATUS_FAIL };
+extern const char *const status_names[]; // "PASS", ...
+
+// One size of a curve. Cycles and groups are its repeats. What is not known is NaN.
+struct point {
+    size_t size;
+    uint64_t repeats, wrong;
+    double time_us, busbw;          // geometric means
+    double least_busbw, most_busbw; // of any repeat
+    double ceiling_busbw;           // or NaN
+    double log_time, log_squares;   // the mean of log(time_us), and its summed squared deviations
+    double interval;                // of a result with --precision: its half width, as a share
+};
+
+// Results that differ only in size. Names are the curve's own, and NULL where they are unknown.
+struct curve {
+    char *collective, *type, *op;
+    int root, ranks;
+    bool in_place;
+    int group_hosts, service_level; // of the scale ladder; otherwise 0 and NOBODY
+    bool together;                  // its groups ran at the same time
+    struct point *points;           // by size; none of size 0
+    size_t count;
+};
+
+enum { TIME_BINS = 1024 };
+
+// A stretch of a soak. It keeps the extremes, so that no dip is lost.
+struct bin {
+    uint32_t windows; // 0 for a gap
+    float busbw, least_busbw, most_busbw;
+    float p50_us, most_p99_us, most_us;
+};
+
+struct load_series {
+    char *collective, *type, *op;
+    size_t size;
+    bool in_place;
+    struct bin bins[TIME_BINS];
+};
+
+struct counter_series {
+    char *name, *class_name; // the class is "least" or "most" for a gauge, and its bins hold that
+    char *host;              // where it moved most; or NULL
+    double total, largest;   // over the soak, and in one window
+    float bins[TIME_BINS];   // the change; NaN where a gauge has no reading
+};
+
+// Bin i covers `bin_seconds` from i times that, in the seconds of a finding's `t`.
+struct history {
+    double bin_seconds;
+    size_t bins; // in use
+    struct load_series **loads;
+    struct counter_series **counters;
+    size_t load_count, counter_count;
+    uint32_t stalls[TIME_BINS];
+    double counted_t; // of the last window whose counters were taken
+};
+
+enum { MATRIX_SIDE = 1024 };
+
+// Bandwidth between hosts. They are sorted by switch, and beyond MATRIX_SIDE several share a cell.
+struct matrix {
+    char **hosts, **switches; // by host; the second is NULL without a topology
+    size_t host_count, hosts_per_cell, side;
+    float *cells;   // [sender * side + receiver]: the least GB/s that was measured; NaN if none was
+    char *title;    // what was measured
+    json_t *places; // of the hosts, by name
+};
+
+struct run {
+    char *path;
+    json_t *header;         // the run record
+    json_t *end;            // or NULL
+    json_t *findings;       // the records; only the first FINDINGS_KEPT of each kind
+    json_t *finding_counts; // by kind, of all
+    json_t *others;       // the first OTHERS_KEPT records of other kinds, such as `soak` and `path`
+    struct checks checks; // the run's own, and those of --criteria
+
+    struct curve *curves;
+    size_t curve_count;
+    uint64_t results, wrong, unverified; // result records; wrong elements; results never verified
+    struct history *history;             // or NULL
+    struct matrix *matrix;               // or NULL
+
+    enum status status;
+    char *reason; // for a status other than a pass, in a few words
+};
+
+enum { FINDINGS_KEPT = 200, OTHERS_KEPT = 1000 };
+
+// A text in the run record; NULL if it is unknown.
+const char *run_text(const struct run *run, const char *key);
+// A count in it; 0 if it is unknown.
+int run_count(const struct run *run, const char *key);
+
+// Whether a finding of this kind is a fault, rather than a note or an event.
+bool finding_is_fault(const json_t *finding);
+
+// "all_reduce", with whatever else tells it from the run's other curves. Free it.
+char *curve_name(const struct run *run, const struct curve *curve);
+
+// What a curve comes to. What it does not show is 0 or NaN.
+struct outline {
+    size_t latency_size; // the smallest
+    double latency_us;
+    size_t plateau_size;
+    double plateau_busbw, plateau_ceiling;
+    bool still_rising; // at the largest size, so that the plateau is only a lower bound
+    size_t half_size;  // the first that reaches half of the plateau
+    struct cliff {
+        size_t from_size, to_size;
+        double from_busbw, to_busbw;
+    } cliffs[4];
+    size_t cliff_count;
+};
+
+struct outline curve_outline(const struct curve *curve);
+
+// With no cell measured. `switches` may be NULL.
+struct matrix *matrix_new(const char *const *hosts, const char *const *switches, size_t count,
+                          const char *title);
+// Ignores hosts that it does not have.
+void matrix_add(struct matrix *matrix, const char *sender, const char *receiver, double bandwidth);
+void matrix_free(struct matrix *matrix);
+
+#endif
