@@ -288,10 +288,10 @@ void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *con
     pthread_mutex_unlock(&recorder->epilogue_lock);
 }
 
-static char *run_epilogue(struct recorder *recorder)
+static char *run_epilogue(struct recorder *recorder, enum code code)
 {
     pthread_mutex_lock(&recorder->epilogue_lock);
-    char *text = recorder->epilogue ? recorder->epilogue(recorder->epilogue_context) : NULL;
+    char *text = recorder->epilogue ? recorder->epilogue(recorder->epilogue_context, code) : NULL;
     recorder->epilogue = NULL;
     pthread_mutex_unlock(&recorder->epilogue_lock);
     return text;
@@ -302,7 +302,7 @@ void recorder_end(struct recorder *recorder, enum code code)
     if (!recorder)
         return;
     recorder_begin(recorder);
-    char *last_words = run_epilogue(recorder);
+    char *last_words = run_epilogue(recorder, code);
     json_t *end = json_pack("{ss ss si ss so}", "record", "end", "status", status_of(code),
                             "exit_code", (int)code, "end_time", date_utc().text, "t",
                             json_number(recorder_time(recorder)));

@@ -42,7 +42,7 @@ double recorder_time(const struct recorder *recorder);
 
 // Called from any thread, if the run ends before it is taken back with NULL. It may write records,
 // and returns text to print, or NULL.
-typedef char *epilogue(void *context);
+typedef char *epilogue(void *context, enum code code);
 void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *context);
 
 // Writes the end record for an exit code. Nothing is written after it.

@@ -52,14 +52,14 @@ static double draw_seconds(const struct soak_settings *settings)
 }
 
 // Monitoring that breaks is no reason to lose days of soaking.
-static void update_metrics(struct leader *leader, const struct checks *final)
+static void update_metrics(struct leader *leader, struct soak_state state)
 {
     const char *path = leader->settings->metrics_path;
     if (!path)
         return;
     struct checks checks = soak_checks(leader->timeline, leader->criteria, false);
-    struct error *error = metrics_write(path, leader->timeline, !final,
-                                        checks_count(final ? final : &checks, OUTCOME_FAIL) > 0);
+    state.has_failed |= checks_count(&checks, OUTCOME_FAIL) > 0;
+    struct error *error = metrics_write(path, leader->timeline, state);
     if (error && !leader->metrics_fail)
         recorder_finding(leader->session->recorder,
                          finding_new("skipped", "%s; the soak goes on", error->message));
@@ -68,22 +68,39 @@ static void update_metrics(struct leader *leader, const struct checks *final)
     checks_free(&checks);
 }
 
-static char *sum_up(struct leader *leader, size_t *faults, size_t *doubts)
+static bool has_broken_off(enum code code)
+{
+    return code != CODE_PASSED && code < CODE_SIGNAL;
+}
+
+static void check_ending(struct checks *checks, enum code code)
+{
+    bool is_fault = code == CODE_HANG || code == CODE_COMMUNICATION || code == CODE_CUDA;
+    if (has_broken_off(code))
+        checks_add(checks, "completion", is_fault ? OUTCOME_FAIL : OUTCOME_ERROR,
+                   "%s ended the soak", code == CODE_HANG ? "a hang" : "an error");
+}
+
+// `code` says what cut the soak short; CODE_PASSED if nothing did.
+static char *sum_up(struct leader *leader, enum code code, size_t *faults, size_t *doubts)
 {
     progress_clear(&leader->progress);
     jolts_finish(&leader->timeline->jolts);
     timeline_close_window(leader->timeline);
     struct checks checks = soak_checks(leader->timeline, leader->criteria, true);
+    check_ending(&checks, code);
     char *text = soak_summary(leader->timeline, &checks);
-    update_metrics(leader, &checks);
     *faults = checks_count(&checks, OUTCOME_FAIL);
     *doubts = checks_count(&checks, OUTCOME_INCONCLUSIVE);
+    update_metrics(
+        leader, (struct soak_state){.has_failed = *faults > 0 || has_broken_off(code),
+                                    .has_passed = code == CODE_PASSED && *faults + *doubts == 0});
     checks_free(&checks);
     return text;
 }
 
 // The lock stays taken, so that the main thread adds nothing before the process ends.
-static char *sum_up_early(void *context)
+static char *sum_up_early(void *context, enum code code)
 {
     struct leader *leader = context;
     double deadline = clock_seconds(CLOCK_REALTIME) + 0.4;
@@ -91,7 +108,7 @@ static char *sum_up_early(void *context)
     if (pthread_mutex_timedlock(&leader->lock, &until) != 0)
         return NULL;
     size_t faults, doubts;
-    char *text = sum_up(leader, &faults, &doubts);
+    char *text = sum_up(leader, code, &faults, &doubts);
     text_append(&text, "# Verdict: %s\n", faults ? "FAIL" : "INCOMPLETE");
     return text;
 }
@@ -141,7 +158,7 @@ static void close_window(struct leader *leader, double now)
     pthread_mutex_lock(&leader->lock);
     progress_clear(&leader->progress);
     timeline_close_window(leader->timeline);
-    update_metrics(leader, NULL);
+    update_metrics(leader, (struct soak_state){.is_running = true});
     char *status = timeline_status(leader->timeline);
     if (now >= leader->line_due) {
         recorder_print(leader->session->recorder, text_format("%s  %s\n", date_utc().text, status));
@@ -259,13 +276,16 @@ void leader_resume(struct leader *leader, const struct diagnosis *diagnosis)
         recorder_print(leader->session->recorder, text_format("# The soak goes on\n#\n"));
 }
 
-struct error *leader_finish(struct leader *leader, size_t *faults, size_t *doubts)
+struct error *leader_finish(struct leader *leader, const struct error *error, size_t *faults,
+                            size_t *doubts)
 {
     if (!leader)
         return NULL;
     recorder_set_epilogue(leader->session->recorder, NULL, NULL);
     pthread_mutex_lock(&leader->lock);
-    recorder_print(leader->session->recorder, sum_up(leader, faults, doubts));
+    error = error ? error : leader->failure;
+    recorder_print(leader->session->recorder,
+                   sum_up(leader, error ? error->code : CODE_PASSED, faults, doubts));
     pthread_mutex_unlock(&leader->lock);
     struct error *failure = leader->failure;
     timeline_free(leader->timeline);

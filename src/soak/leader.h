@@ -34,7 +34,9 @@ void leader_counted(struct leader *leader, const struct movement *moved, struct 
 // After new groups, or after a `diagnosis`.
 void leader_resume(struct leader *leader, const struct diagnosis *diagnosis);
 
-// Prints the summary, frees the leader, and returns a failed write if there was one.
-struct error *leader_finish(struct leader *leader, size_t *faults, size_t *doubts);
+// Prints the summary, frees the leader, and returns a failed write if there was one. `error` is
+// what cut the soak short, or NULL.
+struct error *leader_finish(struct leader *leader, const struct error *error, size_t *faults,
+                            size_t *doubts);
 
 #endif

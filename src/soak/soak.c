@@ -102,6 +102,13 @@ static void print_heading(const struct soak *soak)
     recorder_print(session->recorder, describe_mix(&soak->mix));
 }
 
+// Until the leader takes over, or the file would say for ever that the soak runs.
+static char *end_metrics(void *path, enum code code)
+{
+    error_free(metrics_write(path, NULL, (struct soak_state){.has_failed = code < CODE_SIGNAL}));
+    return NULL;
+}
+
 static struct error *prepare(struct soak *soak)
 {
     struct session *session = soak->session;
@@ -118,6 +125,8 @@ static struct error *prepare(struct soak *soak)
     recorder_begin(session->recorder);
     TRY(rig_start(&soak->rig, session, &soak->mix, &soak->criteria));
     TRY(session_agree(session, metrics_path ? metrics_claim(metrics_path) : NULL));
+    if (metrics_path)
+        recorder_set_epilogue(session->recorder, end_metrics, (void *)metrics_path);
     session_enter(session, "opening the counters");
     soak->watch = watch_open(session);
     for (size_t i = 0; i < soak->mix.count; i++)
@@ -174,7 +183,7 @@ static struct error *run(struct soak *soak, size_t *faults, size_t *doubts)
     if (session->recorder)
         soak->leader = leader_start(session, &soak->mix, &soak->criteria, soak->can_diagnose);
     struct error *error = follow_orders(soak);
-    struct error *unwritten = leader_finish(soak->leader, faults, doubts);
+    struct error *unwritten = leader_finish(soak->leader, error, faults, doubts);
     TRY(error_first(error, session_agree(session, unwritten)));
     *faults = group_combine_integer(&session->job.world, COMBINE_MAX, *faults);
     *doubts = group_combine_integer(&session->job.world, COMBINE_MAX, *doubts);

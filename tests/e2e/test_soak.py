@@ -107,11 +107,13 @@ def test_a_signal_ends_it_with_the_summary(tmp_path, name):
 
 
 def test_a_hang_fails_it_and_keeps_the_summary(tmp_path):
-    command = f"collbench soak reduce {CALM} -b 1K -T 1 --results {tmp_path}/r"
-    result = on_shim(command, 2, TEST_FAULT="sleep,rank=1,nth=5000")
+    command = f"collbench soak reduce {CALM} -b 1K -T 3 --results {tmp_path}/r"
+    command += f" --prometheus {tmp_path}/p"
+    result = on_shim(command, 2, TEST_FAULT="sleep,rank=1,nth=50")
     assert result.code == 4 and "p99.9" in result.out, result.text
     assert findings(tmp_path / "r", "hang")[0]["rank"] == 1
     assert records(tmp_path / "r")[-1]["status"] == "fail"
+    assert "# Verdict: FAIL" in result.out and "soak_failed 1\n" in (tmp_path / "p").read_text()
 
 
 def test_criteria_add_their_sizes_and_set_the_limits(tmp_path):
@@ -131,6 +133,7 @@ def test_promtool_accepts_the_textfile_and_no_other_file_is_replaced(tmp_path):
     text = path.read_text()
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     assert 'bus_bytes_per_second{collective="alltoall"' in text and "soak_failed 0\n" in text
+    assert "soak_passed 1\n" in text
     assert os.listdir(tmp_path) == ["soak.prom"]
     path.write_text("notes\n")
     assert run(f"{SHORT} -b 1K --prometheus {path}").code == 6 and path.read_text() == "notes\n"
