@@ -50,18 +50,21 @@ static void check_data(const struct timeline *timeline, struct checks *checks)
 static void check_trend(const struct timeline *timeline, struct checks *checks)
 {
     const struct trend *trend = &timeline->trend;
+    bool could_last = timeline_elapsed(timeline) >= trend->lasting;
+    double shortest_seen = fmax(trend->lasting, 2 * timeline->session->options->soak.window);
     if (trend->lasting_losses)
         checks_add(checks, "bandwidth", OUTCOME_FAIL,
                    "%" PRIu64 " lasting loss%s, down to %.0f%% of the baseline",
                    trend->lasting_losses, trend->lasting_losses == 1 ? "" : "es",
                    100 * trend->lowest_lasting);
-    else if (!trend->was_judged)
-        checks_add(checks, "bandwidth", OUTCOME_SKIPPED, "too few windows to learn a baseline");
+    else if (!trend_was_judged(trend))
+        checks_add(checks, "bandwidth", could_last ? OUTCOME_INCONCLUSIVE : OUTCOME_SKIPPED,
+                   "too few windows to see a loss; raise --duration or lower --window");
     else if (trend_is_undecided(trend))
         checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE, "the soak ended during a loss");
     else
         checks_add(checks, "bandwidth", OUTCOME_PASS, "no loss of %.0f%% lasted %s",
-                   100 * trend->tolerance, duration_label(trend->lasting).text);
+                   100 * trend->tolerance, duration_label(shortest_seen).text);
     if (timeline->diagnosed_faults)
         checks_add(checks, "diagnose", OUTCOME_FAIL, "%" PRIu64 " fault%s located",
                    timeline->diagnosed_faults, plural(timeline->diagnosed_faults));

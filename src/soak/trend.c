@@ -10,6 +10,7 @@
 // Tiny messages wander by this much on a healthy machine.
 #define LATENCY_TOLERANCE 0.4
 #define WHOLE_RECOVERY 0.95
+enum { LEAST_SAMPLES = 6 }; // four for a baseline, and two to leave it
 
 static double wide_tolerance(const struct trend *trend)
 {
@@ -151,7 +152,7 @@ static void follow_load(struct trend *trend, struct track *track, double t, doub
 static void judge_draw(struct trend *trend, double t)
 {
     double baseline = level_baseline(&trend->whole.level);
-    trend->is_draw_judged = trend->was_judged = true;
+    trend->is_draw_judged = true;
     trend->best_draw = fmax(trend->best_draw, baseline);
     struct change change = level_add(&trend->draws, t, baseline);
     bool lasts = change.kind == CHANGE_STEP_DOWN || change.kind == CHANGE_DRIFT;
@@ -180,6 +181,7 @@ void trend_close_window(struct trend *trend, double start, double end)
         sum += track->load->sets_level ? track->first / track->latest : 0;
         count += track->load->sets_level;
     }
+    trend->samples++;
     follow_whole(trend, trend->fresh_from, sum / count, end);
     for (struct track *track = trend->tracks; track < last; track++) {
         if (track->load->sets_level && count > 1)
@@ -215,6 +217,19 @@ void trend_explain(struct trend *trend, const struct diagnosis *diagnosis)
         }
     }
     trend->wants_diagnosis = false;
+}
+
+bool trend_was_judged(const struct trend *trend)
+{
+    return trend->samples >= LEAST_SAMPLES;
+}
+
+bool trend_is_lost(const struct trend *trend)
+{
+    bool is_lost = trend->whole.is_told;
+    for (size_t i = 0; i < trend->mix->count; i++)
+        is_lost |= trend->tracks[i].is_told;
+    return is_lost;
 }
 
 bool trend_is_undecided(const struct trend *trend)

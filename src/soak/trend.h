@@ -35,7 +35,7 @@ struct trend {
     bool wants_diagnosis;
     uint64_t steps_down, lasting_losses;
     double lowest_lasting; // share
-    bool was_judged;
+    uint64_t samples;
 };
 
 struct trend trend_new(const struct mix *mix, struct events *events, double tolerance,
@@ -52,6 +52,9 @@ void trend_new_draw(struct trend *trend);
 // Names the suspect of the losses in force, if the diagnosis has one.
 void trend_explain(struct trend *trend, const struct diagnosis *diagnosis);
 
+// There were samples enough for a baseline, and for a fall from it.
+bool trend_was_judged(const struct trend *trend);
+bool trend_is_lost(const struct trend *trend);
 // A loss is in force, and it is too early to say whether it lasts.
 bool trend_is_undecided(const struct trend *trend);
 // NaN until it is known.

@@ -116,6 +116,11 @@ def test_a_hang_fails_it_and_keeps_the_summary(tmp_path):
     assert "# Verdict: FAIL" in result.out and "soak_failed 1\n" in (tmp_path / "p").read_text()
 
 
+def test_too_few_windows_to_see_a_loss_are_no_pass():
+    result = run("collbench soak --backend mpi -b 1K --duration 0.2 --lasting 0.1 --window 1m", 2)
+    assert result.code == 8 and "too few windows" in result.out, result.text
+
+
 def test_criteria_add_their_sizes_and_set_the_limits(tmp_path):
     (tmp_path / "c").write_text("ranks 2\nscatter 1M busbw >= 1e6\nStall<=200ms\nloss <= 90%\n")
     command = f"{SHORT} reduce -b 1K --criteria {tmp_path}/c --results {tmp_path}/r"
