@@ -43,8 +43,7 @@ double delays_excess(struct delays *delays, double cycle)
     return excess_of(&delays->cycle, cycle, LEAST_STALL, 0.25);
 }
 
-bool delays_stall(struct delays *delays, double t, double excess, int absentee, bool is_latency,
-                  struct stall *stall)
+bool delays_stall(struct delays *delays, double t, double excess, int absentee, struct stall *stall)
 {
     struct stall *open = &delays->open;
     if (excess > 0 && absentee != NOBODY) {
@@ -60,5 +59,10 @@ bool delays_stall(struct delays *delays, double t, double excess, int absentee, 
     *stall = *open;
     stall->rank = NOBODY;
     *open = (struct stall){0};
-    return stall->operations > 0 && (is_latency || stall->operations <= LONGEST_RUN);
+    return stall->operations > 0;
+}
+
+bool stall_is_stretch(const struct stall *stall)
+{
+    return stall->operations > LONGEST_RUN;
 }

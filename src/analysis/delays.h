@@ -37,9 +37,11 @@ double delays_spike(struct delays *delays, double time);
 double delays_excess(struct delays *delays, double cycle);
 
 // Follows the `excess` of each operation, which ended at `t`, and returns whether a stall has
-// ended. `absentee` explains the excess, or is NOBODY. Many slow operations in a row are a stall
-// only if `is_latency`; otherwise they are a loss of bandwidth.
-bool delays_stall(struct delays *delays, double t, double excess, int absentee, bool is_latency,
+// ended. `absentee` explains the excess, or is NOBODY.
+bool delays_stall(struct delays *delays, double t, double excess, int absentee,
                   struct stall *stall);
+
+// So many slow operations in a row may be a loss of bandwidth instead.
+bool stall_is_stretch(const struct stall *stall);
 
 #endif

@@ -7,11 +7,14 @@
 #include "base/units.h"
 
 #define CLOCK_JITTER 0.02 // seconds by which a spike with a period in time may miss its beat
+enum { SAMPLES_HELD = 4 };
 
-struct jolts jolts_new(const struct mix *mix, struct events *events)
+struct jolts jolts_new(const struct mix *mix, struct events *events, const struct trend *trend)
 {
     return (struct jolts){.mix = mix,
                           .events = events,
+                          .trend = trend,
+                          .held = NEW(struct held_stall, mix->count),
                           .delays = NEW(struct delays, mix->count),
                           .by_load = NEW(struct count, mix->count)};
 }
@@ -25,6 +28,7 @@ void jolts_free(struct jolts *jolts)
     free(jolts->all.rhythm);
     free(jolts->by_time.rhythm);
     free(jolts->by_load);
+    free(jolts->held);
     free(jolts->delays);
 }
 
@@ -131,9 +135,30 @@ static void add_spike(struct jolts *jolts, size_t index, const struct spike *spi
         tell_period(jolts, &beat, NULL, spike->t);
 }
 
-static bool is_latency(const struct jolts *jolts, size_t load)
+static void add_stall(struct jolts *jolts, size_t load, const struct stall *stall)
 {
-    return jolts->mix->loads[load].step.bytes < BULK_BYTES;
+    if (!stall_is_stretch(stall) || jolts->mix->loads[load].step.bytes < BULK_BYTES)
+        tell_stall(jolts, load, stall);
+    else if (stall->seconds > jolts->held[load].stall.seconds)
+        jolts->held[load] = (struct held_stall){*stall, jolts->trend->samples};
+}
+
+static void release_stalls(struct jolts *jolts, uint64_t after_samples)
+{
+    bool is_lost = trend_is_lost(jolts->trend);
+    for (size_t i = 0; i < jolts->mix->count; i++) {
+        struct held_stall *held = &jolts->held[i];
+        if (!is_lost && jolts->trend->samples < held->since + after_samples)
+            continue;
+        if (!is_lost && held->stall.operations > 0)
+            tell_stall(jolts, i, &held->stall);
+        *held = (struct held_stall){0};
+    }
+}
+
+void jolts_settle(struct jolts *jolts)
+{
+    release_stalls(jolts, SAMPLES_HELD);
 }
 
 void jolts_add(struct jolts *jolts, size_t load, const struct lap *lap, double t, bool cold)
@@ -153,14 +178,15 @@ void jolts_add(struct jolts *jolts, size_t load, const struct lap *lap, double t
         absentee = lap_absentee(&jolts->previous, excess);
     jolts->previous = excess > 0 ? (struct lap){0} : *lap;
     struct stall stall;
-    if (delays_stall(delays, t, excess, absentee, is_latency(jolts, load), &stall))
-        tell_stall(jolts, load, &stall);
+    if (delays_stall(delays, t, excess, absentee, &stall))
+        add_stall(jolts, load, &stall);
 }
 
 void jolts_finish(struct jolts *jolts)
 {
     struct stall stall;
     for (size_t i = 0; i < jolts->mix->count; i++)
-        if (delays_stall(&jolts->delays[i], 0, 0, NOBODY, is_latency(jolts, i), &stall))
-            tell_stall(jolts, i, &stall);
+        if (delays_stall(&jolts->delays[i], 0, 0, NOBODY, &stall))
+            add_stall(jolts, i, &stall);
+    release_stalls(jolts, 0);
 }

@@ -7,6 +7,7 @@
 #include "analysis/rhythm.h"
 #include "soak/events.h"
 #include "soak/mix.h"
+#include "soak/trend.h"
 
 // A way to count operations, in which a spike may have a period.
 struct count {
@@ -14,10 +15,18 @@ struct count {
     struct rhythm *rhythm; // from the first spike on
 };
 
+// A slow stretch, which is a stall unless the trend takes it for a loss.
+struct held_stall {
+    struct stall stall;
+    uint64_t since; // in the trend's samples
+};
+
 struct jolts {
     const struct mix *mix;
     struct events *events;
-    struct delays *delays; // by load
+    const struct trend *trend;
+    struct delays *delays;   // by load
+    struct held_stall *held; // likewise
     struct lap previous;
     bool was_spike;
 
@@ -33,13 +42,15 @@ struct jolts {
     double longest_stall, stalled; // seconds
 };
 
-struct jolts jolts_new(const struct mix *mix, struct events *events);
+struct jolts jolts_new(const struct mix *mix, struct events *events, const struct trend *trend);
 void jolts_free(struct jolts *jolts);
 
 // For operations that are not judged.
 void jolts_skip(struct jolts *jolts, size_t load, uint64_t operations);
 // `t` is when the lap ended. A `cold` one follows other work, and may be slow for that reason.
 void jolts_add(struct jolts *jolts, size_t load, const struct lap *lap, double t, bool cold);
+// After the trend has seen a window.
+void jolts_settle(struct jolts *jolts);
 // Ends the stalls that are still open.
 void jolts_finish(struct jolts *jolts);
 

@@ -85,8 +85,9 @@ static void check_ending(struct checks *checks, enum code code)
 static char *sum_up(struct leader *leader, enum code code, size_t *faults, size_t *doubts)
 {
     progress_clear(&leader->progress);
-    jolts_finish(&leader->timeline->jolts);
     timeline_close_window(leader->timeline);
+    jolts_finish(&leader->timeline->jolts);
+    events_publish(&leader->timeline->events);
     struct checks checks = soak_checks(leader->timeline, leader->criteria, true);
     check_ending(&checks, code);
     char *text = soak_summary(leader->timeline, &checks);

@@ -19,7 +19,7 @@ struct timeline *timeline_new(const struct session *session, const struct mix *m
     timeline->session = timeline->events.session = session;
     timeline->mix = mix;
     timeline->figures = NEW(struct load_figures, mix->count);
-    timeline->jolts = jolts_new(mix, &timeline->events);
+    timeline->jolts = jolts_new(mix, &timeline->events, &timeline->trend);
     timeline->trend =
         trend_new(mix, &timeline->events,
                   criteria_limit(criteria, CRITERION_LOSS, DEFAULT_LOSS_PERCENT) / 100,
@@ -156,6 +156,7 @@ void timeline_close_window(struct timeline *timeline)
     json_decref(shared);
     if (any_ran) {
         trend_close_window(&timeline->trend, start, now);
+        jolts_settle(&timeline->jolts);
         timeline->unwritten = (struct movement){0};
         timeline->windows++;
     }

@@ -2,6 +2,7 @@
 #include "analysis/delays.h"
 #include "analysis/lap.h"
 #include "base/units.h"
+#include "soak/jolts.h"
 #include "soak/rig.h"
 #include "soak/trend.h"
 #include "tests/unit/unit.h"
@@ -20,7 +21,7 @@ static int feed(struct delays *delays, int count, double cycle, int absentee, st
     for (int i = 0; i < count; i++) {
         struct stall stall;
         double excess = delays_excess(delays, cycle * (1 + 0.1 * jitter(&seed)));
-        if (delays_stall(delays, i, excess, absentee, false, &stall)) {
+        if (delays_stall(delays, i, excess, absentee, &stall) && !stall_is_stretch(&stall)) {
             *last = stall;
             stalls++;
         }
@@ -186,6 +187,30 @@ static void one_slow_draw_is_no_loss_but_several_are(void **state)
     assert_events(bench, "slow_group slow_group lasting_loss");
 }
 
+static void slow_down(struct jolts *jolts, int slow_operations)
+{
+    for (int i = 0; i < 100; i++) {
+        double time = i >= 40 && i < 40 + slow_operations ? 1 : 0.03;
+        jolts_add(jolts, 0, &(struct lap){.slowest = time, .cycle = time}, i, false);
+    }
+}
+
+static void a_slow_stretch_is_a_stall_unless_it_is_a_loss(void **state)
+{
+    struct bench *bench = *state;
+    struct jolts jolts = jolts_new(&bench->mix, &bench->events, &bench->trend);
+    run_windows(bench, 60, 1, 1);
+    slow_down(&jolts, 8);
+    run_windows(bench, 5, 1, 1);
+    jolts_settle(&jolts);
+    assert_true(jolts.longest_stall > 7);
+    slow_down(&jolts, 60);
+    run_windows(bench, 5, 0.1, 0.1);
+    jolts_finish(&jolts);
+    assert_events(bench, "stall step_down");
+    jolts_free(&jolts);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +220,8 @@ int main(void)
         cmocka_unit_test(draws_bring_all_hosts_together_in_full_groups),
         cmocka_unit_test(durations_parse_as_people_type_them),
         cmocka_unit_test_setup_teardown(a_loss_counts_once_it_has_lasted, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_slow_stretch_is_a_stall_unless_it_is_a_loss, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(one_collective_can_be_lost_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_slow_draw_is_no_loss_but_several_are, set_up,
                                         tear_down)};
