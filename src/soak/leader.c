@@ -146,7 +146,9 @@ static struct soak_order next_step(struct leader *leader)
     leader->next_load = (load + 1) % mix->count;
     double round = fmin(leader->settings->window / 2, LONGEST_ROUND);
     double seconds = round * weight_of(&mix->loads[load]) / leader->weights;
-    double usual = leader->timeline->jolts.delays[load].cycle.median;
+    // The median is slow to follow a fall in bandwidth, and steps would outlast their windows.
+    double usual = fmax(leader->timeline->jolts.delays[load].cycle.median,
+                        leader->timeline->figures[load].last_time);
     double count = usual > 0 ? fmin(seconds / usual, 0.75 * MOST_LAPS) : 1;
     uint64_t random = hash_add(hash_add(leader->session->seed, leader->steps++), 0);
     count *= 0.75 + 0.5 * (double)(random % 1024) / 1024;

@@ -80,6 +80,7 @@ void timeline_add(struct timeline *timeline, size_t load, struct laps *laps, dou
     for (const struct lap *lap = laps->each; lap < laps->each + laps->count; lap++) {
         histogram_add(&figures->all, lap->slowest);
         histogram_add(&figures->window, lap->slowest);
+        figures->last_time = lap->slowest;
         figures->mean_sum += lap->mean;
         figures->fastest_sum += lap->fastest;
         timeline->busy += lap->slowest;

@@ -12,6 +12,7 @@
 struct load_figures {
     struct histogram all, window;
     double mean_sum, fastest_sum; // over all timed operations
+    double last_time;             // of the newest operation
     uint64_t ops, verified, wrong;
     double lowest_busbw; // of any window
 
