@@ -162,13 +162,15 @@ static void close_window(struct leader *leader, double now)
     progress_clear(&leader->progress);
     timeline_close_window(leader->timeline);
     update_metrics(leader, (struct soak_state){.is_running = true});
-    char *status = timeline_status(leader->timeline);
     if (now >= leader->line_due) {
+        char *status = timeline_status(leader->timeline, false);
         recorder_print(leader->session->recorder, text_format("%s  %s\n", date_utc().text, status));
+        free(status);
         leader->line_due = (floor(now / settings->log_every) + 1) * settings->log_every;
     }
-    progress_show(&leader->progress, "%s", status);
-    free(status);
+    char *brief = timeline_status(leader->timeline, true);
+    progress_show(&leader->progress, "%s", brief);
+    free(brief);
     pthread_mutex_unlock(&leader->lock);
     leader->failure = recorder_failure(leader->session->recorder);
     // Windows keep to their grid, unless that would leave a sliver of one.
@@ -226,8 +228,10 @@ struct soak_order leader_next(struct leader *leader)
     if (now < leader->window_ends && !is_last)
         return next_step(leader);
     bool is_wanted = now >= leader->counters_due || is_last;
-    if (!leader->has_counted && (is_wanted || leader->timeline->events.waiting_count > 0))
+    if (!leader->has_counted && (is_wanted || leader->timeline->events.waiting_count > 0)) {
+        progress_clear(&leader->progress); // counters may print findings
         return (struct soak_order){.task = TASK_COUNTERS};
+    }
     close_window(leader, now);
     enum soak_task task = choose_task(leader, now);
     return task == TASK_RUN ? next_step(leader) : (struct soak_order){.task = task};

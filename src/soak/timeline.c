@@ -176,22 +176,24 @@ double timeline_elapsed(const struct timeline *timeline)
     return recorder_time(timeline->session->recorder) - timeline->started;
 }
 
-char *timeline_status(const struct timeline *timeline)
+char *timeline_status(const struct timeline *timeline, bool is_brief)
 {
     size_t shown = 0;
     while (!timeline->mix->loads[shown].sets_level)
         shown++;
     char *name = load_name(timeline->mix, &timeline->mix->loads[shown]);
-    char *text =
-        text_format("%s of %s, %s at %.4g GB/s", duration_label(timeline_elapsed(timeline)).text,
-                    duration_label(timeline->session->options->soak.duration).text, name,
-                    timeline->figures[shown].latest.busbw);
+    char *text = text_format(
+        "%s of %s, %s%s%.4g GB/s", duration_label(timeline_elapsed(timeline)).text,
+        duration_label(timeline->session->options->soak.duration).text, is_brief ? "" : name,
+        is_brief ? "" : " at ", timeline->figures[shown].latest.busbw);
     free(name);
     double share = trend_share(&timeline->trend);
     if (!isnan(share))
         text_append(&text, ", level %.0f%%", 100 * share);
     uint64_t stalls = timeline->jolts.stalls;
-    text_append(&text, ", %" PRIu64 " verified, %" PRIu64 " wrong, %" PRIu64 " stall%s",
-                timeline->verified, timeline->wrong, stalls, plural(stalls));
+    if (!is_brief)
+        text_append(&text, ", %" PRIu64 " verified", timeline->verified);
+    text_append(&text, ", %" PRIu64 " wrong, %" PRIu64 " stall%s", timeline->wrong, stalls,
+                plural(stalls));
     return text;
 }

@@ -58,7 +58,7 @@ void timeline_close_window(struct timeline *timeline);
 void timeline_resume(struct timeline *timeline, double seconds);
 
 double timeline_elapsed(const struct timeline *timeline);
-// For people. Free it.
-char *timeline_status(const struct timeline *timeline);
+// For people. Free it. A brief one fits in 80 columns: a line that wraps cannot be redrawn.
+char *timeline_status(const struct timeline *timeline, bool is_brief);
 
 #endif
