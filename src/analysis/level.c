@@ -173,8 +173,10 @@ static void refine_baseline(struct level *level, double t, double value)
     double middle = quantile(level->early, (size_t)level->early_count, 0.5);
     // Until the end a lucky spell could hold the majority.
     double most = level->first_baseline * (1 + level->tolerance / 2 + 2 * white_noise(level));
+    // So could a loss that is yet to be reported.
+    double least = level->first_baseline * (1 - level->tolerance / 2 - 2 * white_noise(level));
     if (middle > 0)
-        level->baseline = level->is_baseline_final ? middle : lesser(middle, most);
+        level->baseline = level->is_baseline_final ? middle : clamp(middle, least, most);
 }
 
 // Only to the least that a long spell has kept up.
@@ -222,6 +224,14 @@ static bool is_habit(const struct level *level, double offset, int run, int hits
     return chance > RARE;
 }
 
+// In a young series an unreported step passes for noise and wander, and so hides itself.
+static double widest_margin(const struct level *level, int run)
+{
+    if (run < 3 || level->is_baseline_final)
+        return INFINITY;
+    return run < 7 ? 0.5 : greater(1.5 * level->tolerance, 3 * white_noise(level));
+}
+
 // Whether the last `run` samples lie past the line, and clearly apart from those before them.
 static bool has_jumped(const struct level *level, enum direction direction, int run)
 {
@@ -235,6 +245,7 @@ static bool has_jumped(const struct level *level, enum direction direction, int 
     double errors =
         (direction == UP ? 0.7 * SURE : SURE) *
         sqrt(variance + wander_variance(level) + greater(0, level->sway - noise * noise / 8));
+    errors = lesser(errors, widest_margin(level, run));
     // A loss that has only just been reported is taken back on less evidence.
     if (direction == UP && level->age < YOUNG &&
         lesser(past(level, 0)->value, past(level, 1)->value) > recovery_line(level))

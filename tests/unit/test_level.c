@@ -154,6 +154,16 @@ TEST(a_loss_hidden_in_noise_is_found_later)
     assert_float_equal(level_lost_since(&series.level), 2000, 20);
 }
 
+TEST(an_early_fall_does_not_become_the_baseline)
+{
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        struct series series = series_new((struct noise){.white = 0.04}, seed);
+        hold(&series, 1, 5);
+        hold(&series, 0.3, 3);
+        assert_true(level_is_lost(&series.level));
+    }
+}
+
 TEST(a_level_at_the_tolerance_does_not_flap)
 {
     for (int percent = 1; percent <= 5; percent += 2) {
@@ -211,6 +221,7 @@ int main(void)
         cmocka_unit_test(a_stall_is_no_step_and_a_dead_link_is_one),
         cmocka_unit_test(a_clean_week_has_no_lasting_loss),
         cmocka_unit_test(a_loss_hidden_in_noise_is_found_later),
+        cmocka_unit_test(an_early_fall_does_not_become_the_baseline),
         cmocka_unit_test(a_level_at_the_tolerance_does_not_flap),
         cmocka_unit_test(drift_is_told_from_a_step_at_any_pace),
         cmocka_unit_test(only_a_long_rise_raises_the_baseline),
