@@ -37,15 +37,16 @@ struct result {
     uint64_t cycle;
     double time_us, time_min_us, time_mean_us, time_max_us;
     double algbw, busbw;
-    uint64_t ops, timed_ops, verified_ops, wrong;
-    const struct spread *spread; // or NULL
+    uint64_t ops, timed_ops, verified_ops, wrong; // `ops` is 0 where the first three are unknown
+    bool checked;                                 // `wrong` is known, whatever `verified_ops` says
+    const struct spread *spread;                  // or NULL
     struct ceiling ceiling;
 };
 
 // Wrong elements count even where no operation could be verified in full.
 static inline bool result_is_judged(const struct result *result)
 {
-    return result->verified_ops > 0 || result->wrong > 0;
+    return result->checked || result->verified_ops > 0 || result->wrong > 0;
 }
 
 struct finding {
@@ -66,6 +67,9 @@ struct seat {
     char uuid[48];
 };
 
+// With all that can be unknown set so.
+struct result result_unknown(void);
+
 // A finding that names nobody yet.
 struct finding finding_new(const char *kind, const char *format, ...) PRINTF_LIKE(2);
 void finding_free(struct finding *finding);
@@ -79,6 +83,8 @@ json_t *json_number(double value);
 json_t *json_rank(int rank);
 
 json_t *result_to_json(const struct result *result);
+// False if the record has no size, or a field of the wrong type. Names point into `record`.
+bool result_from_json(json_t *record, struct result *result);
 json_t *finding_to_json(const struct finding *finding);
 json_t *seat_to_json(const struct seat *seat);
 
