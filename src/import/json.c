@@ -9,12 +9,15 @@
 #include "import/draft.h"
 #include "import/pieces.h"
 
+enum { MOST_RANKS_PER_PROCESS = 128 };
+
 struct json_file {
     struct reader *reader;
     const struct sink *sink;
     struct draft draft;
     json_t *head; // of the open run; NULL if none is
     bool is_rccl, found;
+    bool starts_as_run; // even if it is cut off before its results
     size_t unread;
 };
 
@@ -91,7 +94,7 @@ static void take_devices(struct draft *draft, const json_t *config)
 {
     int64_t each = (int64_t)integer_at(config, "nthreads", 0) * integer_at(config, "ngpus", 0);
     const json_t *devices = json_object_get(config, "devices");
-    if (each > 1024)
+    if (each > MOST_RANKS_PER_PROCESS)
         return;
     for (size_t i = 0; i < json_array_size(devices) && !draft->devices_missing; i++) {
         const json_t *device = json_array_get(devices, i);
@@ -101,6 +104,7 @@ static void take_devices(struct draft *draft, const json_t *config)
         copy_text(seat.host, sizeof seat.host, device, "hostname");
         copy_text(seat.bus_id, sizeof seat.bus_id, device, "device_hex");
         copy_text(seat.name, sizeof seat.name, device, "device_info");
+        draft->devices_missing |= !*seat.host;
         for (int64_t j = 0; j < each; j++) {
             seat.rank = (int)json_array_size(draft->devices);
             draft_add_device(draft, &seat);
@@ -228,7 +232,9 @@ static void take_rccl_result(struct json_file *file, json_t *record)
 {
     static const char *const keys[] = {"time", "algBw", "busBw", "wrong"};
     int ranks = integer_at(record, "ranks", 0), gpus = integer_at(record, "gpusPerRank", 1);
-    ranks = ranks && gpus < 1024 && ranks < 1 << 20 ? ranks * gpus : integer_at(record, "gpus", 0);
+    ranks = ranks && gpus <= MOST_RANKS_PER_PROCESS && ranks < 1 << 20
+                ? ranks * gpus
+                : integer_at(record, "gpus", 0);
     if (!file->head || !file->is_rccl) {
         close_run(file);
         open_run(file, record, true);
@@ -263,7 +269,7 @@ static void take_piece(struct json_file *file, enum piece piece, json_t *object)
     } else if (piece == PIECE_WHOLE && json_object_get(object, "nccl_version")) {
         take_head(file, object); // it ended before its first result
     } else if (!file->head) {
-        if (piece == PIECE_CUT && file->found) // what is left of a further run
+        if (piece == PIECE_CUT && (file->found || file->starts_as_run))
             take_head(file, NULL);
     } else if (piece == PIECE_RESULT) {
         take_row(file, object);
@@ -277,6 +283,8 @@ static void take_piece(struct json_file *file, enum piece piece, json_t *object)
 bool import_json(struct reader *reader, const struct sink *sink)
 {
     struct json_file file = {.reader = reader, .sink = sink};
+    file.starts_as_run =
+        strstr(reader->buffer, "\"start_time\"") && strstr(reader->buffer, "\"args\"");
     struct pieces pieces = {.reader = reader};
     for (enum piece piece = PIECE_HEAD; piece != PIECE_NONE && piece != PIECE_CUT;) {
         json_t *object;

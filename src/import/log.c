@@ -62,9 +62,9 @@ void log_enter(struct log *log, enum part part)
 {
     bool too_late = part < log->part || (part == log->part && part != PART_DEVICES);
     // Copies that a launcher started side by side mix their headers. Each lists one process.
-    bool may_be_copy = log->singletons
-                           ? log->part < PART_FOOTER || part > PART_SETTINGS
-                           : log->part < PART_ROWS && !log->many_processes && !log->draft.ending;
+    bool may_be_copy = log->singletons ? log->part < PART_FOOTER || part > PART_SETTINGS
+                                       : log->part < PART_ROWS && !log->draft.begun &&
+                                             !log->many_processes && !log->draft.ending;
     if (too_late && may_be_copy) {
         log->restarted = true;
         return;
@@ -132,6 +132,13 @@ static bool take_heading(struct log *log, const char *text)
     return true;
 }
 
+// For a line that is cut off, and so shows only its start.
+static bool starts_run(const char *text)
+{
+    return strstr(text, "# n") || strstr(text, "# c") || strstr(text, "# r") ||
+           strstr(text, "version") || strstr(text, "nThread") || strstr(text, "test s");
+}
+
 static void take_text(struct log *log, const char *text, bool cut)
 {
     if (log_failure_line(log, text) || log_footer_line(log, text, cut))
@@ -141,8 +148,7 @@ static void take_text(struct log *log, const char *text, bool cut)
             log_header_line(log, text);
     } else if (log->part == PART_DEVICES) {
         log->draft.devices_missing = true;
-    } else if (log->part == PART_FOOTER && (strstr(text, "version") || strstr(text, "nThread") ||
-                                            strstr(text, "test starting"))) {
+    } else if (log->part == PART_FOOTER && starts_run(text)) {
         log_enter(log, PART_BANNER);
     }
 }

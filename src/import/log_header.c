@@ -105,8 +105,10 @@ static bool take_program(struct log *log, const char *text)
         return true;
     }
     const char *before = json_string_value(json_object_get(log->draft.run, "command"));
-    if (before && strcmp(before, name) != 0)
-        log_next_run(log); // no copy of this one
+    if (before && strcmp(before, name) != 0) { // no copy of this one
+        log->restarted = false;
+        log_next_run(log);
+    }
     log_enter(log, PART_PROGRAM);
     draft_set_program(&log->draft, name);
     return true;
@@ -191,6 +193,11 @@ bool log_header_line(struct log *log, const char *text)
         return true;
     if (log->part == PART_DEVICES && strstr(text, "...") && strlen(text) < 40) // lines left out
         log->draft.devices_missing = true;
+    if (strstr(text, "SIMULATED: hosts")) { // it comes before the banner
+        if (log->draft.begun)
+            log_next_run(log);
+        draft_set(&log->draft, "simulated", json_true());
+    }
     if (strstr(text, "rccl-tests: Version"))
         set_library(log, "rccl", NULL);
     return strstr(text, " version") && (take_banner(log, text) || take_library(log, text));
