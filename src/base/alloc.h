@@ -21,7 +21,7 @@ void *grow(void *items, size_t count, size_t size) NEVER_NULL;
 
 #define APPEND(items, count, ...)                                                                  \
     do {                                                                                           \
-        (items) = grow((items), (size_t)(count), sizeof *(items));                                 \
+        (items) = grow((items), (size_t)(count), sizeof(__typeof__(*(items))));                    \
         (items)[(count)] = (__VA_ARGS__);                                                          \
         (count)++;                                                                                 \
     } while (0)

@@ -69,6 +69,9 @@ static inline bool criterion_is_soak_limit(const struct criterion *criterion)
 // The strictest of a soak's limits of this kind, or `preset` if there is none.
 double criteria_limit(const struct criteria *criteria, enum criterion_kind kind, double preset);
 
+// Whether a threshold is about this result, whose size may have been rounded down.
+bool criterion_matches(const struct criterion *criterion, const struct result *result);
+
 // Adds a check for each criterion. A threshold must hold in all results that match, and in one.
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
                     struct checks *checks);

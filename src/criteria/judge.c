@@ -12,16 +12,19 @@ enum { RANGES_SHOWN = 8 };
 
 // Each judge returns whether the criterion holds, and says in `*seen` what it found.
 
-static bool matches(const struct criterion *criterion, const struct result *result)
+bool criterion_matches(const struct criterion *criterion, const struct result *result)
 {
-    if (strcmp(result->collective, criterion->collective->name) != 0 || result->size == 0 ||
-        result->ranks < 1)
+    const struct collective *collective = criterion->collective;
+    if (result->size == 0 || result->size > criterion->bytes || !result->collective ||
+        strcmp(result->collective, collective->name) != 0)
         return false;
-    for (enum vf_type type = 0; type < VF_TYPE_COUNT; type++)
+    if (result->size == criterion->bytes)
+        return true;
+    for (enum vf_type type = 0; result->type && result->ranks > 0 && type < VF_TYPE_COUNT; type++)
         if (strcmp(result->type, vf_type_names[type]) == 0) {
-            struct shape shape = shape_for(criterion->collective, criterion->bytes, type,
-                                           result->ranks, 0, &(struct traffic){0});
-            return result->size == shape_size(criterion->collective, &shape);
+            struct shape shape = shape_for(collective, criterion->bytes, type, result->ranks, 0,
+                                           &(struct traffic){0});
+            return result->size == shape_size(collective, &shape);
         }
     return false;
 }
@@ -34,7 +37,7 @@ static bool judge_threshold(const struct criterion *criterion, const struct run_
     size_t count = 0;
     for (size_t i = 0; i < facts->result_count; i++) {
         const struct result *result = &facts->results[i];
-        if (!matches(criterion, result))
+        if (!criterion_matches(criterion, result))
             continue;
         double value = is_time ? result->time_us : result->busbw;
         if (!(result->time_us > 0 && value >= 0)) {

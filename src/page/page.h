@@ -6,6 +6,11 @@
 
 #include "report/compare.h"
 
+// Stands in each page's first kilobyte.
+#define PAGE_MARK "<meta name=\"generator\" content=\"collbench"
+
+bool page_is_ours(const char *path);
+
 void page_write_report(FILE *out, const struct report *report);
 void page_write_comparison(FILE *out, const struct comparison *comparison);
 

@@ -20,10 +20,16 @@ struct report {
     enum status status;
 };
 
-// `criteria` may be empty. `copy`, if not NULL, also gets all that is read. Call report_free after
-// an error too.
+// Zeroed asks for nothing more.
+struct report_terms {
+    struct criteria criteria;
+    const struct collective *collective; // of results that name none
+    const struct sink *copy;             // also gets all that is read
+};
+
+// Call report_free after an error too.
 struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
-                          const struct criteria *criteria, const struct sink *copy);
+                          const struct report_terms *terms);
 void report_free(struct report *report);
 
 // Takes over the finding, and lowers the verdict to `status` if it is better.
@@ -34,5 +40,7 @@ void report_judge_pairs(struct report *report);
 
 // "130 passed, 5 incomplete, 1 failed". Free it.
 char *report_tally(const struct report *report);
+
+enum code status_code(enum status status);
 
 #endif

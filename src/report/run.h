@@ -9,11 +9,11 @@
 enum status { STATUS_PASS, STATUS_INCONCLUSIVE, STATUS_INCOMPLETE, STATUS_FAIL };
 extern const char *const status_names[]; // "PASS", ...
 
-// One size of a curve. Cycles and groups are its repeats. What is not known is NaN.
+// One size of a curve. Cycles, groups and roots are its repeats. What is not known is NaN.
 struct point {
     size_t size;
     uint64_t repeats, wrong;
-    double time_us, busbw;          // geometric means
+    double time_us, busbw;          // means
     double least_busbw, most_busbw; // of any repeat
     double ceiling_busbw;           // or NaN
     double log_time, log_squares;   // the mean of log(time_us), and its summed squared deviations
@@ -101,6 +101,9 @@ enum { FINDINGS_KEPT = 200, OTHERS_KEPT = 1000 };
 const char *run_text(const struct run *run, const char *key);
 // A count in it; 0 if it is unknown.
 int run_count(const struct run *run, const char *key);
+
+// The first of `others` of this kind; or NULL.
+json_t *run_record(const struct run *run, const char *kind);
 
 // Whether a finding of this kind is a fault, rather than a note or an event.
 bool finding_is_fault(const json_t *finding);

@@ -121,8 +121,7 @@ static void append_record(struct recorder *recorder, const json_t *record)
 {
     if (recorder->results.descriptor < 0)
         return;
-    char *line = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(9));
-    text_append(&line, "\n");
+    char *line = record_line(record);
     append(recorder, &recorder->results, line);
     free(line);
 }

@@ -52,6 +52,24 @@ json_t *json_number(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+const char *json_text_in(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+double json_number_in(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+char *record_line(const json_t *record)
+{
+    char *line = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    text_append(&line, "\n");
+    return line;
+}
+
 json_t *json_rank(int rank)
 {
     return rank == NOBODY ? json_null() : json_integer(rank);

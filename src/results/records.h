@@ -79,6 +79,13 @@ json_t *json_text(const char *text);
 // Null for NaN and infinity.
 json_t *json_number(double value);
 
+// A member of an object, which may be NULL; NULL or NaN if it is absent or of another type.
+const char *json_text_in(const json_t *object, const char *key);
+double json_number_in(const json_t *object, const char *key);
+
+// A record as a results file holds it. Free it.
+char *record_line(const json_t *record);
+
 // Null for NOBODY.
 json_t *json_rank(int rank);
 

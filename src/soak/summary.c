@@ -155,7 +155,7 @@ static void add_totals(const struct timeline *timeline, char **text)
                 timeline->trend.steps_down, plural(timeline->trend.steps_down), jolts->periods,
                 plural(jolts->periods));
     // clang-format off
-    recorder_write(session->recorder, json_pack("{ss so so so sI sI sI so so so}",
+    recorder_write(session->recorder, json_pack("{ss so so so sI sI sI so sI sI so so so so}",
         "record", "soak",
         "seconds", json_number(elapsed),
         "paused_seconds", json_number(timeline->paused),
@@ -164,6 +164,10 @@ static void add_totals(const struct timeline *timeline, char **text)
         "verified_ops", (json_int_t)timeline->verified,
         "stalls", (json_int_t)jolts->stalls,
         "longest_stall", json_number(jolts->longest_stall),
+        "link_errors", (json_int_t)timeline->totals.errors,
+        "flaps", (json_int_t)timeline->totals.flaps,
+        "loss_limit_percent", json_number(100 * timeline->trend.tolerance),
+        "lasting_loss_percent", json_number(100 * (1 - timeline->trend.lowest_lasting)),
         "level", json_number(trend_share(&timeline->trend)),
         "counters", movement_to_json(&timeline->moved, &session->job)));
     // clang-format on

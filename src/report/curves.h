@@ -1,0 +1,26 @@
+// Folds results into curves.
+#ifndef REPORT_CURVES_H
+#define REPORT_CURVES_H
+
+#include "report/run.h"
+
+// Past the first, further curves only count. Past the second, sizes within 2% share a point.
+enum { MOST_CURVES = 4096, EXACT_POINTS = 4096 };
+
+// Finds or adds the curve like `key`, whose points are ignored; NULL if there are too many. The
+// search starts at `*hint`, which it updates.
+struct curve *curves_find(struct curve **curves, size_t *count, const struct curve *key,
+                          size_t *hint);
+bool curves_are_alike(const struct curve *a, const struct curve *b);
+void curves_free(struct curve *curves, size_t count);
+
+// Adds the repeats of `point`.
+void curve_add(struct curve *curve, const struct point *point);
+struct point point_of(const struct result *result);
+
+// The curves of all runs, with like ones as repeats of each other.
+struct curve *curves_merge(struct run *const *runs, size_t run_count, size_t *count);
+// As curve_name, among any curves.
+char *curve_name_among(const struct curve *curves, size_t count, const struct curve *curve);
+
+#endif

@@ -1,0 +1,143 @@
+#include "report/report.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "report/digest.h"
+
+struct reading {
+    struct report *report;
+    const struct report_terms *terms;
+    struct digest digest;
+    bool *matched;    // by criterion
+    bool any_unnamed; // collective
+};
+
+static void lower_verdict(struct report *report, enum status status)
+{
+    report->status = status > report->status ? status : report->status;
+}
+
+void report_add_finding(struct report *report, enum status status, struct finding finding)
+{
+    json_array_append_new(report->findings, finding_to_json(&finding));
+    finding_free(&finding);
+    lower_verdict(report, status);
+}
+
+static void begin(void *context, const char *path, json_t *run)
+{
+    struct reading *reading = context;
+    const struct sink *copy = reading->terms->copy;
+    reading->digest = digest_begin(path, run, &reading->terms->criteria);
+    if (copy)
+        copy->begin(copy->context, path, run);
+}
+
+static void take_result(void *context, const struct result *result, json_t *record)
+{
+    struct reading *reading = context;
+    const struct sink *copy = reading->terms->copy;
+    struct result named;
+    if (!result->collective && reading->terms->collective) {
+        named = *result;
+        named.collective = reading->terms->collective->name;
+        result = &named;
+    }
+    reading->any_unnamed |= !result->collective;
+    digest_result(&reading->digest, result, record);
+    if (copy)
+        copy->result(copy->context, result, record);
+}
+
+static void take_record(void *context, const char *kind, json_t *record)
+{
+    struct reading *reading = context;
+    const struct sink *copy = reading->terms->copy;
+    digest_record(&reading->digest, kind, record);
+    if (copy)
+        copy->record(copy->context, kind, record);
+}
+
+static void finish(void *context)
+{
+    struct reading *reading = context;
+    struct run *run = digest_finish(&reading->digest, reading->matched);
+    APPEND(reading->report->runs, reading->report->count, run);
+    lower_verdict(reading->report, run->status);
+}
+
+// It may be all that is left of a job that never started.
+static void note_empty(void *context, const char *path, const char *reason, bool skipped)
+{
+    struct report *report = ((struct reading *)context)->report;
+    report->skipped_files += skipped;
+    if (!skipped)
+        report_add_finding(report, STATUS_INCOMPLETE,
+                           finding_new("no_results", "%s: %s", path, reason));
+}
+
+static void note_unmatched(const struct reading *reading)
+{
+    const struct criteria *criteria = &reading->terms->criteria;
+    for (size_t i = 0; i < criteria->count; i++)
+        if (criteria->each[i].collective && !reading->matched[i])
+            report_add_finding(
+                reading->report, STATUS_FAIL,
+                finding_new(
+                    "below_threshold", "%s: matched no measurement%s", criteria->each[i].text,
+                    reading->any_unnamed ? "; give --collective for logs that do not name theirs"
+                                         : ""));
+}
+
+struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
+                          const struct report_terms *terms)
+{
+    *report = (struct report){.findings = json_array()};
+    struct reading reading = {report, terms, .matched = NEW(bool, terms->criteria.count)};
+    const struct sink sink = {&reading, begin, take_result, take_record, finish, note_empty};
+    struct error *error = NULL;
+    for (size_t i = 0; !error && i < path_count; i++) {
+        size_t before = report->count + json_array_size(report->findings);
+        error = import_path(paths[i], &sink);
+        if (!error && before == report->count + json_array_size(report->findings))
+            note_empty(&reading, paths[i], "holds no logs and no results", false);
+    }
+    if (!error && report->count > 0) {
+        note_unmatched(&reading);
+        report_judge_pairs(report);
+    }
+    free(reading.matched);
+    return error;
+}
+
+void report_free(struct report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        run_free(report->runs[i]);
+    for (size_t i = 0; i < report->matrix_count; i++)
+        matrix_free(report->matrices[i]);
+    free(report->runs);
+    free(report->matrices);
+    json_decref(report->findings);
+}
+
+char *report_tally(const struct report *report)
+{
+    static const char *const words[] = {"passed", "inconclusive", "incomplete", "failed"};
+    size_t counts[COUNT_OF(words)] = {0};
+    for (size_t i = 0; i < report->count; i++)
+        counts[report->runs[i]->status]++;
+    char *text = NULL;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (counts[i])
+            text_append(&text, "%s%zu %s", text ? ", " : "", counts[i], words[i]);
+    return text ? text : text_format("no runs");
+}
+
+enum code status_code(enum status status)
+{
+    return status == STATUS_PASS   ? CODE_PASSED
+           : status == STATUS_FAIL ? CODE_FAILED
+                                   : CODE_INCONCLUSIVE;
+}

@@ -1,0 +1,237 @@
+#include "report/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "report/curves.h"
+
+enum { RUNS_DETAILED = 12, RUNS_LISTED = 50, FINDINGS_SHOWN = 10, CURVES_SHOWN = 60 };
+
+void say(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    for (const char *at = text; *at; at++)
+        putc((unsigned char)*at < ' ' && *at != '\n' ? '?' : *at, out);
+    free(text);
+}
+
+static struct label number_label(double value)
+{
+    struct label label = {"-"};
+    if (isfinite(value))
+        snprintf(label.text, sizeof label.text, value >= 1000 ? "%.0f" : "%.4g", value);
+    return label;
+}
+
+static void write_outline(FILE *out, const char *name, const struct outline *outline)
+{
+    say(out, "  %-34s %10s %9s %1s%9s %9s %10s", name, number_label(outline->latency_us).text,
+        size_label(outline->latency_size).text, outline->still_rising ? ">" : "",
+        number_label(outline->plateau_busbw).text, size_label(outline->plateau_size).text,
+        outline->half_size ? size_label(outline->half_size).text : "-");
+    if (outline->plateau_ceiling > 0)
+        say(out, "  %.0f%% of the ceiling",
+            100 * outline->plateau_busbw / outline->plateau_ceiling);
+    say(out, "\n");
+    for (const struct cliff *cliff = outline->cliffs;
+         cliff < outline->cliffs + outline->cliff_count; cliff++)
+        say(out, "    cliff: from %.4g GB/s at %s to %.4g at %s\n", cliff->from_busbw,
+            size_label(cliff->from_size).text, cliff->to_busbw, size_label(cliff->to_size).text);
+}
+
+static void write_curves(FILE *out, const struct curve *curves, size_t count)
+{
+    bool any_rising = false;
+    if (count > 0)
+        say(out, "  %-34s %10s %9s %10s %9s %10s\n", "", "time (us)", "at", "bus GB/s", "at",
+            "half at");
+    for (size_t i = 0; i < count && i < CURVES_SHOWN; i++) {
+        char *name = curve_name_among(curves, count, &curves[i]);
+        struct outline outline = curve_outline(&curves[i]);
+        write_outline(out, name, &outline);
+        any_rising |= outline.still_rising;
+        free(name);
+    }
+    if (count > CURVES_SHOWN)
+        say(out, "  and %zu more; --format csv has all\n", count - CURVES_SHOWN);
+    if (any_rising)
+        say(out, "  > still rising at the largest size\n");
+}
+
+static void write_lines(FILE *out, const char *head, const char *text)
+{
+    for (const char *line = text ? text : ""; line == text || *line;) {
+        int length = (int)strcspn(line, "\n");
+        say(out, "  %s%s%.*s\n", line == text ? head : "  ", line == text ? ": " : "", length,
+            line);
+        line += length + (line[length] == '\n');
+        text = NULL;
+    }
+}
+
+// Faults come first. `counts` has the true number of each kind, or is NULL to show all.
+static void write_findings(FILE *out, const json_t *findings, json_t *counts)
+{
+    json_t *shown = json_object(), *finding, *count;
+    size_t index;
+    for (int faults = 1; faults >= 0; faults--) {
+        json_array_foreach(findings, index, finding)
+        {
+            const char *kind = json_text_in(finding, "kind");
+            kind = kind ? kind : "other";
+            json_int_t before = json_integer_value(json_object_get(shown, kind));
+            if (finding_is_fault(finding) != faults || (counts && before >= FINDINGS_SHOWN))
+                continue;
+            json_object_set_new(shown, kind, json_integer(before + 1));
+            write_lines(out, kind, json_text_in(finding, "message"));
+        }
+    }
+    const char *kind;
+    json_object_foreach(counts, kind, count) if (json_integer_value(count) > FINDINGS_SHOWN)
+        say(out, "  %s: and %lld more\n", kind, json_integer_value(count) - FINDINGS_SHOWN);
+    json_decref(shown);
+}
+
+static void write_checks(FILE *out, const struct checks *checks)
+{
+    for (size_t i = 0; i < checks->count; i++) {
+        const struct check *check = &checks->each[i];
+        char *head = text_format("%-12s %s", outcome_names[check->outcome], check->name);
+        write_lines(out, head, check->detail);
+        free(head);
+    }
+}
+
+static void write_facts(FILE *out, const struct run *run)
+{
+    const char *command = run_text(run, "command"), *backend = run_text(run, "backend");
+    const char *source = run_text(run, "source"), *start = run_text(run, "start_time");
+    int ranks = run_count(run, "ranks"), hosts = run_count(run, "hosts");
+    say(out, "  %s%s%s", source ? source : "collbench", command ? source ? ", " : " " : "",
+        command ? command : "");
+    if (backend)
+        say(out, ", on %s", backend);
+    say(out, ranks ? ", %d rank%s" : ", ranks unknown", ranks, plural((size_t)ranks));
+    if (hosts)
+        say(out, ", %d host%s", hosts, plural((size_t)hosts));
+    say(out, "%s%s%s\n", start ? ", " : "", start ? start : "",
+        json_is_true(json_object_get(run->header, "simulated")) ? ", SIMULATED" : "");
+    if (run->results > 0 && run->unverified == run->results)
+        say(out, "  The data was not verified.\n");
+    const json_t *soak = run_record(run, "soak");
+    if (soak)
+        say(out, "  Soaked for %s: %.0f operations verified, %.0f stalls\n",
+            duration_label(json_number_in(soak, "seconds")).text,
+            json_number_in(soak, "verified_ops"), json_number_in(soak, "stalls"));
+}
+
+static void write_status(FILE *out, const struct report *report, size_t index)
+{
+    const struct run *run = report->runs[index];
+    size_t first = index;
+    while (first > 0 && strcmp(report->runs[first - 1]->path, run->path) == 0)
+        first--;
+    bool is_shared = first < index || (index + 1 < report->count &&
+                                       !strcmp(report->runs[index + 1]->path, run->path));
+    say(out, "%s", run->path);
+    if (is_shared)
+        say(out, ", run %zu", index - first + 1);
+    say(out, ": %s%s%s\n", status_names[run->status], run->reason ? ", " : "",
+        run->reason ? run->reason : "");
+}
+
+static void write_run(FILE *out, const struct report *report, size_t index)
+{
+    const struct run *run = report->runs[index];
+    write_status(out, report, index);
+    write_facts(out, run);
+    write_curves(out, run->curves, run->curve_count);
+    write_findings(out, run->findings, run->finding_counts);
+    write_checks(out, &run->checks);
+    say(out, "\n");
+}
+
+static void list_unpassed(FILE *out, const struct report *report)
+{
+    size_t listed = 0;
+    for (enum status status = STATUS_FAIL; status != STATUS_PASS; status--)
+        for (size_t i = 0; i < report->count; i++)
+            if (report->runs[i]->status == status && listed++ < RUNS_LISTED)
+                write_status(out, report, i);
+    if (listed > RUNS_LISTED)
+        say(out, "and %zu more that did not pass\n", listed - RUNS_LISTED);
+}
+
+static void write_ending(FILE *out, const struct report *report)
+{
+    if (json_array_size(report->findings) > 0)
+        say(out, "Findings:\n");
+    write_findings(out, report->findings, NULL);
+    if (report->skipped_files)
+        say(out, "Skipped %zu file%s by name, as no log\n", report->skipped_files,
+            plural(report->skipped_files));
+    char *tally = report_tally(report);
+    say(out, report->count > 1 ? "Verdict: %s (runs: %s)\n" : "Verdict: %s\n",
+        status_names[report->status], tally);
+    free(tally);
+}
+
+void text_write_verdict(FILE *out, const struct report *report)
+{
+    list_unpassed(out, report);
+    write_ending(out, report);
+}
+
+void text_write_report(FILE *out, const struct report *report)
+{
+    if (report->count <= RUNS_DETAILED) {
+        for (size_t i = 0; i < report->count; i++)
+            write_run(out, report, i);
+        write_ending(out, report);
+        return;
+    }
+    size_t count;
+    struct curve *curves = curves_merge(report->runs, report->count, &count);
+    say(out, "The mean of %zu runs:\n", report->count);
+    write_curves(out, curves, count);
+    curves_free(curves, count);
+    say(out, "\n");
+    text_write_verdict(out, report);
+}
+
+static void write_change(FILE *out, const struct size_change *size)
+{
+    say(out, "  %10s %11s %11s %10s %10s %+7.1f%%", size_label(size->base.size).text,
+        number_label(size->base.time_us).text, number_label(size->new.time_us).text,
+        number_label(size->base.busbw).text, number_label(size->new.busbw).text,
+        100 * size->change);
+    say(out, isnan(size->noise) ? "        -" : " %7.1f%%", 100 * size->noise);
+    say(out, "  %s\n", shift_words[size->verdict]);
+}
+
+void text_write_comparison(FILE *out, const struct comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->curve_count; i++) {
+        const struct curve_change *curve = &comparison->curves[i];
+        say(out, "%s\n  %10s %11s %11s %10s %10s %8s %8s\n", curve->name, "size", "base (us)",
+            "new (us)", "base GB/s", "new GB/s", "speed", "noise");
+        for (size_t k = 0; k < curve->count; k++)
+            write_change(out, &curve->sizes[k]);
+        say(out, "\n");
+    }
+    say(out, comparison->difference_count ? "What differed:\n"
+                                          : "No stated version, setting or host differed.\n");
+    for (size_t i = 0; i < comparison->difference_count; i++) {
+        const struct difference *difference = &comparison->differences[i];
+        say(out, "  %s: %s -> %s\n", difference->name, difference->base, difference->new);
+    }
+    for (size_t i = 0; i < comparison->note_count; i++)
+        say(out, "Note: %s\n", comparison->notes[i]);
+    say(out, "Verdict: %s, %s\n", status_names[comparison->status], comparison->headline);
+}
