@@ -116,8 +116,7 @@ static json_t *tally_finish(json_t *tally, const char *label)
 {
     json_t *list = json_array(), *entry;
     const char *key;
-    json_object_foreach(tally, key, entry)
-    {
+    json_object_foreach (tally, key, entry) {
         const json_t *names = json_array_get(entry, 1);
         json_t *object = json_pack("{sI}", "count", (json_int_t)json_array_size(names));
         if (label)

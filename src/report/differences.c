@@ -47,8 +47,9 @@ static void add_members(json_t *facts, const char *prefix, json_t *object)
     json_t *value;
     if (json_is_object(object))
         add_fact(facts, prefix, "");
-    json_object_foreach(object, key, value) if (!is_incidental(key))
-        add_value(facts, prefix, key, value);
+    json_object_foreach (object, key, value)
+        if (!is_incidental(key))
+            add_value(facts, prefix, key, value);
 }
 
 static void add_run(json_t *facts, const struct run *run)
@@ -76,8 +77,9 @@ static const char **values_of(json_t *set, const json_t *other, size_t *count)
     const char *value, **values = NEW(const char *, json_object_size(set));
     json_t *unused;
     *count = 0;
-    json_object_foreach(set, value, unused) if (!json_object_get(other, value)) values[(*count)++] =
-        value;
+    json_object_foreach (set, value, unused)
+        if (!json_object_get(other, value))
+            values[(*count)++] = value;
     return values;
 }
 
@@ -115,8 +117,7 @@ void list_differences(struct comparison *comparison)
     json_t *all = json_copy(base), *unused;
     json_object_update_missing(all, new);
     const char *name;
-    json_object_foreach(all, name, unused)
-    {
+    json_object_foreach (all, name, unused) {
         json_t *before = json_object_get(base, name), *after = json_object_get(new, name);
         // What a log leaves out is unknown, while what our own records leave out was not set.
         bool can_be_unset = !strncmp(name, "environment.", 12) || !strncmp(name, "settings.", 9);

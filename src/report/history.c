@@ -167,7 +167,8 @@ void history_add_window(struct history **started, const json_t *window)
     history->counted_t = t;
     const char *name;
     json_t *entry, *counters = json_object_get(window, "counters");
-    json_object_foreach(counters, name, entry) add_counter(history, bin, name, entry);
+    json_object_foreach (counters, name, entry)
+        add_counter(history, bin, name, entry);
 }
 
 void history_add_stall(struct history *history, double t)

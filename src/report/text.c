@@ -81,8 +81,7 @@ static void write_findings(FILE *out, const json_t *findings, json_t *counts)
     json_t *shown = json_object(), *finding, *count;
     size_t index;
     for (int faults = 1; faults >= 0; faults--) {
-        json_array_foreach(findings, index, finding)
-        {
+        json_array_foreach (findings, index, finding) {
             const char *kind = json_text_in(finding, "kind");
             kind = kind ? kind : "other";
             json_int_t before = json_integer_value(json_object_get(shown, kind));
@@ -93,8 +92,9 @@ static void write_findings(FILE *out, const json_t *findings, json_t *counts)
         }
     }
     const char *kind;
-    json_object_foreach(counts, kind, count) if (json_integer_value(count) > FINDINGS_SHOWN)
-        say(out, "  %s: and %lld more\n", kind, json_integer_value(count) - FINDINGS_SHOWN);
+    json_object_foreach (counts, kind, count)
+        if (json_integer_value(count) > FINDINGS_SHOWN)
+            say(out, "  %s: and %lld more\n", kind, json_integer_value(count) - FINDINGS_SHOWN);
     json_decref(shown);
 }
 

@@ -14,10 +14,9 @@ static struct host_facts equipment_of(const json_t *kind)
     size_t index;
     const json_t *part, *gpus = json_object_get(kind, "gpus"),
                         *nics = json_object_get(kind, "nics");
-    json_array_foreach(gpus, index, part) facts.gpus +=
-        (size_t)json_integer_value(json_object_get(part, "count"));
-    json_array_foreach(nics, index, part)
-    {
+    json_array_foreach (gpus, index, part)
+        facts.gpus += (size_t)json_integer_value(json_object_get(part, "count"));
+    json_array_foreach (nics, index, part) {
         const char *name = json_text_in(part, "kind");
         bool rdma = name && strcmp(name, "Ethernet") != 0;
         double gbps = json_number_in(part, "gbps");

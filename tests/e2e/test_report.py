@@ -1,0 +1,193 @@
+"""report and compare, on made-up results and on the files that releases have stored."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+from launch import ROOT, records, run
+
+STORED = sorted((ROOT / "tests" / "stored").glob("*/*.jsonl"))
+HOSTILE = '=cmd|"<script>\x1b[2J'
+
+
+def result(size, time_us, **fields):
+    rate = size / time_us / 1e3
+    figures = {"size": size, "count": size // 4, "time_us": time_us, "algbw": rate, "busbw": rate}
+    names = {"collective": "all_reduce", "type": "float", "op": "sum", "placement": "out"}
+    counts = {"ranks": 2, "ops": 20, "verified_ops": 1, "wrong": 0}
+    return {"record": "result", **names, **figures, **counts, **fields}
+
+
+def sweep(speed=lambda size: 1, cycles=1, noise=0, seed=1, **fields):
+    """10 us of latency, and 100 GB/s."""
+    rng = random.Random(seed)
+    return [
+        result(size, (10 + size / 1e5) / speed(size) * rng.gauss(1, noise), **fields)
+        for _ in range(cycles)
+        for size in (2**power for power in range(3, 31))
+    ]
+
+
+def save(path, body, status="pass", **header):
+    first = {"record": "run", "schema": 1, "command": "sweep", "backend": "nccl", "ranks": 2}
+    end = [{"record": "end", "status": status}] if status else []
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(json.dumps(r) + "\n" for r in [{**first, **header}, *body, *end]))
+    return path
+
+
+def report(*words):
+    return run(["collbench", "report", *words])
+
+
+def compare(*words):
+    return run(["collbench", "compare", *words])
+
+
+def test_the_summary_has_latency_plateau_half_size_and_cliffs(tmp_path):
+    smooth = report(save(tmp_path / "a", sweep()))
+    row = next(line.split() for line in smooth.out.splitlines() if "all_reduce" in line)
+    assert row == ["all_reduce", "10", "8", "B", "99.81", "1", "GiB", "1", "MiB"]
+    assert smooth.code == 0 and "cliff" not in smooth.out and "Verdict: PASS" in smooth.out
+    broken = report(save(tmp_path / "b", sweep(lambda size: 0.4 if size == 2**25 else 1)))
+    assert broken.out.count("cliff") == 1 and "at 16 MiB to" in broken.out
+    assert "still rising" in report(save(tmp_path / "c", sweep()[:17])).out
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "code", "verdict"),
+    [
+        (sweep(), None, 8, "INCOMPLETE"),
+        (sweep(), "interrupted", 8, "INCOMPLETE"),
+        (sweep(), "inconclusive", 8, "INCONCLUSIVE"),
+        (sweep(), "fail", 7, "FAIL"),
+        (sweep(wrong=1), "pass", 7, "FAIL"),
+        ([{"record": "finding", "kind": "lasting_loss", "message": "low"}], None, 7, "FAIL"),
+    ],
+)
+def test_the_worst_run_sets_the_verdict(tmp_path, body, status, code, verdict):
+    save(tmp_path / "good.jsonl", sweep())
+    save(tmp_path / "other.jsonl", body, status)
+    outcome = report(tmp_path)
+    assert outcome.code == code and f"Verdict: {verdict}" in outcome.out, outcome.text
+
+
+def test_nothing_to_report_is_no_pass(tmp_path):
+    assert report(tmp_path).code == 8
+    (tmp_path / "slurm-1.out").write_text("")
+    save(tmp_path / "good.jsonl", sweep())
+    outcome = report(tmp_path)
+    assert outcome.code == 8 and "slurm-1.out" in outcome.out
+    assert report(tmp_path / "absent").code == report().code == 6
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("all_reduce 1G busbw >= 99", 0),
+        ("alltoall 1G busbw >= 49\nranks 2\nbackend nccl\nstall <= 1 s", 0),
+        ("alltoall 1G busbw >= 60", 7),
+        ("all_reduce 8 time <= 9 us", 7),
+        ("all_reduce 8G busbw >= 1", 7),
+        ("ranks 4", 7),
+        ("gpus 8", 8),
+    ],
+)
+def test_criteria_apply_over_all_inputs(tmp_path, line, code):
+    (tmp_path / "c").write_text(line)
+    cycles = sweep(collective="alltoall") + sweep(lambda size: 0.5, collective="alltoall") * 2
+    files = save(tmp_path / "a", sweep()), save(tmp_path / "b", cycles + cycles[:28])
+    outcome = report(*files, "--criteria", tmp_path / "c")
+    assert outcome.code == code, outcome.text
+
+
+def test_users_text_stays_text(tmp_path):
+    pair = {"record": "pair", "host": HOSTILE, "peer_host": "-1", "bandwidth": 1.5}
+    note = {"record": "finding", "kind": "skipped", "message": HOSTILE}
+    path = save(tmp_path / 'a,"b', [pair, note, result(8, 1)])
+    rows = list(csv.DictReader(io.StringIO(report(path, "--format", "csv").out)))
+    assert [(row["file"], row["record"]) for row in rows] == [
+        (str(path), "pair"),
+        (str(path), "result"),
+    ]
+    assert (rows[0]["host"], rows[0]["peer_host"]) == (f"'{HOSTILE}", "'-1")
+    assert "\x1b" not in report(path).out
+
+
+def test_output_replaces_only_a_page_of_ours(tmp_path):
+    path = save(tmp_path / "in" / "a.jsonl", sweep())
+    before = path.read_text()
+    for _ in range(2):
+        assert report(path, "--output", tmp_path / "r.html").code == 0
+    for kind in ("html", "jsonl"):
+        assert report(path, "--output", path, "--format", kind).code in (1, 6)
+    assert path.read_text() == before and report(path, "--output", "r.pdf").code == 6
+    assert report(path, "--output", "/dev/full", "--format", "csv").code == 1
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_stored_results_open_whole(path, tmp_path):
+    stored = records(path)
+    outcome = report(path, "--format", "jsonl")
+    assert outcome.code == stored[-1]["exit_code"], outcome.err
+    assert [json.loads(line) for line in outcome.out.splitlines()] == stored
+    assert report(path, "--output", tmp_path / "r.html").code == outcome.code
+
+
+def test_each_command_has_stored_results():
+    commands = {records(path)[0]["command"] for path in STORED}
+    assert commands >= {"all_reduce_perf", "sweep", "doctor", "diagnose", "accept", "soak"}
+
+
+def slower(share, least=0, most=2**40):
+    return lambda size: 1 - share if least <= size <= most else 1
+
+
+@pytest.mark.parametrize(
+    ("speed", "cycles", "noise", "code"),
+    [
+        (slower(0), 1, 0.01, 0),
+        (slower(0.08, 2**24), 1, 0, 7),
+        (slower(0.25, 0, 4096), 1, 0, 0),
+        (slower(0.5, 0, 4096), 1, 0, 7),
+        (slower(0.15, 2**24, 2**24), 1, 0, 8),
+        (slower(0.15, 2**24, 2**24), 5, 0.01, 7),
+        (slower(0), 5, 0.04, 0),
+        (slower(-0.5), 5, 0.01, 0),
+    ],
+)
+def test_a_change_is_judged_against_the_noise(tmp_path, speed, cycles, noise, code):
+    base = save(tmp_path / "base", sweep(cycles=cycles, noise=noise))
+    outcome = compare(base, save(tmp_path / "new", sweep(speed, cycles, noise, seed=2)))
+    assert outcome.code == code and ("WORSE" in outcome.out) == (code == 7), outcome.text
+
+
+def test_noisy_launches_raise_no_alarm_and_differences_are_listed(tmp_path):
+    for seed in range(8):
+        header = {"versions": {"nccl": f"2.2{seed % 2}"}, "host_names": ["a", f"b{seed % 2}"]}
+        header |= {
+            "settings": {"seed": seed},
+            "environment": {"NCCL_ALGO": "Ring"} if seed % 2 else {},
+        }
+        save(tmp_path / str(seed % 2) / f"{seed}.jsonl", sweep(noise=0.1, seed=seed), **header)
+    outcome = compare(tmp_path / "0", tmp_path / "1")
+    assert "WORSE" not in outcome.out and "seed" not in outcome.out, outcome.text
+    for line in ("nccl: 2.20 -> 2.21", "host_names: b0 -> b1", "NCCL_ALGO: (unset) -> Ring"):
+        assert line in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("body", "header", "status", "code", "reason"),
+    [
+        (sweep(ranks=4), {}, "pass", 8, "BASE has 2 ranks, and NEW 4"),
+        (sweep(type="half"), {}, "pass", 8, "only NEW has all_reduce (half"),
+        (sweep(), {"simulated": True}, "pass", 8, "simulated"),
+        (sweep()[:5], {}, None, 8, "did not finish"),
+        (sweep(wrong=2), {}, "fail", 7, "wrong data"),
+    ],
+)
+def test_runs_that_cannot_be_compared_say_why(tmp_path, body, header, status, code, reason):
+    outcome = compare(save(tmp_path / "a", sweep()), save(tmp_path / "b", body, status, **header))
+    assert outcome.code == code and reason in outcome.out, outcome.text
