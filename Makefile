@@ -63,6 +63,8 @@ $(OBJ)/%.cu.o: %.cu $(CONFIG) Makefile
 	$(SAY)
 	$(Q)$(NVCC) -O3 --threads 0 $(CUDA_GENCODE) -I. -Isrc -MMD -MP -c $< -o $@
 
+$(OBJ)/src/page/html.c.o: src/page/page.css src/page/page.js
+
 $(PROGRAM): $(OBJECTS)
 	$(Q)$(CC) $(CFLAGS) $^ $(LIBS) -o $@
 	@echo "Built $@. $(FOUND)"

@@ -5,22 +5,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/shell.h"
 #include "base/units.h"
 #include "harness/worker.h"
 
 // A wrong reduction reaches every rank; a few of them tell the story.
 enum { FAULTS_REPORTED = 8 };
-
-static void add_word(char **line, const char *prefix, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
-    bool quoted = word[strspn(word, plain)] != '\0';
-    text_append(line, " %s%s", prefix, quoted ? "'" : "");
-    for (; *word; word++)
-        text_append(line, *word == '\'' ? "'\\''" : "%c", *word);
-    text_append(line, "%s", quoted ? "'" : "");
-}
 
 // Adds the flags, or else the variables, that are not at their defaults.
 static void add_options(char **line, const struct options *options, bool variables)
@@ -35,7 +25,7 @@ static void add_options(char **line, const struct options *options, bool variabl
             char *prefix = variables     ? text_format("%s=", row->name)
                            : row->letter ? text_format("-%c ", row->letter)
                                          : text_format("--%s ", row->name);
-            add_word(line, prefix, row->kind == OPTION_SWITCH ? "" : value);
+            shell_add_word(line, prefix, row->kind == OPTION_SWITCH ? "" : value);
             free(prefix);
         }
         free(preset);
@@ -81,13 +71,13 @@ static char *repeat_command(const struct session *session, const struct step *st
     add_options(&variables, &options, true);
     if (variables)
         text_append(&line, " env%s", variables);
-    add_word(&line, "", options.arguments[0]);
+    shell_add_word(&line, "", options.arguments[0]);
     if (options.table.command == COMMAND_SWEEP) {
         text_append(&line, " sweep %s", step->collective->name);
     } else if (options.table.command != COMMAND_PERF) {
-        add_word(&line, "", options.arguments[1]);
+        shell_add_word(&line, "", options.arguments[1]);
         for (size_t i = 0; i < options.operands.count; i++)
-            add_word(&line, "", options.operands.words[i]);
+            shell_add_word(&line, "", options.operands.words[i]);
     }
     add_options(&line, &options, false);
     memmove(line, line + 1, strlen(line));

@@ -1,35 +1,15 @@
 #include "results/junit.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "results/records.h"
-
-// XML cannot hold invalid UTF-8, most control characters, U+FFFE or U+FFFF, even as references.
-static char *escaped(const char *raw)
-{
-    json_t *valid = json_text(raw);
-    char *text = allocate(json_string_length(valid) + 1, sizeof "&#00;"), *end = text;
-    for (const char *at = json_string_value(valid); *at; at++) {
-        bool no_character = !strncmp(at, "\xef\xbf\xbe", 3) || !strncmp(at, "\xef\xbf\xbf", 3);
-        if (strchr("<>&\"\n\t", *at))
-            end += snprintf(end, sizeof "&#00;", "&#%d;", *at);
-        else if (no_character || (unsigned char)*at < ' ')
-            *end++ = '?';
-        else
-            *end++ = *at;
-        at += no_character ? 2 : 0;
-    }
-    json_decref(valid);
-    return text;
-}
+#include "results/markup.h"
 
 static void add_case(char **text, const struct check *check)
 {
-    char *name = escaped(check->name), *detail = escaped(check->detail);
+    char *name = markup_escaped(check->name), *detail = markup_escaped(check->detail);
     text_append(text, "    <testcase classname=\"collbench.accept\" name=\"%s\">\n      ", name);
     if (check->outcome == OUTCOME_PASS)
         text_append(text, "<system-out>%s</system-out>", detail);
