@@ -15,6 +15,13 @@ enum { FAST_TO_CLEAR = 2, SLOW_TO_BLAME = 3 };
          (observation) && (observation) < (observations)->items + (observations)->count;           \
          (observation)++)
 
+void ledger_observe_both(struct observations *observations, int a, int b, double value)
+{
+    // Only one is quiet, so that the unrest is not known twice as well as it is.
+    observations->items[observations->count++] = (struct observation){a, b, 0, 0, false, value};
+    observations->items[observations->count++] = (struct observation){b, a, 0, 0, true, value};
+}
+
 // From the two ways of a pair, which most faults slow alike. Of normal deviates' differences, a
 // quarter lie within 0.45 deviations; so low a quantile also survives faults that go one way.
 static double find_noise(const struct observations *observations, double *scratch)

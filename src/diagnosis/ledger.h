@@ -23,6 +23,9 @@ struct observations {
     size_t count;
 };
 
+// For one figure that both ways went into. `items` must have room for two more.
+void ledger_observe_both(struct observations *observations, int a, int b, double value);
+
 enum way { WAY_OUT, WAY_IN, WAY_COUNT };
 
 struct account {

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "diagnosis/evidence.h"
+#include "diagnosis/islands.h"
 
 static bool is_between_good_ports(const struct port_evidence *ports, const bool *excused,
                                   const struct flow *flow)
@@ -67,13 +68,6 @@ static void drop_the_cleared(struct link_evidence *evidence, const struct trials
     free(cleared);
 }
 
-static int find_root(int *parents, int host)
-{
-    while (parents[host] != host)
-        host = parents[host] = parents[parents[host]];
-    return host;
-}
-
 // Joins the hosts of each pair that was fast both ways on every rail whose ports are good.
 static void join_fast_pairs(int *parents, const struct trials *trials,
                             const struct port_evidence *ports, const bool *excused)
@@ -88,9 +82,8 @@ static void join_fast_pairs(int *parents, const struct trials *trials,
             judged |= counts;
             fast &= !counts || flow_is_fast(ports, &trials->flows[end]);
         }
-        int a = find_root(parents, pair->from), b = find_root(parents, pair->to);
         if (judged && fast)
-            parents[a > b ? a : b] = a > b ? b : a;
+            islands_join(parents, pair->from, pair->to);
     }
 }
 
@@ -99,7 +92,7 @@ static void find_groups(struct link_evidence *evidence, const struct cluster *cl
                         const struct trials *trials, const struct port_evidence *ports,
                         const bool *excused)
 {
-    int *roots = evidence->group_of, largest = 0;
+    int *roots = evidence->group_of;
     bool full_matrix = false;
     EACH_FLOW (flow, trials)
         full_matrix |= flow->kind == ROUND_ALL_PAIRS;
@@ -107,14 +100,10 @@ static void find_groups(struct link_evidence *evidence, const struct cluster *cl
         roots[host] = full_matrix ? host : 0;
     if (full_matrix)
         join_fast_pairs(roots, trials, ports, excused);
-    for (int host = 0; host < cluster->host_count; host++) {
-        int root = roots[host] = find_root(roots, host);
-        if (++evidence->groups[root].size > evidence->groups[largest].size)
-            largest = root;
-    }
+    islands_settle(roots, cluster->host_count);
     for (int host = 0; host < cluster->host_count; host++)
-        if (roots[host] == largest || evidence->groups[roots[host]].size < 2)
-            roots[host] = -1;
+        if (roots[host] >= 0)
+            evidence->groups[roots[host]].size++;
 }
 
 static void assign_to_groups(struct link_evidence *evidence)

@@ -1,0 +1,10 @@
+// Hosts that are fast among themselves and with no other. Each starts as its own parent.
+#ifndef DIAGNOSIS_ISLANDS_H
+#define DIAGNOSIS_ISLANDS_H
+
+// For a pair that was fast.
+void islands_join(int *parents, int a, int b);
+// Leaves each host with the first host of its island; -1 on the largest, and for a host alone.
+void islands_settle(int *parents, int count);
+
+#endif
