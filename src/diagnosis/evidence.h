@@ -129,8 +129,7 @@ struct weak_link {
 
 // Hosts that are fast among themselves and with no other.
 struct host_group {
-    int size,
-        alone; // `alone`: trials of one pair across its boundary, with the fabric otherwise idle
+    int alone; // trials of one pair across its boundary, with the fabric otherwise idle
     double bandwidth, baseline;
 };
 

@@ -101,9 +101,6 @@ static void find_groups(struct link_evidence *evidence, const struct cluster *cl
     if (full_matrix)
         join_fast_pairs(roots, trials, ports, excused);
     islands_settle(roots, cluster->host_count);
-    for (int host = 0; host < cluster->host_count; host++)
-        if (roots[host] >= 0)
-            evidence->groups[roots[host]].size++;
 }
 
 static void assign_to_groups(struct link_evidence *evidence)

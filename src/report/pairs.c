@@ -59,9 +59,9 @@ static int fleet_of(const struct run *run, json_t *fleets)
     char *a = list_field(run, host_of(run, 0), "name");
     char *b = list_field(run, host_of(run, 1), "name");
     bool ordered = strcmp(a, b) < 0;
-    char *key = text_format("%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"),
-                            text_at(run->header, "backend"), text_at(run->header, "buffers"),
-                            ordered ? a : b, ordered ? b : a);
+    char *key =
+        text_format("%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"), text_at(run->header, "backend"),
+                    text_at(run->header, "buffers"), ordered ? a : b, ordered ? b : a);
     int fleet = number_of(fleets, key);
     free(key);
     free(b);
@@ -166,10 +166,10 @@ void report_judge_pairs(struct report *report)
 
 struct finding about_part(const char *kind, const struct part *part)
 {
-    struct finding finding =
-        !part->host    ? finding_new(kind, "GPU slot %s", part->bus_id)
-        : part->bus_id ? finding_new(kind, "GPU %s of host %s", part->bus_id, part->host)
-                       : finding_new(kind, "host %s", part->host);
+    struct finding finding = !part->host ? finding_new(kind, "GPU slot %s", part->bus_id)
+                             : part->bus_id
+                                 ? finding_new(kind, "GPU %s of host %s", part->bus_id, part->host)
+                                 : finding_new(kind, "host %s", part->host);
     finding.host = part->host;
     finding.device = part->bus_id;
     return finding;

@@ -7,7 +7,8 @@
 #define LEAST_LOSS 0.1 // twice diagnose's, which can retest
 enum { FEWEST_PAIRS = 6 };
 
-// What one end of a run used. A device is a host's GPUs in that run, and a slot their bus ids alone.
+// What one end of a run used. A device is a host's GPUs in that run, and a slot their bus ids
+// alone.
 enum part_kind { PART_HOST, PART_DEVICE, PART_SLOT, PART_KINDS };
 
 struct part {
@@ -42,7 +43,7 @@ struct fleet {
 };
 
 #define EACH_PAIRING(pairing, fleet)                                                               \
-    for (struct pairing *(pairing) = (fleet)->pairings;                                            \
+    for (struct pairing * (pairing) = (fleet)->pairings;                                           \
          (pairing) && (pairing) < (fleet)->pairings + (fleet)->count; (pairing)++)
 
 struct pair_study {

@@ -171,6 +171,7 @@ static void list_pair(const struct pair_study *study, const struct pairing *pair
     finding.host = ends[0]->host;
     finding.peer_host = ends[1]->host;
     json_object_set_new(finding.evidence, "path", json_text(pairing->worst.run->path));
+    json_object_set_new(finding.evidence, "fault", json_boolean(is_confirmed(pairing)));
     report_add_finding(study->report, is_confirmed(pairing) ? STATUS_FAIL : STATUS_INCONCLUSIVE,
                        finding);
 }

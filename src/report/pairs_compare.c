@@ -146,9 +146,12 @@ static void judge_peers(const struct pair_study *study, const struct peers *peer
             continue;
         pairing->repeated |= pairing->slow > 0 && pairing->worst.run != reading->run;
         if (pairing->slow++ == 0 || speed / usual < pairing->worst.share)
-            pairing->worst = (struct shortfall){reading->run, reading->curve, peers->size,
+            pairing->worst = (struct shortfall){reading->run,
+                                                reading->curve,
+                                                peers->size,
                                                 speed * peers->fastest->busbw,
-                                                usual * peers->fastest->busbw, speed / usual};
+                                                usual * peers->fastest->busbw,
+                                                speed / usual};
     }
     ledger_free(&ledger);
 }
@@ -233,12 +236,12 @@ static void state_gaps(const struct pair_study *study, const struct fleet *fleet
     if (count)
         report_add_finding(
             study->report, lags ? STATUS_INCONCLUSIVE : STATUS_PASS,
-            finding_new(lags ? "inconclusive" : "skipped",
-                        "too few like runs to judge %zu pair%s of %s%s. That takes %d pairs with the "
-                        "same collective, type, ranks and size, of %s or more",
-                        count, plural(count), names,
-                        lags ? ", though some are far slower than others" : "", FEWEST_PAIRS,
-                        size_label(LARGE).text));
+            finding_new(
+                lags ? "inconclusive" : "skipped",
+                "too few like runs to judge %zu pair%s of %s%s. That takes %d pairs with the "
+                "same collective, type, ranks and size, of %s or more",
+                count, plural(count), names, lags ? ", though some are far slower than others" : "",
+                FEWEST_PAIRS, size_label(LARGE).text));
     free(names);
     free(hosts);
 }

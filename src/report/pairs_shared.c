@@ -30,7 +30,8 @@ static double log_tail(struct count with, struct count total)
 {
     double first = 0, sum = 0;
     for (int ill = with.ill; ill <= with.all && ill <= total.ill; ill++) {
-        double term = log_choose(total.ill, ill) + log_choose(total.all - total.ill, with.all - ill);
+        double term =
+            log_choose(total.ill, ill) + log_choose(total.all - total.ill, with.all - ill);
         first = ill == with.ill ? term : first;
         sum += exp(term - first);
     }
