@@ -64,18 +64,19 @@ static void settle_log(struct axis *axis, int ticks, bool round)
 {
     double base = axis->unit == UNIT_MICROSECONDS ? 10 : 2;
     double low = log(axis->low) / log(base), high = log(axis->high) / log(base);
-    if (round) {
-        axis->low = pow(base, low = floor(low));
-        axis->high = pow(base, high = ceil(high));
+    if (round) { // to 1 or 3 times a power
+        double below = pow(base, floor(low)), above = pow(base, ceil(high));
+        axis->low = axis->low >= 3 * below ? 3 * below : below;
+        axis->high = axis->high <= 0.3 * above ? 0.3 * above : above;
     }
     double step = fmax(1, ceil((high - low) / ticks));
     if (axis->unit == UNIT_BYTES && step > 2) // so that 1 KiB, 1 MiB and 1 GiB are among them
         step = step <= 5 && high - low > 15 ? 5 : step;
-    double first = ceil(low / step - 1e-9);
+    double first = floor(low / step);
     for (int i = 0; i < MOST_TICKS; i++) {
         double tick = pow(base, (first + i) * step);
         add_tick(axis, tick);
-        if (base == 10 && 2 * (high - low) <= ticks)
+        if (base == 10 && 2 * (high - low + 1) <= ticks)
             add_tick(axis, 3 * tick);
     }
     if (axis->tick_count < 2) {

@@ -16,12 +16,13 @@ static const struct shape {
               [CHART_EVENTS] = {880, 78, 9, 1, 1}};
 
 // Paths from a sample's place.
-static const char *const markers[LOOKS] = {"m-2.6 0a2.6 2.6 0 1 0 5.2 0a2.6 2.6 0 1 0-5.2 0",
-                                           "m-2.3-2.3h4.6v4.6h-4.6z",
-                                           "m0-3.2l3 5.4h-6z",
-                                           "m0-3.3l3.3 3.3-3.3 3.3-3.3-3.3z",
-                                           "m0 3.2l3-5.4h-6z",
-                                           "m-3 0h6m-3-3v6"};
+static const char *const markers[] = {"m-2.6 0a2.6 2.6 0 1 0 5.2 0a2.6 2.6 0 1 0-5.2 0",
+                                      "m-2.3-2.3h4.6v4.6h-4.6z",
+                                      "m0-3.2l3 5.4h-6z",
+                                      "m0-3.3l3.3 3.3-3.3 3.3-3.3-3.3z",
+                                      "m0 3.2l3-5.4h-6z",
+                                      "m-3 0h6m-3-3v6",
+                                      [LOOK_LOWEST] = "m0 0l4 7h-8z"};
 static const char cross[] = "m-4-4l8 8m0-8l-8 8";
 
 struct chart chart_new(enum chart_shape shape, enum unit x, enum unit y)
@@ -177,7 +178,8 @@ static void write_marks(FILE *out, const struct chart *chart, const struct serie
 
 static bool has_markers(const struct chart *chart, const struct series *series)
 {
-    return series->look < LOOKS && chart->shape == CHART_HALF && series->count <= MOST_MARKERS;
+    return series->look == LOOK_LOWEST ||
+           (series->look < LOOKS && chart->x.unit != UNIT_CLOCK && series->count <= MOST_MARKERS);
 }
 
 static bool has_band(const struct sample *sample)

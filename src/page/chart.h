@@ -11,7 +11,7 @@ struct sample {
 };
 
 // Looks from 0 up differ in colour, dashes and marker.
-enum { LOOKS = 6, LOOK_CEILING = LOOKS, LOOK_CROWD, LOOK_BARS };
+enum { LOOKS = 6, LOOK_CEILING = LOOKS, LOOK_CROWD, LOOK_BARS, LOOK_LOWEST };
 
 struct series {
     char *name;

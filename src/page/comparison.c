@@ -173,7 +173,7 @@ void page_write_comparison(FILE *out, const struct comparison *comparison)
     write_simulation_notice(out, comparison->new, "New: ");
     write_verdict(out, comparison->status, comparison->headline);
     fputs("<dl class=key>", out);
-    static const char *const terms[] = {"Sizes the same", "Unsure", "Better", "Worse"};
+    static const char *const terms[] = {"The same", "Unsure", "Better", "Sizes worse"};
     for (int verdict = SHIFT_WORSE; verdict >= SHIFT_SAME; verdict--)
         html_fact(out, terms[verdict],
                   quantity(UNIT_COUNT, (double)comparison->counts[verdict]).text);
@@ -183,7 +183,7 @@ void page_write_comparison(FILE *out, const struct comparison *comparison)
     fputs("</div>\n", out);
     write_notes(out, comparison);
     write_differences(out, comparison);
-    write_changes(out, comparison);
     write_curves(out, comparison);
+    write_changes(out, comparison);
     html_end(out);
 }

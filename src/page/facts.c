@@ -42,8 +42,8 @@ static void describe(char **text, json_t *value)
         describe(text, json_array_get(value, i));
     }
     const char *gap = "";
-    if (member_number(value, "count") > 0)
-        text_append(text, "%.0f × ", member_number(value, "count"));
+    if (json_number_in(value, "count") > 0)
+        text_append(text, "%.0f × ", json_number_in(value, "count"));
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
         const char *key = json_object_iter_key(at);
         json_t *member = json_object_iter_value(at);
@@ -71,7 +71,7 @@ static void write_member(FILE *out, const char *term, const json_t *object, cons
 
 void write_key_facts(FILE *out, const struct run *run)
 {
-    double seconds = member_number(run->end, "t");
+    double seconds = json_number_in(run->end, "t");
     fputs("<dl class=key>", out);
     write_member(out, "Started", run->header, "start_time");
     html_fact(out, "Took", seconds >= 0 && seconds < 1e12 ? duration_label(seconds).text : NULL);
@@ -91,7 +91,7 @@ void write_key_facts(FILE *out, const struct run *run)
 
 static void write_bytes(FILE *out, const char *term, const json_t *object, const char *key)
 {
-    double bytes = member_number(object, key);
+    double bytes = json_number_in(object, key);
     if (isnan(bytes))
         write_member(out, term, object, key);
     else
@@ -117,7 +117,7 @@ static char *device_models(const struct run *run)
     const json_t *devices = json_object_get(run->header, "devices");
     json_t *counts = json_object();
     for (size_t i = 0; i < json_array_size(devices); i++) {
-        const char *name = member_text(json_array_get(devices, i), "name");
+        const char *name = json_text_in(json_array_get(devices, i), "name");
         json_int_t before = json_integer_value(json_object_get(counts, name));
         json_object_set_new(counts, name, json_integer(before + 1));
     }

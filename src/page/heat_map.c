@@ -8,7 +8,14 @@
 #include "base/numbers.h"
 #include "page/sections.h"
 
-enum { MOST_TILES = 128, MOST_PAIRS = 10, WIDTH = 880, LARGEST_MAP = 640, LARGEST_TILE = 48 };
+enum {
+    MOST_TILES = 128,
+    FEWEST_PAIRS = 3,
+    MOST_PAIRS = 10,
+    WIDTH = 880,
+    LARGEST_MAP = 640,
+    LARGEST_TILE = 48
+};
 enum { LEFT = 130, LINE = 13, LONGEST_NAME = 18, SLOW_SHADES = 4, UNMEASURED = -1 };
 
 // Where each shade ends, as a share of the median.
@@ -128,7 +135,8 @@ static double middle(const struct map *map, size_t line)
     return ((double)line + 0.5) * map->step;
 }
 
-// Large tiles have room for their values. Among small ones, rings draw the eye to the slowest.
+// Large tiles have room for their values. Among small ones, rings point out the few slowest,
+// unless enough are as slow to catch the eye anyway.
 static void write_tile_marks(FILE *out, const struct map *map)
 {
     for (size_t tile = 0; map->step >= 34 && tile < map->side * map->side; tile++) {
@@ -141,9 +149,10 @@ static void write_tile_marks(FILE *out, const struct map *map)
                 LEFT + middle(map, tile % map->side), map->top + middle(map, tile / map->side) + 4,
                 value < 10 ? 2 : value < 100, value);
     }
-    for (size_t i = 0; map->step < 10 && i < min_size(map->measured, MOST_PAIRS); i++) {
+    for (size_t i = 0; map->step < 10 && i < MOST_PAIRS && map->side < map->measured; i++) {
         size_t tile = tile_of(map, map->order[i]);
-        if (shade_of(map, map->order[i]) < SLOW_SHADES)
+        int shade = shade_of(map, map->order[i]);
+        if (shade < SLOW_SHADES && shade < shade_of(map, map->order[map->side]))
             fprintf(out, "<circle class=ring cx=%.1f cy=%.1f r=9 />",
                     LEFT + middle(map, tile % map->side), map->top + middle(map, tile / map->side));
     }
@@ -243,9 +252,12 @@ static void write_scale(FILE *out, const struct map *map)
 static void write_slowest(FILE *out, const struct map *map)
 {
     const struct matrix *matrix = map->matrix;
+    fputs("<div class=whole>", out);
     html_table(out, "Slowest pairs: sender|Receiver|>Bandwidth|>Of the median");
     for (size_t i = 0; i < min_size(map->measured, MOST_PAIRS); i++) {
         size_t cell = map->order[i];
+        if (i >= FEWEST_PAIRS && shade_of(map, cell) > SLOW_SHADES)
+            break;
         fputs("<tr>", out);
         html_taken(out, "td", line_name(matrix, cell / matrix->side));
         html_taken(out, "td", line_name(matrix, cell % matrix->side));
@@ -253,7 +265,7 @@ static void write_slowest(FILE *out, const struct map *map)
         html_element(out, "td class=number", "%s%%",
                      quantity(UNIT_COUNT, round(100 * matrix->cells[cell] / map->median)).text);
     }
-    fputs("</table>\n", out);
+    fputs("</table></div>\n", out);
 }
 
 static void write_figure(FILE *out, const struct map *map)

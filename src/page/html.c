@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/numbers.h"
+#include "page/page.h"
 #include "results/markup.h"
 
 enum { LONGEST_TEXT = 2000 };
@@ -104,7 +104,7 @@ void html_badge(FILE *out, const char *tone, const char *word)
 
 void html_begin(FILE *out, const char *title)
 {
-    fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
+    fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n" PAGE_MARK "\">\n"
           "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
           "style-src 'unsafe-inline'; script-src 'unsafe-inline'; base-uri 'none'; "
           "form-action 'none'\">\n"
@@ -174,15 +174,4 @@ struct label quantity(enum unit unit, double value)
 void html_quantity(FILE *out, enum unit unit, double value)
 {
     html_known(out, "td class=number", quantity(unit, value).text);
-}
-
-const char *member_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-double member_number(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
 }

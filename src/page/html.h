@@ -3,7 +3,6 @@
 #ifndef PAGE_HTML_H
 #define PAGE_HTML_H
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -46,9 +45,5 @@ void html_quantity(FILE *out, enum unit unit, double value);
 
 // `format` is strftime's.
 struct label utc_label(double seconds, const char *format);
-
-// A member of a record; NULL or NaN if it is absent.
-const char *member_text(const json_t *object, const char *key);
-double member_number(const json_t *object, const char *key);
 
 #endif

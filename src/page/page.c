@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "page/sections.h"
 
-enum { MOST_RUNS = 200, MOST_DETAILED = 4, MOST_MAPS = 3 };
+enum { MOST_RUNS = 200, MOST_PASSES = 40, MOST_DETAILED = 4, MOST_MAPS = 3 };
 // A run is detailed only if the page stays within this.
 #define PAGE_BYTES (4 * MIB)
 
@@ -20,8 +20,8 @@ static void section_heat_map(FILE *out, const struct run *run)
 
 // What follows a run's verdict, checks and findings.
 static void (*const sections[])(FILE *, const struct run *) = {
-    section_summary,  section_curves,    section_ladder, section_heat_map,
-    section_timeline, section_inventory, section_setup};
+    section_summary,  section_curves,    section_ladder, section_timeline,
+    section_heat_map, section_inventory, section_setup};
 
 static void write_run(FILE *out, const struct run *run, const json_t *shared_findings)
 {
@@ -36,8 +36,9 @@ static const char *reason_of(const struct run *run)
 {
     if (run->reason || run->status != STATUS_PASS)
         return run->reason;
-    return run->checks.count ? "The run finished, and no check failed."
-                             : "The run finished without a fault. No criteria were applied.";
+    return run->checks.count
+               ? "The run finished, and no check failed."
+               : "The run finished without a fault. It records no checks against criteria.";
 }
 
 static double best_plateau(const struct run *run)
@@ -55,21 +56,34 @@ static double run_score(const void *runs, size_t index)
     return fmin(best_plateau(run), 1e6) - 1e7 * run->status;
 }
 
+// What tells apart the runs of one file.
+static const char *subject_of(const struct run *run)
+{
+    const char *command = run_text(run, "command");
+    return command || run->curve_count == 0 ? command : run->curves[0].collective;
+}
+
 static void write_run_table(FILE *out, const struct run *const *runs, size_t count)
 {
-    size_t shown = min_size(count, MOST_RUNS);
+    size_t others = 0;
+    while (others < count && runs[others]->status != STATUS_PASS)
+        others++;
+    size_t shown = min_size(count, min_size(others + MOST_PASSES, MOST_RUNS));
     fputs("<h2>Runs</h2><p class=lead>The worst verdicts come first, and then the slowest.</p>",
           out);
-    html_table(out, "Verdict|File|Hosts|>Ranks|>Best plateau|Reason");
+    html_table(out, "Verdict|File|Of|Hosts|>Ranks|>Best plateau");
     for (size_t i = 0; i < shown; i++) {
         const struct run *run = runs[i];
         fputs("<tr><td class=tight>", out);
         html_badge(out, status_tone(run->status), status_names[run->status]);
-        html_known(out, "td", basename(run->path));
+        fputs("<td>", out);
+        html_known(out, "div", basename(run->path));
+        if (run->reason)
+            html_known(out, "div class=note", run->reason);
+        html_known(out, "td", subject_of(run));
         html_taken(out, "td", run_host_ranges(run, 3));
-        html_quantity(out, UNIT_COUNT, member_number(run->header, "ranks"));
+        html_quantity(out, UNIT_COUNT, json_number_in(run->header, "ranks"));
         html_quantity(out, UNIT_GBPS, best_plateau(run));
-        html_known(out, "td", run->reason ? run->reason : "");
     }
     html_table_end(out, shown, count, "runs");
 }

@@ -77,7 +77,7 @@ static double start_of(const struct run *run)
 static double gravity_score(const void *findings, size_t index)
 {
     const json_t *finding = json_array_get(findings, index);
-    return isnan(member_number(finding, "t")) ? NAN : (double)!finding_is_fault(finding);
+    return isnan(json_number_in(finding, "t")) ? NAN : (double)!finding_is_fault(finding);
 }
 
 static double time_score(const void *events, size_t index)
@@ -92,12 +92,12 @@ static void choose_events(struct timeline *timeline, const json_t *findings)
     size_t *order = ranking(findings, json_array_size(findings), gravity_score);
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, order[i]);
-        double t = member_number(finding, "t");
+        double t = json_number_in(finding, "t");
         if (t >= 0 && timeline->all_events++ < MOST_EVENTS)
             chosen[timeline->event_count++] =
                 (struct event){.x = t,
                                .fault = finding_is_fault(finding),
-                               .text = member_text(finding, "message")};
+                               .text = json_text_in(finding, "message")};
     }
     free(order);
     order = ranking(chosen, timeline->event_count, time_score);
@@ -122,6 +122,7 @@ static void write_load(FILE *out, const struct timeline *timeline, const struct 
                        enum unit unit)
 {
     const struct history *history = timeline->history;
+    struct load_summary summary = summarise(history, load);
     struct chart chart = panel(timeline, CHART_STRIP, unit);
     chart_add(&chart, 0, unit == UNIT_GBPS ? "mean, and range of windows" : "median");
     if (unit != UNIT_GBPS) {
@@ -129,7 +130,7 @@ static void write_load(FILE *out, const struct timeline *timeline, const struct 
         chart_add(&chart, LOOK_CROWD, "slowest");
     }
     // A load takes turns with the others, so only an unusual wait for it is a gap.
-    size_t usual = history->bins / max_size(summarise(history, load).bins, 1), empty = 0;
+    size_t usual = history->bins / max_size(summary.bins, 1), empty = 0;
     for (size_t i = 0; i < history->bins; i++) {
         const struct bin *bin = &load->bins[i];
         double t = bin_time(history, i);
@@ -145,26 +146,28 @@ static void write_load(FILE *out, const struct timeline *timeline, const struct 
             series_add_value(&chart.series[2], t, bin->most_us);
         }
     }
+    if (unit == UNIT_GBPS)
+        series_add_value(chart_add(&chart, LOOK_LOWEST, "lowest window"), summary.least_t,
+                         summary.least_busbw);
     char *name = load_name(load);
     chart_write(out, &chart, "%s: %s", name, unit == UNIT_GBPS ? "bus bandwidth" : "time");
     free(name);
 }
 
-// Draws the loads that suit `unit` or, if there are none, the others. Returns how many.
-static size_t write_loads(FILE *out, const struct timeline *timeline, const size_t *order,
-                          enum unit unit, size_t most)
+// Draws the loads that suit `unit` or, if there are none, the others.
+static void write_loads(FILE *out, const struct timeline *timeline, const size_t *order,
+                        enum unit unit, size_t most)
 {
     const struct history *history = timeline->history;
-    size_t drawn = 0;
-    for (int any = 0; any < 2 && drawn == 0; any++)
-        for (size_t i = 0; i < history->load_count && drawn < most; i++) {
+    size_t count = 0;
+    for (int any = 0; any < 2 && count == 0; any++)
+        for (size_t i = 0; i < history->load_count; i++) {
             const struct load_series *load = history->loads[order[i]];
-            if (any || (load->size < SMALL_LOAD) == (unit == UNIT_MICROSECONDS)) {
+            bool suits = any || (load->size < SMALL_LOAD) == (unit == UNIT_MICROSECONDS);
+            if (suits && count++ < most)
                 write_load(out, timeline, load, unit);
-                drawn++;
-            }
         }
-    return drawn;
+    html_left_out(out, most, count, "loads of this kind, those with the deepest dips");
 }
 
 static void write_stalls(FILE *out, const struct timeline *timeline)
@@ -216,7 +219,7 @@ static void write_counter(FILE *out, const struct timeline *timeline,
 static void write_counter_table(FILE *out, const struct history *history, const size_t *order)
 {
     size_t shown = min_size(history->counter_count, MOST_ROWS);
-    html_table(out, "Counter|Class|Above all on|>Total|>Most in a window");
+    html_table(out, "Counter|Class|Above all on|>Total|>Worst window");
     for (size_t i = 0; i < shown; i++) {
         const struct counter_series *counter = history->counters[order[i]];
         fputs("<tr>", out);
@@ -224,7 +227,7 @@ static void write_counter_table(FILE *out, const struct history *history, const 
         html_known(out, "td", is_gauge(counter) ? "gauge" : counter->class_name);
         html_known(out, "td", counter->host);
         html_quantity(out, UNIT_COUNT, is_gauge(counter) ? NAN : counter->total);
-        html_quantity(out, UNIT_COUNT, is_gauge(counter) ? NAN : counter->largest);
+        html_quantity(out, UNIT_COUNT, counter->largest);
     }
     html_table_end(out, shown, history->counter_count, "counters");
 }
@@ -280,19 +283,20 @@ void section_timeline(FILE *out, const struct run *run)
 
     fputs("<h2>Soak</h2>", out);
     html_element(out, "p class=lead",
-                 "%s in steps of %s, each of which keeps its extremes. The time axis is %s.",
+                 "%s in steps of %s, each of which keeps its extremes. The time axis is %s. "
+                 "A gap is a pause, as for a diagnosis.",
                  duration_label(seconds).text, duration_label(history->bin_seconds).text,
                  isnan(timeline.clock.epoch) ? "from the start" : "in UTC");
     if (timeline.event_count > 0) {
         struct chart chart = panel(&timeline, CHART_EVENTS, UNIT_COUNT);
         chart_write(out, &chart, "Events");
     }
-    size_t drawn = write_loads(out, &timeline, loads, UNIT_GBPS, MOST_BANDWIDTHS);
-    drawn += write_loads(out, &timeline, loads, UNIT_MICROSECONDS, MOST_LATENCIES);
+    write_loads(out, &timeline, loads, UNIT_GBPS, MOST_BANDWIDTHS);
+    write_loads(out, &timeline, loads, UNIT_MICROSECONDS, MOST_LATENCIES);
     write_stalls(out, &timeline);
     for (size_t i = 0; i < min_size(history->counter_count, MOST_COUNTERS); i++)
         write_counter(out, &timeline, history->counters[counters[i]]);
-    html_left_out(out, drawn, history->load_count, "loads, those with the deepest dips");
+
     html_left_out(out, MOST_COUNTERS, history->counter_count, "counters");
 
     if (timeline.event_count > 0)

@@ -77,7 +77,7 @@ static void add_entries(struct entries *entries, const json_t *findings, const c
 {
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        const char *kind = member_text(finding, "kind");
+        const char *kind = json_text_in(finding, "kind");
         json_int_t before = json_integer_value(json_object_get(entries->seen, kind));
         json_object_set_new(entries->seen, kind, json_integer(before + 1));
         APPEND(entries->each, entries->count,
@@ -95,9 +95,10 @@ static double entry_score(const void *entries, size_t index)
 static void write_finding(FILE *out, const struct entry *entry)
 {
     const json_t *evidence = json_object_get(entry->finding, "evidence");
-    const char *kind = member_text(entry->finding, "kind");
-    const char *message = member_text(entry->finding, "message");
-    const char *remedy = member_text(evidence, "remedy"), *repeat = member_text(evidence, "repeat");
+    const char *kind = json_text_in(entry->finding, "kind");
+    const char *message = json_text_in(entry->finding, "message");
+    const char *remedy = json_text_in(evidence, "remedy"),
+               *repeat = json_text_in(evidence, "repeat");
     bool fault = finding_is_fault(entry->finding);
     fputs("<tr><td class=tight>", out);
     html_badge(out, fault ? "fail" : "plain", fault ? "fault" : "note");

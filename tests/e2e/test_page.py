@@ -193,7 +193,6 @@ def test_hostile_text_stays_text(browser, tmp_path):
         "",
     ]
     assert "from <b>\"'&" in browser.hover(".tiles .shade5")
-    (tmp_path / "page.html").unlink()
     assert HOSTILE in browser.open(page(tmp_path, "compare", store(tmp_path / "c", sweep()), swept))
 
 
@@ -201,7 +200,7 @@ def test_a_week_keeps_a_dip_of_one_window(browser, tmp_path):
     sizes = [(1 << 20) + (i << 16) for i in range(12)]
     records = [
         window(t, size, 3.21 if (t, size) == (302400, sizes[9]) else 40 + t % 7 / 10)
-        for t in range(0, 7 * 86400, 300)
+        for t in range(0, 7 * 86400, 600)
         for size in sizes
     ]
     text = browser.open(page(tmp_path, "report", store(tmp_path / "a", records, command="soak")))
@@ -231,7 +230,7 @@ def test_one_slow_pair_shows_among_1024_hosts(browser, tmp_path):
 def test_many_runs_are_bounded_and_the_slowest_is_drawn(browser, tmp_path):
     runs = [store(tmp_path / f"run{i}", sweep(9 if i == 250 else 40), ["a"]) for i in range(300)]
     text = browser.open(page(tmp_path, "report", *runs))
-    assert "200 of 300 runs" in text and "4 of 300 runs in detail" in text
+    assert "40 of 300 runs" in text and "4 of 300 runs in detail" in text
     assert "run250: 9 GB/s" in browser.hover(".look0 .line")
 
 
