@@ -262,12 +262,11 @@ static void take_rccl_result(struct json_file *file, json_t *record)
 
 static void take_piece(struct json_file *file, enum piece piece, json_t *object)
 {
-    if (piece == PIECE_HEAD) {
+    // A run that ended before its first result has no list of them.
+    if (piece == PIECE_HEAD || (piece == PIECE_WHOLE && json_object_get(object, "nccl_version"))) {
         take_head(file, object);
     } else if (piece == PIECE_WHOLE && json_object_get(object, "busBw")) {
         take_rccl_result(file, object);
-    } else if (piece == PIECE_WHOLE && json_object_get(object, "nccl_version")) {
-        take_head(file, object); // it ended before its first result
     } else if (!file->head) {
         if (piece == PIECE_CUT && (file->found || file->starts_as_run))
             take_head(file, NULL);

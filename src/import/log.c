@@ -170,16 +170,16 @@ static const char *take_row(struct log *log, const char *text, bool cut, bool pi
     return rows_begin(&log->rows, &words, start, cut);
 }
 
-static void take_debug_line(struct log *log, char *text, char *message)
+static void take_debug_line(struct log *log, char *text, char *message, bool cut)
 {
     *message++ = '\0';
     // Before it may be a piece of a row, and within it output that a full buffer let in.
     if (log->part >= PART_HEADING || strstr(text, "   "))
         take_row(log, text, false, true);
     if (strstr(message, "  ") && strchr(message, '.'))
-        take_row(log, message, false, false);
+        take_row(log, message, cut, false);
     if (strchr(message, '#') || strstr(message, "Test "))
-        take_text(log, message, false);
+        take_text(log, message, cut);
     else if (!log->draft.begun)
         log_debug_line(log, message);
 }
@@ -192,7 +192,7 @@ static void take_line(struct log *log, const struct line *line)
     log->from_other = take_label(line->text);
     char *message = debug_message(line->text);
     if (message) {
-        take_debug_line(log, line->text, message);
+        take_debug_line(log, line->text, message, line->cut);
         return;
     }
     bool cut_word = line->cut && line->length > 0 && line->text[line->length - 1] != ' ';

@@ -43,7 +43,9 @@ static bool take_library(struct log *log, const char *text)
     bool rccl = word_after(text, "RCCL version", version);
     if (!rccl && !word_after(text, "NCCL version", version))
         return false;
-    rccl |= strstr(version, "+hip") != NULL;
+    // RCCL also calls itself NCCL.
+    const char *known = json_string_value(json_object_get(log->draft.run, "backend"));
+    rccl |= strstr(version, "+hip") || (known && strcmp(known, "rccl") == 0);
     version[strspn(version, "0123456789.")] = '\0';
     set_library(log, rccl ? "rccl" : "nccl", *version ? version : NULL);
     return true;

@@ -38,10 +38,11 @@ static bool starts_cell(enum field field)
 bool columns_from_heading(const struct words *words, struct columns *columns)
 {
     const struct word *word = words->at, *end = word + words->count;
-    while (word + 2 < end && !(word_is(word, "count") && word_is(word + 1, "type")))
+    while (word + 2 < end && !word_is(word + 1, "type"))
         word++;
     if (word + 2 >= end)
         return false;
+    bool known = word_is(word, "count"); // the layout of 2017 has "N", and times in milliseconds
     *columns = (struct columns){.has_op = word_is(word + 2, "redop")};
     size_t count = 0;
     for (word += 2 + columns->has_op; word < end; word++) {
@@ -51,7 +52,10 @@ bool columns_from_heading(const struct words *words, struct columns *columns)
         if (field != FIELD_OTHER)
             columns->count = count;
     }
-    return columns->cells == 1 || columns->cells == 2;
+    bool is_heading = columns->cells > 0;
+    if (!known || columns->cells > 2)
+        columns->cells = 0;
+    return is_heading;
 }
 
 // Without a heading, only the two plain layouts can be told apart: by their count of values.
@@ -276,7 +280,8 @@ const char *rows_begin(struct rows *rows, const struct words *words, const struc
         row->lead.op = row->op;
         alone = take_name(row->op, ++word, ops);
     }
-    bool known = rows->has_heading ? rows->columns.cells == 2 || rows->says_in != rows->says_out
+    int cells = rows->columns.cells;
+    bool known = rows->has_heading ? cells == 2 || (cells == 1 && rows->says_in != rows->says_out)
                                    : columns_from_row(word + 1, end, &rows->columns);
     if (!known || (!alone && rows->columns.fields[0] == FIELD_ROOT)) {
         rows_close(rows);

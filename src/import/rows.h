@@ -25,7 +25,7 @@ struct columns {
     size_t count;     // up to the last one that is read
     bool more_follow; // such as a time stamp
     bool has_op;
-    int cells;
+    int cells; // 0 if the layout is unknown
 };
 
 // A row as far as it has been read.

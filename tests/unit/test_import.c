@@ -198,6 +198,9 @@ TEST(failures)
 
 TEST(a_flawed_log_is_no_pass)
 {
+    CHECK("# bytes N type op time algbw busbw res time algbw busbw res\n8 2 float sum" OUT IN
+          "\n" FOOTER,
+          "damaged no_data inconclusive |");
     CHECK(HEAD FOOTER, "no_data inconclusive |");
     CHECK(HEAD ROW LEAD "  10,5  1,00  1,25  0\n" FOOTER, CELLS "damaged inconclusive |");
     CHECK(HEAD ROW OUT IN "\n" FOOTER, CELLS "damaged inconclusive |");
