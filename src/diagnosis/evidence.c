@@ -123,6 +123,7 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
     ports.latency = port_ledger(cluster, trials, &ports, true);
     ports.corruption = allocate((size_t)cluster->port_count, sizeof *ports.corruption);
     read_corruption(trials, ports.corruption);
+    ports.slow_pairs = slow_pairs_read(trials, &ports);
     ports.steadiness = steadiness_read(cluster, trials, &ports);
     ports.loaded = loaded_read(cluster, trials, &ports);
     return ports;
@@ -133,6 +134,7 @@ void ports_free(struct port_evidence *ports)
     ledger_free(&ports->bandwidth);
     ledger_free(&ports->latency);
     ledger_free(&ports->loaded);
+    free(ports->slow_pairs.each);
     free(ports->steadiness);
     free(ports->corruption);
     free(ports->class_of_rail);

@@ -26,7 +26,17 @@ struct steadiness {
     int partner, last_trial, last_lapse;
 };
 
+// Each pair of ports that was slow at least once, in one direction. Sorted by the ports.
+struct slow_pairs {
+    struct slow_pair {
+        int from_port, to_port;
+        bool was_fast;
+    } * each;
+    size_t count;
+};
+
 struct port_evidence {
+    struct slow_pairs slow_pairs;
     struct steadiness *steadiness; // by host
     struct ledger loaded; // by host, with all rails at once, in a class for each number of rails
     struct ledger bandwidth, latency; // by port, in a class for each rail; latency as its inverse
@@ -38,6 +48,10 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
 void ports_free(struct port_evidence *ports);
 // What good ports reach on the rail where they reach least.
 double ports_slowest_rail(const struct port_evidence *ports);
+
+struct slow_pairs slow_pairs_read(const struct trials *trials, const struct port_evidence *ports);
+// NULL if the flow's ports never were slow together.
+struct slow_pair *slow_pairs_find(const struct slow_pairs *pairs, const struct flow *flow);
 
 struct steadiness *steadiness_read(const struct cluster *cluster, const struct trials *trials,
                                    const struct port_evidence *ports);

@@ -20,39 +20,23 @@ static int compare_links(const void *left, const void *right)
     return a->from_port != b->from_port ? a->from_port - b->from_port : a->to_port - b->to_port;
 }
 
-static struct weak_link link_of(const struct flow *flow)
+// Counts the trials of the slow pairs of good ports, and keeps those that never were fast.
+static void list_links(struct link_evidence *evidence, const struct trials *trials,
+                       const struct port_evidence *ports, const bool *excused)
 {
-    return (struct weak_link){flow->from, flow->to, flow->from_port, flow->to_port, .group = -1};
-}
-
-// Each pair of good ports that was slow at least once, sorted.
-static void list_slow_pairs(struct link_evidence *evidence, const struct trials *trials,
-                            const struct port_evidence *ports, const bool *excused)
-{
-    size_t count = 0;
-    EACH_FLOW (flow, trials)
-        if (is_between_good_ports(ports, excused, flow) && !flow_is_fast(ports, flow))
-            APPEND(evidence->links, count, link_of(flow));
-    if (count > 0)
-        qsort(evidence->links, count, sizeof *evidence->links, compare_links);
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 ||
-            compare_links(&evidence->links[i], &evidence->links[evidence->count - 1]) != 0)
-            evidence->links[evidence->count++] = evidence->links[i];
-}
-
-// Counts each pair's trials, and drops those that were ever fast.
-static void drop_the_cleared(struct link_evidence *evidence, const struct trials *trials,
-                             const struct port_evidence *ports, const bool *excused)
-{
-    bool *cleared = NEW(bool, evidence->count);
+    const struct slow_pairs *pairs = &ports->slow_pairs;
+    evidence->links = NEW(struct weak_link, pairs->count);
+    int suspects = 0;
     EACH_FLOW (flow, trials) {
-        struct weak_link key = link_of(flow), *link = NULL;
-        if (evidence->count > 0 && is_between_good_ports(ports, excused, flow))
-            link = bsearch(&key, evidence->links, evidence->count, sizeof key, compare_links);
-        if (!link)
+        const struct slow_pair *pair = slow_pairs_find(pairs, flow);
+        if (!pair || !is_between_good_ports(ports, excused, flow))
             continue;
-        cleared[link - evidence->links] |= flow_is_fast(ports, flow);
+        struct weak_link *link = &evidence->links[pair - pairs->each];
+        if (link->trials == 0) {
+            *link = (struct weak_link){flow->from, flow->to, flow->from_port, flow->to_port,
+                                       .group = -1};
+            suspects++;
+        }
         evidence->congested += (flow->kind == ROUND_LINKS || flow->kind == ROUND_ONE_LINK) &&
                                flow->from < flow->to && flow_is_fast(ports, flow);
         link->trials++;
@@ -60,12 +44,10 @@ static void drop_the_cleared(struct link_evidence *evidence, const struct trials
         link->bandwidth = flow->bandwidth > link->bandwidth ? flow->bandwidth : link->bandwidth;
         link->baseline = ports->bandwidth.baselines[ports->class_of_rail[flow->rail]];
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < evidence->count; i++)
-        if (!cleared[i])
-            evidence->links[kept++] = evidence->links[i];
-    evidence->count = kept;
-    free(cleared);
+    evidence->trials_to_prove = ledger_trials_to_prove(&ports->bandwidth, suspects + 1);
+    for (size_t i = 0; i < pairs->count; i++)
+        if (evidence->links[i].trials > 0 && !pairs->each[i].was_fast)
+            evidence->links[evidence->count++] = evidence->links[i];
 }
 
 // Joins the hosts of each pair that was fast both ways on every rail whose ports are good.
@@ -125,10 +107,7 @@ struct link_evidence links_read(const struct cluster *cluster, const struct tria
 {
     struct link_evidence evidence = {.group_of = NEW(int, cluster->host_count),
                                      .groups = NEW(struct host_group, cluster->host_count)};
-    list_slow_pairs(&evidence, trials, ports, excused);
-    evidence.trials_to_prove =
-        ledger_trials_to_prove(&ports->bandwidth, (double)evidence.count + 1);
-    drop_the_cleared(&evidence, trials, ports, excused);
+    list_links(&evidence, trials, ports, excused);
     find_groups(&evidence, cluster, trials, ports, excused);
     assign_to_groups(&evidence);
     return evidence;

@@ -1,55 +1,12 @@
 // Hosts that were fast and are not always: a link that flaps, or a fault that began meanwhile.
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "diagnosis/evidence.h"
 
-struct suspect_pair {
-    int from_port, to_port;
-    bool was_fast;
-};
-
-static int compare_pairs(const void *left, const void *right)
-{
-    const struct suspect_pair *a = left, *b = right;
-    return a->from_port != b->from_port ? a->from_port - b->from_port : a->to_port - b->to_port;
-}
-
 static bool is_quiet(const struct flow *flow)
 {
     return flow->kind == ROUND_NEAR || flow->kind == ROUND_RETEST;
-}
-
-static struct suspect_pair *find(struct suspect_pair *pairs, size_t count, const struct flow *flow)
-{
-    struct suspect_pair key = {flow->from_port, flow->to_port, false};
-    return pairs ? bsearch(&key, pairs, count, sizeof key, compare_pairs) : NULL;
-}
-
-// The pairs of ports that were slow in a quiet fabric, and whether each was ever fast.
-static struct suspect_pair *list_pairs(const struct trials *trials,
-                                       const struct port_evidence *ports, size_t *count)
-{
-    struct suspect_pair *pairs = NULL;
-    size_t listed = 0;
-    EACH_FLOW (flow, trials)
-        if (is_quiet(flow) && !flow_is_fast(ports, flow))
-            APPEND(pairs, listed, (struct suspect_pair){flow->from_port, flow->to_port, false});
-    *count = 0;
-    if (!pairs)
-        return NULL;
-    qsort(pairs, listed, sizeof *pairs, compare_pairs);
-    for (size_t i = 0; i < listed; i++)
-        if (i == 0 || compare_pairs(&pairs[i], &pairs[*count - 1]) != 0)
-            pairs[(*count)++] = pairs[i];
-    EACH_FLOW (flow, trials) {
-        bool fast = flow_tests_ports(flow) && flow_is_fast(ports, flow);
-        struct suspect_pair *pair = fast ? find(pairs, *count, flow) : NULL;
-        if (pair)
-            pair->was_fast = true;
-    }
-    return pairs;
 }
 
 // A host's round counts once, however many rails it has.
@@ -100,11 +57,9 @@ struct steadiness *steadiness_read(const struct cluster *cluster, const struct t
                                    const struct port_evidence *ports)
 {
     struct steadiness *hosts = NEW(struct steadiness, cluster->host_count);
-    size_t count;
-    struct suspect_pair *pairs = list_pairs(trials, ports, &count);
     EACH_FLOW (flow, trials) {
         bool lapsed = is_quiet(flow) && !flow_is_fast(ports, flow);
-        const struct suspect_pair *pair = lapsed ? find(pairs, count, flow) : NULL;
+        const struct slow_pair *pair = lapsed ? slow_pairs_find(&ports->slow_pairs, flow) : NULL;
         if (!is_quiet(flow) || (pair && !pair->was_fast))
             continue;
         double baseline = ports->bandwidth.baselines[ports->class_of_rail[flow->rail]];
@@ -118,6 +73,5 @@ struct steadiness *steadiness_read(const struct cluster *cluster, const struct t
     }
     for (int host = 0; host < cluster->host_count; host++)
         hosts[host].standing = standing_of(&hosts[host], lapses, rounds, cluster->host_count);
-    free(pairs);
     return hosts;
 }
