@@ -2,14 +2,16 @@
 
 #include <stdlib.h>
 
+#include "workload/aicb.h"
 #include "workload/simai.h"
 
 struct error *workload_parse(struct workload *workload, char *text, const char *path,
                              const struct workload_terms *terms)
 {
-    *workload = (struct workload){.format = "SimAI text", .text = text};
+    bool is_csv = !simai_recognises(text) && aicb_recognises(text);
+    *workload = (struct workload){.format = is_csv ? "AICB CSV" : "SimAI text", .text = text};
     struct builder builder = {.workload = workload, .terms = terms, .path = path, .rest = text};
-    TRY(simai_parse(&builder));
+    TRY(is_csv ? aicb_parse(&builder) : simai_parse(&builder));
     return finish_actions(&builder);
 }
 
