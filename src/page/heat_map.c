@@ -86,26 +86,25 @@ static char *line_name(const struct matrix *matrix, size_t line)
     return name;
 }
 
-// For the script: the names, and "sender|receiver|value;" for each tile.
+// For the script: "sender|receiver|value;" for each tile, and the names.
 static void write_readings(FILE *out, const struct map *map)
 {
     const struct matrix *matrix = map->matrix;
-    fputs(" data-names=\"", out);
-    for (size_t line = 0; line < matrix->side; line++) {
-        char *name = line_name(matrix, line);
-        for (char *at = name; (at = strchr(at, '\n'));)
-            *at = ' ';
-        html_text(out, "%s\n", name);
-        free(name);
-    }
-    fprintf(out, "\" data-grid=\"%d %d %d %zu\" data-tiles=\"", LEFT, map->top, map->step,
-            map->side);
+    fprintf(out, " data-grid=\"%d %d %d %zu\" data-tiles=\"", LEFT, map->top, map->step, map->side);
     for (size_t tile = 0; tile < map->side * map->side; tile++) {
         size_t cell = map->tiles[tile];
         if (cell != SIZE_MAX)
             fprintf(out, "%zu|%zu|%s", cell / matrix->side, cell % matrix->side,
                     quantity(UNIT_GBPS, matrix->cells[cell]).text);
         fputc(';', out);
+    }
+    fputs("\" data-names=\"", out);
+    for (size_t line = 0; line < matrix->side; line++) {
+        char *name = line_name(matrix, line);
+        for (char *at = name; (at = strchr(at, '\n'));)
+            *at = ' ';
+        html_text(out, "%s\n", name);
+        free(name);
     }
     fputc('"', out);
 }
@@ -254,14 +253,19 @@ static void write_slowest(FILE *out, const struct map *map)
     const struct matrix *matrix = map->matrix;
     fputs("<div class=whole>", out);
     html_table(out, "Slowest pairs: sender|Receiver|>Bandwidth|>Of the median");
-    for (size_t i = 0; i < min_size(map->measured, MOST_PAIRS); i++) {
+    for (size_t i = 0, shown = 0; i < map->measured && shown < MOST_PAIRS; i++) {
         size_t cell = map->order[i];
-        if (i >= FEWEST_PAIRS && shade_of(map, cell) > SLOW_SHADES)
+        size_t mirror = cell % matrix->side * matrix->side + cell / matrix->side;
+        bool both_ways = mirror != cell && matrix->cells[mirror] == matrix->cells[cell];
+        if (both_ways && mirror < cell)
+            continue;
+        if (shown++ >= FEWEST_PAIRS && shade_of(map, cell) > SLOW_SHADES)
             break;
         fputs("<tr>", out);
         html_taken(out, "td", line_name(matrix, cell / matrix->side));
         html_taken(out, "td", line_name(matrix, cell % matrix->side));
-        html_quantity(out, UNIT_GBPS, matrix->cells[cell]);
+        html_element(out, "td class=number", "%s%s", both_ways ? "both ways, " : "",
+                     quantity(UNIT_GBPS, matrix->cells[cell]).text);
         html_element(out, "td class=number", "%s%%",
                      quantity(UNIT_COUNT, round(100 * matrix->cells[cell] / map->median)).text);
     }
