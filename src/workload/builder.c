@@ -53,11 +53,14 @@ void note_tally(struct builder *builder, struct tally tally, const char *noun, c
 }
 
 // "8.0" passes, as AICB writes such sizes. "6.42E+09" does not: a spreadsheet has cut its digits.
+// Nor does "8.000", which is eight thousand in much of the world.
 static struct error *read_whole(const struct builder *builder, const char *what, const char *text,
                                 size_t lowest, size_t highest, size_t *number)
 {
     double value;
-    if (text[strspn(text, "+-.0123456789")] || !parse_real(text, &value) || value != floor(value))
+    const char *fraction = text + strspn(text, "+-0123456789");
+    bool whole = !*fraction || strcmp(fraction, ".0") == 0 || strcmp(fraction, ".00") == 0;
+    if (!whole || !parse_real(text, &value))
         return refuse(builder, builder->line,
                       "%s is '%.40s'; write a whole number, in plain digits", what, text);
     if (value < (double)lowest || value > (double)highest)

@@ -1,13 +1,22 @@
 #include "workload/workload.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "workload/aicb.h"
 #include "workload/simai.h"
 
+// Text copied from a web page has no-break spaces.
+static void use_plain_spaces(char *text)
+{
+    for (char *space = text; (space = strstr(space, "\xc2\xa0"));)
+        space[0] = space[1] = ' ';
+}
+
 struct error *workload_parse(struct workload *workload, char *text, const char *path,
                              const struct workload_terms *terms)
 {
+    use_plain_spaces(text);
     bool is_csv = !simai_recognises(text) && aicb_recognises(text);
     *workload = (struct workload){.format = is_csv ? "AICB CSV" : "SimAI text", .text = text};
     struct builder builder = {.workload = workload, .terms = terms, .path = path, .rest = text};

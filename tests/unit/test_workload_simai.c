@@ -5,8 +5,7 @@
 #define TP2 "HYBRID_TRANSFORMER model_parallel_NPU_group: 2 "
 #define ROW "a -1 10 ALLGATHER 1 20 REDUCESCATTER 2 30 ALLREDUCE 3 100\n"
 #define ONE_ROW "\n1\n" ROW
-#define TWO_ROWS ONE_ROW_OF_TWO "b -1 40 ALLTOALL_EP 4 50 NONE 0 60 ALLGATHER_DP_EP 6 100\n"
-#define ONE_ROW_OF_TWO "\n2\n" ROW
+#define TWO_ROWS "\n2\n" ROW "b -1 40 ALLTOALL_EP 4 50 NONE 0 60 ALLGATHER_DP_EP 6 100\n"
 #define FORWARD(call) TP2 "\n1\na -1 1 " call " 1 NONE 0 1 NONE 0 1\n"
 #define EIGHT TERMS(.ranks = 8)
 #define ROW_PLAN "all_gather TP 1; reduce_scatter TP 2; all_reduce DP 3 &"
@@ -45,6 +44,7 @@ TEST(rows_run_forward_and_then_backward)
 
 TEST(spelling_and_spacing_do_not_matter)
 {
+    assert_plan(FORWARD("ALLREDUCE\u00a08"), EIGHT, "all_reduce TP 8");
     assert_plan("\r\n hybrid_transformer\tPP_COMM 8.0 model_parallel_npu_group:2 \r\n\r 1 \r"
                 "a\t-1  10 AllGather 1 20 reducescatter 2 30 ALLREDUCE 3 100 \r\n\t",
                 EIGHT, ROW_PLAN);
@@ -125,7 +125,7 @@ TEST(sizes_scale_but_never_vanish)
 TEST(mistakes_name_their_line)
 {
     static const char *const cases[][2] = {
-        {TP2 ONE_ROW_OF_TWO, "w:2: the file declares 2 rows, but holds 1"},
+        {TP2 "\n2\n" ROW, "w:2: the file declares 2 rows, but holds 1"},
         {TP2 ONE_ROW ROW, "w:2: the file declares 1 row, but holds 2"},
         {TP2, "w:1: the file ends here"},
         {TP2 "\n" ROW, "w:2: the row count is 'a -1"},
@@ -137,6 +137,7 @@ TEST(mistakes_name_their_line)
         {FORWARD("ALLREDUCEALLTOALL 8"), "w:3: unknown keyword 'ALLREDUCEALLTOALL' in column 4"},
         {FORWARD("ALLREDUCE -8"), "w:3: column 5 (size) is -8"},
         {FORWARD("ALLREDUCE 1.5"), "w:3: column 5 (size) is '1.5'"},
+        {FORWARD("ALLREDUCE 512.000"), "in plain digits"},
         {FORWARD("ALLREDUCE 6.4E+09"), "in plain digits"},
         {FORWARD("ALLREDUCE 99999999999999999999"), "it must be from 0 to"},
         {FORWARD("ALLREDUCE 0"), "nothing is left to run: the step needs"},
