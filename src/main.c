@@ -19,6 +19,7 @@ static const struct {
      "name the host, device, link or switch that is slow or corrupts"},
     {"accept", command_accept, "run doctor, the main collectives and diagnose, for one verdict"},
     {"soak", command_soak, "verified traffic for hours or days, with a timeline and events"},
+    {"replay", command_replay, "run a training step's collectives, from a SimAI or AICB file"},
     {"report", command_report, "sum up results files and nccl-tests' logs, as text, HTML or CSV"},
     {"compare", command_compare, "show what changed between two runs, and whether it is noise"},
 };

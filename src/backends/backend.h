@@ -115,6 +115,11 @@ struct backend {
     // `launch` returns only when its operation has ended.
     struct error *(*poll)(const struct lane *lane, bool *idle);
 
+    // Optional, where there is no `poll`: `launch` for slot 0 that may return before the operation
+    // has ended, and then whether it has. A lane has one such operation at a time.
+    struct error *(*start)(const struct lane *lane);
+    struct error *(*test)(const struct lane *lane, bool *ended);
+
     // Optional: error text that the library holds although no call failed, or "".
     const char *(*last_error)(void);
 };

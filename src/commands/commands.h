@@ -9,6 +9,7 @@ enum code command_doctor(char **arguments);
 enum code command_diagnose(char **arguments);
 enum code command_accept(char **arguments);
 enum code command_soak(char **arguments);
+enum code command_replay(char **arguments);
 enum code command_report(char **arguments);
 enum code command_compare(char **arguments);
 // `program` is the name that we were called by, and starts with the collective's.

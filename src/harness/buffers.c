@@ -55,6 +55,14 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
                          .spare = (char *)rank->buffers[ROLE_SEND].base + lead};
 }
 
+// Twice the vector to reduce it, a copy to exchange it in place, and up to half to pass blocks on.
+size_t host_library_bytes(const struct collective *collective, size_t bytes)
+{
+    if (collective->primitive == PRIMITIVE_SENDRECV)
+        return bytes;
+    return collective->reduces ? 2 * bytes : bytes / 2;
+}
+
 // All ranks share this process, and SimGrid needs as much again for messages under way.
 static size_t simulated_budget(const struct group *world)
 {

@@ -42,6 +42,9 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
                      const struct footprint *footprint, bool in_place,
                      const struct arrangement *arrangement, struct area areas[ROLE_COUNT]);
 
+// What a library that works on host memory takes for itself.
+size_t host_library_bytes(const struct collective *collective, size_t bytes);
+
 // What one of this process's ranks may take; in a simulation, what the average rank may. All
 // processes call it, before any of them allocates.
 struct error *buffers_budget(const struct session *session, size_t *bytes);

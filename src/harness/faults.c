@@ -131,6 +131,8 @@ static struct finding describe(const struct session *session, const struct step 
     uint64_t iteration = fault->iteration ? step->earlier + fault->iteration : 0;
     if (iteration)
         text_append(&finding.message, ", iteration %" PRIu64, iteration);
+    if (step->origin)
+        text_append(&finding.message, " (%s)", step->origin);
     if (ranks_affected > 1)
         text_append(&finding.message, "; %zu ranks have wrong data", ranks_affected);
     add_element(&finding.message, job, fault, expected, actual);

@@ -40,17 +40,21 @@ static void meet(struct worker *worker)
     crew_meet(worker->session->crew, worker->thread, &worker->session->job.world);
 }
 
+struct error *lane_wait(const struct backend *backend, const struct lane *lane)
+{
+    for (bool idle = !backend->poll; !idle;) {
+        TRY(backend->poll(lane, &idle));
+        if (!idle)
+            sched_yield();
+    }
+    return NULL;
+}
+
 static struct error *drain(struct worker *worker, uint64_t operations)
 {
-    struct error *(*poll)(const struct lane *, bool *) = worker->session->backend->poll;
-    if (!poll)
-        return NULL;
-    pulse_move(worker->pulse, ACTIVITY_DRAINING, allowance(worker, operations));
-    for (bool idle = false;; sched_yield()) {
-        TRY(poll(&worker->lane, &idle));
-        if (idle)
-            return NULL;
-    }
+    if (worker->session->backend->poll)
+        pulse_move(worker->pulse, ACTIVITY_DRAINING, allowance(worker, operations));
+    return lane_wait(worker->session->backend, &worker->lane);
 }
 
 struct error *worker_settle(struct worker *worker)

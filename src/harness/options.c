@@ -27,6 +27,8 @@
 #define SOAKING .commands = COMMAND_SOAK
 #define SWEEPS_AND_SOAK .commands = (COMMAND_PERF | COMMAND_SWEEP | COMMAND_SOAK)
 #define BLAMERS (COMMAND_DIAGNOSE | COMMAND_ACCEPT | COMMAND_SOAK)
+#define REPLAYING .commands = COMMAND_REPLAY
+#define PLANNING .commands = (COMMAND_PERF | COMMAND_SWEEP | COMMAND_SOAK | COMMAND_REPLAY)
 #define BLAMING .commands = BLAMERS
 #define DIAGNOSING .commands = (COMMAND_DIAGNOSE | COMMAND_ACCEPT)
 #define ACCEPTING .commands = COMMAND_ACCEPT
@@ -59,6 +61,27 @@ static const struct option_row rows[] = {
      .help = "factor between sizes"},
     {0, "placement", CHOICE(soak.placement, placements, 3), .preset = "out", SOAKING,
      .help = "out of place, in place, or both"},
+
+    {'n', "iters", INTEGER(replay.steps, 1, 1000000), .preset = "3", REPLAYING,
+     .help = "timed steps"},
+    {'w', "warmup_iters", INTEGER(replay.warm_ups, 0, 1000000), .preset = "1", REPLAYING,
+     .help = "steps before those"},
+    {'d', "datatype", CHOICE(replay.type, vf_type_names, VF_TYPE_COUNT), REPLAYING,
+     .help = "element type [bfloat16 on nccl, else float]"},
+    {0, "no-compute", SWITCH(replay.no_compute), REPLAYING,
+     .help = "leave out the file's compute times"},
+    {0, "rescale", SWITCH(replay.rescale), REPLAYING,
+     .help = "fit the data-parallel size to the ranks at hand"},
+    {0, "size-scale", REAL(replay.size_scale, 1e-9, 1000), .preset = "1", REPLAYING,
+     .help = "multiply the messages' sizes by this"},
+    {0, "pipeline", SWITCH(replay.pipeline), REPLAYING,
+     .help = "add the messages between pipeline stages that a SimAI header implies"},
+    {0, "tp", INTEGER(replay.tp, 1, VF_MAX_RANKS), REPLAYING,
+     .help = "tensor-parallel size, in place of the file's"},
+    {0, "ep", INTEGER(replay.ep, 1, VF_MAX_RANKS), REPLAYING,
+     .help = "expert-parallel size, likewise"},
+    {0, "pp", INTEGER(replay.pp, 1, VF_MAX_RANKS), REPLAYING,
+     .help = "pipeline stages, likewise"},
 
     {'b', "minbytes", SIZE(sweep.min_bytes, 1), .preset = "32M", SWEEPS,
      .help = "first size"},
@@ -131,8 +154,8 @@ static const struct option_row rows[] = {
      .help = "write records to this new file, as JSON Lines"},
     {0, "verify", CHOICE(verify, verifications, 2), .preset = "after", SWEEPS,
      .help = "after the timed loop, or all operations with the clock stopped between"},
-    {0, "verify", CHOICE(only_verify, verifications + VERIFY_ALL, 1), .preset = "all", BLAMING,
-     .help = "this command always verifies every operation"},
+    {0, "verify", CHOICE(only_verify, verifications + VERIFY_ALL, 1), .preset = "all",
+     .commands = BLAMERS | COMMAND_REPLAY, .help = "this command always verifies every operation"},
     {0, "placement", CHOICE(placement, placements, 3), .preset = "both", SWEEPS,
      .help = "out of place, in place, or both"},
     {0, "seed", INTEGER(seed, 0, 9e15), MEASURING,
@@ -176,9 +199,9 @@ static const struct option_row rows[] = {
      .help = "verbs: RoCE traffic class, which is 4 x DSCP + ECN [0]"},
     {0, "queue-pairs", INTEGER(queue_pairs, 1, 64), MEASURING,
      .help = "verbs: queue pairs for each peer [1]"},
-    {0, "dry-run", SWITCH(dry_run), SWEEPS_AND_SOAK,
+    {0, "dry-run", SWITCH(dry_run), PLANNING,
      .help = "print the plan and the memory per rank; run nothing"},
-    {0, "ranks", INTEGER(dry_ranks, 1, VF_MAX_RANKS), SWEEPS_AND_SOAK,
+    {0, "ranks", INTEGER(dry_ranks, 1, VF_MAX_RANKS), PLANNING,
      .help = "ranks that --dry-run plans for"},
     {0, "allow-singleton", SWITCH(allow_singleton),
      .help = "let each of a launcher's processes run alone"},
@@ -283,7 +306,7 @@ struct error *options_read(struct options *options, enum command_bit command, ch
     *options = (struct options){
         .table = {rows, COUNT_OF(rows), command}, .arguments = arguments, .first_flag = first_flag};
     TRY(options_parse(&options->table, arguments + first_flag, options, &options->operands));
-    if (command & BLAMERS)
+    if (command & (BLAMERS | COMMAND_REPLAY))
         options->verify = VERIFY_ALL;
     if (command == COMMAND_SOAK) {
         options->placement = options->soak.placement;

@@ -11,7 +11,8 @@ enum command_bit {
     COMMAND_DOCTOR = 4,
     COMMAND_DIAGNOSE = 8,
     COMMAND_ACCEPT = 16,
-    COMMAND_SOAK = 32
+    COMMAND_SOAK = 32,
+    COMMAND_REPLAY = 64
 };
 
 enum placement { PLACEMENT_OUT, PLACEMENT_IN, PLACEMENT_BOTH };
@@ -24,6 +25,11 @@ struct soak_settings {
     double duration, window, lasting, log_every, shuffle_every;
     int64_t min_bytes, max_bytes, step_factor, placement, group_hosts;
     const char *metrics_path;
+};
+
+struct replay_settings {
+    int64_t steps, warm_ups, type, tp, ep, pp, rescale, pipeline, no_compute;
+    double size_scale;
 };
 
 // Numbers without a default are OPTION_UNSET until given.
@@ -47,6 +53,7 @@ struct options {
     const char *criteria_path, *new_criteria_path, *junit_path;
 
     struct soak_settings soak;
+    struct replay_settings replay;
 
     const char *rdma_ports;
     int64_t gid_index, service_level, traffic_class, queue_pairs;

@@ -4,8 +4,7 @@
 
 #include "base/alloc.h"
 
-static uint64_t seed_of(const struct session *session, const struct team *team,
-                        const struct step *step)
+uint64_t step_seed(const struct session *session, const struct team *team, const struct step *step)
 {
     const uint64_t parts[] = {session->seed + step->cycle,
                               step->type,
@@ -82,7 +81,7 @@ struct shift shift_run(const struct session *session, struct team *team, const s
                             .shares = shift.shares + i * sweep->gpus,
                             .size = size,
                             .slots = slots,
-                            .seed = seed_of(session, team, step),
+                            .seed = step_seed(session, team, step),
                             .pace = team->pace,
                             .samples = sweep->per_iteration ? NEW(double, step->iterations) : NULL};
     enter(session, team, &shift, step->in_place ? "in place" : "out of place", shift.threads);

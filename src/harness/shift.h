@@ -15,6 +15,8 @@ struct shift {
     struct share *shares;
 };
 
+uint64_t step_seed(const struct session *session, const struct team *team, const struct step *step);
+
 // Runs `task` in every thread, on the step's layouts.
 struct shift shift_run(const struct session *session, struct team *team, const struct step *step,
                        shift_task *task, void *context);

@@ -15,9 +15,10 @@ struct step {
     bool in_place;
     uint64_t iterations, batch; // a batch is the operations of one iteration
     bool is_warm;               // where every operation is verified: needs no untimed one first
-    bool idle;        // this process keeps step with the others, and neither sends nor checks
-    uint64_t cycle;   // steps that are otherwise alike get fresh data from this
-    uint64_t earlier; // like operations of earlier steps, from which findings count on
+    bool idle;          // this process keeps step with the others, and neither sends nor checks
+    uint64_t cycle;     // steps that are otherwise alike get fresh data from this
+    const char *origin; // for findings: where in a file it stands; or NULL
+    uint64_t earlier;   // like operations of earlier steps, from which findings count on
 };
 
 static inline struct shape step_shape(const struct step *step, size_t bytes, int ranks)

@@ -69,6 +69,8 @@ struct burst {
 struct error *burst_capture(struct worker *worker, const struct burst *burst);
 struct error *burst_run(struct worker *worker, const struct burst *burst);
 void burst_release(struct worker *worker, const struct burst *burst);
+// Until the lane's queue, if it has one, is empty.
+struct error *lane_wait(const struct backend *backend, const struct lane *lane);
 struct error *worker_settle(struct worker *worker);
 
 // Verification (verify.c).

@@ -10,4 +10,7 @@ bool machine_is_simulated(void);
 
 void machine_name(char *name, size_t size);
 
+// Until clock_now reaches `time`, and as exactly as it can.
+void machine_wait_until(double time);
+
 #endif

@@ -10,17 +10,6 @@
 
 enum { RUNS_DETAILED = 12, RUNS_LISTED = 50, FINDINGS_SHOWN = 10, CURVES_SHOWN = 60 };
 
-void say(FILE *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = text_vformat(format, arguments);
-    va_end(arguments);
-    for (const char *at = text; *at; at++)
-        putc((unsigned char)*at < ' ' && *at != '\n' ? '?' : *at, out);
-    free(text);
-}
-
 static struct label number_label(double value)
 {
     struct label label = {"-"};

@@ -89,18 +89,6 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
     return error_agreed(error);
 }
 
-// A library that works on host memory takes some for itself: twice the vector to reduce it, a copy
-// to exchange it in place, and up to half of it to pass blocks on.
-static size_t scratch_bytes(const struct session *session, const struct series *series,
-                            size_t bytes)
-{
-    if (session->memory != &host_memory)
-        return 0;
-    if (series->collective->primitive == PRIMITIVE_SENDRECV)
-        return bytes;
-    return series->collective->reduces ? 2 * bytes : bytes / 2;
-}
-
 // Simulated ranks draw on one memory, so a root can have what the others leave.
 static size_t average_over(const struct group *world, size_t own)
 {
@@ -123,7 +111,8 @@ static size_t find_needs(const struct plan *plan, const struct session *session,
             bool fixed = series->collective->uses_traffic && plan->traffic.matrix;
             size_t vector =
                 machine_is_simulated() ? max_size(needs[ROLE_SEND], needs[ROLE_RECV]) : max_bytes;
-            scratch = max_size(scratch, fixed ? 0 : scratch_bytes(session, series, vector));
+            if (!fixed && session->memory == &host_memory)
+                scratch = max_size(scratch, host_library_bytes(series->collective, vector));
         }
         most = max_size(most, add_sizes(add_sizes(needs[ROLE_SEND], needs[ROLE_RECV]), scratch));
     }

@@ -94,6 +94,21 @@ static struct error *launch(const struct lane *lane, size_t slot)
     return plan->failure ? plan->failure : mpi_error(plan->call_name, code);
 }
 
+static struct error *start(const struct lane *lane)
+{
+    struct plan *plan = lane->endpoints->state;
+    int code = plan_start(plan, lane->endpoints->call.send, lane->endpoints->call.recv);
+    return plan->failure ? plan->failure : mpi_error(plan->call_name, code);
+}
+
+static struct error *test(const struct lane *lane, bool *ended)
+{
+    struct plan *plan = lane->endpoints->state;
+    int flag = 0, code = MPI_Test(&plan->started, &flag, MPI_STATUS_IGNORE);
+    *ended = flag;
+    return mpi_error(plan->call_name, code);
+}
+
 const struct backend mpi_backend = {
     .name = "mpi",
     .load = load,
@@ -103,4 +118,6 @@ const struct backend mpi_backend = {
     .disconnect = disconnect,
     .prepare = prepare,
     .launch = launch,
+    .start = start,
+    .test = test,
 };

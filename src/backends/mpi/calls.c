@@ -164,6 +164,26 @@ static int run_in_pieces(struct plan *plan, char *send, char *recv)
     return code;
 }
 
+int plan_start(struct plan *plan, char *send, char *recv)
+{
+    MPI_Request *request = &plan->started;
+    int count = plan->count;
+    *request = MPI_REQUEST_NULL;
+    if (plan->in_place)
+        return plan->run(plan, send, recv);
+    if (plan->run == run_all_reduce)
+        return MPI_Iallreduce(send, recv, count, plan->type, plan->op, plan->comm, request);
+    if (plan->run == run_reduce_scatter)
+        return MPI_Ireduce_scatter_block(send, recv, count, plan->type, plan->op, plan->comm,
+                                         request);
+    if (plan->run == run_all_gather)
+        return MPI_Iallgather(send, count, plan->type, recv, count, plan->type, plan->comm,
+                              request);
+    if (plan->run == run_alltoall)
+        return MPI_Ialltoall(send, count, plan->type, recv, count, plan->type, plan->comm, request);
+    return plan->run(plan, send, recv);
+}
+
 static int make_block_type(struct plan *plan)
 {
     size_t count = plan->layout->count, element = vf_type_size(plan->layout->type);

@@ -27,6 +27,7 @@ struct plan {
 
     int *table;            // MPI_Alltoallv's four arrays, one after the other
     MPI_Request *requests; // for a stage of transfers
+    MPI_Request started;   // by plan_start
     struct error *failure; // of a local copy
 };
 
@@ -36,6 +37,9 @@ MPI_Op mpi_op(enum vf_op op);
 
 int plan_prepare(struct plan *plan);
 void plan_clear(struct plan *plan);
+
+// Starts the operation, or runs it whole where MPI has no single nonblocking call for it.
+int plan_start(struct plan *plan, char *send, char *recv);
 
 int plan_copy(struct plan *plan, char *to, const char *from, size_t bytes);
 

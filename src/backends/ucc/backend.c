@@ -119,4 +119,6 @@ const struct backend ucc_backend = {
     .disconnect = disconnect,
     .prepare = ucc_prepare,
     .launch = ucc_launch,
+    .start = ucc_start,
+    .test = ucc_test,
 };

@@ -29,6 +29,7 @@ struct member {
     ucc_coll_args_t arguments; // of the prepared operation, less its buffers
     uint64_t *table;           // counts and displacements, where the operation has them
     ucc_coll_req_h *requests;  // for a stage of transfers
+    bool is_started;           // by ucc_start, and the first request is still open
 };
 
 struct error *ucc_find(struct ucc_functions *ucc);
@@ -41,5 +42,7 @@ const char *ucc_lacks(const struct endpoint *endpoint, enum primitive primitive,
 enum in_place ucc_in_place(enum primitive primitive);
 struct error *ucc_prepare(const struct lane *lane);
 struct error *ucc_launch(const struct lane *lane, size_t slot);
+struct error *ucc_start(const struct lane *lane);
+struct error *ucc_test(const struct lane *lane, bool *ended);
 
 #endif

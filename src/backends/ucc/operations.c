@@ -217,3 +217,26 @@ struct error *ucc_launch(const struct lane *lane, size_t slot)
     return broadcasts && is_root ? device_copy_now(endpoint->device, recv, send, layout->send_bytes)
                                  : NULL;
 }
+
+// Operations with a local copy before or after them run whole.
+struct error *ucc_start(const struct lane *lane)
+{
+    const struct call *call = &lane->endpoints->call;
+    struct member *member = lane->endpoints->state;
+    member->is_started = !call->in_place && !by_transfers(call->layout) && call->layout->root < 0 &&
+                         call->layout->count > 0;
+    if (!member->is_started)
+        return ucc_launch(lane, 0);
+    ucc_coll_args_t arguments = member->arguments;
+    arguments.src.info.buffer = call->send;
+    arguments.dst.info.buffer = call->recv;
+    return start(member, &arguments, 0);
+}
+
+struct error *ucc_test(const struct lane *lane, bool *ended)
+{
+    struct member *member = lane->endpoints->state;
+    member->ucc.context_progress(member->context);
+    *ended = !member->is_started || ucc_collective_test(member->requests[0]) <= UCC_OK;
+    return *ended ? complete(member, member->is_started) : NULL;
+}

@@ -1,7 +1,10 @@
 #include "job/machine.h"
 
+#include <simgrid/actor.h>
 #include <simgrid/host.h>
 #include <stdio.h>
+
+#include "base/clock.h"
 
 bool machine_is_simulated(void)
 {
@@ -11,4 +14,12 @@ bool machine_is_simulated(void)
 void machine_name(char *name, size_t size)
 {
     snprintf(name, size, "%s", sg_host_self_get_name());
+}
+
+// The simulated clock moves in nanoseconds, and only when it is told to.
+void machine_wait_until(double time)
+{
+    double left = time - clock_now();
+    if (left > 0)
+        sg_actor_sleep_for(left + 2e-9);
 }

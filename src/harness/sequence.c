@@ -1,0 +1,245 @@
+#include "harness/sequence.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "harness/overlap.h"
+#include "harness/shift.h"
+#include "job/machine.h"
+
+#define SLOT_ALIGNMENT ((size_t)4096)
+#define PROGRESS_EVERY 20e-6 // seconds of computing between turns for the library
+
+// A fabric that corrupts everything would bury the summary.
+enum { CUES_REPORTED = 8 };
+
+struct sequence {
+    const struct session *session;
+    struct turn *turns;
+    size_t count;
+    struct overlap overlap;
+    double backlog; // the seconds that overlapping calls may hold up anything after them
+};
+
+static const struct burst one_call = {.part = PART_TIMED, .iterations = 1, .batch = 1, .slots = 1};
+
+void cue_needs(const struct collective *collective, const struct shape *shape, bool symmetric,
+               size_t needs[ROLE_COUNT])
+{
+    size_t size = shape_size(collective, shape), part = shape->count * shape->element;
+    size_t bytes[ROLE_COUNT] = {size, size};
+    if (!symmetric && collective->primitive == PRIMITIVE_ALL_GATHER)
+        bytes[ROLE_SEND] = part;
+    if (!symmetric && collective->primitive == PRIMITIVE_REDUCE_SCATTER)
+        bytes[ROLE_RECV] = part;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        needs[role] =
+            add_sizes(buffer_bytes(bytes[role], 1, &(struct arrangement){0}), SLOT_ALIGNMENT) &
+            ~(SLOT_ALIGNMENT - 1);
+}
+
+bool backend_can_overlap(const struct backend *backend)
+{
+    return backend->poll || backend->start;
+}
+
+static bool is_own_call(const struct cue *cue)
+{
+    return cue->step.collective && !cue->step.idle;
+}
+
+static void set_up(const struct session *session, struct turn *turn, struct cue *cue)
+{
+    const struct step *step = &cue->step;
+    struct share *share = &turn->share;
+    turn->cue = cue;
+    cue->seconds = 0;
+    if (!is_own_call(cue))
+        return;
+    struct arrangement arrangement = arrangement_for(session, step->collective);
+    turn->worker = (struct worker){.session = session,
+                                   .team = cue->team,
+                                   .step = step,
+                                   .pulse = session->pulse,
+                                   .lane = cue->team->all,
+                                   .shares = share,
+                                   .size = shape_size(step->collective, &cue->shape),
+                                   .seed = step_seed(session, cue->team, step)};
+    share->rank = session->ranks;
+    share->call = &turn->call;
+    layout_build(&share->layout, step->collective, &cue->shape, step->type, step->op,
+                 cue->team->all.endpoints->rank);
+    struct footprint footprint =
+        footprint_of(&share->layout, turn->worker.size, false, &arrangement);
+    struct rank shifted = *session->ranks;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        shifted.buffers[role].base = (char *)shifted.buffers[role].base + cue->offsets[role];
+    turn->call = call_for(&shifted, &share->layout, &footprint, false, &arrangement, share->areas);
+}
+
+// Each cue is a station, so that a hang names its collective and the rank that never came.
+static void enter(const struct sequence *sequence, const char *phase, const struct cue *cue)
+{
+    const struct collective *collective = cue ? cue->step.collective : NULL;
+    watchdog_enter(sequence->session->watchdog,
+                   &(struct station){.phase = phase,
+                                     .collective = collective ? collective->name : NULL,
+                                     .size = collective ? cue->step.bytes : 0,
+                                     .limit = OPERATION_LIMIT + sequence->backlog});
+}
+
+static struct error *compute(struct sequence *sequence, double seconds)
+{
+    double end = clock_now() + seconds;
+    pulse_move(sequence->session->pulse, ACTIVITY_WORKING, seconds);
+    while (overlap_is_busy(&sequence->overlap) && clock_now() < end) {
+        TRY(overlap_advance(&sequence->overlap));
+        machine_wait_until(fmin(clock_now() + PROGRESS_EVERY, end));
+    }
+    machine_wait_until(end);
+    return NULL;
+}
+
+static struct error *call_and_wait(struct sequence *sequence, struct turn *turn)
+{
+    const struct backend *backend = sequence->session->backend;
+    TRY(overlap_advance(&sequence->overlap));
+    TRY(turn_prepare(turn));
+    double start = clock_now();
+    TRY(backend->launch(&turn->worker.lane, 0));
+    TRY(lane_wait(backend, &turn->worker.lane));
+    turn->cue->seconds = clock_now() - start;
+    return NULL;
+}
+
+static struct error *play(struct sequence *sequence, struct turn *turn)
+{
+    const struct session *session = sequence->session;
+    struct cue *cue = turn->cue;
+    enter(sequence, cue->step.origin, cue);
+    TRY(compute(sequence, cue->compute_seconds));
+    double allowance = 0;
+    if (is_own_call(cue))
+        allowance = pace_allowance(&cue->team->pace, turn->worker.size) +
+                    (cue->team->pace.connected ? 0 : setup_limit(cue->team->group.size));
+    pulse_move(session->pulse, ACTIVITY_CALLING, allowance);
+    if (!is_own_call(cue))
+        return NULL;
+    if (!cue->overlaps)
+        return call_and_wait(sequence, turn);
+    sequence->backlog += allowance;
+    return overlap_add(&sequence->overlap, turn);
+}
+
+static struct error *play_all(struct sequence *sequence, double *seconds)
+{
+    const struct session *session = sequence->session;
+    double start = clock_now();
+    for (size_t i = 0; i < sequence->count; i++)
+        TRY(error_context(play(sequence, &sequence->turns[i]), "%s",
+                          sequence->turns[i].cue->step.origin));
+    enter(sequence, "waiting for the calls that overlap", NULL);
+    pulse_move(session->pulse, ACTIVITY_DRAINING, 0);
+    for (; overlap_is_busy(&sequence->overlap);
+         machine_wait_until(clock_now() + PROGRESS_EVERY / 10)) {
+        TRY(overlap_advance(&sequence->overlap));
+        pulse_count(session->pulse, sequence->overlap.ended);
+    }
+    *seconds = clock_now() - start;
+    return overlap_read_times(&sequence->overlap);
+}
+
+// Ranks have different calls, so their moves are not counted: only that they make progress.
+static struct error *arm_or_check(struct sequence *sequence, bool arms)
+{
+    const struct session *session = sequence->session;
+    struct pulse uncounted = {0};
+    size_t largest = 0;
+    for (size_t i = 0; i < sequence->count; i++)
+        largest = max_size(largest, sequence->turns[i].worker.size);
+    enter(sequence, arms ? "filling the buffers" : "verifying", NULL);
+    pulse_move(session->pulse, ACTIVITY_WORKING, memory_allowance(largest));
+    for (size_t i = 0; i < sequence->count; i++) {
+        struct worker *worker = &sequence->turns[i].worker;
+        pulse_count(session->pulse, i);
+        worker->pulse = &uncounted;
+        if (worker->step)
+            TRY(arms ? verify_arm(worker, &one_call) : verify_check(worker, &one_call, false));
+        worker->pulse = NULL;
+    }
+    pulse_count(session->pulse, sequence->count);
+    return session->memory->finish(&session->ranks->device);
+}
+
+static void meet(const struct sequence *sequence)
+{
+    pulse_move(sequence->session->pulse, ACTIVITY_MEETING, 0);
+    group_barrier(&sequence->session->job.world);
+}
+
+static struct error *reserve_marks(const struct sequence *sequence)
+{
+    for (size_t i = 0; sequence->session->backend->poll && i < sequence->count; i++) {
+        const struct turn *turn = &sequence->turns[i];
+        if (is_own_call(turn->cue) && turn->cue->overlaps) {
+            struct device *device = turn->worker.lane.endpoints->device;
+            return device->memory->reserve_marks(device, 2 * sequence->count);
+        }
+    }
+    return NULL;
+}
+
+static struct error *run(struct sequence *sequence, double *seconds)
+{
+    TRY(reserve_marks(sequence));
+    TRY(arm_or_check(sequence, true));
+    meet(sequence);
+    TRY(play_all(sequence, seconds));
+    meet(sequence);
+    sequence->backlog = 0;
+    return arm_or_check(sequence, false);
+}
+
+static void share_faults(const struct sequence *sequence)
+{
+    const struct session *session = sequence->session;
+    double *wrong = NEW(double, sequence->count);
+    for (size_t i = 0; i < sequence->count; i++)
+        wrong[i] = (double)sequence->turns[i].share.fault.wrong;
+    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    group_combine(&session->job.world, COMBINE_SUM, wrong, sequence->count);
+    for (size_t i = 0, reported = 0; i < sequence->count; i++) {
+        const struct turn *turn = &sequence->turns[i];
+        // The counts cross the very fabric that is in doubt; what this process saw stands.
+        turn->cue->wrong = (uint64_t)fmax(wrong[i], (double)turn->share.fault.wrong);
+        if (turn->cue->wrong && reported++ < CUES_REPORTED)
+            report_faults(session, &turn->cue->step, &turn->share);
+    }
+    free(wrong);
+}
+
+double sequence_run(const struct session *session, struct cue *cues, size_t count)
+{
+    struct sequence sequence = {.session = session,
+                                .turns = NEW(struct turn, count),
+                                .count = count,
+                                .overlap = {session->backend, NEW(struct turn *, count)}};
+    for (size_t i = 0; i < count; i++)
+        set_up(session, &sequence.turns[i], &cues[i]);
+    double seconds = 0;
+    struct error *error = run(&sequence, &seconds);
+    if (error)
+        watchdog_abort(session->watchdog, error);
+    share_faults(&sequence);
+    for (struct turn *turn = sequence.turns; turn < sequence.turns + count; turn++) {
+        if (is_own_call(turn->cue))
+            pace_learn(&turn->cue->team->pace, turn->worker.size, turn->cue->seconds);
+        layout_free(&turn->share.layout);
+    }
+    free(sequence.overlap.turns);
+    free(sequence.turns);
+    return seconds;
+}

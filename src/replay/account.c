@@ -1,0 +1,142 @@
+#include "replay/account.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/statistics.h"
+#include "base/alloc.h"
+
+struct account account_new(const struct score *score)
+{
+    return (struct account){.score = score,
+                            .seconds = NEW(double, score->workload->count),
+                            .wrong = NEW(uint64_t, score->workload->count)};
+}
+
+void account_free(struct account *account)
+{
+    free(account->steps);
+    free(account->seconds);
+    free(account->wrong);
+}
+
+// The member that comes last waits for nobody, so the least time is the call's own, free of what
+// held up the others before it. Only where a sender can leave early does the greatest count.
+static void add_group_times(struct account *account, const struct troupe *troupe,
+                            const struct team *team, double *times)
+{
+    size_t count = 0, actions = account->score->workload->count;
+    for (const struct cue *cue = troupe->cues; cue < troupe->cues + actions; cue++)
+        if (cue->team == team) {
+            bool is_one_way = cue->step.collective->rooted || cue->step.collective == &pairs;
+            times[count++] = is_one_way ? -cue->seconds : cue->seconds;
+        }
+    group_combine(&team->group, COMBINE_MIN, times, count);
+    for (size_t i = 0, next = 0; i < actions; i++)
+        if (troupe->cues[i].team == team)
+            account->seconds[i] += fabs(times[next++]);
+}
+
+void account_add_step(struct account *account, const struct troupe *troupe, double seconds)
+{
+    double *times = NEW(double, account->score->workload->count);
+    session_enter(troupe->session, "collecting the results");
+    for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
+        if (troupe->has_team[i / 2][i % 2])
+            add_group_times(account, troupe, &troupe->teams[i / 2][i % 2], times);
+    APPEND(account->steps, account->step_count, seconds);
+    free(times);
+}
+
+// `all` has a time for each rank and kind.
+static struct ranking rank_groups(const struct grid *grid, enum group_kind kind, const double *all)
+{
+    size_t count = 0;
+    double *groups = NEW(double, grid_group_count(grid, kind));
+    struct ranking ranking = {.slowest = NOBODY};
+    for (int rank = 0, next = 0; rank < grid->ranks; rank++) {
+        double seconds = all[(size_t)rank * GROUP_KIND_COUNT + kind];
+        if (grid_group_of(grid, kind, rank) != next)
+            continue;
+        if (seconds > ranking.slowest_seconds)
+            ranking = (struct ranking){next, seconds, 0};
+        if (seconds > 0)
+            groups[count++] = seconds;
+        next++;
+    }
+    ranking.median_seconds = quantile(groups, count, 0.499);
+    free(groups);
+    return ranking;
+}
+
+void account_close(struct account *account, const struct troupe *troupe)
+{
+    const struct workload *workload = account->score->workload;
+    const struct group *world = &troupe->session->job.world;
+    double own[GROUP_KIND_COUNT] = {0};
+    for (size_t i = 0; i < workload->count; i++) {
+        account->seconds[i] /= (double)account->step_count;
+        if (workload->actions[i].collective)
+            own[workload->actions[i].group] += account->seconds[i];
+    }
+    group_combine(world, COMBINE_MAX, account->seconds, workload->count);
+    double *all = group_gather(world, own, sizeof own);
+    for (enum group_kind kind = 0; all && kind < GROUP_KIND_COUNT; kind++)
+        account->rankings[kind] = rank_groups(&workload->grid, kind, all);
+    free(all);
+}
+
+int by_traffic(const void *left, const void *right)
+{
+    const struct heading *a = left, *b = right;
+    if (a->first->group != b->first->group)
+        return a->first->group < b->first->group ? -1 : 1;
+    int by_name = strcmp(action_collective(a->first), action_collective(b->first));
+    return by_name ? by_name : a->entry->overlaps - b->entry->overlaps;
+}
+
+int by_traffic_and_size(const void *left, const void *right)
+{
+    const struct heading *a = left, *b = right;
+    int by_kind = by_traffic(a, b);
+    return by_kind ? by_kind
+                   : (a->entry->size > b->entry->size) - (a->entry->size < b->entry->size);
+}
+
+struct heading *account_fold(const struct account *account, heading_order *order, size_t *count)
+{
+    const struct score *score = account->score;
+    struct heading *headings = NEW(struct heading, score->workload->count);
+    size_t calls = 0;
+    for (size_t i = 0; i < score->workload->count; i++)
+        if (score->workload->actions[i].collective)
+            headings[calls++] = (struct heading){
+                &score->workload->actions[i],   &score->entries[i],  1,
+                (double)score->entries[i].size, account->seconds[i], account->wrong[i]};
+    qsort(headings, calls, sizeof *headings, order);
+    for (size_t i = *count = 0; i < calls; i++) {
+        struct heading *last = *count ? &headings[*count - 1] : NULL;
+        if (!last || order(last, &headings[i]) != 0) {
+            headings[(*count)++] = headings[i];
+            continue;
+        }
+        if (headings[i].first->line < last->first->line) {
+            last->first = headings[i].first;
+            last->entry = headings[i].entry;
+        }
+        last->calls++;
+        last->bytes += headings[i].bytes;
+        last->seconds += headings[i].seconds;
+        last->wrong += headings[i].wrong;
+    }
+    return headings;
+}
+
+double heading_busbw(const struct heading *heading)
+{
+    const struct collective *collective = heading->first->collective;
+    int ranks = heading->entry->shape.ranks;
+    return algorithm_bandwidth(collective, ranks, (size_t)heading->bytes, 1e6 * heading->seconds) *
+           collective->bus_factor(ranks);
+}
