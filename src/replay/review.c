@@ -80,8 +80,11 @@ json_t *review_plan(const struct score *score, const char *path, bool computes)
 {
     const struct workload *workload = score->workload;
     const struct grid *grid = &workload->grid;
+    size_t bytes = 0;
+    for (size_t i = 0; i < workload->count; i++)
+        bytes = add_sizes(bytes, score->entries[i].size);
     // clang-format off
-    return json_pack("{so ss sI si si si si si so ss sI sb so sI sI so so}",
+    return json_pack("{so ss sI si si si si si so ss sI sI sb so sI sI so so}",
         "file", json_text(path),
         "format", workload->format,
         "rows", (json_int_t)workload->rows,
@@ -92,6 +95,7 @@ json_t *review_plan(const struct score *score, const char *path, bool computes)
         "pp", grid->pp,
         "stated_ranks", workload->stated_ranks ? json_integer(workload->stated_ranks) : json_null(),
         "type", vf_type_names[score->type],
+        "bytes", (json_int_t)min_size(bytes, INT64_MAX),
         "skipped", (json_int_t)workload->skipped,
         "computes", computes,
         "compute_us", json_number(1e6 * workload_compute_seconds(workload)),

@@ -112,7 +112,12 @@ static void match_curves(struct comparison *comparison)
         return;
     }
     for (struct side *side = sides; side < sides + 2; side++) {
-        side->curves = curves_merge(side->report->runs, side->report->count, &side->count);
+        struct run *const *runs = side->report->runs;
+        for (size_t i = 0; i < side->report->count; i++) {
+            curves_merge_in(&side->curves, &side->count, runs[i]->step_curves,
+                            runs[i]->step_curve_count);
+            curves_merge_in(&side->curves, &side->count, runs[i]->curves, runs[i]->curve_count);
+        }
         if (side->count == 0)
             add_note(comparison, text_format("%s has no results of collectives", side->name));
     }
@@ -173,7 +178,7 @@ static bool has_several_launches(const struct report *report, const struct compa
 {
     size_t curves = 0;
     for (size_t i = 0; i < report->count; i++)
-        curves += report->runs[i]->curve_count;
+        curves += report->runs[i]->curve_count + report->runs[i]->step_curve_count;
     return report->count > 1 && curves >= 2 * comparison->curve_count;
 }
 

@@ -22,7 +22,7 @@ bool curves_are_alike(const struct curve *a, const struct curve *b)
     return a->in_place == b->in_place && a->ranks == b->ranks && a->group_hosts == b->group_hosts &&
            a->together == b->together && a->service_level == b->service_level &&
            same_text(a->collective, b->collective) && same_text(a->type, b->type) &&
-           same_text(a->op, b->op);
+           same_text(a->op, b->op) && same_text(a->group_kind, b->group_kind);
 }
 
 struct curve *curves_find(struct curve **curves, size_t *count, const struct curve *key,
@@ -44,6 +44,7 @@ struct curve *curves_find(struct curve **curves, size_t *count, const struct cur
     curve.collective = copy_of(key->collective);
     curve.type = copy_of(key->type);
     curve.op = copy_of(key->op);
+    curve.group_kind = copy_of(key->group_kind);
     curve.points = NULL;
     curve.count = 0;
     *hint = *count;
@@ -57,6 +58,7 @@ void curves_free(struct curve *curves, size_t count)
         free(curves[i].collective);
         free(curves[i].type);
         free(curves[i].op);
+        free(curves[i].group_kind);
         free(curves[i].points);
     }
     free(curves);
@@ -125,18 +127,23 @@ void curve_add(struct curve *curve, const struct point *point)
     curve->points[at].size = size;
 }
 
+void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve *curves,
+                     size_t count)
+{
+    size_t hint = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct curve *sum = curves_find(sums, sum_count, &curves[i], &hint);
+        for (size_t point = 0; sum && point < curves[i].count; point++)
+            curve_add(sum, &curves[i].points[point]);
+    }
+}
+
 struct curve *curves_merge(struct run *const *runs, size_t run_count, size_t *count)
 {
     struct curve *curves = NULL;
-    size_t hint = *count = 0;
-    for (size_t i = 0; i < run_count; i++) {
-        for (size_t k = 0; k < runs[i]->curve_count; k++) {
-            const struct curve *own = &runs[i]->curves[k];
-            struct curve *sum = curves_find(&curves, count, own, &hint);
-            for (size_t point = 0; sum && point < own->count; point++)
-                curve_add(sum, &own->points[point]);
-        }
-    }
+    *count = 0;
+    for (size_t i = 0; i < run_count; i++)
+        curves_merge_in(&curves, count, runs[i]->curves, runs[i]->curve_count);
     return curves;
 }
 
@@ -155,7 +162,9 @@ char *curve_name_among(const struct curve *curves, size_t count, const struct cu
     if (ops && curve->op)
         text_append(&name, " %s", curve->op);
     text_append(&name, "%s", curve->in_place ? ", in place" : "");
-    if (curve->group_hosts)
+    if (curve->group_kind)
+        text_append(&name, ", %s", curve->group_kind);
+    else if (curve->group_hosts)
         text_append(&name, ", groups of %d %s", curve->group_hosts,
                     curve->together ? "together" : "alone");
     else if (ranks && curve->ranks)

@@ -55,6 +55,7 @@ static void add_members(json_t *facts, const char *prefix, json_t *object)
 static void add_run(json_t *facts, const struct run *run)
 {
     static const char *const plain[] = {"backend", "buffers", "ranks", "hosts", "launcher"};
+    static const char *const shape[] = {"file", "rows", "tp", "ep", "dp", "pp", "compute_us"};
     const json_t *header = run->header, *devices = json_object_get(header, "devices");
     const json_t *names = json_object_get(header, "host_names"),
                  *kinds = json_object_get(header, "inventory");
@@ -66,6 +67,9 @@ static void add_run(json_t *facts, const struct run *run)
         add_value(facts, "", "devices", json_object_get(json_array_get(devices, i), "name"));
     add_members(facts, "versions.", json_object_get(header, "versions"));
     add_members(facts, "settings.", json_object_get(header, "settings"));
+    for (size_t i = 0; i < COUNT_OF(shape); i++)
+        add_value(facts, "workload.", shape[i],
+                  json_object_get(json_object_get(header, "workload"), shape[i]));
     add_members(facts, "environment.", json_object_get(header, "environment"));
     for (size_t i = 0; i < json_array_size(kinds); i++)
         add_members(facts, "inventory.", json_array_get(kinds, i));

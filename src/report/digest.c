@@ -104,6 +104,12 @@ void digest_result(struct digest *digest, const struct result *result, const jso
                         .in_place = result->in_place,
                         .service_level = NOBODY};
     struct point point = point_of(result);
+    char group_kind[32];
+    if (json_text_in(record, "group_kind")) {
+        snprintf(group_kind, sizeof group_kind, "%.16s%s", json_text_in(record, "group_kind"),
+                 json_is_true(json_object_get(record, "overlaps")) ? " overlapping" : "");
+        key.group_kind = group_kind;
+    }
     if (record) {
         key.group_hosts = count_in(record, "group_hosts", 0);
         key.service_level = count_in(record, "service_level", NOBODY);
@@ -161,6 +167,26 @@ static void add_pair(struct run *run, const json_t *pair)
     matrix_add(run->matrix, sender, receiver, json_number_in(pair, "bandwidth"));
 }
 
+// Steps with and without computing are different things to compare.
+static void add_step(struct run *run, const json_t *step)
+{
+    static const char *const names[] = {"step without compute", "step", "exposed communication"};
+    const json_t *workload = json_object_get(run->header, "workload");
+    size_t computes = json_is_true(json_object_get(workload, "computes")), hint = 0;
+    for (size_t i = computes; i <= 2 * computes; i++) {
+        struct curve key = {.collective = (char *)names[i],
+                            .root = NOBODY,
+                            .ranks = run_count(run, "ranks"),
+                            .service_level = NOBODY};
+        struct point point = point_of(
+            &(struct result){.size = (size_t)json_integer_value(json_object_get(workload, "bytes")),
+                             .time_us = json_number_in(step, i < 2 ? "time_us" : "exposed_us"),
+                             .busbw = NAN});
+        if (point.size > 0)
+            curve_add(curves_find(&run->step_curves, &run->step_curve_count, &key, &hint), &point);
+    }
+}
+
 static void add_check(struct run *run, const json_t *check)
 {
     const char *name = json_text_in(check, "name"), *detail = json_text_in(check, "detail");
@@ -180,6 +206,8 @@ void digest_record(struct digest *digest, const char *kind, const json_t *record
         add_pair(run, record);
     else if (strcmp(kind, "finding") == 0)
         add_finding(digest, record);
+    else if (strcmp(kind, "step") == 0)
+        add_step(run, record);
     else if (strcmp(kind, "check") == 0)
         add_check(run, record);
     else if (strcmp(kind, "end") == 0 && !run->end)
@@ -252,6 +280,7 @@ void run_free(struct run *run)
     json_decref(run->others);
     checks_free(&run->checks);
     curves_free(run->curves, run->curve_count);
+    curves_free(run->step_curves, run->step_curve_count);
     history_free(run->history);
     matrix_free(run->matrix);
     free(run);

@@ -8,11 +8,11 @@
 
 // After `file` and `run`: fields of `result`, `window` and `pair` records.
 static const char *const columns[] = {
-    "record", "collective", "size",      "count",       "type",      "op",
-    "root",   "placement",  "ranks",     "group",       "cycle",     "time_us",
-    "algbw",  "busbw",      "wrong",     "group_hosts", "mode",      "hosts",
-    "t",      "time",       "p50_us",    "p99_us",      "max_us",    "purpose",
-    "rail",   "host",       "peer_host", "bandwidth",   "latency_us"};
+    "record",    "collective",  "size",      "count",  "type",       "op",       "root",
+    "placement", "ranks",       "group",     "cycle",  "time_us",    "algbw",    "busbw",
+    "wrong",     "group_hosts", "mode",      "hosts",  "group_kind", "overlaps", "t",
+    "time",      "p50_us",      "p99_us",    "max_us", "purpose",    "rail",     "host",
+    "peer_host", "bandwidth",   "latency_us"};
 
 // A spreadsheet would run a cell that starts like a formula, quoted or not.
 static void put_text(FILE *out, const char *text)

@@ -23,6 +23,7 @@ struct point {
 // Results that differ only in size. Names are the curve's own, and NULL where they are unknown.
 struct curve {
     char *collective, *type, *op;
+    char *group_kind; // in a replay, with " overlapping" where that applies; otherwise NULL
     int root, ranks;
     bool in_place;
     int group_hosts, service_level; // of the scale ladder; otherwise 0 and NOBODY
@@ -87,6 +88,8 @@ struct run {
 
     struct curve *curves;
     size_t curve_count;
+    struct curve *step_curves; // a replay's times for whole steps, at the size of its traffic
+    size_t step_curve_count;
     uint64_t results, wrong, unverified; // result records; wrong elements; results never verified
     struct history *history;             // or NULL
     struct matrix *matrix;               // or NULL

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "report/curves.h"
+#include "results/replay_text.h"
 
 enum { RUNS_DETAILED = 12, RUNS_LISTED = 50, FINDINGS_SHOWN = 10, CURVES_SHOWN = 60 };
 
@@ -135,12 +136,25 @@ static void write_status(FILE *out, const struct report *report, size_t index)
         run->reason ? run->reason : "");
 }
 
+static void write_replay(FILE *out, const json_t *workload, const json_t *replay)
+{
+    char *plan = replay_plan_text(workload, "  "),
+         *outcome = replay ? replay_outcome_text(replay, "  ") : NULL;
+    say(out, "%s%s", plan, outcome ? outcome : "");
+    free(plan);
+    free(outcome);
+}
+
 static void write_run(FILE *out, const struct report *report, size_t index)
 {
     const struct run *run = report->runs[index];
     write_status(out, report, index);
     write_facts(out, run);
-    write_curves(out, run->curves, run->curve_count);
+    const json_t *workload = json_object_get(run->header, "workload");
+    if (workload)
+        write_replay(out, workload, run_record(run, "replay"));
+    else
+        write_curves(out, run->curves, run->curve_count);
     write_findings(out, run->findings, run->finding_counts);
     write_checks(out, &run->checks);
     say(out, "\n");

@@ -5,6 +5,7 @@
 // Keys that choose the calls; one left out matches all:
 //   call=NAME  all_reduce reduce reduce_scatter broadcast all_gather gather scatter alltoall
 //              alltoallv sendrecv (MPI), send recv (NCCL). Only if named: finalize, init (NCCL)
+//              MPI's nonblocking calls are start_all_reduce, start_reduce_scatter, start_all_gather
 //   bytes=N    the call's size as the table prints it
 //   rank=N     the rank in MPI_COMM_WORLD, or in the NCCL communicator
 //   nth=N      of the rank's calls that match so far, only the Nth, counting from 1
@@ -17,6 +18,7 @@
 //
 //   TEST_TRACE=FILE    appends a line for each call: RANK NAME BYTES in|out KIND|-
 //                      and lines that start with "# " for whatever else a stand-in notes
+//   TEST_MEMBERS=1     MPI: notes RANK NAME BYTES and the communicator's ranks for each call
 #ifndef TESTS_SHIMS_FAULT_H
 #define TESTS_SHIMS_FAULT_H
 

@@ -3,6 +3,7 @@
 #include "tests/shims/fault.h"
 
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,12 +83,29 @@ static void replace_message(struct interception *call)
                           call->op);
 }
 
+static void note_members(const struct interception *call, size_t bytes)
+{
+    MPI_Group group, world;
+    PMPI_Comm_group(call->comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    char members[128] = "";
+    for (int i = 0, rank; i < size_of(call->comm); i++) {
+        PMPI_Group_translate_ranks(group, 1, &i, world, &rank);
+        snprintf(members + strlen(members), sizeof members - strlen(members), " %d", rank);
+    }
+    trace_note("%d %s %zu%s", rank_in(MPI_COMM_WORLD), call->name, bytes, members);
+    PMPI_Group_free(&group);
+    PMPI_Group_free(&world);
+}
+
 // Whether the real call should go ahead.
 static bool begin(struct interception *call, bool in_place)
 {
     size_t larger = call->input.bytes > call->output.bytes ? call->input.bytes : call->output.bytes;
     enum fault_kind kind = enter(call->name, call->bytes ? call->bytes : larger, in_place);
     call->kind = kind;
+    if (getenv("TEST_MEMBERS"))
+        note_members(call, call->bytes ? call->bytes : larger);
     if (kind == FAULT_DROP && call->output.bytes > 0)
         call->old_output = duplicate(&call->output);
     bool in_message = kind == FAULT_MISROUTE || kind == FAULT_LOSE || kind == FAULT_DOUBLE;
@@ -251,6 +269,53 @@ int MPI_Sendrecv_replace(void *data, int count, MPI_Datatype type, int to, int s
     return INTERCEPT(
         call, true,
         PMPI_Sendrecv_replace(data, count, type, to, send_tag, from, recv_tag, comm, status));
+}
+
+// The product has one nonblocking call under way at a time, and waits for it with MPI_Test.
+static struct interception pending;
+
+static int leave_pending(const struct interception *call, int status)
+{
+    pending = *call;
+    return status;
+}
+
+#define START(call, real_call)                                                                     \
+    (begin(&(call), false) ? leave_pending(&(call), real_call) : refuse(&(call)))
+
+int MPI_Test(MPI_Request *request, int *ended, MPI_Status *status)
+{
+    int code = PMPI_Test(request, ended, status);
+    if (*ended && pending.name) {
+        end(&pending, code);
+        pending.name = NULL;
+    }
+    return code;
+}
+
+int MPI_Iallreduce(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op op,
+                   MPI_Comm comm, MPI_Request *request)
+{
+    struct interception call = reduction("start_all_reduce", send, recv, count, type, op, comm);
+    return START(call, PMPI_Iallreduce(call.send, recv, count, type, op, comm, request));
+}
+
+int MPI_Ireduce_scatter_block(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op op,
+                              MPI_Comm comm, MPI_Request *request)
+{
+    struct interception call = reduction("start_reduce_scatter", send, recv, count, type, op, comm);
+    call.input = buffer(send, (size_t)count, type, size_of(comm));
+    return START(call, PMPI_Ireduce_scatter_block(call.send, recv, count, type, op, comm, request));
+}
+
+int MPI_Iallgather(const void *send, int send_count, MPI_Datatype send_type, void *recv,
+                   int recv_count, MPI_Datatype recv_type, MPI_Comm comm, MPI_Request *request)
+{
+    struct interception call =
+        movement("start_all_gather", send, buffer(send, (size_t)send_count, send_type, 1),
+                 buffer(recv, (size_t)recv_count, recv_type, size_of(comm)), comm);
+    return START(call, PMPI_Iallgather(call.send, send_count, send_type, recv, recv_count,
+                                       recv_type, comm, request));
 }
 
 int MPI_Finalize(void)
