@@ -11,7 +11,6 @@
 #include "job/machine.h"
 
 #define SLOT_ALIGNMENT ((size_t)4096)
-#define PROGRESS_EVERY 20e-6 // seconds of computing between turns for the library
 
 // A fabric that corrupts everything would bury the summary.
 enum { CUES_REPORTED = 8 };
@@ -91,13 +90,19 @@ static void enter(const struct sequence *sequence, const char *phase, const stru
                                      .limit = OPERATION_LIMIT + sequence->backlog});
 }
 
+static double next_poll(const struct sequence *sequence)
+{
+    double now = clock_now();
+    return now + machine_poll_gap(now - sequence->overlap.started_at);
+}
+
 static struct error *compute(struct sequence *sequence, double seconds)
 {
     double end = clock_now() + seconds;
     pulse_move(sequence->session->pulse, ACTIVITY_WORKING, seconds);
     while (overlap_is_busy(&sequence->overlap) && clock_now() < end) {
         TRY(overlap_advance(&sequence->overlap));
-        machine_wait_until(fmin(clock_now() + PROGRESS_EVERY, end));
+        machine_wait_until(fmin(next_poll(sequence), end));
     }
     machine_wait_until(end);
     return NULL;
@@ -143,8 +148,7 @@ static struct error *play_all(struct sequence *sequence, double *seconds)
                           sequence->turns[i].cue->step.origin));
     enter(sequence, "waiting for the calls that overlap", NULL);
     pulse_move(session->pulse, ACTIVITY_DRAINING, 0);
-    for (; overlap_is_busy(&sequence->overlap);
-         machine_wait_until(clock_now() + PROGRESS_EVERY / 10)) {
+    for (; overlap_is_busy(&sequence->overlap); machine_wait_until(next_poll(sequence))) {
         TRY(overlap_advance(&sequence->overlap));
         pulse_count(session->pulse, sequence->overlap.ended);
     }

@@ -13,4 +13,7 @@ void machine_name(char *name, size_t size);
 // Until clock_now reaches `time`, and as exactly as it can.
 void machine_wait_until(double time);
 
+// How long to leave a library alone that has been polled for `waited` seconds.
+double machine_poll_gap(double waited);
+
 #endif

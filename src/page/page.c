@@ -18,10 +18,21 @@ static void section_heat_map(FILE *out, const struct run *run)
     write_heat_map(out, run->matrix);
 }
 
+// A replay's few sizes for each kind of group make no curves.
+static void section_results(FILE *out, const struct run *run)
+{
+    if (json_object_get(run->header, "workload")) {
+        section_replay(out, run);
+        return;
+    }
+    section_summary(out, run);
+    section_curves(out, run);
+}
+
 // What follows a run's verdict, checks and findings.
-static void (*const sections[])(FILE *, const struct run *) = {
-    section_summary,  section_curves,    section_ladder, section_timeline,
-    section_heat_map, section_inventory, section_setup};
+static void (*const sections[])(FILE *, const struct run *) = {section_results,   section_ladder,
+                                                               section_timeline,  section_heat_map,
+                                                               section_inventory, section_setup};
 
 static void write_run(FILE *out, const struct run *run, const json_t *shared_findings)
 {

@@ -23,6 +23,9 @@ struct sample point_sample(const struct point *point, enum unit unit);
 // ladder.c
 void section_ladder(FILE *out, const struct run *run);
 
+// replay.c
+void section_replay(FILE *out, const struct run *run);
+
 // heat_map.c
 void write_heat_map(FILE *out, const struct matrix *matrix);
 

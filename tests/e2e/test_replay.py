@@ -119,7 +119,9 @@ def test_nccl_overlaps_on_a_second_stream(tmp_path):
 
 @pytest.mark.skipif(not has_feature("ucc"), reason="the build has no UCC")
 def test_ucc(tmp_path):
-    result = run(replay(DENSE, "--rescale -n 1", "ucc"), 4, {"UCX_TLS": "self,sm", "UCC_TLS": "ucp,self"})
+    result = run(
+        replay(DENSE, "--rescale -n 1", "ucc"), 4, {"UCX_TLS": "self,sm", "UCC_TLS": "ucp,self"}
+    )
     assert result.code == 0 and "overlaps" in result.out, result.text
 
 

@@ -138,7 +138,15 @@ def test_stored_results_open_whole(path, tmp_path):
 
 def test_each_command_has_stored_results():
     commands = {records(path)[0]["command"] for path in STORED}
-    assert commands >= {"all_reduce_perf", "sweep", "doctor", "diagnose", "accept", "soak"}
+    assert commands >= {
+        "all_reduce_perf",
+        "sweep",
+        "doctor",
+        "diagnose",
+        "accept",
+        "soak",
+        "replay",
+    }
 
 
 def slower(share, least=0, most=2**40):

@@ -167,7 +167,9 @@ def test_a_mistake_is_refused(options):
 
 def test_a_workload_of_128_ranks_replays_and_its_slow_group_is_named(tmp_path):
     flags = f"--rescale --size-scale 0.05 -w 0 -n 1 --results {tmp_path}/r"
-    run = simulate(f"--fat-tree 16x8 --slow node37:80 collbench replay {ROOT}/examples/moe.txt {flags}")
+    run = simulate(
+        f"--fat-tree 16x8 --slow node37:80 collbench replay {ROOT}/examples/moe.txt {flags}"
+    )
     assert run.code == 0, run.text
     (outcome,) = records(tmp_path / "r", "replay")
     assert outcome["step_us"] > outcome["compute_us"] > 0

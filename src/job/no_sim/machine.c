@@ -27,3 +27,10 @@ void machine_wait_until(double time)
             sched_yield();
     }
 }
+
+// Many libraries move data only while they are called.
+double machine_poll_gap(double waited)
+{
+    (void)waited;
+    return 5e-6;
+}

@@ -23,3 +23,9 @@ void machine_wait_until(double time)
     if (left > 0)
         sg_actor_sleep_for(left + 2e-9);
 }
+
+// Data moves by itself here, and each poll costs real time. This adds at most 2% to a call's time.
+double machine_poll_gap(double waited)
+{
+    return 2e-6 + 0.02 * waited;
+}
