@@ -19,7 +19,7 @@ static void write_step(FILE *out, const json_t *workload, const json_t *replay)
 {
     double step_us = json_number_in(replay, "step_us"),
            exposed_us = json_number_in(replay, "exposed_us");
-    fputs("<h2>Training step</h2><dl>", out);
+    fputs("<h2>Training step</h2><dl class=key>", out);
     html_fact(out, "Workload", json_text_in(workload, "file"));
     char *texts[] = {text_format("tp %.0f, dp %.0f (ep %.0f), pp %.0f",
                                  json_number_in(workload, "tp"), json_number_in(workload, "dp"),

@@ -8,7 +8,7 @@
 #include "report/curves.h"
 #include "report/history.h"
 
-enum { MOST_KINDS = 100, MOST_CHECKS = 4 * CRITERIA_MAX_COUNT };
+enum { HEADLINE_BYTES = 160, MOST_KINDS = 100, MOST_CHECKS = 4 * CRITERIA_MAX_COUNT };
 
 const char *const status_names[] = {"PASS", "INCONCLUSIVE", "INCOMPLETE", "FAIL"};
 
@@ -121,6 +121,16 @@ void digest_result(struct digest *digest, const struct result *result, const jso
     keep_worst(digest, result);
 }
 
+static char *headline_of(const json_t *finding, const char *kind)
+{
+    const char *message = json_text_in(finding, "message");
+    message = message ? message : kind;
+    size_t length = strcspn(message, "\n"), shown = min_size(length, HEADLINE_BYTES);
+    while (shown < length && message[shown] != ' ' && shown > 0)
+        shown--;
+    return text_format("%.*s%s", (int)shown, message, shown < length ? " ..." : "");
+}
+
 static void add_finding(struct digest *digest, const json_t *finding)
 {
     struct run *run = digest->run;
@@ -135,7 +145,7 @@ static void add_finding(struct digest *digest, const json_t *finding)
     if (strcmp(kind, "stall") == 0)
         history_add_stall(run->history, json_number_in(finding, "t"));
     if (!digest->first_fault && finding_is_fault(finding))
-        digest->first_fault = text_format("%s", kind);
+        digest->first_fault = headline_of(finding, kind);
 }
 
 static const char **names_in(const json_t *array, size_t count)
@@ -241,9 +251,9 @@ static enum status judge(struct run *run, const char *first_fault)
     if (run->wrong || json_object_get(run->finding_counts, "wrong_data"))
         return because(run, STATUS_FAIL, "wrong data", NULL);
     if (failed)
-        return because(run, STATUS_FAIL, "failed the check ", failed);
+        return because(run, STATUS_FAIL, "a check failed: ", failed);
     if (first_fault && !passed && !doubts)
-        return because(run, STATUS_FAIL, "found: ", first_fault);
+        return because(run, STATUS_FAIL, first_fault, NULL);
     if (has_text(run->end, "status", "fail"))
         return because(run, STATUS_FAIL, "the run failed", NULL);
     if (has_text(run->end, "status", "interrupted"))
@@ -253,8 +263,12 @@ static enum status judge(struct run *run, const char *first_fault)
                        run->results || run->history ? "the run did not finish"
                                                     : "the run stopped before its first result",
                        NULL);
+    // This is what is left of processes that a launcher started and that never found each other.
+    if (run_text(run, "source") && run_count(run, "ranks") == 1)
+        return because(run, STATUS_INCONCLUSIVE,
+                       "the run had one rank, so nothing was communicated", NULL);
     if (doubted)
-        return because(run, STATUS_INCONCLUSIVE, "could not settle the check ", doubted);
+        return because(run, STATUS_INCONCLUSIVE, "a check is open: ", doubted);
     return doubts ? because(run, STATUS_INCONCLUSIVE, "the run was inconclusive", NULL)
                   : STATUS_PASS;
 }

@@ -10,7 +10,7 @@ struct digest {
     const struct criteria *criteria;
     struct result *worst; // by criterion: of those that match it; size 0 while none has
     size_t curve_hint;
-    char *first_fault; // its kind
+    char *first_fault; // its first line
 };
 
 struct digest digest_begin(const char *path, const json_t *header, const struct criteria *criteria);
