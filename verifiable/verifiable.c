@@ -55,6 +55,27 @@ void vf_check(const struct vf_pattern *pattern, enum vf_view view, const void *b
     }
 }
 
+void vf_renew(const struct vf_pattern *pattern, enum vf_view view, void *buffer,
+              const struct vf_block *blocks, size_t block_count, struct vf_tally *tally,
+              const struct vf_pattern *next, const struct vf_block *next_blocks)
+{
+    enum { STRETCH = 2 * VF_TILE_BYTES }; // stays in the nearest cache between the two
+    const struct vf_variant *variant = vf_variants();
+    for (size_t i = 0; i < block_count; i++) {
+        if (blocks[i].count == 0)
+            continue;
+        struct vf_stream old = stream_of(pattern, view, &blocks[i]);
+        struct vf_stream fresh = stream_of(next, VF_INPUT, &next_blocks[i]);
+        char *data = (char *)buffer + blocks[i].offset;
+        for (size_t at = 0, bytes = blocks[i].count * (old.width / 8); at < bytes; at += STRETCH) {
+            size_t length = bytes - at < STRETCH ? bytes - at : STRETCH;
+            vf_check_with(variant, &old, at / 8, data + at, length, tally);
+            if (tally->wrong == 0)
+                vf_fill_with(variant, &fresh, at / 8, data + at, length);
+        }
+    }
+}
+
 struct vf_strength vf_strength_of(const struct vf_pattern *pattern)
 {
     struct vf_plan plan = vf_plan_of(pattern, VF_OUTPUT, 0, VF_EVERY_RANK);

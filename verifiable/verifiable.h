@@ -84,6 +84,13 @@ void vf_fill(const struct vf_pattern *pattern, enum vf_view view, void *buffer,
 void vf_check(const struct vf_pattern *pattern, enum vf_view view, const void *buffer,
               const struct vf_block *blocks, size_t block_count, struct vf_tally *tally);
 
+// vf_check, and vf_fill with the VF_INPUT of `next`, in one pass over memory. `next_blocks` lie
+// where `blocks` do. Nothing is written from the first wrong element's neighbourhood on, nor at all
+// unless the tally starts clean.
+void vf_renew(const struct vf_pattern *pattern, enum vf_view view, void *buffer,
+              const struct vf_block *blocks, size_t block_count, struct vf_tally *tally,
+              const struct vf_pattern *next, const struct vf_block *next_blocks);
+
 // How much a pattern's VF_OUTPUT can show. Both members are 0 where the result is 0 whatever the
 // ranks send: an average of 8-bit elements over more ranks than the type can divide by. Such a
 // result needs VF_POISON beforehand, and proves no more than that zeros were written.

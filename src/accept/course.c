@@ -7,6 +7,7 @@
 #include "accept/plateau.h"
 #include "base/alloc.h"
 #include "base/units.h"
+#include "harness/precision.h"
 #include "sweep/fit.h"
 #include "sweep/network.h"
 
@@ -14,8 +15,8 @@
 #define FIRST_GROWN_BYTES (64 * KIB)
 #define MOST_HOST_BYTES (128 * MIB)
 #define MOST_BYTES (8 * GIB)
-#define TRIALS_US 60e3
-enum { LEAST_TRIALS = 3, MOST_TRIALS = 21 };
+#define USUAL_PRECISION 0.02
+#define USUAL_SECONDS 0.08 // for a size
 
 static const char *const main_names[] = {"all_reduce", "all_gather", "reduce_scatter", "alltoall"};
 
@@ -92,53 +93,32 @@ static struct error *make_buffers(struct runner *runner)
     return NULL;
 }
 
-static struct result run_trial(struct runner *runner, struct step *step)
-{
-    struct measurement measurement;
-    measure(runner->session, &runner->team, step, &measurement);
-    network_add(&runner->network, runner->session, step, &measurement);
-    struct result result = measurement.groups ? measurement.groups[0] : measurement.overall;
-    runner->wrong |= measurement.failed_threads > 0;
-    measurement_free(&measurement);
-    step->cycle++;
-    return result;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    const struct result *a = left, *b = right;
-    return (a->time_max_us > b->time_max_us) - (a->time_max_us < b->time_max_us);
-}
-
 // The median operation stands for a size, so that one disturbance neither ends the growth nor fails
-// a threshold. It carries the counts of all, and of the first, which shows how many there is time
-// for.
+// a threshold.
 static void measure_size(struct runner *runner, struct step step, size_t bytes)
 {
+    struct precision precision = precision_asked(runner->session->options);
+    if (precision.target == 0)
+        precision = (struct precision){.target = USUAL_PRECISION, .seconds = USUAL_SECONDS};
+    precision.keeps_iterations = true;
     step.bytes = step.span = bytes;
     step.iterations = 1;
     step.is_warm = true;
-    struct result trials[1 + MOST_TRIALS] = {run_trial(runner, &step)};
-    size_t count =
-        (size_t)fmin(fmax(TRIALS_US / trials->time_max_us, LEAST_TRIALS), MOST_TRIALS) | 1;
-    for (size_t i = 1; i <= count; i++)
-        trials[i] = run_trial(runner, &step);
-    qsort(trials + 1, count, sizeof *trials, compare_times);
-    struct result median = trials[1 + count / 2];
-    median.cycle = median.ops = median.verified_ops = median.wrong = 0;
-    for (size_t i = 0; i <= count; i++) {
-        median.ops += trials[i].ops;
-        median.verified_ops += trials[i].verified_ops;
-        median.wrong += trials[i].wrong;
-    }
-    APPEND(runner->course->results, runner->course->result_count, median);
-    recorder_write(runner->session->recorder, result_to_json(&median));
+    struct measurement measurement;
+    measure_precisely(runner->session, &runner->team, &step, &precision, &measurement);
+    network_add(&runner->network, runner->session, &step, &measurement);
+    runner->wrong |= measurement.failed_threads > 0;
+    APPEND(runner->course->results, runner->course->result_count,
+           measurement.groups ? measurement.groups[0] : measurement.overall);
+    measurement_record(runner->session, &measurement);
+    measurement_free(&measurement);
 }
 
 static void print_row(const struct runner *runner, const struct result *result, const char *role)
 {
-    char *text = text_format("  %-14s  %-8s  %10s  %11.1f  %9.4g", result->collective, role,
-                             size_label(result->size).text, result->time_us, result->busbw);
+    char *text = text_format("  %-14s  %-8s  %10s  %11.1f  %9.4g  %6.1f%%", result->collective,
+                             role, size_label(result->size).text, result->time_us, result->busbw,
+                             100 * result->interval);
     if (result->ceiling.assumes)
         text_append(&text, "  %6.0f%%", 100 * result->ceiling.share);
     text_append(&text, "\n");
@@ -259,8 +239,8 @@ static struct error *run_all(struct runner *runner)
     TRY(make_buffers(runner));
     runner->network = network_start(session);
     recorder_print(session->recorder,
-                   text_format("#\n# %-14s  %-8s  %10s  %11s  %9s  %7s\n", "collective", "", "size",
-                               "time (us)", "bus GB/s", "ceiling"));
+                   text_format("#\n# %-14s  %-8s  %10s  %11s  %9s  %7s  %7s\n", "collective", "",
+                               "size", "time (us)", "bus GB/s", "+/-", "ceiling"));
     for (int i = 0; i < runner->plan.series_count; i++) {
         run_series(runner, &runner->plan.series[i]);
         TRY(session_agree(session, recorder_failure(session->recorder)));

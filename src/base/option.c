@@ -22,7 +22,7 @@ bool option_is_variable(const struct option_row *row)
 
 bool option_is_real(const struct option_row *row)
 {
-    return row->kind == OPTION_REAL || row->kind == OPTION_DURATION;
+    return row->kind == OPTION_REAL || row->kind == OPTION_PERCENT || row->kind == OPTION_DURATION;
 }
 
 static bool is_flag(const struct option_table *table, const struct option_row *row)
@@ -77,6 +77,10 @@ static struct error *parse_value(const struct option_row *row, const char *text,
     case OPTION_REAL:
         if (!parse_real(text, field))
             return fail(CODE_USAGE, "'%s' is not a number", text);
+        return check_range(row, text, *(double *)field);
+    case OPTION_PERCENT:
+        if (!parse_percent(text, field))
+            return fail(CODE_USAGE, "'%s' is not a share such as 1%% or 2.5", text);
         return check_range(row, text, *(double *)field);
     case OPTION_DURATION:
         if (!parse_duration(text, field))
@@ -228,9 +232,9 @@ char *option_value(const struct option_row *row, const void *values)
 static void print_row(const struct option_row *row)
 {
     static const char *const value_names[] = {
-        [OPTION_INTEGER] = "N",    [OPTION_HEX] = "HEX", [OPTION_SIZE] = "SIZE",
-        [OPTION_SWITCH] = "",      [OPTION_REAL] = "X",  [OPTION_TEXT] = "TEXT",
-        [OPTION_DURATION] = "TIME"};
+        [OPTION_INTEGER] = "N",     [OPTION_HEX] = "HEX",        [OPTION_SIZE] = "SIZE",
+        [OPTION_SWITCH] = "",       [OPTION_REAL] = "X",         [OPTION_TEXT] = "TEXT",
+        [OPTION_DURATION] = "TIME", [OPTION_PERCENT] = "PERCENT"};
     char *head = NULL;
     if (row->letter)
         text_append(&head, "-%c, ", row->letter);

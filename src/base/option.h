@@ -14,6 +14,7 @@ enum option_kind {
     OPTION_CHOICE,   // int64_t: an index into `choices`
     OPTION_SWITCH,   // int64_t: takes no value
     OPTION_REAL,     // double
+    OPTION_PERCENT,  // double: 5 or 5%
     OPTION_DURATION, // double: seconds
     OPTION_TEXT      // const char *
 };

@@ -42,6 +42,12 @@ bool parse_real(const char *text, double *value)
     return rest && *rest == '\0';
 }
 
+bool parse_percent(const char *text, double *percent)
+{
+    const char *rest = leading_real(text, percent);
+    return rest && *after_blanks(rest + (*rest == '%')) == '\0';
+}
+
 bool parse_size(const char *text, int64_t *bytes)
 {
     static const char prefixes[] = "KMGT";

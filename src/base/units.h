@@ -10,6 +10,8 @@
 bool parse_integer(const char *text, int base, int64_t *value);
 // Finite.
 bool parse_real(const char *text, double *value);
+// With or without its sign.
+bool parse_percent(const char *text, double *percent);
 // 8, 1e6, 1.5M, "2 GiB": powers of 1024, cut to whole bytes, up to LARGEST_SIZE.
 bool parse_size(const char *text, int64_t *bytes);
 

@@ -50,7 +50,7 @@ static const struct option_row rows[] = {
      .commands = FOR_COMPARE, .help = "[text]"},
     {0, "criteria", OPTION_TEXT, AT(criteria_path), .commands = FOR_REPORT,
      .help = "hold the runs to the thresholds in this file"},
-    {0, "tolerance", OPTION_REAL, AT(tolerance_percent), .lowest = 0.1, .highest = 50, .preset = "5",
+    {0, "tolerance", OPTION_PERCENT, AT(tolerance_percent), .lowest = 0.1, .highest = 50, .preset = "5",
      .commands = FOR_COMPARE, .help = "the loss, in percent, that can be a regression"},
     {0, "collective", OPTION_TEXT, AT(collective),
      .help = "the collective of logs that do not name theirs"},

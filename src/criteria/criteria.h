@@ -54,7 +54,8 @@ struct run_facts {
     size_t host_count;
     const struct result *results;
     size_t result_count;
-    bool is_soak; // which applies its own limits
+    bool weighs_intervals; // a threshold within a result's interval is then inconclusive
+    bool is_soak;          // which applies its own limits
 };
 
 // Cuts up `text`. Call criteria_free after an error too.

@@ -159,6 +159,24 @@ static bool judge(const struct criterion *criterion, const struct run_facts *fac
     return count == criterion->count;
 }
 
+// The interval of a result whose data is right, if the threshold lies within it; otherwise 0.
+static double doubtful_interval(const struct criterion *criterion, const struct run_facts *facts)
+{
+    double widest = 0;
+    for (size_t i = 0; criterion->collective && facts->weighs_intervals && i < facts->result_count;
+         i++) {
+        const struct result *result = &facts->results[i];
+        if (!criterion_matches(criterion, result))
+            continue;
+        double margin = criterion->kind == CRITERION_TIME ? criterion->limit / result->time_us
+                                                          : result->busbw / criterion->limit;
+        if (result->wrong > 0 || !(margin * (1 + result->interval) >= 1))
+            return 0;
+        widest = margin < 1 + result->interval ? fmax(widest, result->interval) : widest;
+    }
+    return widest;
+}
+
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
                     struct checks *checks)
 {
@@ -171,10 +189,15 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
         }
         char *seen = NULL;
         bool holds = judge(criterion, facts, &seen);
+        double interval = doubtful_interval(criterion, facts);
+        if (interval > 0)
+            text_append(&seen, " +/- %.2g%%, which leaves it open", 100 * interval);
+        enum outcome outcome = interval > 0 ? OUTCOME_INCONCLUSIVE
+                               : holds      ? OUTCOME_PASS
+                                            : OUTCOME_FAIL;
         struct check *check =
-            checks_add(checks, criterion->text, holds ? OUTCOME_PASS : OUTCOME_FAIL, "%s",
-                       seen ? seen : "as expected");
-        if (!holds)
+            checks_add(checks, criterion->text, outcome, "%s", seen ? seen : "as expected");
+        if (outcome == OUTCOME_FAIL)
             check->kind = criterion->collective ? "below_threshold" : "unexpected";
         free(seen);
     }

@@ -24,6 +24,7 @@ struct run_facts session_facts(const struct session *session, const struct resul
                               .hosts = NEW(struct host_facts, fleet->count),
                               .host_count = fleet->count,
                               .results = results,
+                              .weighs_intervals = session->options->sweep.precision_percent > 0,
                               .result_count = result_count};
     for (size_t i = 0; i < fleet->count; i++) {
         struct fabric fabric = inventory_fabric(fleet->hosts[i]);

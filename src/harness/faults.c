@@ -62,6 +62,10 @@ static char *repeat_command(const struct session *session, const struct step *st
         options.table.command = COMMAND_SWEEP;
         options.sweep.iterations = (int64_t)step->iterations;
     }
+    if (options.table.command == COMMAND_SWEEP && options.sweep.precision_percent > 0) {
+        options.sweep.precision_percent = options.precision_seconds = OPTION_UNSET;
+        options.sweep.iterations = (int64_t)step->iterations;
+    }
     if (options.table.command & (COMMAND_PERF | COMMAND_SWEEP))
         narrow_to_step(&options, step, fault);
 

@@ -19,6 +19,7 @@
     OPTION_CHOICE, AT(field), .choices = (names), .choice_count = (count)
 #define NONZERO(field) INTEGER(field, INT_MIN, INT_MAX), .preset = "0"
 #define TIME(field, low) OPTION_DURATION, AT(field), .lowest = (low), .highest = 366 * 86400
+#define PERCENT(field, low, high) OPTION_PERCENT, AT(field), .lowest = (low), .highest = (high)
 #define TEXT(field) OPTION_TEXT, AT(field)
 #define SWITCH(field) OPTION_SWITCH, AT(field)
 
@@ -162,6 +163,10 @@ static const struct option_row rows[] = {
      .help = "seed of the test data [random]"},
     {0, "rank-times", SWITCH(sweep.rank_times), .commands = COMMAND_SWEEP,
      .help = "add columns with the least, mean and greatest time over ranks"},
+    {0, "precision", PERCENT(sweep.precision_percent, 0.05, 50), .commands = COMMAND_SWEEP | COMMAND_ACCEPT,
+     .help = "sample each size until its median is known to within this"},
+    {0, "budget", TIME(precision_seconds, 0.001), .commands = COMMAND_SWEEP | COMMAND_ACCEPT,
+     .help = "the most time that this may take for a size [1s]"},
     {0, "group-hosts", TEXT(group_hosts), .commands = COMMAND_SWEEP,
      .help = "measure groups of these numbers of hosts, such as 2,4,8,all"},
     {0, "service-levels", TEXT(service_levels), .commands = COMMAND_SWEEP,
@@ -176,7 +181,7 @@ static const struct option_row rows[] = {
      .help = "of a pair's messages [what takes 30 ms, up to 32M, or 256M on GPUs]"},
     {0, "repeats", INTEGER(repeats, 1, 10000), .preset = "5", DIAGNOSING,
      .help = "messages in a trial, whose median counts"},
-    {0, "tolerance", REAL(tolerance_percent, 1, 50), .preset = "5", DIAGNOSING,
+    {0, "tolerance", PERCENT(tolerance_percent, 1, 50), .preset = "5", DIAGNOSING,
      .help = "the loss, in percent, that makes a fault"},
     {0, "oversubscription", REAL(oversubscription, 1, 1000), BLAMING,
      .help = "that the uplinks are built for; more is a fault"},
@@ -269,6 +274,12 @@ static struct error *refuse_conflicts(const struct options *options)
         return fail(CODE_USAGE, "CUDA cannot capture a graph (-G) from the default stream (-y)");
     if (sweep->per_iteration && sweep->iterations > MAX_SAMPLES)
         return fail(CODE_USAGE, "-I keeps every iteration's time, for -n up to %d", MAX_SAMPLES);
+    if (options->precision_seconds > 0 && sweep->precision_percent < 0)
+        return fail(CODE_USAGE, "--budget belongs to --precision");
+    if (sweep->precision_percent > 0 &&
+        (sweep->per_iteration || options->group_hosts || options->service_levels))
+        return fail(CODE_USAGE,
+                    "--precision does not combine with -I, --group-hosts or --service-levels");
     if (options->dry_ranks != OPTION_UNSET && !options->dry_run)
         return fail(CODE_USAGE, "--ranks belongs to --dry-run; a launcher sets a real run's ranks");
     const char *ending = options->json_path ? strrchr(options->json_path, '.') : ".json";

@@ -43,7 +43,7 @@ struct options {
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
     int64_t only_verify; // where --verify has one choice
     const char *results_path;
-    double link_rate;
+    double link_rate, precision_seconds;
 
     const char *group_hosts, *service_levels;
 

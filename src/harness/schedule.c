@@ -34,6 +34,7 @@ static struct error *run_verified(struct worker *worker, struct burst burst, uin
     TRY(burst_capture(worker, &burst));
     for (; burst.first < count; burst.first++, burst.data += burst.batch) {
         pulse_count(worker->pulse, burst.first + 1);
+        burst.has_next = burst.first + 1 < count;
         TRY(verify_arm(worker, &burst));
         TRY(worker_settle(worker));
         TRY(burst_run(worker, &burst));

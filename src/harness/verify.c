@@ -93,16 +93,22 @@ struct error *verify_poison(struct worker *worker, const struct burst *burst)
     return NULL;
 }
 
+static bool needs_poison(const struct share *share)
+{
+    return share->layout.recv_bytes <= LARGEST_POISONED || fresh_bits(share) < 4;
+}
+
 struct error *verify_arm(struct worker *worker, const struct burst *burst)
 {
     begin_work(worker, burst);
     for (struct share *share = worker->shares; share < worker->shares + worker->lane.count;
          share++) {
         struct device *device = &share->rank->device;
-        bool could_hide = share->layout.recv_bytes <= LARGEST_POISONED || fresh_bits(share) < 4;
-        if (could_hide && burst->iterations == 1)
+        if (needs_poison(share) && burst->iterations == 1)
             TRY(fill_slots(worker, share, burst, VF_POISON));
-        TRY(fill_slots(worker, share, burst, VF_INPUT));
+        if (!share->is_filled)
+            TRY(fill_slots(worker, share, burst, VF_INPUT));
+        share->is_filled = false;
         struct guards guards;
         for (int role = 0; role < guarded_areas(share); role++)
             TRY(device->memory->fill(device, guard_region(worker, share, burst, role, &guards)));
@@ -110,18 +116,45 @@ struct error *verify_arm(struct worker *worker, const struct burst *burst)
     return NULL;
 }
 
+static bool lie_alike(const struct region *a, const struct region *b)
+{
+    bool alike = a->buffer == b->buffer && a->block_count == b->block_count;
+    for (size_t i = 0; alike && i < a->block_count; i++)
+        alike =
+            a->blocks[i].offset == b->blocks[i].offset && a->blocks[i].count == b->blocks[i].count;
+    return alike;
+}
+
+// The last check of what will hold the next input also fills it, which saves a pass over memory.
+static struct error *check_slot(const struct worker *worker, struct share *share,
+                                const struct burst *burst, size_t slot)
+{
+    struct device *device = &share->rank->device;
+    struct region output = slot_region(worker, share, burst, slot, VF_OUTPUT);
+    struct region input = slot_region(worker, share, burst, slot, VF_INPUT), next = input;
+    bool checks_input = input.block_count > 0 && keeps_input(share);
+    const struct region *last = checks_input ? &input : &output;
+    enum tally tally = checks_input ? TALLY_INPUT : TALLY_OUTPUT;
+    next.pattern.operation += burst->slots;
+    if (checks_input && output.block_count > 0)
+        TRY(device->memory->check(device, &output, TALLY_OUTPUT));
+    if (last->block_count == 0)
+        return NULL;
+    // In place, poison would cover the input, and new input a wrong output that is still to be
+    // read.
+    bool is_safe = !share->call->in_place || (!checks_input && !needs_poison(share));
+    share->is_filled =
+        burst->has_next && device->memory->renew && is_safe && lie_alike(last, &next);
+    return share->is_filled ? device->memory->renew(device, last, tally, &next)
+                            : device->memory->check(device, last, tally);
+}
+
 static struct error *queue_checks(const struct worker *worker, struct share *share,
                                   const struct burst *burst, bool guards_only)
 {
     struct device *device = &share->rank->device;
-    for (size_t slot = 0; !guards_only && slot < burst->slots; slot++) {
-        struct region output = slot_region(worker, share, burst, slot, VF_OUTPUT);
-        struct region input = slot_region(worker, share, burst, slot, VF_INPUT);
-        if (output.block_count > 0)
-            TRY(device->memory->check(device, &output, TALLY_OUTPUT));
-        if (input.block_count > 0 && keeps_input(share))
-            TRY(device->memory->check(device, &input, TALLY_INPUT));
-    }
+    for (size_t slot = 0; !guards_only && slot < burst->slots; slot++)
+        TRY(check_slot(worker, share, burst, slot));
     struct guards guards;
     for (int role = 0; role < guarded_areas(share); role++)
         TRY(device->memory->check(device, guard_region(worker, share, burst, role, &guards),
@@ -211,6 +244,7 @@ struct error *verify_check(struct worker *worker, const struct burst *burst, boo
             if (tallies[tally].wrong > 0 && share->fault.wrong == 0)
                 TRY(describe_fault(worker, share, burst, tally, tallies[tally].first));
             share->fault.wrong += tallies[tally].wrong;
+            share->is_filled &= tallies[tally].wrong == 0;
         }
     }
     worker->verified_ops += guards_only || fresh_bits(worker->shares) == 0 ? 0 : burst->slots;

@@ -31,6 +31,7 @@ struct share {
     const struct call *call;
     struct area areas[ROLE_COUNT];
     struct fault fault;
+    bool is_filled; // with the next burst's input, by the last check
 };
 
 struct worker {
@@ -63,6 +64,7 @@ struct burst {
     size_t slots;
     uint64_t graph_launches; // 0 for no graph
     uint64_t data;           // slot s holds the data of operation `data` + s
+    bool has_next;           // that is alike, and whose data follows on
 };
 
 // The measuring loop (loop.c).

@@ -51,6 +51,11 @@ struct memory {
     struct error *(*fill)(struct device *device, const struct region *region);
     struct error *(*check)(struct device *device, const struct region *region, enum tally tally);
 
+    // Optional: `check`, and then `fill` of the same bytes with `next` unless the tally has a
+    // fault.
+    struct error *(*renew)(struct device *device, const struct region *region, enum tally tally,
+                           const struct region *next);
+
     // These three wait for the queued work. `collect` also resets the tallies.
     struct error *(*finish)(struct device *device);
     struct error *(*collect)(struct device *device, struct vf_tally tallies[TALLY_COUNT]);

@@ -106,6 +106,15 @@ static struct error *check(struct device *device, const struct region *region, e
     return NULL;
 }
 
+static struct error *renew(struct device *device, const struct region *region, enum tally tally,
+                           const struct region *next)
+{
+    struct host *host = device->state;
+    vf_renew(&region->pattern, region->view, region->buffer, region->blocks, region->block_count,
+             &host->tallies[tally], &next->pattern, next->blocks);
+    return NULL;
+}
+
 static struct error *collect(struct device *device, struct vf_tally tallies[TALLY_COUNT])
 {
     struct host *host = device->state;
@@ -149,6 +158,7 @@ const struct memory host_memory = {
     .copy = copy,
     .fill = fill,
     .check = check,
+    .renew = renew,
     .finish = nothing_queued,
     .collect = collect,
     .read = copy,

@@ -77,7 +77,7 @@ struct point point_of(const struct result *result)
                           .most_busbw = busbw,
                           .ceiling_busbw = result->ceiling.busbw > 0 ? result->ceiling.busbw : NAN,
                           .log_time = log(time_us),
-                          .interval = NAN};
+                          .interval = result->samples ? result->interval : NAN};
 }
 
 static void merge_point(struct point *sum, const struct point *more)

@@ -17,7 +17,7 @@ struct point {
     double least_busbw, most_busbw; // of any repeat
     double ceiling_busbw;           // or NaN
     double log_time, log_squares;   // the mean of log(time_us), and its summed squared deviations
-    double interval;                // of a result with --precision: its half width, as a share
+    double interval;                // the widest of its results'; or NaN
 };
 
 // Results that differ only in size. Names are the curve's own, and NULL where they are unknown.

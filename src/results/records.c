@@ -90,7 +90,7 @@ json_t *result_to_json(const struct result *result)
     const struct ceiling *ceiling = &result->ceiling;
     bool counted = result->ops > 0; // a log does not say
     // clang-format off
-    return json_pack("{ss ss? sI so ss? ss? so ss si so so so so so so so so so so so so ss? so so so so}",
+    return json_pack("{ss ss? sI so ss? ss? so ss si so so so so so so so so so so so so ss? so so so so so* so*}",
         "record", "result",
         "collective", result->collective,
         "size", (json_int_t)result->size,
@@ -116,7 +116,9 @@ json_t *result_to_json(const struct result *result)
         "ops", json_count(result->ops, counted),
         "timed_ops", json_count(result->timed_ops, counted),
         "verified_ops", json_count(result->verified_ops, counted),
-        "wrong", json_count(result->wrong, result_is_judged(result)));
+        "wrong", json_count(result->wrong, result_is_judged(result)),
+        "samples", result->samples ? json_integer((json_int_t)result->samples) : NULL,
+        "interval", result->samples ? json_number(result->interval) : NULL);
     // clang-format on
 }
 
@@ -181,6 +183,8 @@ bool result_from_json(json_t *record, struct result *result)
                               .verified_ops = (uint64_t)count_field(f, "verified_ops", most, 0),
                               .wrong = wrong < 0 ? 0 : (uint64_t)wrong,
                               .checked = wrong >= 0,
+                              .samples = (uint64_t)count_field(f, "samples", most, 0),
+                              .interval = real_field(f, "interval", NAN),
                               .ceiling = {.busbw = real_field(f, "ceiling_busbw", 0),
                                           .share = real_field(f, "ceiling_share", 0),
                                           .nic_gbps = real_field(f, "nic_gbps", 0),

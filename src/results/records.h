@@ -39,7 +39,9 @@ struct result {
     double algbw, busbw;
     uint64_t ops, timed_ops, verified_ops, wrong; // `ops` is 0 where the first three are unknown
     bool checked;                                 // `wrong` is known, whatever `verified_ops` says
-    const struct spread *spread;                  // or NULL
+    uint64_t samples;                             // of which this is the median; 0 for a single one
+    double interval;             // with samples: the half width of its 95% interval, as a share
+    const struct spread *spread; // or NULL
     struct ceiling ceiling;
 };
 

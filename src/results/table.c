@@ -50,10 +50,10 @@ char *table_seats(const struct seat *seats, size_t count)
     return text;
 }
 
-// `words` holds the five leading columns, the eight of a cell, the time stamp's, and the
-// three of --rank-times.
+// `words` holds the five leading columns, the eight of a cell, the time stamp's, the
+// three of --rank-times, and that of --precision.
 static void add_heading_line(char **text, const struct table_settings *settings,
-                             const char *const words[17])
+                             const char *const words[18])
 {
     text_append(text, "#%11s  %12s  %8s  %6s  %6s", words[0], words[1], words[2], words[3],
                 words[4]);
@@ -63,6 +63,8 @@ static void add_heading_line(char **text, const struct table_settings *settings,
             text_append(text, "  %7s", words[i]);
         for (int i = 14; settings->rank_times && i < 17; i++)
             text_append(text, "  %7s", words[i]);
+        if (settings->precision_percent > 0)
+            text_append(text, "  %7s", words[17]);
     }
     text_append(text, settings->timestamps ? "  %18s\n" : " \n", words[13]);
 }
@@ -72,12 +74,12 @@ char *table_heading(const struct table_settings *settings)
     const char *time = settings->cpu_time ? "cputime" : "time";
     const char *const names[] = {"size",  "count",     "type",   "redop",  "root",  time,
                                  "algbw", "busbw",     "#wrong", "i_min",  "i_max", "i_p99",
-                                 "i_cv%", "timestamp", "r_min",  "r_mean", "r_max"};
+                                 "i_cv%", "timestamp", "r_min",  "r_mean", "r_max", "ci%"};
     const char *const units[] = {
         "(B)",    "(elements)", "",     "",     "",     "(us)", "(GB/s)",
         "(GB/s)", "",           "(us)", "(us)", "(us)", "(%)",  " %Y-%m-%d %H:%M:%S",
-        "(us)",   "(us)",       "(us)"};
-    int shift = settings->rank_times ? 27 : 0;
+        "(us)",   "(us)",       "(us)", "(+/-)"};
+    int shift = (settings->rank_times ? 27 : 0) + (settings->precision_percent > 0 ? 9 : 0);
     char *text =
         settings->per_iteration
             ? text_format("#\n#%65sout-of-place (+ per-iteration)%*sin-place (+ per-iteration)\n",
@@ -105,7 +107,9 @@ static void add_cell(char **text, const struct table_settings *settings, const s
     const struct result *result = cell->result;
     if (!result) {
         text_append(text, "  %7s  %6s  %6s  %6s", "N/A", "N/A", "N/A", "N/A");
-        for (int i = 0; i < 4 * settings->per_iteration + 3 * settings->rank_times; i++)
+        for (int i = 0; i < 4 * settings->per_iteration + 3 * settings->rank_times +
+                                (settings->precision_percent > 0);
+             i++)
             text_append(text, "  %7s", "N/A");
         return;
     }
@@ -127,6 +131,8 @@ static void add_cell(char **text, const struct table_settings *settings, const s
         add_number(text, 7, result->time_mean_us);
         add_number(text, 7, result->time_max_us);
     }
+    if (settings->precision_percent > 0)
+        add_number(text, 7, 100 * result->interval);
 }
 
 char *table_row(const struct table_settings *settings, const struct row *row)

@@ -11,7 +11,8 @@ struct table_settings {
     int64_t warm_ups, iterations, batch, checks, graph_launches, unalign;
     int64_t blocking, per_iteration, skipped_iterations, parallel_init, cpu_time, timestamps;
     int64_t rank_times;
-    bool host_clock; // times single iterations, where there is no GPU
+    double precision_percent; // negative if it was not asked for
+    bool host_clock;          // times single iterations, where there is no GPU
 };
 
 // A placement that was not run has no result.

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "harness/precision.h"
 #include "results/nccl_json.h"
 #include "sweep/sweep.h"
 
@@ -17,7 +18,7 @@
 struct totals {
     struct footer *footer;
     double busbw_sum;
-    size_t cells, rows;
+    size_t cells, rows, imprecise_cells;
 };
 
 // An earlier size of this pass, at least as far back as half the present one.
@@ -92,6 +93,7 @@ static double run_row(struct sweep *sweep, struct step step, struct totals *tota
 {
     struct measurement cells[2] = {0};
     struct row row = {0};
+    struct precision precision = precision_asked(sweep->plan->options);
     sweep->rows_done++;
     progress_show(
         &sweep->progress, sweep->rows_planned ? "%s %s, row %zu of %zu" : "%s %s, row %zu",
@@ -101,7 +103,11 @@ static double run_row(struct sweep *sweep, struct step step, struct totals *tota
             continue;
         struct measurement *cell = &cells[in_place];
         step.in_place = in_place;
-        measure(sweep->session, &sweep->team, &step, cell);
+        if (precision.target > 0)
+            measure_precisely(sweep->session, &sweep->team, &step, &precision, cell);
+        else
+            measure(sweep->session, &sweep->team, &step, cell);
+        totals->imprecise_cells += cell->overall.interval > precision.target;
         network_add(&sweep->network, sweep->session, &step, cell);
         measurement_record(sweep->session, cell);
         row.cells[in_place] = (struct cell){&cell->overall, cell->issue_time_us};
@@ -193,6 +199,13 @@ struct error *sweep_series(struct sweep *sweep, const struct series *series, str
         for (step.cycle = 0; cycles == 0 || step.cycle < cycles; step.cycle++)
             TRY(run_sizes(sweep, step, &totals));
     }
+    if (totals.imprecise_cells > 0)
+        recorder_finding(sweep->session->recorder,
+                         finding_new("imprecise",
+                                     "%zu of %zu figures are not known to within %g%%; their ci%% "
+                                     "says how well they are",
+                                     totals.imprecise_cells, totals.cells,
+                                     sweep->plan->options->sweep.precision_percent));
     footer->average_busbw = totals.busbw_sum / (double)totals.cells;
     return NULL;
 }

@@ -226,3 +226,16 @@ def test_the_printed_command_repeats_a_failure_bit_for_bit(rig, mode):
     assert again.code == 7, again.text
     assert bits.search(again.text)[0] == bits.search(first.run.text)[0]
     assert rig.launch(words).code == 0
+
+
+@pytest.mark.parametrize(
+    ("placement", "fault", "buffer"), [("out", "write_input", "input"), ("in", "low_bit", "output")]
+)
+def test_a_check_that_also_fills_reports_its_fault_once(tmp_path, placement, fault, buffer):
+    flags = f"-b 1M -e 1M -n 6 --verify all --placement {placement} --results {tmp_path}/r"
+    command = f"alltoall_perf --backend mpi {flags}"
+    assert rigs.on_shim(command, 2, TEST_FAULT=f"{fault},rank=1,nth=3").code == 7
+    (found,) = [f for f in launch.records(tmp_path / "r", "finding") if f["kind"] == "wrong_data"]
+    evidence = found["evidence"]
+    assert (evidence["buffer"], evidence["iteration"], evidence["wrong"]) == (buffer, 2, 1)
+    assert (int(evidence["expected"], 16) ^ int(evidence["actual"], 16)).bit_count() == 1
