@@ -29,7 +29,7 @@ whole_size() {
 }
 
 output_size() {
-    [[ $1 == scatter ]] && echo $((64 * mib)) || whole_size "$1"
+    whole_size "${1/scatter/all_reduce}"
 }
 
 calculate() {

@@ -5,10 +5,10 @@
 
 # Successive launches get different pages, which alone is worth 5%; so the order is A, B, B, A.
 time_ratio() {
-    local ours=(reported sweep "$1" "$2" "$2" "$3")
+    local line=(reported sweep "$1" "$2" "$2" "$3")
     local first theirs
-    first=$("${ours[@]}") theirs="$(bare "$@") + $(bare "$@")"
-    calculate "($first + $("${ours[@]}")) / ($theirs)"
+    first=$("${line[@]}") theirs="$(bare "$@") + $(bare "$@")"
+    calculate "($first + $("${line[@]}")) / ($theirs)"
 }
 
 bench_timing() {

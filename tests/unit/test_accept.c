@@ -57,6 +57,9 @@ TEST(mistakes_name_the_line_and_the_cause)
     assert_refused("hosts 0", "is not a count");
     assert_refused("hosts gpu[01-", "is not a list");
     assert_refused("hosts a[0-999999999]", "more than");
+    assert_refused("loss <= 0.1", "is not a share");
+    assert_refused("stall <= 2", "with its unit");
+    assert_refused("errors >= 1", "needs '<='");
     assert_refused("gpus", "needs a value");
     assert_refused("nics 8 x fast", "is not a rate");
     assert_refused("backend gloo", "is not a back end");
@@ -116,6 +119,32 @@ TEST(thresholds_hold_in_every_result_that_matches)
     assert_judged(&facts, "all_reduce 8000 busbw >= 1", "wrong data");
     results[2].time_us = 0;
     assert_judged(&facts, "all_gather 1K time <= 5", "no valid time");
+}
+
+TEST(a_threshold_within_the_interval_is_open)
+{
+    static const struct {
+        double busbw;
+        enum outcome outcome;
+    } cases[] = {{103, OUTCOME_PASS},
+                 {101, OUTCOME_INCONCLUSIVE},
+                 {99, OUTCOME_INCONCLUSIVE},
+                 {97, OUTCOME_FAIL}};
+    struct criteria criteria;
+    assert_no_error(parse(&criteria, "all_reduce 1M busbw >= 100\nloss <= 5%\nflaps<=2"));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct result result = {"all_reduce", .size = MIB, .time_us = 1, .busbw = cases[i].busbw,
+                                .interval = 0.02};
+        struct checks checks = {0};
+        criteria_judge(
+            &criteria,
+            &(struct run_facts){.results = &result, .result_count = 1, .weighs_intervals = true},
+            &checks);
+        assert_int_equal(checks.each[0].outcome, cases[i].outcome);
+        assert_int_equal(checks_count(&checks, OUTCOME_SKIPPED), 2);
+        checks_free(&checks);
+    }
+    criteria_free(&criteria);
 }
 
 TEST(hardware_is_compared_with_what_is_expected)
@@ -216,6 +245,7 @@ int main(void)
         cmocka_unit_test(spellings_agree),
         cmocka_unit_test(mistakes_name_the_line_and_the_cause),
         cmocka_unit_test(thresholds_hold_in_every_result_that_matches),
+        cmocka_unit_test(a_threshold_within_the_interval_is_open),
         cmocka_unit_test(hardware_is_compared_with_what_is_expected),
         cmocka_unit_test(derived_criteria_pass_a_like_run_and_fail_a_slower),
         cmocka_unit_test(growth_ends_at_the_plateau_of_fast_and_slow_links),
