@@ -25,7 +25,7 @@ enum {
 // Standard errors that a week of noise does not reach, and the like as a probability.
 static const double SURE = 5.5, RARE = 1e-7;
 
-enum direction { DOWN = -1, UP = 1 };
+enum { DOWN = -1, UP = 1 }; // a direction, which is also a factor
 
 // libm's fmin and fmax are calls, and these run dozens of times for each sample.
 static double lesser(double a, double b)
@@ -205,7 +205,7 @@ static double recovery_line(const struct level *level)
 }
 
 // What the series must pass for an event.
-static double line_of(const struct level *level, enum direction direction)
+static double line_of(const struct level *level, int direction)
 {
     double line = level->held + direction * level->tolerance * level->baseline;
     return direction == UP ? lesser(line, recovery_line(level)) : line;
@@ -233,7 +233,7 @@ static double widest_margin(const struct level *level, int run)
 }
 
 // Whether the last `run` samples lie past the line, and clearly apart from those before them.
-static bool has_jumped(const struct level *level, enum direction direction, int run)
+static bool has_jumped(const struct level *level, int direction, int run)
 {
     double before = past(level, run)->smooth, noise = wary_noise(level);
     before = direction == DOWN ? lesser(before, level->held) : before;
@@ -268,7 +268,7 @@ static bool has_jumped(const struct level *level, enum direction direction, int 
 }
 
 // These two give the new level, or NAN.
-static double sudden_move(const struct level *level, enum direction direction)
+static double sudden_move(const struct level *level, int direction)
 {
     static const int runs[] = {2, 3, 4, 7, 11, 17, 27, 43};
     double line = line_of(level, direction);
@@ -281,8 +281,7 @@ static double sudden_move(const struct level *level, enum direction direction)
     return NAN;
 }
 
-static double slow_move(const struct level *level, enum direction direction, double mean,
-                        int memory)
+static double slow_move(const struct level *level, int direction, double mean, int memory)
 {
     double beyond = direction * (mean - line_of(level, direction));
     if (beyond <= 0 || level->age < SMOOTH_MEMORY)
@@ -333,7 +332,7 @@ static double explained_by_slope(const double *values, int count)
 }
 
 // How many samples ago the series stepped towards `to`; 0 if it slid there.
-static int find_step(const struct level *level, enum direction direction, double to)
+static int find_step(const struct level *level, int direction, double to)
 {
     double values[LEVEL_HISTORY] = {0}, by_step, noise = white_noise(level);
     int count = at_most(level->age, LEVEL_HISTORY);
@@ -366,7 +365,7 @@ static double restart(struct level *level, int after)
     return to;
 }
 
-static struct change report(struct level *level, enum direction direction, double to)
+static struct change report(struct level *level, int direction, double to)
 {
     double now = past(level, 0)->t;
     struct change change = {
@@ -400,7 +399,7 @@ static struct change report(struct level *level, enum direction direction, doubl
     return change;
 }
 
-static struct change look(struct level *level, enum direction direction)
+static struct change look(struct level *level, int direction)
 {
     double to = sudden_move(level, direction);
     if (isnan(to))

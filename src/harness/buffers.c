@@ -116,7 +116,8 @@ struct error *buffers_allocate(struct session *session, const size_t *needs)
     struct error *error = NULL;
     session_enter(session, "allocating the buffers");
     for (int i = 0; !error && i < session->rank_count * ROLE_COUNT; i++)
-        error = allocate_one(session, &session->ranks[i / ROLE_COUNT], i % ROLE_COUNT, needs[i]);
+        error = allocate_one(session, &session->ranks[i / ROLE_COUNT], (enum role)(i % ROLE_COUNT),
+                             needs[i]);
     return session_agree(session, error);
 }
 

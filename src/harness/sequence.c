@@ -227,10 +227,11 @@ static void share_faults(const struct sequence *sequence)
 
 double sequence_run(const struct session *session, struct cue *cues, size_t count)
 {
-    struct sequence sequence = {.session = session,
-                                .turns = NEW(struct turn, count),
-                                .count = count,
-                                .overlap = {session->backend, NEW(struct turn *, count)}};
+    struct sequence sequence = {
+        .session = session,
+        .turns = NEW(struct turn, count),
+        .count = count,
+        .overlap = {.backend = session->backend, .turns = NEW(struct turn *, count)}};
     for (size_t i = 0; i < count; i++)
         set_up(session, &sequence.turns[i], &cues[i]);
     double seconds = 0;

@@ -29,7 +29,8 @@ struct error *job_agree(const struct job *job, struct error *mine)
 {
     if (mine && mine->agreed)
         return mine;
-    enum code code = group_combine_integer(&job->world, COMBINE_MAX, mine ? mine->code : 0);
+    enum code code =
+        (enum code)group_combine_integer(&job->world, COMBINE_MAX, mine ? mine->code : 0);
     if (code == CODE_PASSED)
         return mine;
     const char *message = mine ? mine->message : NULL;

@@ -64,7 +64,7 @@ static double best_plateau(const struct run *run)
 static double run_score(const void *runs, size_t index)
 {
     const struct run *run = ((struct run *const *)runs)[index];
-    return fmin(best_plateau(run), 1e6) - 1e7 * run->status;
+    return fmin(best_plateau(run), 1e6) - 1e7 * (double)run->status;
 }
 
 // What tells apart the runs of one file.
