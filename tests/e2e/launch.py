@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from dataclasses import dataclass
@@ -20,7 +21,19 @@ MPI_ENV = {
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    # Open MPI 5's launcher
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
 }
+# MPICH. Its transports' variables would also reach UCC, so other MPIs do without them.
+if Path(shutil.which("mpirun") or "mpirun").resolve().name.endswith("hydra"):
+    MPI_ENV |= {
+        "HYDRA_IFACE": "lo",
+        "UCX_TLS": "self,sm",
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": "lo",
+        "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+    }
 
 
 @dataclass
