@@ -1,5 +1,6 @@
 # make [MPI=0|1] [MPI_HOME=] [CUDA=0|1] [CUDA_HOME=] [NCCL_HOME=] [NVCC_GENCODE=] [NAME_SUFFIX=]
-#      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [BUILDDIR=build]; see doc/building.md.
+#      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [BUILDDIR=build]
+# make install|uninstall [PREFIX=/usr/local] [DESTDIR=], make dist, make deb; see doc/building.md.
 VERSION := 0.2.0
 BUILDDIR ?= build
 CFLAGS ?= -O2 -g
@@ -17,18 +18,28 @@ all: $(PROGRAM) $(LINKS)
 clean:
 	rm -rf $(OBJ) $(BUILDDIR)/tests $(BUILDDIR)/sim $(PROGRAM) $(LINKS)
 
-ifneq ($(MAKECMDGOALS),clean)
+quote = '$(subst ','\'',$1)'
+include mk/install.mk
+
+GOALS := $(or $(MAKECMDGOALS),all)
+ifneq ($(filter-out clean dist uninstall,$(GOALS)),)
 
 # Every object depends on config.mk, which is rewritten only when a setting or a library changes.
 CONFIG := $(OBJ)/config.mk
 SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVCC_GENCODE \
             VERBS HWLOC UCC UCC_HOME SIM
-quote = '$(subst ','\'',$1)'
+# `make install` keeps the settings of the build before it, since sudo drops the environment that
+# they came from, unless its command line has one.
+GIVEN := $(filter command,$(foreach name,$(SETTINGS),$(origin $(name))))
+ifneq ($(if $(wildcard $(PROGRAM)),$(filter-out install deb,$(GOALS))$(GIVEN),unbuilt),)
+remember = $(call quote,define $1 :=) $(call quote,$(subst $$,$$$$,$($1))) endef
 $(shell mkdir -p $(OBJ) && \
         { env $(foreach name,$(SETTINGS),$(name)=$(call quote,$($(name)))) mk/configure; \
-          echo $(call quote,BUILT_WITH := $(CC) $(CFLAGS) $(CPPFLAGS) $(LDFLAGS) $(VERSION)); \
+          printf '%s\n' $(foreach name,CC CFLAGS CPPFLAGS LDFLAGS,$(call remember,$(name))); \
+          echo "BUILT_VERSION := $(VERSION)"; \
         } > $(CONFIG).new && \
         if cmp -s $(CONFIG).new $(CONFIG); then rm $(CONFIG).new; else mv $(CONFIG).new $(CONFIG); fi)
+endif
 include $(CONFIG)
 ifdef CONFIG_ERROR
 $(error $(CONFIG_ERROR))
@@ -45,6 +56,7 @@ OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 INCLUDES := -I. -Isrc -D_GNU_SOURCE -DCOLLBENCH_VERSION='"$(VERSION)"' $(FEATURES:%=-DHAVE_%) \
+            -DCOLLBENCH_PACKAGES='"$(JANSSON_PACKAGE)","$(VERBS_PACKAGE)","$(HWLOC_PACKAGE)"' \
             $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(JANSSON_CFLAGS) $(VERBS_CFLAGS) \
             $(HWLOC_CFLAGS) $(UCC_CFLAGS) $(SIMGRID_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) -std=c11 -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)

@@ -10,7 +10,7 @@ LINT_ABSENT := $(foreach file,$(filter src/%,$(LINT_ALL)), \
 LINT_C := $(filter-out $(LINT_ABSENT),$(filter %.c,$(LINT_ALL)))
 # The stand-in compiles the GPU kernels as C++, which is how clang-tidy gets to see them.
 LINT_CPP := $(if $(filter nccl,$(FEATURES)),$(filter %.cpp,$(LINT_ALL)))
-LINT_SCRIPTS := $(shell grep -rlI '^\#!.*sh$$' .ci mk scripts tests)
+LINT_SCRIPTS := $(shell grep -rlIE '^\#(!.*sh$$| shellcheck shell=)' .ci mk packaging scripts tests)
 
 .PHONY: lint lint-text
 lint: lint-text $(patsubst %,$(OBJ)/%.linted,$(LINT_C) $(LINT_CPP))

@@ -2,11 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backends/registry.h"
 #include "base/alloc.h"
 #include "collectives/collective.h"
 #include "commands/commands.h"
-#include "job/world.h"
 
 static const struct {
     const char *name;
@@ -33,19 +31,8 @@ static void print_usage(FILE *to)
           "  mpirun -np 2 collbench sweep all -b 8 -e 16M -f 4\n"
           "  mpirun -np 64 all_reduce_perf -b 8 -e 8G -f 2 -g 1\n\n"
           "`collbench COMMAND --help` lists a command's options, and `collbench --version` the\n"
-          "back ends of this build.\n",
+          "back ends of this build and their libraries.\n",
           to);
-}
-
-static void print_version(void)
-{
-    char library[128];
-    world_library(library, sizeof library);
-    printf("collbench %s\nback ends:", COLLBENCH_VERSION);
-    for (enum backend_id id = 0; id < BACKEND_COUNT; id++)
-        if (backend_built(id))
-            printf(" %s", backend_names[id]);
-    printf("\nMPI: %s\nverification: %s\n", *library ? library : "none", vf_instruction_set());
 }
 
 static enum code run(int count, char **arguments)

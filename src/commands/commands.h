@@ -15,4 +15,6 @@ enum code command_compare(char **arguments);
 // `program` is the name that we were called by, and starts with the collective's.
 enum code command_perf(char **arguments, const char *program, const char *collective);
 
+void print_version(void);
+
 #endif

@@ -18,9 +18,7 @@ static const char perf_help[] =
 
 static const char sweep_help[] =
     "USAGE: %1$s COLLECTIVE[,...]|all [OPTIONS]\n\n"
-    "Times and verifies any number of collectives in one launch: all_reduce, all_gather,\n"
-    "broadcast, reduce, reduce_scatter, alltoall, alltoallv, scatter, gather, sendrecv, "
-    "hypercube.\n\n"
+    "Times and verifies any number of collectives in one launch.\n\n"
     "Examples:\n"
     "  mpirun -np 16 %1$s all -b 8 -e 1G -f 2 --results run.jsonl\n"
     "  mpirun -np 16 %1$s all_reduce,alltoall -b 1G -e 1G --verify all\n"
@@ -59,12 +57,23 @@ static struct error *run(struct session *session, void *context)
     return sweep_run(session, &state->plan, state->program);
 }
 
+static char *help_with_collectives(void)
+{
+    char *help = text_format("%s\nCollectives:", sweep_help);
+    for (size_t i = 0; i < COLLECTIVE_COUNT; i++)
+        text_append(&help, "%s %s", i % 6 ? "" : "\n ", collectives[i]->name);
+    text_append(&help, "\n");
+    return help;
+}
+
 enum code command_sweep(char **arguments)
 {
-    const struct command command = {"sweep", COMMAND_SWEEP, sweep_help, prepare, dry_run, run};
+    char *help = help_with_collectives();
+    const struct command command = {"sweep", COMMAND_SWEEP, help, prepare, dry_run, run};
     struct state state = {0};
     enum code code = command_run(&command, arguments, "collbench sweep", &state);
     plan_free(&state.plan);
+    free(help);
     return code;
 }
 

@@ -33,6 +33,8 @@ struct region {
 struct memory {
     const char *name;
 
+    // Optional: its runtime's version, as "12.9". Needs no device.
+    void (*version)(char *text, size_t size);
     // The devices that this process sees. Fails with CODE_UNSUPPORTED, and the reason, if none.
     struct error *(*count)(int *devices);
     // Fills in `device`.

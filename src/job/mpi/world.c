@@ -53,9 +53,14 @@ void world_library(char *text, size_t size)
     char version[MPI_MAX_LIBRARY_VERSION_STRING + 8192] = "";
     int length;
     PMPI_Get_library_version(version, &length);
-    snprintf(text, size, "%.*s", (int)strcspn(version, ",\n"), version);
-    for (char *tab; (tab = strchr(text, '\t'));)
-        *tab = ' ';
+    version[strcspn(version, ",\n")] = '\0';
+    // MPICH and its descendants write "MPICH Version:      5.0.2".
+    size_t used = 0;
+    *text = '\0';
+    char *rest = version;
+    for (char *word; used < size && (word = strsep(&rest, " \t"));)
+        if (*word && strcmp(word, "Version:") != 0)
+            used += (size_t)snprintf(text + used, size - used, "%s%s", used ? " " : "", word);
 }
 
 struct group group_split(const struct group *group, int colour)

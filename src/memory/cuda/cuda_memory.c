@@ -35,6 +35,14 @@ static struct error *count_devices(int *devices)
                          CUDART_VERSION % 1000 / 10);
 }
 
+static void runtime_version(char *text, size_t size)
+{
+    int version;
+    if (cudaRuntimeGetVersion(&version) != cudaSuccess) // before CUDA 12 it needs a driver
+        version = CUDART_VERSION;
+    snprintf(text, size, "%d.%d", version / 1000, version % 1000 / 10);
+}
+
 static struct error *describe(struct device *device)
 {
     struct cudaDeviceProp properties;
@@ -247,6 +255,7 @@ static struct error *launch_graph(struct device *device)
 
 const struct memory cuda_memory = {
     .name = "cuda",
+    .version = runtime_version,
     .count = count_devices,
     .open = open_device,
     .close = close_device,
