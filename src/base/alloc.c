@@ -58,3 +58,13 @@ FILE *text_stream(char **text, size_t *length)
 {
     return present(open_memstream(text, length));
 }
+
+char *text_copy(const char *text)
+{
+    return text ? present(strdup(text)) : NULL;
+}
+
+bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}

@@ -4,6 +4,7 @@
 #define BASE_ALLOC_H
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -28,6 +29,10 @@ void *grow(void *items, size_t count, size_t size) NEVER_NULL;
 
 char *text_format(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 char *text_vformat(const char *format, va_list arguments) NEVER_NULL;
+
+// These take NULL too.
+char *text_copy(const char *text);
+bool same_text(const char *a, const char *b);
 
 // For long texts: `*text` holds what was written once the stream is closed.
 FILE *text_stream(char **text, size_t *length) NEVER_NULL;

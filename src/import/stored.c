@@ -21,12 +21,6 @@ static void note_flaw(struct stored *file, const char *flaw)
     file->flaw_line = file->reader->line_number;
 }
 
-static bool has_status(const json_t *end, const char *status)
-{
-    const char *stated = json_string_value(json_object_get(end, "status"));
-    return stated && strcmp(stated, status) == 0;
-}
-
 static void overrule(json_t *end, const char *status, enum code code)
 {
     json_object_set_new(end, "status", json_string(status));
@@ -41,9 +35,9 @@ static void close_run(struct stored *file)
         sink_finding(file->sink,
                      finding_new("damaged", "line %zu %s%s", file->flaw_line, file->flaw,
                                  file->flaws > 1 ? "; later lines have flaws too" : ""));
-    if (has_status(file->end, "pass") && file->wrong_data)
+    if (json_has_text(file->end, "status", "pass") && file->wrong_data)
         overrule(file->end, "fail", CODE_FAILED);
-    if (has_status(file->end, "pass") && (file->flaws || file->reader->error))
+    if (json_has_text(file->end, "status", "pass") && (file->flaws || file->reader->error))
         overrule(file->end, "inconclusive", CODE_INCONCLUSIVE);
     if (file->end)
         sink_record(file->sink, file->end);
@@ -81,10 +75,11 @@ static void take_run(struct stored *file, json_t *run)
 
 static void take_end(struct stored *file, json_t *end)
 {
-    if (!has_status(end, "pass") && !has_status(end, "fail") && !has_status(end, "inconclusive") &&
-        !has_status(end, "interrupted")) {
+    if (!json_has_text(end, "status", "pass") && !json_has_text(end, "status", "fail") &&
+        !json_has_text(end, "status", "inconclusive") &&
+        !json_has_text(end, "status", "interrupted")) {
         note_flaw(file, "has no known status");
-    } else if (!has_status(file->end, "fail")) {
+    } else if (!json_has_text(file->end, "status", "fail")) {
         json_decref(file->end);
         file->end = json_deep_copy(end);
     }

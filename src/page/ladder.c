@@ -7,11 +7,6 @@
 
 enum { MOST_LADDERS = 6 };
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static bool is_rung(const struct curve *curve)
 {
     return curve->group_hosts > 0 && curve->count > 0;

@@ -6,16 +6,6 @@
 
 #include "base/alloc.h"
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static char *copy_of(const char *text)
-{
-    return text ? text_format("%s", text) : NULL;
-}
-
 // Roots count as repeats, or `-r all` would give a curve for each rank.
 bool curves_are_alike(const struct curve *a, const struct curve *b)
 {
@@ -41,10 +31,10 @@ struct curve *curves_find(struct curve **curves, size_t *count, const struct cur
     if (*count == MOST_CURVES)
         return NULL;
     struct curve curve = *key;
-    curve.collective = copy_of(key->collective);
-    curve.type = copy_of(key->type);
-    curve.op = copy_of(key->op);
-    curve.group_kind = copy_of(key->group_kind);
+    curve.collective = text_copy(key->collective);
+    curve.type = text_copy(key->type);
+    curve.op = text_copy(key->op);
+    curve.group_kind = text_copy(key->group_kind);
     curve.points = NULL;
     curve.count = 0;
     *hint = *count;
@@ -156,7 +146,7 @@ char *curve_name_among(const struct curve *curves, size_t count, const struct cu
         ops |= is_kin && !same_text(other->op, curve->op);
         ranks |= other->ranks != curve->ranks;
     }
-    char *name = copy_of(curve->collective ? curve->collective : "unnamed collective");
+    char *name = text_copy(curve->collective ? curve->collective : "unnamed collective");
     if (types && curve->type)
         text_append(&name, " %s", curve->type);
     if (ops && curve->op)

@@ -28,16 +28,10 @@ int run_count(const struct run *run, const char *key)
     return count_in(run->header, key, 0);
 }
 
-static bool has_text(const json_t *object, const char *key, const char *wanted)
-{
-    const char *text = json_text_in(object, key);
-    return text && strcmp(text, wanted) == 0;
-}
-
 json_t *run_record(const struct run *run, const char *kind)
 {
     for (size_t i = 0; i < json_array_size(run->others); i++)
-        if (has_text(json_array_get(run->others, i), "record", kind))
+        if (json_has_text(json_array_get(run->others, i), "record", kind))
             return json_array_get(run->others, i);
     return NULL;
 }
@@ -53,7 +47,7 @@ bool finding_is_fault(const json_t *finding)
     if (json_is_boolean(stated))
         return json_is_true(stated);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
-        if (has_text(finding, "kind", faults[i]))
+        if (json_has_text(finding, "kind", faults[i]))
             return true;
     return false;
 }
@@ -113,7 +107,7 @@ void digest_result(struct digest *digest, const struct result *result, const jso
     if (record) {
         key.group_hosts = count_in(record, "group_hosts", 0);
         key.service_level = count_in(record, "service_level", NOBODY);
-        key.together = has_text(record, "mode", "together");
+        key.together = json_has_text(record, "mode", "together");
     }
     struct curve *curve = curves_find(&run->curves, &run->curve_count, &key, &digest->curve_hint);
     if (curve)
@@ -202,7 +196,7 @@ static void add_check(struct run *run, const json_t *check)
     const char *name = json_text_in(check, "name"), *detail = json_text_in(check, "detail");
     enum outcome outcome = OUTCOME_INCONCLUSIVE;
     for (enum outcome each = 0; each <= OUTCOME_ERROR; each++)
-        outcome = has_text(check, "outcome", outcome_names[each]) ? each : outcome;
+        outcome = json_has_text(check, "outcome", outcome_names[each]) ? each : outcome;
     if (run->checks.count < MOST_CHECKS)
         checks_add(&run->checks, name ? name : "", outcome, "%s", detail ? detail : "");
 }
@@ -246,17 +240,17 @@ static enum status judge(struct run *run, const char *first_fault)
 {
     const char *failed = first_check(run, OUTCOME_FAIL),
                *doubted = first_check(run, OUTCOME_INCONCLUSIVE);
-    bool passed = has_text(run->end, "status", "pass"),
-         doubts = has_text(run->end, "status", "inconclusive");
+    bool passed = json_has_text(run->end, "status", "pass"),
+         doubts = json_has_text(run->end, "status", "inconclusive");
     if (run->wrong || json_object_get(run->finding_counts, "wrong_data"))
         return because(run, STATUS_FAIL, "wrong data", NULL);
     if (failed)
         return because(run, STATUS_FAIL, "a check failed: ", failed);
     if (first_fault && !passed && !doubts)
         return because(run, STATUS_FAIL, first_fault, NULL);
-    if (has_text(run->end, "status", "fail"))
+    if (json_has_text(run->end, "status", "fail"))
         return because(run, STATUS_FAIL, "the run failed", NULL);
-    if (has_text(run->end, "status", "interrupted"))
+    if (json_has_text(run->end, "status", "interrupted"))
         return because(run, STATUS_INCOMPLETE, "the run was interrupted", NULL);
     if (!passed && !doubts)
         return because(run, STATUS_INCOMPLETE,

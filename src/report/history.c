@@ -73,18 +73,13 @@ static size_t bin_at(struct history *history, double t)
     return bin;
 }
 
-static const char *name_in(const json_t *object, const char *key)
-{
-    const char *text = json_text_in(object, key);
-    return text ? text : "";
-}
-
 static struct load_series *load_of(struct history *history, const json_t *window)
 {
-    const char *collective = name_in(window, "collective"), *type = name_in(window, "type");
-    const char *op = name_in(window, "op");
+    const char *collective = json_text_or(window, "collective", ""),
+               *type = json_text_or(window, "type", "");
+    const char *op = json_text_or(window, "op", "");
     size_t size = (size_t)json_integer_value(json_object_get(window, "size"));
-    bool in_place = strcmp(name_in(window, "placement"), "in") == 0;
+    bool in_place = json_has_text(window, "placement", "in");
     for (size_t i = 0; i < history->load_count; i++) {
         struct load_series *load = history->loads[i];
         if (load->size == size && load->in_place == in_place &&
@@ -129,8 +124,9 @@ static void add_counter(struct history *history, size_t bin, const char *name, c
                                                        : "change";
     double value = json_number_in(entry, key);
     struct counter_series *counter =
-        isnan(value) ? NULL
-                     : counter_named(history, name, is_gauge(key) ? key : name_in(entry, "class"));
+        isnan(value)
+            ? NULL
+            : counter_named(history, name, is_gauge(key) ? key : json_text_or(entry, "class", ""));
     if (!counter)
         return;
     counter->bins[bin] = combine(counter, counter->bins[bin], (float)value);
@@ -139,7 +135,7 @@ static void add_counter(struct history *history, size_t bin, const char *name, c
         return;
     counter->largest = value;
     free(counter->host);
-    counter->host = json_text_in(entry, "host") ? text_format("%s", name_in(entry, "host")) : NULL;
+    counter->host = text_copy(json_text_in(entry, "host"));
 }
 
 void history_add_window(struct history **started, const json_t *window)

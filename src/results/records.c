@@ -57,6 +57,17 @@ const char *json_text_in(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+const char *json_text_or(const json_t *object, const char *key, const char *otherwise)
+{
+    const char *text = json_text_in(object, key);
+    return text ? text : otherwise;
+}
+
+bool json_has_text(const json_t *object, const char *key, const char *wanted)
+{
+    return same_text(json_text_in(object, key), wanted);
+}
+
 double json_number_in(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);

@@ -84,6 +84,8 @@ json_t *json_number(double value);
 // A member of an object, which may be NULL; NULL or NaN if it is absent or of another type.
 const char *json_text_in(const json_t *object, const char *key);
 double json_number_in(const json_t *object, const char *key);
+const char *json_text_or(const json_t *object, const char *key, const char *otherwise);
+bool json_has_text(const json_t *object, const char *key, const char *wanted);
 
 // A record as a results file holds it. Free it.
 char *record_line(const json_t *record);

@@ -16,12 +16,6 @@ struct label size_label_in(const json_t *object, const char *key)
     return bytes >= 0 && bytes < 0x1p63 ? size_label((size_t)bytes) : (struct label){"-"};
 }
 
-static const char *name_in(const json_t *object, const char *key)
-{
-    const char *text = json_text_in(object, key);
-    return text ? text : "-";
-}
-
 static const char *overlap_mark(const json_t *row)
 {
     return json_is_true(json_object_get(row, "overlaps")) ? "  overlaps" : "";
@@ -32,21 +26,21 @@ char *replay_plan_text(const json_t *workload, const char *prefix)
     const json_t *groups = json_object_get(workload, "groups"),
                  *notes = json_object_get(workload, "notes"), *item;
     size_t index;
-    char *text =
-        text_format("%s%s: %s, %.0f rows, for %.0f ranks as tp %.0f, dp %.0f (ep %.0f), pp %.0f\n",
-                    prefix, name_in(workload, "file"), name_in(workload, "format"),
-                    json_number_in(workload, "rows"), json_number_in(workload, "ranks"),
-                    json_number_in(workload, "tp"), json_number_in(workload, "dp"),
-                    json_number_in(workload, "ep"), json_number_in(workload, "pp"));
+    char *text = text_format(
+        "%s%s: %s, %.0f rows, for %.0f ranks as tp %.0f, dp %.0f (ep %.0f), pp %.0f\n", prefix,
+        json_text_or(workload, "file", "-"), json_text_or(workload, "format", "-"),
+        json_number_in(workload, "rows"), json_number_in(workload, "ranks"),
+        json_number_in(workload, "tp"), json_number_in(workload, "dp"),
+        json_number_in(workload, "ep"), json_number_in(workload, "pp"));
     json_array_foreach (groups, index, item)
         text_append(&text, "%s  %s: %.0f x %.0f ranks, the first being %s\n", prefix,
-                    name_in(item, "group_kind"), json_number_in(item, "groups"),
-                    json_number_in(item, "ranks"), name_in(item, "first"));
+                    json_text_or(item, "group_kind", "-"), json_number_in(item, "groups"),
+                    json_number_in(item, "ranks"), json_text_or(item, "first", "-"));
     text_append(&text, "%sThe file's compute time of %s is %s\n", prefix,
                 time_label_in(workload, "compute_us").text,
                 json_is_true(json_object_get(workload, "computes")) ? "honoured" : "left out");
     text_append(&text, "%sMemory per rank: %s, of %s\n", prefix,
-                size_label_in(workload, "buffer_bytes").text, name_in(workload, "type"));
+                size_label_in(workload, "buffer_bytes").text, json_text_or(workload, "type", "-"));
     json_array_foreach (notes, index, item)
         text_append(&text, "%sNote: %s\n", prefix,
                     json_is_string(item) ? json_string_value(item) : "");
@@ -61,10 +55,10 @@ static void add_traffic(char **text, const json_t *traffic, const char *prefix)
                 "ranks", "calls", "bytes", "time", "bus GB/s");
     json_array_foreach (traffic, index, row) {
         double busbw = json_number_in(row, "busbw");
-        text_append(text, "  %-9s %-14s %6.0f %7.0f %11s %10s", name_in(row, "group_kind"),
-                    name_in(row, "collective"), json_number_in(row, "ranks"),
-                    json_number_in(row, "calls"), size_label_in(row, "bytes").text,
-                    time_label_in(row, "time_us").text);
+        text_append(text, "  %-9s %-14s %6.0f %7.0f %11s %10s",
+                    json_text_or(row, "group_kind", "-"), json_text_or(row, "collective", "-"),
+                    json_number_in(row, "ranks"), json_number_in(row, "calls"),
+                    size_label_in(row, "bytes").text, time_label_in(row, "time_us").text);
         text_append(text, isnan(busbw) ? "         -" : " %9.4g", busbw);
         text_append(text, "%s\n", overlap_mark(row));
     }
@@ -82,17 +76,18 @@ char *replay_outcome_text(const json_t *replay, const char *prefix)
     text_append(&text, "%sThe costliest rows, with their repeats:\n", prefix);
     json_array_foreach (rows, index, item)
         text_append(&text, "  line %-6.0f %-24s %-15s %-5s %-14s %5.0f x %-10s %10s%s\n",
-                    json_number_in(item, "line"), name_in(item, "name"), name_in(item, "phase"),
-                    name_in(item, "group_kind"), name_in(item, "collective"),
-                    json_number_in(item, "calls"), size_label_in(item, "size").text,
-                    time_label_in(item, "time_us").text, overlap_mark(item));
+                    json_number_in(item, "line"), json_text_or(item, "name", "-"),
+                    json_text_or(item, "phase", "-"), json_text_or(item, "group_kind", "-"),
+                    json_text_or(item, "collective", "-"), json_number_in(item, "calls"),
+                    size_label_in(item, "size").text, time_label_in(item, "time_us").text,
+                    overlap_mark(item));
     json_array_foreach (groups, index, item)
         if (json_number_in(item, "groups") > 1)
             text_append(&text,
                         "%sSlowest %s group: %s, against a median of %s; ranks %s (hosts %s)\n",
-                        prefix, name_in(item, "group_kind"), time_label_in(item, "time_us").text,
-                        time_label_in(item, "median_us").text, name_in(item, "ranks"),
-                        name_in(item, "hosts"));
+                        prefix, json_text_or(item, "group_kind", "-"),
+                        time_label_in(item, "time_us").text, time_label_in(item, "median_us").text,
+                        json_text_or(item, "ranks", "-"), json_text_or(item, "hosts", "-"));
     text_append(
         &text,
         "%sTime per step: %s (%s to %s in %.0f), of which exposed communication: %s (%.0f%%)\n",
