@@ -70,6 +70,23 @@ static void note_unmatched(struct comparison *comparison, const struct side *own
     }
 }
 
+static size_t timed_sizes(const struct curve *curve, size_t largest)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < curve->count; i++)
+        count += curve->points[i].size <= largest && isfinite(curve->points[i].log_time);
+    return count;
+}
+
+// accept ends a curve wherever it has levelled off.
+static size_t largest_due(const struct report *report, const struct curve *curve)
+{
+    for (size_t i = 0; i < report->count; i++)
+        if (!json_has_text(report->runs[i]->header, "command", "accept"))
+            return SIZE_MAX;
+    return curve->points[curve->count - 1].size;
+}
+
 static void match_sizes(struct comparison *comparison, const struct side *side,
                         const struct curve *base, const struct curve *new)
 {
@@ -81,6 +98,7 @@ static void match_sizes(struct comparison *comparison, const struct side *side,
         a += before->size <= after->size;
         b += after->size <= before->size;
     }
+    comparison->lacking += timed_sizes(base, largest_due(comparison->new, new)) - curve.count;
     if (curve.count < base->count || curve.count < new->count)
         add_note(comparison,
                  text_format("%s: BASE has %zu size%s and NEW %zu, and both have a time for %zu",
@@ -103,7 +121,29 @@ static bool is_simulated(const struct report *report)
     return false;
 }
 
-static void match_curves(struct comparison *comparison)
+static void merge_side(struct side *side, bool by_launch)
+{
+    for (size_t i = 0; i < side->report->count; i++) {
+        const struct run *run = side->report->runs[i];
+        curves_merge_in(&side->curves, &side->count, run->step_curves, run->step_curve_count,
+                        by_launch);
+        curves_merge_in(&side->curves, &side->count, run->curves, run->curve_count, by_launch);
+    }
+}
+
+// Whether its runs repeat each other, rather than each measuring something else.
+static bool has_several_launches(const struct report *report)
+{
+    struct side side = {.report = report};
+    merge_side(&side, true);
+    size_t curves = 0;
+    for (size_t i = 0; i < report->count; i++)
+        curves += report->runs[i]->curve_count + report->runs[i]->step_curve_count;
+    curves_free(side.curves, side.count);
+    return curves > 0 && curves >= 2 * side.count;
+}
+
+static void match_curves(struct comparison *comparison, bool by_launch)
 {
     struct side sides[] = {{.name = "BASE", .report = comparison->base},
                            {.name = "NEW", .report = comparison->new}};
@@ -112,12 +152,7 @@ static void match_curves(struct comparison *comparison)
         return;
     }
     for (struct side *side = sides; side < sides + 2; side++) {
-        struct run *const *runs = side->report->runs;
-        for (size_t i = 0; i < side->report->count; i++) {
-            curves_merge_in(&side->curves, &side->count, runs[i]->step_curves,
-                            runs[i]->step_curve_count);
-            curves_merge_in(&side->curves, &side->count, runs[i]->curves, runs[i]->curve_count);
-        }
+        merge_side(side, by_launch);
         if (side->count == 0)
             add_note(comparison, text_format("%s has no results of collectives", side->name));
     }
@@ -125,6 +160,8 @@ static void match_curves(struct comparison *comparison)
         const struct curve *new = find_like(&sides[1], &sides[0].curves[i], false);
         if (new)
             match_sizes(comparison, &sides[0], &sides[0].curves[i], new);
+        else
+            comparison->lacking += timed_sizes(&sides[0].curves[i], SIZE_MAX);
     }
     for (int i = 0; i < 2 && sides[0].count && sides[1].count; i++)
         note_unmatched(comparison, &sides[i], &sides[1 - i]);
@@ -164,22 +201,15 @@ static enum status conclude(struct comparison *comparison, size_t sizes, size_t 
     if (sizes > 0)
         text_append(headline, " (%zu better, %zu the same, %zu unsure)", counts[SHIFT_BETTER],
                     counts[SHIFT_SAME], counts[SHIFT_UNSURE]);
+    if (sizes > 0 && comparison->lacking)
+        text_append(headline, "; NEW lacks %zu that BASE has", comparison->lacking);
     enum status base = comparison->base->status, new = comparison->new->status;
     if (new != STATUS_PASS || base != STATUS_PASS)
         text_append(headline, "; %s itself did not pass", new != STATUS_PASS ? "NEW" : "BASE");
     if (counts[SHIFT_WORSE] || new == STATUS_FAIL)
         return STATUS_FAIL;
-    bool is_sure = sizes > 0 && doubts == 0 && base == STATUS_PASS;
+    bool is_sure = sizes > 0 && doubts == 0 && comparison->lacking == 0 && base == STATUS_PASS;
     return new != STATUS_PASS ? new : is_sure ? STATUS_PASS : STATUS_INCONCLUSIVE;
-}
-
-// Launches differ more than the cycles within one do.
-static bool has_several_launches(const struct report *report, const struct comparison *comparison)
-{
-    size_t curves = 0;
-    for (size_t i = 0; i < report->count; i++)
-        curves += report->runs[i]->curve_count + report->runs[i]->step_curve_count;
-    return report->count > 1 && curves >= 2 * comparison->curve_count;
 }
 
 struct comparison compare_reports(const struct report *base, const struct report *new,
@@ -188,11 +218,12 @@ struct comparison compare_reports(const struct report *base, const struct report
     struct comparison comparison = {.base = base, .new = new};
     note_status(&comparison, "BASE", base);
     note_status(&comparison, "NEW", new);
-    match_curves(&comparison);
-    list_differences(&comparison);
+    // Launches differ more than the cycles within one do, so each is then a single repeat.
     struct change_terms terms = {.tolerance = tolerance,
-                                 .several_launches = has_several_launches(base, &comparison) ||
-                                                     has_several_launches(new, &comparison)};
+                                 .several_launches =
+                                     has_several_launches(base) || has_several_launches(new)};
+    match_curves(&comparison, terms.several_launches);
+    list_differences(&comparison);
     for (size_t i = 0; i < comparison.curve_count; i++)
         terms.sizes += comparison.curves[i].count;
     size_t doubts = 0;

@@ -32,6 +32,7 @@ struct comparison {
     size_t difference_count;
     char **notes; // what could not be compared, and why
     size_t note_count;
+    size_t lacking; // sizes that only BASE has a time for
 
     size_t counts[SHIFT_WORSE + 1];
     enum status status;

@@ -118,13 +118,17 @@ void curve_add(struct curve *curve, const struct point *point)
 }
 
 void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve *curves,
-                     size_t count)
+                     size_t count, bool as_one)
 {
     size_t hint = 0;
     for (size_t i = 0; i < count; i++) {
         struct curve *sum = curves_find(sums, sum_count, &curves[i], &hint);
-        for (size_t point = 0; sum && point < curves[i].count; point++)
-            curve_add(sum, &curves[i].points[point]);
+        for (size_t k = 0; sum && k < curves[i].count; k++) {
+            struct point point = curves[i].points[k];
+            point.repeats = as_one ? 1 : point.repeats;
+            point.log_squares = as_one ? 0 : point.log_squares;
+            curve_add(sum, &point);
+        }
     }
 }
 
@@ -133,7 +137,7 @@ struct curve *curves_merge(struct run *const *runs, size_t run_count, size_t *co
     struct curve *curves = NULL;
     *count = 0;
     for (size_t i = 0; i < run_count; i++)
-        curves_merge_in(&curves, count, runs[i]->curves, runs[i]->curve_count);
+        curves_merge_in(&curves, count, runs[i]->curves, runs[i]->curve_count, false);
     return curves;
 }
 

@@ -20,8 +20,9 @@ struct point point_of(const struct result *result);
 
 // The curves of all runs, with like ones as repeats of each other.
 struct curve *curves_merge(struct run *const *runs, size_t run_count, size_t *count);
+// With `as_one`, each point counts as a single repeat.
 void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve *curves,
-                     size_t count);
+                     size_t count, bool as_one);
 // As curve_name, among any curves.
 char *curve_name_among(const struct curve *curves, size_t count, const struct curve *curve);
 

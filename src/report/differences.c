@@ -54,7 +54,8 @@ static void add_members(json_t *facts, const char *prefix, json_t *object)
 
 static void add_run(json_t *facts, const struct run *run)
 {
-    static const char *const plain[] = {"backend", "buffers", "ranks", "hosts", "launcher"};
+    static const char *const plain[] = {"command", "backend", "buffers",
+                                        "ranks",   "hosts",   "launcher"};
     static const char *const shape[] = {"file", "rows", "tp", "ep", "dp", "pp", "compute_us"};
     const json_t *header = run->header, *devices = json_object_get(header, "devices");
     const json_t *names = json_object_get(header, "host_names"),

@@ -172,6 +172,18 @@ def test_a_change_is_judged_against_the_noise(tmp_path, speed, cycles, noise, co
     assert outcome.code == code and ("WORSE" in outcome.out) == (code == 7), outcome.text
 
 
+def test_only_new_may_have_more_collectives(tmp_path):
+    both = save(tmp_path / "both", sweep() + sweep(collective="alltoall"))
+    one = save(tmp_path / "one", sweep())
+    assert (compare(both, one).code, compare(one, both).code) == (8, 0)
+
+
+def test_steady_cycles_do_not_hide_how_launches_differ(tmp_path):
+    for index, loss in enumerate([0, 0.1, 0.02, 0.12, -0.06, 0]):
+        save(tmp_path / str(index % 2) / str(index), sweep(slower(loss), 30, 0.001, index))
+    assert "WORSE" not in compare(tmp_path / "0", tmp_path / "1").out
+
+
 def test_noisy_launches_raise_no_alarm_and_differences_are_listed(tmp_path):
     for seed in range(8):
         header = {"versions": {"nccl": f"2.2{seed % 2}"}, "host_names": ["a", f"b{seed % 2}"]}
@@ -193,6 +205,8 @@ def test_noisy_launches_raise_no_alarm_and_differences_are_listed(tmp_path):
         (sweep(type="half"), {}, "pass", 8, "only NEW has all_reduce (half"),
         (sweep(), {"simulated": True}, "pass", 8, "simulated"),
         (sweep()[:5], {}, None, 8, "did not finish"),
+        (sweep()[:20], {}, "pass", 8, "NEW lacks 8 that BASE has"),
+        (sweep()[:20], {"command": "accept"}, "pass", 0, "BASE has 28 sizes and NEW 20"),
         (sweep(wrong=2), {}, "fail", 7, "wrong data"),
     ],
 )
