@@ -60,7 +60,22 @@ struct digest digest_begin(const char *path, const json_t *header, const struct 
                         .findings = json_array(),
                         .finding_counts = json_object(),
                         .others = json_array()};
-    return (struct digest){run, criteria, NEW(struct result, criteria->count), 0, NULL};
+    return (struct digest){.run = run,
+                           .criteria = criteria,
+                           .worst = NEW(struct result, criteria->count),
+                           .unnamed = NEW(bool, criteria->count)};
+}
+
+// Releases of nccl-tests round sizes down in different ways, and a log may not state its ranks.
+static bool is_about(const struct run *run, const struct criterion *criterion,
+                     const struct result *result)
+{
+    struct result named = *result;
+    named.collective = result->collective ? result->collective : criterion->collective->name;
+    size_t bytes = criterion->bytes;
+    if (named.size < bytes && bytes - named.size <= bytes / 100 && run_text(run, "source"))
+        named.size = bytes;
+    return criterion_matches(criterion, &named);
 }
 
 static void keep_worst(struct digest *digest, const struct result *result)
@@ -68,8 +83,12 @@ static void keep_worst(struct digest *digest, const struct result *result)
     for (size_t i = 0; i < digest->criteria->count; i++) {
         const struct criterion *criterion = &digest->criteria->each[i];
         struct result *worst = &digest->worst[i];
-        if (!criterion->collective || !criterion_matches(criterion, result))
+        if (!criterion->collective || !is_about(digest->run, criterion, result))
             continue;
+        if (!result->collective) {
+            digest->unnamed[i] = true;
+            continue;
+        }
         bool is_better = criterion->kind == CRITERION_TIME ? result->time_us <= worst->time_us
                                                            : result->busbw >= worst->busbw;
         uint64_t wrong = worst->wrong + result->wrong;
@@ -112,7 +131,9 @@ void digest_result(struct digest *digest, const struct result *result, const jso
     struct curve *curve = curves_find(&run->curves, &run->curve_count, &key, &digest->curve_hint);
     if (curve)
         curve_add(curve, &point);
-    keep_worst(digest, result);
+    // A threshold is for the whole job, which a rung of the ladder or a replay's group is not.
+    if (!(key.group_hosts || key.group_kind) || key.ranks == run_count(run, "ranks"))
+        keep_worst(digest, result);
 }
 
 static char *headline_of(const json_t *finding, const char *kind)
@@ -273,6 +294,7 @@ struct run *digest_finish(struct digest *digest, bool *matched)
     digest_apply_criteria(digest, matched);
     run->status = judge(run, digest->first_fault);
     free(digest->worst);
+    free(digest->unnamed);
     free(digest->first_fault);
     return run;
 }

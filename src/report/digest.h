@@ -9,6 +9,7 @@ struct digest {
     struct run *run;
     const struct criteria *criteria;
     struct result *worst; // by criterion: of those that match it; size 0 while none has
+    bool *unnamed;        // by criterion: a result of its size names no collective
     size_t curve_hint;
     char *first_fault; // its first line
 };

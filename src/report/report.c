@@ -9,8 +9,7 @@ struct reading {
     struct report *report;
     const struct report_terms *terms;
     struct digest digest;
-    bool *matched;    // by criterion
-    bool any_unnamed; // collective
+    bool *matched; // by criterion
 };
 
 static void lower_verdict(struct report *report, enum status status)
@@ -44,7 +43,6 @@ static void take_result(void *context, const struct result *result, json_t *reco
         named.collective = reading->terms->collective->name;
         result = &named;
     }
-    reading->any_unnamed |= !result->collective;
     digest_result(&reading->digest, result, record);
     if (copy)
         copy->result(copy->context, result, record);
@@ -82,12 +80,9 @@ static void note_unmatched(const struct reading *reading)
     const struct criteria *criteria = &reading->terms->criteria;
     for (size_t i = 0; i < criteria->count; i++)
         if (criteria->each[i].collective && !reading->matched[i])
-            report_add_finding(
-                reading->report, STATUS_FAIL,
-                finding_new(
-                    "below_threshold", "%s: matched no measurement%s", criteria->each[i].text,
-                    reading->any_unnamed ? "; give --collective for logs that do not name theirs"
-                                         : ""));
+            report_add_finding(reading->report, STATUS_FAIL,
+                               finding_new("below_threshold", "%s: matched no measurement",
+                                           criteria->each[i].text));
 }
 
 struct error *report_read(struct report *report, const char *const *paths, size_t path_count,

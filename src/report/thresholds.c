@@ -96,6 +96,9 @@ void digest_apply_criteria(const struct digest *digest, bool *matched)
             judge_hardware(run, criterion);
         else if (digest->worst[i].size > 0)
             criteria_judge(&(struct criteria){criterion, 1}, &facts, &run->checks);
-        matched[i] |= digest->worst[i].size > 0;
+        if (digest->unnamed[i])
+            checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
+                       "the log does not name its collective; give --collective");
+        matched[i] |= digest->worst[i].size > 0 || digest->unnamed[i];
     }
 }

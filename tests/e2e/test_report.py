@@ -103,6 +103,21 @@ def test_criteria_apply_over_all_inputs(tmp_path, line, code):
     assert outcome.code == code, outcome.text
 
 
+@pytest.mark.parametrize(
+    ("other", "code"),
+    [
+        (result(2**30 - 1024, 1e6, ranks=None), 7),
+        (result(2**30, 1e6, collective=None), 8),
+        (result(2**30, 1e6, group_hosts=2), 0),
+    ],
+)
+def test_a_threshold_sees_logs_and_not_small_groups(tmp_path, other, code):
+    (tmp_path / "c").write_text("all_reduce 1G busbw >= 99")
+    files = save(tmp_path / "a", sweep()), save(tmp_path / "b", [other], source="log", ranks=8)
+    outcome = report(*files, "--criteria", tmp_path / "c")
+    assert outcome.code == code, outcome.text
+
+
 def test_users_text_stays_text(tmp_path):
     pair = {"record": "pair", "host": HOSTILE, "peer_host": "-1", "bandwidth": 1.5}
     note = {"record": "finding", "kind": "skipped", "message": HOSTILE}
