@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -132,9 +133,14 @@ static struct error *close_output(struct task *task, struct error *error)
     const char *path = task->settings.output_path;
     if (!path)
         return error;
+    struct stat status;
+    bool is_new =
+        task->settings.format >= FORMAT_CSV && lstat(path, &status) == 0 && S_ISREG(status.st_mode);
     bool failed = ferror(task->out);
     if (fclose(task->out) != 0 || failed)
         error = error_first(error, file_write_error(path));
+    if (error && is_new) // a part would read as the whole, and block the next try
+        remove(path);
     if (!error && task->page)
         error = write_page(task);
     free(task->page);

@@ -73,17 +73,37 @@ static void put_result(void *context, const struct result *result, json_t *recor
     json_decref(made);
 }
 
+static bool is_output(const struct exporter *exporter, const char *path)
+{
+    struct stat in, out;
+    return stat(path, &in) == 0 && fstat(fileno(exporter->out), &out) == 0 && S_ISREG(in.st_mode) &&
+           in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}
+
 static void begin(void *context, const char *path, json_t *run)
 {
     struct exporter *exporter = context;
-    struct stat in, out;
-    exporter->reads_itself |= stat(path, &in) == 0 && fstat(fileno(exporter->out), &out) == 0 &&
-                              S_ISREG(in.st_mode) && in.st_dev == out.st_dev &&
-                              in.st_ino == out.st_ino;
+    exporter->reads_itself |= is_output(exporter, path);
     free(exporter->path);
     exporter->path = text_format("%s", path);
     exporter->runs++;
     put_record(exporter, "run", run);
+}
+
+// As a run without an end, or the copy would pass where its inputs do not.
+static void put_empty(void *context, const char *path, const char *reason, bool skipped)
+{
+    (void)skipped;
+    struct exporter *exporter = context;
+    exporter->reads_itself |= is_output(exporter, path);
+    json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);
+    struct finding finding = finding_new("no_results", "%s: %s", path, reason);
+    json_t *record = finding_to_json(&finding);
+    put_record(exporter, "run", run);
+    put_record(exporter, "finding", record);
+    json_decref(record);
+    finding_free(&finding);
+    json_decref(run);
 }
 
 struct sink export_start(struct exporter *exporter, FILE *out, bool as_csv)
@@ -92,6 +112,5 @@ struct sink export_start(struct exporter *exporter, FILE *out, bool as_csv)
     for (size_t i = 0; as_csv && i < COUNT_OF(columns); i++)
         fprintf(out, "%s,%s%s", i ? "" : "file,run", columns[i],
                 i + 1 < COUNT_OF(columns) ? "" : "\n");
-    return (struct sink){
-        .context = exporter, .begin = begin, .result = put_result, .record = put_record};
+    return (struct sink){exporter, begin, put_result, put_record, NULL, put_empty};
 }

@@ -42,6 +42,7 @@ static void take_result(void *context, const struct result *result, json_t *reco
         named = *result;
         named.collective = reading->terms->collective->name;
         result = &named;
+        json_object_set_new(record, "collective", json_string(named.collective));
     }
     digest_result(&reading->digest, result, record);
     if (copy)
@@ -68,11 +69,15 @@ static void finish(void *context)
 // It may be all that is left of a job that never started.
 static void note_empty(void *context, const char *path, const char *reason, bool skipped)
 {
-    struct report *report = ((struct reading *)context)->report;
-    report->skipped_files += skipped;
-    if (!skipped)
-        report_add_finding(report, STATUS_INCOMPLETE,
-                           finding_new("no_results", "%s: %s", path, reason));
+    const struct reading *reading = context;
+    const struct sink *copy = reading->terms->copy;
+    reading->report->skipped_files += skipped;
+    if (skipped)
+        return;
+    report_add_finding(reading->report, STATUS_INCOMPLETE,
+                       finding_new("no_results", "%s: %s", path, reason));
+    if (copy)
+        copy->empty(copy->context, path, reason, skipped);
 }
 
 static void note_unmatched(const struct reading *reading)

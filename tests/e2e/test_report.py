@@ -80,6 +80,8 @@ def test_nothing_to_report_is_no_pass(tmp_path):
     save(tmp_path / "good.jsonl", sweep())
     outcome = report(tmp_path)
     assert outcome.code == 8 and "slurm-1.out" in outcome.out
+    (tmp_path / ".copy").write_text(report(tmp_path, "--format", "jsonl").out)
+    assert report(tmp_path / ".copy").code == 8
     assert report(tmp_path / "absent").code == report().code == 6
 
 
@@ -140,6 +142,9 @@ def test_output_replaces_only_a_page_of_ours(tmp_path):
         assert report(path, "--output", path, "--format", kind).code in (1, 6)
     assert path.read_text() == before and report(path, "--output", "r.pdf").code == 6
     assert report(path, "--output", "/dev/full", "--format", "csv").code == 1
+    assert report(path, tmp_path / "absent", "--output", tmp_path / "r.csv").code == 6
+    assert report(path.parent, "--output", path.parent / "z.jsonl").code == 6
+    assert not (tmp_path / "r.csv").exists() and list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
