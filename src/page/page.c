@@ -47,9 +47,18 @@ static const char *reason_of(const struct run *run)
 {
     if (run->reason || run->status != STATUS_PASS)
         return run->reason;
+    if (run->slow)
+        return "The run finished, and was slower than like pairs.";
+    if (run->results > 0 && run->unverified == run->results)
+        return "The run finished. Its data was not verified.";
     return run->checks.count
                ? "The run finished, and no check failed."
                : "The run finished without a fault. It records no checks against criteria.";
+}
+
+static const char *run_tone(const struct run *run)
+{
+    return run->slow && run->status == STATUS_PASS ? "warn" : status_tone(run->status);
 }
 
 static double best_plateau(const struct run *run)
@@ -64,7 +73,8 @@ static double best_plateau(const struct run *run)
 static double run_score(const void *runs, size_t index)
 {
     const struct run *run = ((struct run *const *)runs)[index];
-    return fmin(best_plateau(run), 1e6) - 1e7 * (double)run->status;
+    return fmin(best_plateau(run), 1e6) - 1e7 * (double)run->status - 4e6 * run->slow -
+           2e6 * (run->reason != NULL);
 }
 
 // What tells apart the runs of one file.
@@ -77,7 +87,7 @@ static const char *subject_of(const struct run *run)
 static void write_run_table(FILE *out, const struct run *const *runs, size_t count)
 {
     size_t others = 0;
-    while (others < count && runs[others]->status != STATUS_PASS)
+    while (others < count && (runs[others]->reason || runs[others]->slow))
         others++;
     size_t shown = min_size(count, min_size(others + MOST_PASSES, MOST_RUNS));
     fputs("<h2>Runs</h2><p class=lead>The worst verdicts come first, and then the slowest.</p>",
@@ -86,7 +96,7 @@ static void write_run_table(FILE *out, const struct run *const *runs, size_t cou
     for (size_t i = 0; i < shown; i++) {
         const struct run *run = runs[i];
         fputs("<tr><td class=tight>", out);
-        html_badge(out, status_tone(run->status), status_names[run->status]);
+        html_badge(out, run_tone(run), run_verdict(run));
         fputs("<td>", out);
         html_known(out, "div", basename(run->path));
         if (run->reason)
@@ -108,7 +118,7 @@ static bool write_detail(FILE *out, const struct run *run)
     fputs("<article><header><p>Run in detail</p>", part);
     html_known(part, "h1", basename(run->path));
     fputs("</header>", part);
-    write_verdict(part, run->status, reason_of(run));
+    write_banner(part, run_tone(run), run_verdict(run), reason_of(run));
     write_run(part, run, NULL);
     fputs("</article>\n", part);
     fclose(part);

@@ -7,6 +7,7 @@
 
 // verdict.c
 const char *status_tone(enum status status);
+void write_banner(FILE *out, const char *tone, const char *word, const char *reason);
 void write_verdict(FILE *out, enum status status, const char *reason);
 void write_simulation_notice(FILE *out, const struct report *report, const char *side);
 void section_checks(FILE *out, const struct run *run);

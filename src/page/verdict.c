@@ -13,12 +13,17 @@ const char *status_tone(enum status status)
     return status == STATUS_PASS ? "pass" : status == STATUS_FAIL ? "fail" : "warn";
 }
 
-void write_verdict(FILE *out, enum status status, const char *reason)
+void write_banner(FILE *out, const char *tone, const char *word, const char *reason)
 {
-    fprintf(out, "<div class=\"verdict %s\"><b>%s</b>", status_tone(status), status_names[status]);
+    fprintf(out, "<div class=\"verdict %s\"><b>%s</b>", tone, word);
     if (reason)
         html_known(out, "p", reason);
     fputs("</div>\n", out);
+}
+
+void write_verdict(FILE *out, enum status status, const char *reason)
+{
+    write_banner(out, status_tone(status), status_names[status], reason);
 }
 
 void write_simulation_notice(FILE *out, const struct report *report, const char *side)

@@ -12,6 +12,11 @@ enum { HEADLINE_BYTES = 160, MOST_KINDS = 100, MOST_CHECKS = 4 * CRITERIA_MAX_CO
 
 const char *const status_names[] = {"PASS", "INCONCLUSIVE", "INCOMPLETE", "FAIL"};
 
+const char *run_verdict(const struct run *run)
+{
+    return run->slow && run->status == STATUS_PASS ? "SLOW" : status_names[run->status];
+}
+
 const char *run_text(const struct run *run, const char *key)
 {
     return json_text_in(run->header, key);
@@ -256,6 +261,16 @@ static enum status because(struct run *run, enum status status, const char *reas
     return status;
 }
 
+// What fails nothing should still not read as a plain pass.
+static enum status pass_with_notes(struct run *run)
+{
+    const char *kind;
+    json_t *count;
+    json_object_foreach (run->finding_counts, kind, count)
+        text_append(&run->reason, "%s%.40s", run->reason ? ", " : "with findings: ", kind);
+    return STATUS_PASS;
+}
+
 // A run that passed has weighed its own findings; one that broke off has not.
 static enum status judge(struct run *run, const char *first_fault)
 {
@@ -285,7 +300,7 @@ static enum status judge(struct run *run, const char *first_fault)
     if (doubted)
         return because(run, STATUS_INCONCLUSIVE, "a check is open: ", doubted);
     return doubts ? because(run, STATUS_INCONCLUSIVE, "the run was inconclusive", NULL)
-                  : STATUS_PASS;
+                  : pass_with_notes(run);
 }
 
 struct run *digest_finish(struct digest *digest, bool *matched)

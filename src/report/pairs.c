@@ -8,7 +8,7 @@
 #include "base/ranges.h"
 
 struct entry {
-    const struct run *run;
+    struct run *run;
     int fleet, ends[PART_KINDS][2];
     size_t order;
 };
@@ -110,7 +110,7 @@ static struct entry *list_entries(struct pair_study *study, struct numbering *nu
     struct entry *entries = NEW(struct entry, study->report->count);
     *count = 0;
     for (size_t i = 0; i < study->report->count; i++) {
-        const struct run *run = study->report->runs[i];
+        struct run *run = study->report->runs[i];
         if (!is_pair_run(run))
             continue;
         struct entry *entry = &entries[(*count)++];
@@ -126,7 +126,7 @@ static struct entry *list_entries(struct pair_study *study, struct numbering *nu
 static void judge_entries(const struct pair_study *study, const struct entry *entries, size_t count)
 {
     struct fleet all = {NEW(struct pairing, count), 0}, fleet = all;
-    const struct run **runs = NEW(const struct run *, count);
+    struct run **runs = NEW(struct run *, count);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || compare_pairings(&entries[i - 1], &entries[i]) != 0) {
             all.pairings[all.count].runs = &runs[i];

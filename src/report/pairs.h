@@ -18,7 +18,7 @@ struct part {
 // All like runs between the same two devices. They may share a cause, so they count as one witness.
 struct pairing {
     int ends[PART_KINDS][2];
-    const struct run **runs;
+    struct run **runs;
     size_t run_count;
     bool broken; // a run failed or did not finish
 

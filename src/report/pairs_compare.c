@@ -18,7 +18,7 @@ enum { MOST_MATRICES = 12 };
 // A curve, and how far down its sizes the comparison has come.
 struct reading {
     struct pairing *pairing;
-    const struct run *run;
+    struct run *run;
     const struct curve *curve;
     size_t left; // points
     bool judged;
@@ -144,6 +144,7 @@ static void judge_peers(const struct pair_study *study, const struct peers *peer
         double speed = speed_of(peers, i), usual = ledger.baselines[0];
         if (ledger_is_fast(&ledger, 0, speed))
             continue;
+        reading->run->slow = true;
         pairing->repeated |= pairing->slow > 0 && pairing->worst.run != reading->run;
         if (pairing->slow++ == 0 || speed / usual < pairing->worst.share)
             pairing->worst = (struct shortfall){reading->run,
@@ -252,7 +253,7 @@ void pairs_compare(const struct pair_study *study, const struct fleet *fleet)
     size_t count = 0;
     EACH_PAIRING (pairing, fleet)
         for (size_t i = 0; i < pairing->run_count; i++) {
-            const struct run *run = pairing->runs[i];
+            struct run *run = pairing->runs[i];
             for (const struct curve *curve = run->curves;
                  curve && curve < run->curves + run->curve_count; curve++)
                 if (curve->group_hosts == 0)

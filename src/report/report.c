@@ -124,10 +124,12 @@ void report_free(struct report *report)
 
 char *report_tally(const struct report *report)
 {
-    static const char *const words[] = {"passed", "inconclusive", "incomplete", "failed"};
+    static const char *const words[] = {"passed", "inconclusive", "incomplete", "failed", "slow"};
     size_t counts[COUNT_OF(words)] = {0};
-    for (size_t i = 0; i < report->count; i++)
-        counts[report->runs[i]->status]++;
+    for (size_t i = 0; i < report->count; i++) {
+        const struct run *run = report->runs[i];
+        counts[run->slow && run->status == STATUS_PASS ? COUNT_OF(words) - 1 : run->status]++;
+    }
     char *text = NULL;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (counts[i])

@@ -95,10 +95,14 @@ struct run {
     struct matrix *matrix;               // or NULL
 
     enum status status;
-    char *reason; // for a status other than a pass, in a few words
+    char *reason; // in a few words; for a pass, what it noted or NULL
+    bool slow;    // a pair run, beside like ones
 };
 
 enum { FINDINGS_KEPT = 200, OTHERS_KEPT = 1000 };
+
+// Its status's name, or "SLOW" for a slow pair run that passed by itself.
+const char *run_verdict(const struct run *run);
 
 // A text in the run record; NULL if it is unknown.
 const char *run_text(const struct run *run, const char *key);

@@ -132,7 +132,7 @@ static void write_status(FILE *out, const struct report *report, size_t index)
     say(out, "%s", run->path);
     if (is_shared)
         say(out, ", run %zu", index - first + 1);
-    say(out, ": %s%s%s\n", status_names[run->status], run->reason ? ", " : "",
+    say(out, ": %s%s%s\n", run_verdict(run), run->reason ? ", " : "",
         run->reason ? run->reason : "");
 }
 
@@ -191,21 +191,45 @@ void text_write_verdict(FILE *out, const struct report *report)
     write_ending(out, report);
 }
 
+static void write_mean(FILE *out, const struct report *report, const struct curve *curves,
+                       size_t count)
+{
+    size_t simulated = 0, unverified = 0, noted = 0;
+    say(out, "The mean of %zu runs:\n", report->count);
+    write_curves(out, curves, count);
+    for (size_t i = 0; i < report->count; i++) {
+        const struct run *run = report->runs[i];
+        simulated += json_is_true(json_object_get(run->header, "simulated"));
+        unverified += run->results > 0 && run->unverified == run->results;
+    }
+    if (simulated)
+        say(out, "  SIMULATED: %zu of them.\n", simulated);
+    if (unverified)
+        say(out, "  The data of %zu was not verified.\n", unverified);
+    say(out, "\n");
+    for (size_t i = 0; i < report->count && noted < RUNS_LISTED; i++)
+        if (report->runs[i]->status == STATUS_PASS && report->runs[i]->reason) {
+            write_status(out, report, i);
+            noted++;
+        }
+}
+
 void text_write_report(FILE *out, const struct report *report)
 {
-    if (report->count <= RUNS_DETAILED) {
+    size_t count, apart = 0;
+    struct curve *curves = curves_merge(report->runs, report->count, &count);
+    for (size_t i = 0; i < report->count; i++)
+        apart += report->runs[i]->curve_count;
+    bool are_repeats = apart > 2 * count;
+    if (report->count <= (are_repeats ? RUNS_DETAILED : RUNS_LISTED)) {
         for (size_t i = 0; i < report->count; i++)
             write_run(out, report, i);
         write_ending(out, report);
-        return;
+    } else {
+        write_mean(out, report, curves, count);
+        text_write_verdict(out, report);
     }
-    size_t count;
-    struct curve *curves = curves_merge(report->runs, report->count, &count);
-    say(out, "The mean of %zu runs:\n", report->count);
-    write_curves(out, curves, count);
     curves_free(curves, count);
-    say(out, "\n");
-    text_write_verdict(out, report);
 }
 
 static void write_change(FILE *out, const struct size_change *size)

@@ -74,6 +74,15 @@ def test_the_worst_run_sets_the_verdict(tmp_path, body, status, code, verdict):
     assert outcome.code == code and f"Verdict: {verdict}" in outcome.out, outcome.text
 
 
+@pytest.mark.parametrize("others", [0, 13])
+def test_a_pass_names_its_findings(tmp_path, others):
+    for index in range(others):
+        save(tmp_path / str(index), sweep())
+    save(tmp_path / "a", [*sweep(), {"record": "finding", "kind": "slow_group", "message": "low"}])
+    assert "PASS, with findings: slow_group" in report(tmp_path).out
+    assert "with findings: slow_group" in report(tmp_path, "--format", "html").out
+
+
 def test_nothing_to_report_is_no_pass(tmp_path):
     assert report(tmp_path).code == 8
     (tmp_path / "slurm-1.out").write_text("")
