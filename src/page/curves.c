@@ -235,13 +235,30 @@ static void add_to_bundles(struct bundles *bundles, struct strand strand, bool m
     bundles->drawn++;
 }
 
-void write_overlay(FILE *out, const struct run *const *runs, size_t count)
+static struct bundles bundle_up(const struct run *const *runs, size_t count, bool worst_first)
 {
     struct bundles bundles = {0};
-    for (size_t r = 0; r < count; r++)
-        for (size_t c = 0; c < runs[r]->curve_count && !runs[r]->history; c++)
-            if (runs[r]->curves[c].count > 0)
-                add_to_bundles(&bundles, (struct strand){runs[r], &runs[r]->curves[c]}, count > 1);
+    for (size_t r = 0; r < count; r++) {
+        const struct run *run = runs[r];
+        size_t *order = ranking(run->curves, run->curve_count, curve_score);
+        for (size_t c = 0; c < run->curve_count && !run->history; c++) {
+            const struct curve *curve = &run->curves[worst_first ? order[c] : c];
+            if (curve->count > 0)
+                add_to_bundles(&bundles, (struct strand){run, curve}, count > 1);
+        }
+        free(order);
+    }
+    return bundles;
+}
+
+void write_overlay(FILE *out, const struct run *const *runs, size_t count)
+{
+    struct bundles bundles = bundle_up(runs, count, false);
+    if (bundles.drawn < bundles.curves) {
+        for (size_t b = 0; b < bundles.count; b++)
+            free(bundles.each[b].strands);
+        bundles = bundle_up(runs, count, true);
+    }
     if (bundles.count == 0)
         return;
     fputs("<h2>Bandwidth and time by size</h2><p class=lead>A band spans the slowest and the "
@@ -251,7 +268,7 @@ void write_overlay(FILE *out, const struct run *const *runs, size_t count)
         write_bundle(out, &bundles.each[b]);
         free(bundles.each[b].strands);
     }
-    html_left_out(out, bundles.drawn, bundles.curves, "curves");
+    html_left_out(out, bundles.drawn, bundles.curves, "curves, worst first");
 }
 
 void section_curves(FILE *out, const struct run *run)

@@ -146,6 +146,44 @@ void section_inventory(FILE *out, const struct run *run)
     free(hosts);
 }
 
+void section_path(FILE *out, const struct run *run)
+{
+    const json_t *groups = json_object_get(run_record(run, "path"), "groups");
+    size_t count = json_array_size(groups);
+    if (count > 0)
+        fputs("<h2>The path taken</h2>", out);
+    for (size_t i = 0; i < min_size(count, MOST_KINDS); i++) {
+        const json_t *group = json_array_get(groups, i);
+        fputs("<dl class=\"facts whole\">", out);
+        write_member(out, "Hosts", group, "hosts");
+        write_member(out, "NICs that carried it", group, "carried");
+        write_member(out, "Idle NICs", group, "idle");
+        if (json_array_size(json_object_get(group, "unknown")) > 0)
+            write_member(out, "Without counters", group, "unknown");
+        write_bytes(out, "Sent per host", group, "sent");
+        write_bytes(out, "Received per host", group, "received");
+        fputs("</dl>\n", out);
+    }
+    html_left_out(out, MOST_KINDS, count, "groups of hosts");
+}
+
+void write_soak_facts(FILE *out, const struct run *run)
+{
+    const json_t *soak = run_record(run, "soak");
+    if (!soak)
+        return;
+    fputs("<dl class=key>", out);
+    write_member(out, "Operations verified", soak, "verified_ops");
+    write_member(out, "Stalls", soak, "stalls");
+    double longest = json_number_in(soak, "longest_stall");
+    if (longest > 0)
+        html_fact(out, "Longest stall", quantity(UNIT_MICROSECONDS, 1e6 * longest).text);
+    write_member(out, "Lasting loss (%)", soak, "lasting_loss_percent");
+    write_member(out, "Link errors", soak, "link_errors");
+    write_member(out, "Flaps", soak, "flaps");
+    fputs("</dl>\n", out);
+}
+
 void write_command(FILE *out, const struct run *run)
 {
     const json_t *arguments = json_object_get(run->header, "arguments");

@@ -30,9 +30,9 @@ static void section_results(FILE *out, const struct run *run)
 }
 
 // What follows a run's verdict, checks and findings.
-static void (*const sections[])(FILE *, const struct run *) = {section_results,   section_ladder,
-                                                               section_timeline,  section_heat_map,
-                                                               section_inventory, section_setup};
+static void (*const sections[])(FILE *, const struct run *) = {
+    section_results, section_ladder,    section_timeline, section_heat_map,
+    section_path,    section_inventory, section_setup};
 
 static void write_run(FILE *out, const struct run *run, const json_t *shared_findings)
 {

@@ -35,6 +35,8 @@ void section_timeline(FILE *out, const struct run *run);
 
 // facts.c
 void write_key_facts(FILE *out, const struct run *run);
+void write_soak_facts(FILE *out, const struct run *run);
+void section_path(FILE *out, const struct run *run);
 void write_command(FILE *out, const struct run *run);
 void section_inventory(FILE *out, const struct run *run);
 void section_setup(FILE *out, const struct run *run);

@@ -282,6 +282,7 @@ void section_timeline(FILE *out, const struct run *run)
     size_t *counters = ranking(history, history->counter_count, counter_score);
 
     fputs("<h2>Soak</h2>", out);
+    write_soak_facts(out, run);
     html_element(out, "p class=lead",
                  "%s in steps of %s, each of which keeps its extremes. The time axis is %s. "
                  "A gap is a pause, as for a diagnosis.",

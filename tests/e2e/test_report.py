@@ -83,6 +83,13 @@ def test_a_pass_names_its_findings(tmp_path, others):
     assert "with findings: slow_group" in report(tmp_path, "--format", "html").out
 
 
+def test_the_page_has_the_path_and_draws_the_worst_curves(tmp_path):
+    path = {"record": "path", "groups": [{"hosts": "a", "carried": ["mlx5_7"], "idle": []}]}
+    curves = [result(2**20, ranks, ranks=ranks) for ranks in range(2, 20)]
+    page = report(save(tmp_path / "a", [*curves, path]), "--format", "html").out
+    assert "mlx5_7" in page and "19 ranks: time" in page and " 2 ranks: time" not in page
+
+
 def test_nothing_to_report_is_no_pass(tmp_path):
     assert report(tmp_path).code == 8
     (tmp_path / "slurm-1.out").write_text("")
