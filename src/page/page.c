@@ -101,7 +101,7 @@ static void write_run_table(FILE *out, const struct run *const *runs, size_t cou
         html_known(out, "div", basename(run->path));
         if (run->reason)
             html_known(out, "div class=note", run->reason);
-        html_known(out, "td", subject_of(run));
+        html_known(out, "td class=tight", subject_of(run));
         html_taken(out, "td", run_host_ranges(run, 3));
         html_quantity(out, UNIT_COUNT, json_number_in(run->header, "ranks"));
         html_quantity(out, UNIT_GBPS, best_plateau(run));
