@@ -24,6 +24,16 @@ void report_add_finding(struct report *report, enum status status, struct findin
     lower_verdict(report, status);
 }
 
+// Runs in a row mostly have the same devices, whose list is most of a run's memory.
+static void share_members(json_t *header, const json_t *earlier)
+{
+    for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
+        json_t *known = json_object_get(earlier, json_object_iter_key(at));
+        if (json_equal(known, json_object_iter_value(at)))
+            json_object_iter_set(header, at, known);
+    }
+}
+
 static void begin(void *context, const char *path, json_t *run)
 {
     struct reading *reading = context;
@@ -62,8 +72,11 @@ static void finish(void *context)
 {
     struct reading *reading = context;
     struct run *run = digest_finish(&reading->digest, reading->matched);
-    APPEND(reading->report->runs, reading->report->count, run);
-    lower_verdict(reading->report, run->status);
+    struct report *report = reading->report;
+    if (report->count > 0)
+        share_members(run->header, report->runs[report->count - 1]->header);
+    APPEND(report->runs, report->count, run);
+    lower_verdict(report, run->status);
 }
 
 // It may be all that is left of a job that never started.
