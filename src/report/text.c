@@ -56,12 +56,11 @@ static void write_curves(FILE *out, const struct curve *curves, size_t count)
 
 static void write_lines(FILE *out, const char *head, const char *text)
 {
-    for (const char *line = text ? text : ""; line == text || *line;) {
+    const char *line = text ? text : "";
+    for (bool first = true; first || *line; first = false) {
         int length = (int)strcspn(line, "\n");
-        say(out, "  %s%s%.*s\n", line == text ? head : "  ", line == text ? ": " : "", length,
-            line);
+        say(out, "  %s%s%.*s\n", first ? head : "  ", first ? ": " : "", length, line);
         line += length + (line[length] == '\n');
-        text = NULL;
     }
 }
 
