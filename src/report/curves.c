@@ -127,6 +127,7 @@ void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve 
             struct point point = curves[i].points[k];
             point.repeats = as_one ? 1 : point.repeats;
             point.log_squares = as_one ? 0 : point.log_squares;
+            point.interval = as_one ? NAN : point.interval;
             curve_add(sum, &point);
         }
     }
