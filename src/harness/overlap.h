@@ -23,6 +23,8 @@ struct overlap {
 
 // Hands the call to its endpoint.
 struct error *turn_prepare(struct turn *turn);
+// Adds the cue's origin to an error, if there is one.
+struct error *turn_error(const struct turn *turn, struct error *error);
 
 struct error *overlap_add(struct overlap *overlap, struct turn *turn);
 // Lets the library make progress, and starts the next call once one has ended.

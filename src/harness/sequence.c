@@ -1,7 +1,7 @@
 #include "harness/sequence.h"
 
+#include <limits.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -20,6 +20,7 @@ struct sequence {
     struct turn *turns;
     size_t count;
     struct overlap overlap;
+    double began;
     double backlog; // the seconds that overlapping calls may hold up anything after them
 };
 
@@ -40,9 +41,19 @@ void cue_needs(const struct collective *collective, const struct shape *shape, b
             ~(SLOT_ALIGNMENT - 1);
 }
 
-bool backend_can_overlap(const struct backend *backend)
+enum overlap_reach overlap_reach_of(const struct backend *backend)
 {
-    return backend->poll || backend->start;
+    return backend->poll ? OVERLAPS_ALL : backend->start ? OVERLAPS_PLAIN : OVERLAPS_NONE;
+}
+
+// `start` runs the others whole. Ranks start a queued call at different points between their
+// blocking calls, so that would deadlock.
+bool call_can_overlap(enum overlap_reach reach, const struct collective *collective,
+                      const struct shape *shape)
+{
+    size_t elements = shape_size(collective, shape) / shape->element;
+    bool is_plain = !collective->rooted && (!collective->reduces || elements <= INT_MAX);
+    return reach == OVERLAPS_ALL || (reach == OVERLAPS_PLAIN && is_plain);
 }
 
 static bool is_own_call(const struct cue *cue)
@@ -55,7 +66,7 @@ static void set_up(const struct session *session, struct turn *turn, struct cue 
     const struct step *step = &cue->step;
     struct share *share = &turn->share;
     turn->cue = cue;
-    cue->seconds = 0;
+    cue->began = cue->seconds = 0;
     if (!is_own_call(cue))
         return;
     struct arrangement arrangement = arrangement_for(session, step->collective);
@@ -111,13 +122,23 @@ static struct error *compute(struct sequence *sequence, double seconds)
 static struct error *call_and_wait(struct sequence *sequence, struct turn *turn)
 {
     const struct backend *backend = sequence->session->backend;
-    TRY(overlap_advance(&sequence->overlap));
     TRY(turn_prepare(turn));
     double start = clock_now();
+    turn->cue->began = start - sequence->began;
     TRY(backend->launch(&turn->worker.lane, 0));
     TRY(lane_wait(backend, &turn->worker.lane));
     turn->cue->seconds = clock_now() - start;
     return NULL;
+}
+
+// Any call of a first part may be the one that connects. Those that overlap add up their
+// allowances, so only the first of them has time for that.
+static double claim_allowance(const struct turn *turn)
+{
+    struct team *team = turn->cue->team;
+    double setup = team->pace.connected ? 0 : setup_limit(team->group.size);
+    team->pace.connected |= turn->cue->overlaps;
+    return setup + pace_allowance(&team->pace, turn->worker.size);
 }
 
 static struct error *play(struct sequence *sequence, struct turn *turn)
@@ -126,33 +147,43 @@ static struct error *play(struct sequence *sequence, struct turn *turn)
     struct cue *cue = turn->cue;
     enter(sequence, cue->step.origin, cue);
     TRY(compute(sequence, cue->compute_seconds));
-    double allowance = 0;
-    if (is_own_call(cue))
-        allowance = pace_allowance(&cue->team->pace, turn->worker.size) +
-                    (cue->team->pace.connected ? 0 : setup_limit(cue->team->group.size));
+    double allowance = is_own_call(cue) ? claim_allowance(turn) : 0;
     pulse_move(session->pulse, ACTIVITY_CALLING, allowance);
     if (!is_own_call(cue))
         return NULL;
-    if (!cue->overlaps)
-        return call_and_wait(sequence, turn);
-    sequence->backlog += allowance;
-    return overlap_add(&sequence->overlap, turn);
+    if (cue->overlaps) {
+        sequence->backlog += allowance;
+        return overlap_add(&sequence->overlap, turn);
+    }
+    TRY(overlap_advance(&sequence->overlap));
+    return turn_error(turn, call_and_wait(sequence, turn));
+}
+
+// A queue does not tell which of its calls it is at, so only without one does a hang name the row.
+static struct error *drain(struct sequence *sequence)
+{
+    const struct session *session = sequence->session;
+    struct overlap *overlap = &sequence->overlap;
+    for (size_t i = 0; i < overlap->count; i++) {
+        const struct cue *cue = session->backend->poll ? NULL : overlap->turns[i]->cue;
+        enter(sequence, cue ? cue->step.origin : "waiting for the calls that overlap", cue);
+        pulse_move(session->pulse, ACTIVITY_DRAINING, 0);
+        for (bool is_first = true; overlap->ended <= i; is_first = false) {
+            if (!is_first)
+                machine_wait_until(next_poll(sequence));
+            TRY(overlap_advance(overlap));
+        }
+    }
+    return NULL;
 }
 
 static struct error *play_all(struct sequence *sequence, double *seconds)
 {
-    const struct session *session = sequence->session;
-    double start = clock_now();
+    sequence->began = clock_now();
     for (size_t i = 0; i < sequence->count; i++)
-        TRY(error_context(play(sequence, &sequence->turns[i]), "%s",
-                          sequence->turns[i].cue->step.origin));
-    enter(sequence, "waiting for the calls that overlap", NULL);
-    pulse_move(session->pulse, ACTIVITY_DRAINING, 0);
-    for (; overlap_is_busy(&sequence->overlap); machine_wait_until(next_poll(sequence))) {
-        TRY(overlap_advance(&sequence->overlap));
-        pulse_count(session->pulse, sequence->overlap.ended);
-    }
-    *seconds = clock_now() - start;
+        TRY(play(sequence, &sequence->turns[i]));
+    TRY(drain(sequence));
+    *seconds = clock_now() - sequence->began;
     return overlap_read_times(&sequence->overlap);
 }
 

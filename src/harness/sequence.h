@@ -13,11 +13,12 @@ struct cue {
 
     struct step step;   // without a collective, there is no call; `idle` if it is others'
     struct shape shape; // in place of the step's bytes
-    struct team *team;  // for calls that overlap, one that has no others
+    struct team *team;  // for calls that overlap, one that has no others; no rank sits those out
     bool overlaps;
     size_t offsets[ROLE_COUNT];
 
     // What came of it.
+    double began;   // of a call that blocks: seconds after the processes met
     double seconds; // in this process
     uint64_t wrong; // elements, over all ranks
 };
@@ -26,8 +27,11 @@ struct cue {
 void cue_needs(const struct collective *collective, const struct shape *shape, bool symmetric,
                size_t needs[ROLE_COUNT]);
 
-// Otherwise such calls block like any other.
-bool backend_can_overlap(const struct backend *backend);
+// Which calls a back end can run beside others. The rest must block like any other.
+enum overlap_reach { OVERLAPS_NONE, OVERLAPS_PLAIN, OVERLAPS_ALL };
+enum overlap_reach overlap_reach_of(const struct backend *backend);
+bool call_can_overlap(enum overlap_reach reach, const struct collective *collective,
+                      const struct shape *shape);
 
 // All processes call it with the same cues, and have one rank each. Returns this process's seconds.
 // Wrong data is reported as it is found.

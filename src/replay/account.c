@@ -21,26 +21,39 @@ void account_free(struct account *account)
     free(account->wrong);
 }
 
+// What the members of a group keep the greatest of.
+struct extremes {
+    double minus_seconds, seconds, began, ended;
+};
+
 // The member that comes last waits for nobody, so the least time is the call's own, free of what
-// held up the others before it. Only where a sender can leave early does the greatest count.
+// held up the others before it. Where a sender can leave early, it runs from the last start to the
+// last end. Those are by clocks that agree only roughly, but it never exceeds a member's own time.
+static double call_seconds(const struct cue *cue, const struct extremes *most)
+{
+    if (!cue->step.collective->rooted && cue->step.collective != &pairs)
+        return -most->minus_seconds;
+    return cue->overlaps ? most->seconds : most->ended - most->began;
+}
+
 static void add_group_times(struct account *account, const struct troupe *troupe,
-                            const struct team *team, double *times)
+                            const struct team *team, struct extremes *times)
 {
     size_t count = 0, actions = account->score->workload->count;
     for (const struct cue *cue = troupe->cues; cue < troupe->cues + actions; cue++)
-        if (cue->team == team) {
-            bool is_one_way = cue->step.collective->rooted || cue->step.collective == &pairs;
-            times[count++] = is_one_way ? -cue->seconds : cue->seconds;
-        }
-    group_combine(&team->group, COMBINE_MIN, times, count);
+        if (cue->team == team)
+            times[count++] = (struct extremes){-cue->seconds, cue->seconds, cue->began,
+                                               cue->began + cue->seconds};
+    group_combine(&team->group, COMBINE_MAX, (double *)times,
+                  count * sizeof *times / sizeof(double));
     for (size_t i = 0, next = 0; i < actions; i++)
         if (troupe->cues[i].team == team)
-            account->seconds[i] += fabs(times[next++]);
+            account->seconds[i] += call_seconds(&troupe->cues[i], &times[next++]);
 }
 
 void account_add_step(struct account *account, const struct troupe *troupe, double seconds)
 {
-    double *times = NEW(double, account->score->workload->count);
+    struct extremes *times = NEW(struct extremes, account->score->workload->count);
     session_enter(troupe->session, "collecting the results");
     for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
         if (troupe->has_team[i / 2][i % 2])
@@ -49,25 +62,56 @@ void account_add_step(struct account *account, const struct troupe *troupe, doub
     free(times);
 }
 
-// `all` has a time for each rank and kind.
-static struct ranking rank_groups(const struct grid *grid, enum group_kind kind, const double *all)
+// `all` has a time for each rank and kind. `stage` may be EVERY_STAGE.
+static struct ranking rank_groups(const struct grid *grid, enum group_kind kind, int stage,
+                                  const double *all)
 {
-    size_t count = 0;
     double *groups = NEW(double, grid_group_count(grid, kind));
     struct ranking ranking = {.slowest = NOBODY};
     for (int rank = 0, next = 0; rank < grid->ranks; rank++) {
         double seconds = all[(size_t)rank * GROUP_KIND_COUNT + kind];
         if (grid_group_of(grid, kind, rank) != next)
             continue;
-        if (seconds > ranking.slowest_seconds)
-            ranking = (struct ranking){next, seconds, 0};
-        if (seconds > 0)
-            groups[count++] = seconds;
-        next++;
+        int group = next++;
+        if (seconds <= 0 || (stage != EVERY_STAGE && stage != grid_stage_of(grid, rank)))
+            continue;
+        groups[ranking.groups++] = seconds;
+        if (seconds > ranking.slowest_seconds) {
+            ranking.slowest = group;
+            ranking.slowest_seconds = seconds;
+        }
     }
-    ranking.median_seconds = quantile(groups, count, 0.499);
+    ranking.median_seconds = quantile(groups, (size_t)ranking.groups, 0.499);
     free(groups);
     return ranking;
+}
+
+static bool differs_by_stage(const struct workload *workload, enum group_kind kind)
+{
+    for (const struct action *action = workload->actions;
+         action < workload->actions + workload->count; action++)
+        if (action->collective && action->group == kind && action->stage != EVERY_STAGE)
+            return kind != GROUP_PP;
+    return false;
+}
+
+static double lag_of(const struct ranking *ranking)
+{
+    return ranking->slowest == NOBODY ? 0 : ranking->slowest_seconds / ranking->median_seconds;
+}
+
+// A stage with more to do is not slow, so its groups are compared only with each other.
+static struct ranking rank_kind(const struct workload *workload, enum group_kind kind,
+                                const double *all)
+{
+    if (!differs_by_stage(workload, kind))
+        return rank_groups(&workload->grid, kind, EVERY_STAGE, all);
+    struct ranking worst = {.slowest = NOBODY};
+    for (int stage = 0; stage < workload->grid.pp; stage++) {
+        struct ranking ranking = rank_groups(&workload->grid, kind, stage, all);
+        worst = lag_of(&ranking) > lag_of(&worst) ? ranking : worst;
+    }
+    return worst;
 }
 
 void account_close(struct account *account, const struct troupe *troupe)
@@ -83,7 +127,7 @@ void account_close(struct account *account, const struct troupe *troupe)
     group_combine(world, COMBINE_MAX, account->seconds, workload->count);
     double *all = group_gather(world, own, sizeof own);
     for (enum group_kind kind = 0; all && kind < GROUP_KIND_COUNT; kind++)
-        account->rankings[kind] = rank_groups(&workload->grid, kind, all);
+        account->rankings[kind] = rank_kind(workload, kind, all);
     free(all);
 }
 

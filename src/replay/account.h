@@ -4,9 +4,10 @@
 
 #include "replay/troupe.h"
 
-// The groups of one kind, by the time of all their calls.
+// The groups of one kind that make the same calls, by the time of all of those.
 struct ranking {
     int slowest; // or NOBODY if there are no calls
+    int groups;  // that it was compared with, itself included
     double slowest_seconds, median_seconds;
 };
 

@@ -33,24 +33,44 @@ static struct error *parse(struct workload *workload, char *text, const struct o
     return workload_parse(workload, text, options->operands.words[0], &terms);
 }
 
+static void print_memory_range(const struct score *score)
+{
+    if (score->library_bytes)
+        say(stdout, "# The library may take %s more for its own copies\n",
+            size_label(score->library_bytes).text);
+    if (score->least_bytes < score->buffer_bytes[ROLE_SEND] + score->buffer_bytes[ROLE_RECV])
+        say(stdout,
+            "# With less memory the buffers shrink, down to %s, and fewer calls may overlap\n",
+            size_label(score->least_bytes).text);
+}
+
 static struct error *print_dry_run(const struct workload *workload, const struct options *options)
 {
-    bool on_gpus = options->backend == OPTION_UNSET || options->backend == BACKEND_NCCL;
-    int64_t type = options->replay.type == OPTION_UNSET ? (on_gpus ? VF_BFLOAT16 : VF_FLOAT)
+    bool on_nccl = options->backend == OPTION_UNSET || options->backend == BACKEND_NCCL;
+    bool on_gpus = on_nccl || options->buffers == MEMORY_CUDA;
+    enum overlap_reach reach = on_nccl                             ? OVERLAPS_ALL
+                               : options->backend == BACKEND_VERBS ? OVERLAPS_NONE
+                                                                   : OVERLAPS_PLAIN;
+    int64_t type = options->replay.type == OPTION_UNSET ? (on_nccl ? VF_BFLOAT16 : VF_FLOAT)
                                                         : options->replay.type;
-    struct score score = score_new(workload, (enum vf_type)type, options->backend != BACKEND_VERBS);
+    struct score score = score_new(workload, (enum vf_type)type, reach);
     struct score_limits limits = {.budget = SIZE_MAX,
                                   .room = SIZE_MAX,
-                                  .preferred =
-                                      on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES};
+                                  .preferred = on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES,
+                                  .size_scale = options->replay.size_scale,
+                                  .in_host_memory = !on_gpus,
+                                  .symmetric =
+                                      on_nccl && options->registration == REGISTER_WINDOWS};
     struct error *error = score_cut(&score, &limits, options->operands.words[0]);
     if (!error && dry_run_begin(workload->grid.ranks)) {
         struct account account = account_new(&score);
         json_t *plan = review_plan(&score, options->operands.words[0], !options->replay.no_compute);
         json_t *outcome = review_outcome(&account, NULL);
-        char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(outcome, "# ")};
-        say(stdout, "%s# With less memory, down to %s, fewer calls can overlap\n#\n%s", texts[0],
-            size_label(score.least_bytes).text, texts[1]);
+        char *texts[] = {without_controls(replay_plan_text(plan, "# ")),
+                         replay_outcome_text(outcome, "# ")};
+        say(stdout, "%s", texts[0]);
+        print_memory_range(&score);
+        say(stdout, "#\n%s", texts[1]);
         free(texts[0]);
         free(texts[1]);
         json_decref(outcome);
@@ -106,7 +126,7 @@ static struct error *make_score(struct score *score, const struct workload *work
     bool on_host = session->memory == &host_memory;
     enum vf_type type = session->backend_id == BACKEND_NCCL ? VF_BFLOAT16 : VF_FLOAT;
     type = options->replay.type == OPTION_UNSET ? type : (enum vf_type)options->replay.type;
-    *score = score_new(workload, type, backend_can_overlap(session->backend));
+    *score = score_new(workload, type, overlap_reach_of(session->backend));
     const struct action *lacking = find_lack(workload, session, type, &reason);
     size_t budget = 0;
     TRY(session_agree(session, lacking ? fail(CODE_UNSUPPORTED, "%s:%d: cannot run %s of %s: %s",
@@ -117,6 +137,7 @@ static struct error *make_score(struct score *score, const struct workload *work
     struct score_limits limits = {.budget = budget,
                                   .room = (size_t)(OVERLAP_SHARE * (double)budget),
                                   .preferred = on_host ? PREFERRED_HOST_BYTES : PREFERRED_GPU_BYTES,
+                                  .size_scale = options->replay.size_scale,
                                   .in_host_memory = on_host,
                                   .symmetric = session->settings.registration == REGISTER_WINDOWS};
     return error_agreed(score_cut(score, &limits, path));

@@ -65,8 +65,8 @@ static json_t *notes_to_json(const struct score *score)
                                            score->rounded, plural(score->rounded)));
     if (blocked)
         json_array_append_new(
-            notes, json_sprintf("this back end cannot overlap calls, so %zu block%s instead",
-                                blocked, blocked == 1 ? "s" : ""));
+            notes, json_sprintf("%zu call%s cannot overlap on this back end, and will block",
+                                blocked, plural(blocked)));
     if (score->cut_overlaps)
         json_array_append_new(
             notes,
@@ -185,7 +185,7 @@ static json_t *slowest_to_json(const struct account *account, const struct job *
         json_array_append_new(list, json_pack("{ss si si so so so so}",
             "group_kind", group_kind_names[kind],
             "group", ranking->slowest,
-            "groups", grid_group_count(grid, kind),
+            "groups", ranking->groups,
             "ranks", taken_text(number_ranges(ranks, count, RANGES_LISTED)),
             "hosts", taken_text(host_ranges(hosts, count, 0)),
             "time_us", json_number(1e6 * ranking->slowest_seconds),

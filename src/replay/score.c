@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "harness/sequence.h"
 
 // Each call of a part holds a layout, which grows with its group.
 enum { MOST_PART_BLOCKS = 1 << 20 };
@@ -24,7 +23,7 @@ static struct shape shape_of(const struct action *action, const struct grid *gri
                           .count = (action->bytes + unit - 1) / unit};
 }
 
-struct score score_new(const struct workload *workload, enum vf_type type, bool can_overlap)
+struct score score_new(const struct workload *workload, enum vf_type type, enum overlap_reach reach)
 {
     struct score score = {
         .workload = workload, .type = type, .entries = NEW(struct entry, workload->count)};
@@ -35,7 +34,8 @@ struct score score_new(const struct workload *workload, enum vf_type type, bool 
             continue;
         entry->shape = shape_of(action, &workload->grid, type);
         entry->size = shape_size(action->collective, &entry->shape);
-        entry->overlaps = action->overlaps && can_overlap;
+        entry->overlaps =
+            action->overlaps && call_can_overlap(reach, action->collective, &entry->shape);
         score.rounded += entry->size != action->bytes;
     }
     return score;
@@ -60,35 +60,43 @@ static void needs_of(const struct score *score, size_t index, bool symmetric,
         cue_needs(collective, &score->entries[index].shape, symmetric, needs);
 }
 
+// Rounded down to one digit, with a tenth to spare.
+static double fitting_scale(const struct score_limits *limits, size_t needed)
+{
+    double scale = limits->size_scale * 0.9 * (double)max_size(limits->budget, 1) / (double)needed;
+    double digit = pow(10, floor(log10(scale)));
+    return floor(scale / digit) * digit;
+}
+
 // Starts the buffers at what single calls need, and leaves in `*room` what they may grow to.
 static struct error *fit_single_calls(struct score *score, const struct score_limits *limits,
                                       const char *path, size_t *room)
 {
-    size_t scratch = 0, largest = 0, needs[ROLE_COUNT];
+    size_t copies[2] = {0}, largest = 0, needs[ROLE_COUNT];
     for (size_t i = 0; i < score->workload->count; i++) {
         const struct collective *collective = score->workload->actions[i].collective;
         needs_of(score, i, limits->symmetric, needs);
         for (enum role role = 0; role < ROLE_COUNT; role++)
             score->buffer_bytes[role] = max_size(score->buffer_bytes[role], needs[role]);
+        // A call that overlaps and one that blocks can be under way together.
+        size_t *most = &copies[score->entries[i].overlaps];
         if (collective && limits->in_host_memory)
-            scratch = max_size(scratch, host_library_bytes(collective, score->entries[i].size));
+            *most = max_size(*most, host_library_bytes(collective, score->entries[i].size));
         largest = score->entries[i].size > score->entries[largest].size ? i : largest;
     }
-    size_t total = add_sizes(both(score->buffer_bytes), scratch);
+    score->library_bytes = add_sizes(copies[0], copies[1]);
     score->least_bytes = both(score->buffer_bytes);
-    *room = min_size(limits->room, limits->budget - min_size(scratch, limits->budget));
+    size_t total = add_sizes(score->least_bytes, score->library_bytes);
+    *room = min_size(limits->room, limits->budget - min_size(score->library_bytes, limits->budget));
     if (total <= limits->budget)
         return NULL;
     const struct action *action = &score->workload->actions[largest];
-    double share = 0.9 * (double)limits->budget / (double)total,
-           digit = pow(10, floor(log10(share)));
     return fail(CODE_USAGE,
                 "%s:%d: %s of %s needs %s of memory on each rank, and there is %s. Shrink the "
-                "messages to %g "
-                "of their present size with --size-scale, or run fewer ranks on a host",
+                "messages with --size-scale %g, or run fewer ranks on a host",
                 path, action->line, action_collective(action),
                 size_label(score->entries[largest].size).text, size_label(total).text,
-                size_label(limits->budget).text, floor(share / digit) * digit);
+                size_label(limits->budget).text, fitting_scale(limits, total));
 }
 
 static bool fits(const struct score *score, const size_t *used, const size_t *needs, size_t room)
@@ -108,8 +116,10 @@ struct error *score_cut(struct score *score, const struct score_limits *limits, 
     for (size_t i = 0; i < count; i++) {
         struct entry *entry = &score->entries[i];
         needs_of(score, i, limits->symmetric, needs);
-        // The calls that overlap get all the room, from the first of them on.
-        bool is_first_overlap = entry->overlaps && !overlapping && both(used) > room / 8;
+        // The calls that overlap get all the room, from the first of them on. So do stages with
+        // calls of their own, which the end of a part would make wait for each other.
+        bool overlaps = entry->overlaps || score->workload->actions[i].stage != EVERY_STAGE;
+        bool is_first_overlap = overlaps && !overlapping && both(used) > room / 8;
         bool has_room =
             fits(score, used, needs, overlapping ? room : min_size(room, limits->preferred));
         blocks += (size_t)entry->shape.ranks;
@@ -120,7 +130,7 @@ struct error *score_cut(struct score *score, const struct score_limits *limits, 
             used[ROLE_SEND] = used[ROLE_RECV] = blocks = 0;
             overlapping = false;
         }
-        overlapping |= entry->overlaps;
+        overlapping |= overlaps;
         for (enum role role = 0; role < ROLE_COUNT; role++) {
             entry->offsets[role] = used[role];
             used[role] += needs[role];

@@ -3,7 +3,7 @@
 #ifndef REPLAY_SCORE_H
 #define REPLAY_SCORE_H
 
-#include "harness/buffers.h"
+#include "harness/sequence.h"
 #include "workload/workload.h"
 
 // What becomes of an action.
@@ -21,18 +21,21 @@ struct score {
     size_t rounded;        // calls whose size had to grow
 
     size_t buffer_bytes[ROLE_COUNT];
-    size_t least_bytes; // that both buffers could be
+    size_t least_bytes;   // that both buffers could be
+    size_t library_bytes; // that a library in host memory may take for its own copies
     size_t parts;
-    size_t cut_overlaps; // parts that end, for lack of memory, while calls overlap
+    size_t cut_overlaps; // parts that end, for lack of memory, while calls or stages overlap
 };
 
-struct score score_new(const struct workload *workload, enum vf_type type, bool can_overlap);
+struct score score_new(const struct workload *workload, enum vf_type type,
+                       enum overlap_reach reach);
 void score_free(struct score *score);
 
 struct score_limits {
-    size_t budget;    // for both buffers and the library's own copies
-    size_t room;      // for both buffers, unless single calls need more
-    size_t preferred; // likewise, while nothing overlaps
+    size_t budget;     // for both buffers and the library's own copies
+    size_t room;       // for both buffers, unless single calls need more
+    size_t preferred;  // likewise, while nothing overlaps
+    double size_scale; // that the sizes have already
     bool in_host_memory, symmetric;
 };
 

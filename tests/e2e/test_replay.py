@@ -1,5 +1,7 @@
 """replay: the calls that it makes, what it finds, and what it refuses."""
 
+import re
+
 import pytest
 from lab import in_lab, needs_lab
 from launch import ROOT, records, run
@@ -91,6 +93,13 @@ def test_mistakes_are_refused_before_any_call(tmp_path, rows, words):
     assert result.code == 6 and all(word in result.err for word in words), result.text
 
 
+def test_the_suggested_size_scale_allows_for_the_one_given(tmp_path):
+    path = workload(tmp_path, [f"big -1 1 ALLREDUCE {2**50} 1 NONE 0 1 NONE 0 1"], ep=1, ranks=2)
+    result = run(replay(path, "--size-scale 0.03"), 2)
+    free, unit, scale = re.search(r"there is (\S+) (.)iB.*--size-scale (\S+),", result.err).groups()
+    assert 0.4 < 4 * 2**50 * float(scale) / (float(free) * 1024 ** " KMGT".index(unit)) < 1
+
+
 def test_a_dry_run_needs_no_launcher():
     result = run(f"collbench replay {MOE} --dry-run --ranks 64 --rescale")
     assert result.code == 0 and "Memory per rank" in result.out, result.text
@@ -136,3 +145,21 @@ def test_gradients_hide_behind_compute_and_the_slow_group_is_named(tmp_path):
     hidden = next(t["time_us"] for t in outcome["traffic"] if t["overlaps"])
     assert outcome["step_us"] > 800000 and outcome["exposed_us"] < hidden
     assert [group["hosts"] for group in outcome["slowest"]] == ["node[03-04]", "node[02,04]"]
+
+
+def test_a_queued_broadcast_blocks_where_it_could_deadlock(tmp_path):
+    rows = ["wide -1 1 NONE 0 1 ALLREDUCE 64 1 BROADCAST 1048576 1", ROWS[2]]
+    result = run(replay(workload(tmp_path, rows, ep=1, ranks=4)), 4)
+    assert result.code == 0 and "1 call cannot overlap" in result.out, result.text
+
+
+def test_an_error_in_a_queued_call_names_its_own_row(tmp_path):
+    rows = ["later -1 1 NONE 0 900000000 NONE 0 1 NONE 0 1"]
+    rows += [
+        "queued -1 1 NONE 0 1 NONE 0 1 ALLGATHER 64 1",
+        "first -1 1 NONE 0 1 NONE 0 1 ALLREDUCE 4194304 1",
+    ]
+    command = replay(workload(tmp_path, rows, tp=1, ep=1, ranks=2))
+    result = on_shim(command, 2, TEST_FAULT="error,call=start_all_gather,rank=1")
+    assert result.code == 3 and "line 4, queued" in result.text, result.text
+    assert "line 3, later" not in result.text

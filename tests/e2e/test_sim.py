@@ -167,10 +167,38 @@ def test_a_mistake_is_refused(options):
 
 def test_a_workload_of_128_ranks_replays_and_its_slow_group_is_named(tmp_path):
     flags = f"--rescale --size-scale 0.05 -w 0 -n 1 --results {tmp_path}/r"
-    run = simulate(
-        f"--fat-tree 16x8 --slow node37:80 collbench replay {ROOT}/examples/moe.txt {flags}"
-    )
+    # SimGrid keeps buffered sends in one list, and searching that takes half of the time.
+    fabric = "--fat-tree 16x8 --slow node37:80 --cfg=smpi/send-is-detached-thresh:0"
+    run = simulate(f"{fabric} collbench replay {ROOT}/examples/moe.txt {flags}")
     assert run.code == 0, run.text
     (outcome,) = records(tmp_path / "r", "replay")
     assert outcome["step_us"] > outcome["compute_us"] > 0
     assert next(g["ranks"] for g in outcome["slowest"] if g["group_kind"] == "TP") == "36-37"
+
+
+def staged(tmp_path):
+    """Three stages of two TP pairs. The last has more to do, and shares an embedding."""
+    lines = []
+    for stage in range(3):
+        rows = [("irecv", "pp", 1, 4096, "recv_prev")] * (stage > 0)
+        rows += [("all_reduce", "tp", 2, 65536, "")] * (8 if stage == 2 else 1)
+        rows += [("isend", "pp", 1, 4096, "send_next")] * (stage < 2)
+        rows += [("all_reduce", "embedding", 2, 512, "")] * (stage != 1)
+        lines += [f"[ pp_stage{stage}: [rank{4 * stage} ~ rank{4 * stage + 3}] ]"]
+        lines += ["comm_type,comm_group,comm_group_size,msg_size,additional"]
+        lines += ["CommType.{},CommGroup.{}_group,{},{},{}".format(*row) for row in rows]
+    (tmp_path / "w.csv").write_text("\n".join(lines))
+    return tmp_path / "w.csv"
+
+
+@pytest.mark.parametrize(("fault", "ranks"), [("", None), ("--slow node2:50", "2-3")])
+def test_a_busier_stage_is_not_called_slow(tmp_path, fault, ranks):
+    line = f"--fat-tree 3x4 {fault} collbench replay {staged(tmp_path)} --results {tmp_path}/r"
+    run = simulate(line)
+    assert run.code == 0, run.text
+    (outcome,) = records(tmp_path / "r", "replay")
+    tp = next(group for group in outcome["slowest"] if group["group_kind"] == "TP")
+    assert tp["ranks"] == ranks if ranks else tp["time_us"] < 1.1 * tp["median_us"], run.text
+    # A receiver's wait for the stage before is no part of a transfer's time.
+    times = {row["group_kind"]: row["time_us"] / row["calls"] for row in outcome["traffic"]}
+    assert times["PP"] < times["TP"] / 2, run.text
