@@ -58,7 +58,7 @@ static struct error *poll_queue(struct overlap *overlap)
             is_polled = overlap->turns[k - 1]->cue->team == turn->cue->team;
         if (!is_polled)
             TRY(error_context(overlap->backend->poll(&turn->worker.lane, &idle),
-                              "a call that overlaps, from %s on", turn->cue->step.origin));
+                              "the calls that overlap, first at %s", turn->cue->step.origin));
         all_idle &= idle;
     }
     overlap->ended = all_idle ? overlap->count : overlap->ended;

@@ -166,7 +166,7 @@ static struct error *drain(struct sequence *sequence)
     struct overlap *overlap = &sequence->overlap;
     for (size_t i = 0; i < overlap->count; i++) {
         const struct cue *cue = session->backend->poll ? NULL : overlap->turns[i]->cue;
-        enter(sequence, cue ? cue->step.origin : "waiting for the calls that overlap", cue);
+        enter(sequence, cue ? cue->step.origin : "the calls that overlap", cue);
         pulse_move(session->pulse, ACTIVITY_DRAINING, 0);
         for (bool is_first = true; overlap->ended <= i; is_first = false) {
             if (!is_first)

@@ -38,7 +38,7 @@ static void print_memory_range(const struct score *score)
     if (score->library_bytes)
         say(stdout, "# The library may take %s more for its own copies\n",
             size_label(score->library_bytes).text);
-    if (score->least_bytes < score->buffer_bytes[ROLE_SEND] + score->buffer_bytes[ROLE_RECV])
+    if (score->least_bytes < score_buffer_bytes(score))
         say(stdout,
             "# With less memory the buffers shrink, down to %s, and fewer calls may overlap\n",
             size_label(score->least_bytes).text);

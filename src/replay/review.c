@@ -99,7 +99,7 @@ json_t *review_plan(const struct score *score, const char *path, bool computes)
         "skipped", (json_int_t)workload->skipped,
         "computes", computes,
         "compute_us", json_number(1e6 * workload_compute_seconds(workload)),
-        "buffer_bytes", (json_int_t)(score->buffer_bytes[ROLE_SEND] + score->buffer_bytes[ROLE_RECV]),
+        "buffer_bytes", (json_int_t)score_buffer_bytes(score),
         "parts", (json_int_t)score->parts,
         "groups", groups_to_json(workload),
         "notes", notes_to_json(score));

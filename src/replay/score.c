@@ -51,6 +51,11 @@ static size_t both(const size_t bytes[ROLE_COUNT])
     return add_sizes(bytes[ROLE_SEND], bytes[ROLE_RECV]);
 }
 
+size_t score_buffer_bytes(const struct score *score)
+{
+    return both(score->buffer_bytes);
+}
+
 static void needs_of(const struct score *score, size_t index, bool symmetric,
                      size_t needs[ROLE_COUNT])
 {

@@ -42,6 +42,9 @@ struct score_limits {
 // Refuses a call that does not fit even alone; `path` names the file.
 struct error *score_cut(struct score *score, const struct score_limits *limits, const char *path);
 
+// Of both buffers.
+size_t score_buffer_bytes(const struct score *score);
+
 // Of the stage that has most.
 double workload_compute_seconds(const struct workload *workload);
 

@@ -75,7 +75,7 @@ char *replay_outcome_text(const json_t *replay, const char *prefix)
         return text;
     text_append(&text, "%sThe costliest rows, with their repeats:\n", prefix);
     json_array_foreach (rows, index, item)
-        text_append(&text, "  line %-6.0f %-24s %-15s %-5s %-14s %5.0f x %-10s %10s%s\n",
+        text_append(&text, "  line %-6.0f %-24s %-15s %-9s %-14s %5.0f x %-10s %10s%s\n",
                     json_number_in(item, "line"), json_text_or(item, "name", "-"),
                     json_text_or(item, "phase", "-"), json_text_or(item, "group_kind", "-"),
                     json_text_or(item, "collective", "-"), json_number_in(item, "calls"),
