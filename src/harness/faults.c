@@ -25,7 +25,10 @@ static void add_options(char **line, const struct options *options, bool variabl
             char *prefix = variables     ? text_format("%s=", row->name)
                            : row->letter ? text_format("-%c ", row->letter)
                                          : text_format("--%s ", row->name);
-            shell_add_word(line, prefix, row->kind == OPTION_SWITCH ? "" : value);
+            if (row->kind == OPTION_SWITCH)
+                shell_add_word(line, "--", row->name);
+            else
+                shell_add_word(line, prefix, value);
             free(prefix);
         }
         free(preset);

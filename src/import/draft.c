@@ -79,6 +79,43 @@ void draft_add_variable(struct draft *draft, char *entry)
     free(public);
 }
 
+static json_t *device_of(const struct seat *seat)
+{
+    json_t *device = seat_to_json(seat);
+    json_object_set_new(device, "group", json_rank(seat->group));
+    json_object_del(device, "uuid");
+    json_object_del(device, "pid");
+    if (!*seat->name)
+        json_object_set_new(device, "name", json_null());
+    return device;
+}
+
+static bool is_same_device(const struct seat *a, const struct seat *b)
+{
+    return a->rank == b->rank && a->group == b->group && a->device == b->device &&
+           !strcmp(a->host, b->host) && !strcmp(a->bus_id, b->bus_id) && !strcmp(a->name, b->name);
+}
+
+// `place` is at most the number that are known.
+static json_t *known_device(struct known_devices *known, size_t place, const struct seat *seat)
+{
+    known->objects = known->objects ? known->objects : json_array();
+    if (place == known->count) {
+        APPEND(known->seats, known->count, *seat);
+        json_array_append_new(known->objects, device_of(seat));
+    } else if (!is_same_device(&known->seats[place], seat)) {
+        known->seats[place] = *seat;
+        json_array_set_new(known->objects, place, device_of(seat));
+    }
+    return json_incref(json_array_get(known->objects, place));
+}
+
+void known_devices_free(struct known_devices *known)
+{
+    free(known->seats);
+    json_decref(known->objects);
+}
+
 void draft_add_device(struct draft *draft, const struct seat *seat)
 {
     size_t count = json_array_size(draft->devices);
@@ -86,13 +123,10 @@ void draft_add_device(struct draft *draft, const struct seat *seat)
         draft->devices_missing = true;
         return;
     }
-    json_t *device = seat_to_json(seat);
-    json_object_set_new(device, "group", json_rank(seat->group));
-    json_object_del(device, "uuid");
-    if (!*seat->name)
-        json_object_set_new(device, "name", json_null());
-    json_object_set_new(draft->hosts, json_string_value(json_object_get(device, "host")),
-                        json_true());
+    json_t *device = draft->known ? known_device(draft->known, count, seat) : device_of(seat);
+    const char *host = json_text_in(device, "host");
+    if (!json_object_get(draft->hosts, host))
+        json_object_set_new(draft->hosts, host, json_true());
     json_array_append_new(draft->devices, device);
 
     int group = seat->group == NOBODY ? 0 : seat->group;

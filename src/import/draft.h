@@ -7,13 +7,21 @@
 // What a file says about the end, in rising order of gravity.
 enum ending { ENDING_NONE, ENDING_PASS, ENDING_INCONCLUSIVE, ENDING_INTERRUPTED, ENDING_FAIL };
 
+// The runs of a file mostly have the same devices, and making their JSON is most of the work.
+struct known_devices {
+    struct seat *seats;
+    json_t *objects; // NULL until there is one
+    size_t count;
+};
+
 struct draft {
     const struct reader *reader;
     const struct sink *sink;
-    json_t *run;      // goes to the sink before the first result
-    json_t *devices;  // in the order of their lines
-    json_t *hosts;    // an object with their names as keys
-    json_t *findings; // go to the sink at the end
+    json_t *run;                 // goes to the sink before the first result
+    json_t *devices;             // in the order of their lines
+    struct known_devices *known; // or NULL
+    json_t *hosts;               // an object with their names as keys
+    json_t *findings;            // go to the sink at the end
     bool begun;
     bool devices_missing;
 
@@ -28,6 +36,8 @@ struct draft {
 struct draft draft_new(const struct reader *reader, const struct sink *sink, const char *source);
 void draft_free(struct draft *draft);
 
+void known_devices_free(struct known_devices *known);
+
 // These take over `value`.
 void draft_set(struct draft *draft, const char *key, json_t *value);
 void draft_set_in(struct draft *draft, const char *object, const char *key, json_t *value);
@@ -39,7 +49,7 @@ void draft_set_program(struct draft *draft, const char *program);
 void draft_set_version(struct draft *draft, const char *library, int64_t code);
 // "NAME=value"; dropped unless it is public.
 void draft_add_variable(struct draft *draft, char *entry);
-// A `group` of NOBODY is unknown.
+// A `group` of NOBODY is unknown. The `pid` is left out.
 void draft_add_device(struct draft *draft, const struct seat *seat);
 
 // Fills in the collective, the group and its ranks, where `result` has none.

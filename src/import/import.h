@@ -8,7 +8,8 @@
 #include "results/records.h"
 
 // Each run is `begin`, any number of `result` and `record`, and `finish`. Runs never overlap.
-// What a call is given lasts only until it returns; keep JSON with json_deep_copy.
+// What a call is given lasts only until it returns; keep JSON with json_deep_copy, or a run record
+// with json_copy.
 struct sink {
     void *context;
 

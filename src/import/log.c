@@ -7,7 +7,9 @@
 
 static void reset(struct log *log, const struct reader *reader, const struct sink *sink)
 {
-    *log = (struct log){.draft = draft_new(reader, sink, "nccl-tests log"),
+    struct draft draft = draft_new(reader, sink, "nccl-tests log");
+    draft.known = log->draft.known;
+    *log = (struct log){.draft = draft,
                         .rows.draft = &log->draft,
                         .found = log->found,
                         .from_other = log->from_other};
@@ -205,10 +207,12 @@ static void take_line(struct log *log, const struct line *line)
 
 bool import_log(struct reader *reader, const struct sink *sink)
 {
-    struct log log = {0};
+    struct known_devices known = {0};
+    struct log log = {.draft.known = &known};
     reset(&log, reader, sink);
     for (struct line line; reader_line(reader, &line);)
         take_line(&log, &line);
     finish(&log);
+    known_devices_free(&known);
     return log.found;
 }

@@ -6,6 +6,14 @@
 
 enum { NAME_ROOM = 128 };
 
+// snprintf would cost more than the rest of a line.
+static void copy_part(char *to, size_t room, const char *from, size_t length)
+{
+    length = min_size(length, room - 1);
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
 // The word after `phrase`, into `word`.
 static bool word_after(const char *text, const char *phrase, char word[NAME_ROOM])
 {
@@ -14,7 +22,7 @@ static bool word_after(const char *text, const char *phrase, char word[NAME_ROOM
         return false;
     rest += strspn(rest, ": ");
     size_t length = strcspn(rest, " \t");
-    snprintf(word, NAME_ROOM, "%.*s", (int)min_size(length, NAME_ROOM), rest);
+    copy_part(word, NAME_ROOM, rest, length);
     return length > 0;
 }
 
@@ -158,10 +166,13 @@ static bool read_seat(const char *text, struct seat *seat)
                           .pid = (int)numbers[1],
                           .device = (int)numbers[2],
                           .group = (int)numbers[3]};
-    snprintf(seat->host, sizeof seat->host, "%.*s", (int)sizeof seat->host - 1, host);
-    const char *bus = strchr(pid, '[');
-    if (bus)
-        sscanf(bus, "[%15[^]]] %95[^\n]", seat->bus_id, seat->name);
+    copy_part(seat->host, sizeof seat->host, host, strlen(host));
+    const char *bus = strchr(pid, '['), *name = bus ? strchr(bus, ']') : NULL;
+    if (name) {
+        copy_part(seat->bus_id, sizeof seat->bus_id, bus + 1, (size_t)(name - bus - 1));
+        name += 1 + strspn(name + 1, " \t");
+        copy_part(seat->name, sizeof seat->name, name, strlen(name));
+    }
     for (size_t length = strlen(seat->name); length > 0 && seat->name[length - 1] == ' ';)
         seat->name[--length] = '\0';
     return true;

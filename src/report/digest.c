@@ -61,7 +61,7 @@ struct digest digest_begin(const char *path, const json_t *header, const struct 
 {
     struct run *run = NEW(struct run, 1);
     *run = (struct run){.path = text_format("%s", path),
-                        .header = json_deep_copy(header),
+                        .header = json_copy((json_t *)header),
                         .findings = json_array(),
                         .finding_counts = json_object(),
                         .others = json_array()};

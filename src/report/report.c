@@ -27,9 +27,6 @@ void report_add_finding(struct report *report, enum status status, struct findin
 // Runs in a row mostly have the same devices, whose list is most of a run's memory.
 static void share_members(json_t *header, const json_t *earlier)
 {
-    const json_t *devices = json_object_get(header, "devices");
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        json_object_del(json_array_get(devices, i), "pid"); // differs always, and is never shown
     for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
         json_t *known = json_object_get(earlier, json_object_iter_key(at));
         if (json_equal(known, json_object_iter_value(at)))
