@@ -32,7 +32,7 @@ if Path(shutil.which("mpirun") or "mpirun").resolve().name.endswith("hydra"):
         "UCX_TLS": "self,sm",
         "FI_PROVIDER": "tcp",
         "FI_TCP_IFACE": "lo",
-        "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+        "MPIR_CVAR_DEVICE_COLLECTIVES": "none",  # these spin, and the ranks share cores
     }
 
 

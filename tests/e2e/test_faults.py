@@ -80,7 +80,12 @@ class Rig:
         assert results.exists(), run.text
         calls = [c for c in rigs.traced_calls(trace) if c.rank == VICTIM and c.bytes == BYTES]
         status = launch.records(results)[-1].get("status")
-        return Outcome(run, launch.records(results, "finding"), status, calls)
+        return Outcome(run, findings_in(results), status, calls)
+
+
+def findings_in(path):
+    """Less the warning that every run gives when the tests are pinned to a few cores."""
+    return [f for f in launch.records(path, "finding") if f["kind"] != "shared_core"]
 
 
 def aimed(fault, collective, rank=VICTIM):
@@ -172,7 +177,7 @@ def test_a_split_group_names_ranks_of_the_job(tmp_path):
         TEST_FAULT=aimed("low_bit", "alltoall"),
     )
     assert run.code == 7, run.text
-    findings = launch.records(tmp_path / "results.jsonl", "finding")
+    findings = findings_in(tmp_path / "results.jsonl")
     assert {(finding["rank"], finding["peer_rank"]) for finding in findings} == {(1, 4), (3, 6)}
 
 
