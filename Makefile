@@ -31,7 +31,8 @@ SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVC
 # `make install` keeps the settings of the build before it, since sudo drops the environment that
 # they came from, unless its command line has one.
 GIVEN := $(filter command,$(foreach name,$(SETTINGS),$(origin $(name))))
-ifneq ($(if $(wildcard $(PROGRAM)),$(filter-out install deb,$(GOALS))$(GIVEN),unbuilt),)
+BUILT := $(and $(wildcard $(PROGRAM)),$(wildcard $(CONFIG)))
+ifneq ($(if $(BUILT),$(filter-out install deb,$(GOALS))$(GIVEN),unbuilt),)
 remember = $(call quote,define $1 :=) $(call quote,$(subst $$,$$$$,$($1))) endef
 $(shell mkdir -p $(OBJ) && \
         { env $(foreach name,$(SETTINGS),$(name)=$(call quote,$($(name)))) mk/configure; \
