@@ -6,6 +6,7 @@
 #include "analysis/statistics.h"
 #include "base/alloc.h"
 #include "base/units.h"
+#include "harness/budget.h"
 
 // A transfer should dwarf the skew of the barrier before it.
 #define LONG_ENOUGH 0.03 // seconds
@@ -37,7 +38,7 @@ static struct error *size_buffers(struct range *range)
     struct session *session = range->session;
     int64_t asked = session->options->pair_bytes;
     size_t budget = 0;
-    TRY(session_agree(session, buffers_budget(session, &budget)));
+    TRY(session_agree(session, budget_find(session, &budget)));
     // Two buffers, and as much again for a library that reduces in host memory.
     size_t fits = group_combine_integer(&session->job.world, COMBINE_MIN, budget / 4);
     range->most_bytes = session->memory == &host_memory ? MOST_HOST_BYTES : MOST_GPU_BYTES;

@@ -1,8 +1,6 @@
 #include "harness/buffers.h"
 
 #include "harness/limits.h"
-#include "job/machine.h"
-#include "probe/memory.h"
 
 // The data starts a page into its buffer, behind the guard, and so is as aligned as the buffer.
 #define LEAD_BYTES ((size_t)4096)
@@ -53,44 +51,6 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
                          .send_stride = areas[ROLE_SEND].stride,
                          .recv_stride = areas[ROLE_RECV].stride,
                          .spare = (char *)rank->buffers[ROLE_SEND].base + lead};
-}
-
-// Twice the vector to reduce it, a copy to exchange it in place, and up to half to pass blocks on.
-size_t host_library_bytes(const struct collective *collective, size_t bytes)
-{
-    if (collective->primitive == PRIMITIVE_SENDRECV)
-        return bytes;
-    return collective->reduces ? 2 * bytes : bytes / 2;
-}
-
-// All ranks share this process, and SimGrid needs as much again for messages under way.
-static size_t simulated_budget(const struct group *world)
-{
-    size_t available = min_size(probe_free_memory(""), probe_free_address_space());
-    return group_combine_integer(world, COMBINE_MIN, available) / 2 / (size_t)world->size;
-}
-
-// Libraries allocate as they first use a peer or an algorithm, so part of the free memory stays.
-struct error *buffers_budget(const struct session *session, size_t *bytes)
-{
-    if (machine_is_simulated()) {
-        *bytes = simulated_budget(&session->job.world);
-        return NULL;
-    }
-    bool host = session->memory == &host_memory;
-    size_t least = SIZE_MAX;
-    for (int i = 0; i < session->rank_count; i++) {
-        size_t available;
-        TRY(session->memory->available(&session->ranks[i].device, &available));
-        least = min_size(least, available);
-    }
-    if (host || session->shares_device)
-        least /= (size_t)session->job.host.size;
-    if (host)
-        least = min_size(least, probe_free_address_space());
-    size_t reserve = host ? max_size(least / 20, 64 * MIB) : min_size(least / 4, 5 * GIB);
-    *bytes = least - min_size(reserve, least / 2);
-    return NULL;
 }
 
 // Clearing maps the pages, which would otherwise be timed, or all be the same page of zeros.

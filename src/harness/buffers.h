@@ -42,13 +42,6 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
                      const struct footprint *footprint, bool in_place,
                      const struct arrangement *arrangement, struct area areas[ROLE_COUNT]);
 
-// What a library that works on host memory takes for itself.
-size_t host_library_bytes(const struct collective *collective, size_t bytes);
-
-// What one of this process's ranks may take; in a simulation, what the average rank may. All
-// processes call it, before any of them allocates.
-struct error *buffers_budget(const struct session *session, size_t *bytes);
-
 // `needs` has ROLE_COUNT sizes for each rank. Errors are agreed.
 struct error *buffers_allocate(struct session *session, const size_t *needs);
 void buffers_release(struct session *session);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/terminal.h"
 #include "base/units.h"
+#include "harness/budget.h"
 #include "replay/review.h"
 #include "results/progress.h"
 #include "results/replay_text.h"
@@ -132,7 +133,7 @@ static struct error *make_score(struct score *score, const struct workload *work
     TRY(session_agree(session, lacking ? fail(CODE_UNSUPPORTED, "%s:%d: cannot run %s of %s: %s",
                                               path, lacking->line, action_collective(lacking),
                                               vf_type_names[type], reason)
-                                       : buffers_budget(session, &budget)));
+                                       : budget_find(session, &budget)));
     budget = group_combine_integer(&session->job.world, COMBINE_MIN, budget);
     struct score_limits limits = {.budget = budget,
                                   .room = (size_t)(OVERLAP_SHARE * (double)budget),

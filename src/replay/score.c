@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "harness/budget.h"
 
 // Each call of a part holds a layout, which grows with its group.
 enum { MOST_PART_BLOCKS = 1 << 20 };

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "harness/budget.h"
 #include "harness/measure.h"
-#include "job/machine.h"
 
 struct error *fit_ranks(struct plan *plan, const struct session *session, const struct team *team)
 {
@@ -89,12 +89,6 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
     return error_agreed(error);
 }
 
-// Simulated ranks draw on one memory, so a root can have what the others leave.
-static size_t average_over(const struct group *world, size_t own)
-{
-    return group_combine_integer(world, COMBINE_SUM, own / (size_t)world->size + 1);
-}
-
 // Fills `needs` for this process's ranks, and returns the most that one of them takes.
 static size_t find_needs(const struct plan *plan, const struct session *session,
                          const struct team *team, size_t max_bytes, size_t *needs)
@@ -109,14 +103,13 @@ static size_t find_needs(const struct plan *plan, const struct session *session,
             series_needs(plan, series, max_bytes, team->all.endpoints[i].rank, team->ranks,
                          &arrangement, needs);
             bool fixed = series->collective->uses_traffic && plan->traffic.matrix;
-            size_t vector =
-                machine_is_simulated() ? max_size(needs[ROLE_SEND], needs[ROLE_RECV]) : max_bytes;
-            if (!fixed && session->memory == &host_memory)
-                scratch = max_size(scratch, host_library_bytes(series->collective, vector));
+            if (!fixed)
+                scratch = max_size(scratch,
+                                   budget_scratch(session, series->collective, max_bytes, needs));
         }
         most = max_size(most, add_sizes(add_sizes(needs[ROLE_SEND], needs[ROLE_RECV]), scratch));
     }
-    return machine_is_simulated() ? average_over(&session->job.world, most) : most;
+    return budget_charge(session, most);
 }
 
 // In whole MiB; 0 if not even one fits.
@@ -159,7 +152,7 @@ static void lower_sizes(struct plan *plan, const struct session *session, size_t
 struct error *fit_memory(struct plan *plan, struct session *session, const struct team *team)
 {
     size_t budget = 0, *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
-    struct error *error = buffers_budget(session, &budget);
+    struct error *error = budget_find(session, &budget);
     size_t own = error ? 0 : largest_that_fits(plan, session, team, budget, needs);
     if (!error && own == 0)
         error = fail(CODE_UNSUPPORTED, "too little free memory for this run's buffers");
