@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "commands/command.h"
 #include "commands/commands.h"
+#include "sweep/dry_run.h"
 #include "sweep/ladder.h"
 
 static const char perf_help[] =

@@ -12,7 +12,7 @@
 #include "replay/review.h"
 #include "results/progress.h"
 #include "results/replay_text.h"
-#include "sweep/sweep.h"
+#include "sweep/dry_run.h"
 
 // The clock stops between parts, so that larger ones gain little but take memory from the job.
 #define PREFERRED_HOST_BYTES (64 * MIB)

@@ -11,7 +11,7 @@
 #include "soak/leader.h"
 #include "soak/metrics.h"
 #include "soak/rig.h"
-#include "sweep/sweep.h"
+#include "sweep/dry_run.h"
 
 // A large load dwarfs the barriers around it, and still fits into a window several times.
 #define LONG_ENOUGH 0.05 // seconds

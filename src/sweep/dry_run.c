@@ -1,8 +1,9 @@
-// --dry-run: the rows that a sweep would run and the memory that it would take.
+#include "sweep/dry_run.h"
+
 #include <stdio.h>
 
+#include "base/numbers.h"
 #include "base/units.h"
-#include "sweep/sweep.h"
 
 enum { ROWS_SHOWN = 200 };
 

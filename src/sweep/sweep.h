@@ -27,13 +27,4 @@ struct error *sweep_run(struct session *session, struct plan *plan, const char *
 // One collective's warm-ups and rows.
 struct error *sweep_series(struct sweep *sweep, const struct series *series, struct footer *footer);
 
-// Prints the plan and the memory per rank.
-struct error *sweep_dry_run(struct plan *plan);
-
-// Parts of any dry run. dry_run_begin prints the first line, and returns false in a launcher's
-// other processes, which stay quiet.
-int dry_run_ranks(const struct options *options);
-bool dry_run_begin(int ranks);
-void dry_run_print_memory(const struct plan *plan, int ranks);
-
 #endif

@@ -1,0 +1,16 @@
+// --dry-run: the rows that a sweep would run and the memory that it would take.
+#ifndef SWEEP_DRY_RUN_H
+#define SWEEP_DRY_RUN_H
+
+#include "sweep/plan.h"
+
+// Prints the plan and the memory per rank.
+struct error *sweep_dry_run(struct plan *plan);
+
+// Parts of any dry run. dry_run_begin prints the first line, and returns false in a launcher's
+// other processes, which stay quiet.
+int dry_run_ranks(const struct options *options);
+bool dry_run_begin(int ranks);
+void dry_run_print_memory(const struct plan *plan, int ranks);
+
+#endif
