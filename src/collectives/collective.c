@@ -93,3 +93,8 @@ double algorithm_bandwidth(const struct collective *collective, int ranks, size_
     double counted = collective->algorithm_factor ? collective->algorithm_factor(ranks) : 1;
     return time_us > 0 ? counted * (double)size / time_us / 1e3 : 0;
 }
+
+double bus_bandwidth(const struct collective *collective, int ranks, size_t size, double time_us)
+{
+    return algorithm_bandwidth(collective, ranks, size, time_us) * collective->bus_factor(ranks);
+}

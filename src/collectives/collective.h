@@ -38,7 +38,7 @@ struct collective {
 
 #define COLLECTIVE_COUNT 11
 extern const struct collective *const collectives[COLLECTIVE_COUNT];
-extern const struct collective pairs;
+extern const struct collective pairs, stage_transfer;
 
 // In any letter case, and with or without underscores: "AllToAll" is "alltoall".
 const struct collective *collective_named(const char *name, size_t length);
@@ -51,9 +51,10 @@ struct shape shape_for(const struct collective *collective, size_t bytes, enum v
                        int ranks, int root, const struct traffic *traffic);
 size_t shape_size(const struct collective *collective, const struct shape *shape);
 
-// In GB/s; 0 without a time. Times the bus factor, it is busbw.
+// In GB/s; 0 without a time.
 double algorithm_bandwidth(const struct collective *collective, int ranks, size_t size,
                            double time_us);
+double bus_bandwidth(const struct collective *collective, int ranks, size_t size, double time_us);
 
 void layout_build(struct layout *layout, const struct collective *collective,
                   const struct shape *shape, enum vf_type type, enum vf_op op, int rank);

@@ -12,3 +12,11 @@ const struct collective pairs = {
     .block = block,
     .bus_factor = factor_one,
 };
+
+// The same between the stages of a pipeline, under the name that training jobs know.
+const struct collective stage_transfer = {
+    .name = "sendrecv",
+    .primitive = PRIMITIVE_TRANSFERS,
+    .block = block,
+    .bus_factor = factor_one,
+};

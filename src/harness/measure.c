@@ -46,42 +46,25 @@ static struct figures combine(const struct shift *shift, const struct group *gro
     return figures;
 }
 
-static void name_result(struct result *result, const struct step *step)
-{
-    const struct collective *collective = step->collective;
-    result->collective = collective->name;
-    result->type = vf_type_names[step->type];
-    result->op = vf_op_names[step->op];
-}
-
 static struct result result_of(const struct shift *shift, const struct figures *figures)
 {
     const struct worker *worker = shift->workers;
     const struct step *step = worker->step;
-    const struct collective *collective = step->collective;
-    int ranks = shift->shape.ranks;
     const double times[] = {[AVERAGE_FIRST] = figures->sums[SUM_FIRST_TIME],
                             [AVERAGE_MEAN] = figures->sums[SUM_TIME] / figures->sums[SUM_THREADS],
                             [AVERAGE_MIN] = -figures->maxima[MAX_NEGATED_TIME],
                             [AVERAGE_MAX] = figures->maxima[MAX_TIME]};
-    struct result result = {.size = worker->size,
-                            .count = shift->shape.count,
-                            .root = shift->shape.root,
-                            .in_place = step->in_place,
-                            .group = worker->team->colour,
-                            .ranks = ranks,
-                            .cycle = step->cycle,
-                            .time_us = times[worker->session->options->average],
-                            .time_min_us = times[AVERAGE_MIN],
-                            .time_mean_us = times[AVERAGE_MEAN],
-                            .time_max_us = times[AVERAGE_MAX],
-                            .ops = worker->ops,
-                            .timed_ops = worker->timed_ops,
-                            .verified_ops = worker->verified_ops,
-                            .wrong = (uint64_t)figures->sums[SUM_WRONG]};
-    name_result(&result, step);
-    result.algbw = algorithm_bandwidth(collective, ranks, result.size, result.time_us);
-    result.busbw = result.algbw * collective->bus_factor(ranks);
+    struct result result =
+        step_result(step, &shift->shape, times[worker->session->options->average]);
+    result.group = worker->team->colour;
+    result.cycle = step->cycle;
+    result.time_min_us = times[AVERAGE_MIN];
+    result.time_mean_us = times[AVERAGE_MEAN];
+    result.time_max_us = times[AVERAGE_MAX];
+    result.ops = worker->ops;
+    result.timed_ops = worker->timed_ops;
+    result.verified_ops = worker->verified_ops;
+    result.wrong = (uint64_t)figures->sums[SUM_WRONG];
     return result;
 }
 
@@ -97,8 +80,11 @@ static void gather_groups(const struct team *team, const struct shift *shift,
         measurement->groups = group_gather(&team->leaders, &own, sizeof own);
     measurement->group_count = measurement->groups ? team->groups : 0;
     // The names came as other processes' pointers.
-    for (int i = 0; i < measurement->group_count; i++)
-        name_result(&measurement->groups[i], shift->workers->step);
+    for (int i = 0; i < measurement->group_count; i++) {
+        measurement->groups[i].collective = own.collective;
+        measurement->groups[i].type = own.type;
+        measurement->groups[i].op = own.op;
+    }
 }
 
 static void gather_samples(const struct session *session, const struct shift *shift,

@@ -3,6 +3,7 @@
 #define HARNESS_STEP_H
 
 #include "collectives/collective.h"
+#include "results/records.h"
 
 struct step {
     const struct collective *collective;
@@ -25,5 +26,8 @@ static inline struct shape step_shape(const struct step *step, size_t bytes, int
 {
     return shape_for(step->collective, bytes, step->type, ranks, step->root, step->traffic);
 }
+
+// A result with all that follows from these, and 0 elsewhere.
+struct result step_result(const struct step *step, const struct shape *shape, double time_us);
 
 #endif

@@ -31,7 +31,7 @@ struct extremes {
 // last end. Those are by clocks that agree only roughly, but it never exceeds a member's own time.
 static double call_seconds(const struct cue *cue, const struct extremes *most)
 {
-    if (!cue->step.collective->rooted && cue->step.collective != &pairs)
+    if (!cue->step.collective->rooted && cue->step.collective != &stage_transfer)
         return -most->minus_seconds;
     return cue->overlaps ? most->seconds : most->ended - most->began;
 }
@@ -136,7 +136,7 @@ int by_traffic(const void *left, const void *right)
     const struct heading *a = left, *b = right;
     if (a->first->group != b->first->group)
         return a->first->group < b->first->group ? -1 : 1;
-    int by_name = strcmp(action_collective(a->first), action_collective(b->first));
+    int by_name = strcmp(a->first->collective->name, b->first->collective->name);
     return by_name ? by_name : a->entry->overlaps - b->entry->overlaps;
 }
 
@@ -179,8 +179,6 @@ struct heading *account_fold(const struct account *account, heading_order *order
 
 double heading_busbw(const struct heading *heading)
 {
-    const struct collective *collective = heading->first->collective;
-    int ranks = heading->entry->shape.ranks;
-    return algorithm_bandwidth(collective, ranks, (size_t)heading->bytes, 1e6 * heading->seconds) *
-           collective->bus_factor(ranks);
+    return bus_bandwidth(heading->first->collective, heading->entry->shape.ranks,
+                         (size_t)heading->bytes, 1e6 * heading->seconds);
 }

@@ -131,7 +131,7 @@ static struct error *make_score(struct score *score, const struct workload *work
     const struct action *lacking = find_lack(workload, session, type, &reason);
     size_t budget = 0;
     TRY(session_agree(session, lacking ? fail(CODE_UNSUPPORTED, "%s:%d: cannot run %s of %s: %s",
-                                              path, lacking->line, action_collective(lacking),
+                                              path, lacking->line, lacking->collective->name,
                                               vf_type_names[type], reason)
                                        : budget_find(session, &budget)));
     budget = group_combine_integer(&session->job.world, COMBINE_MIN, budget);

@@ -115,7 +115,7 @@ static json_t *traffic_to_json(const struct account *account, bool has_times)
         // clang-format off
         json_array_append_new(traffic, json_pack("{ss ss sb si sI sI so so}",
             "group_kind", group_kind_names[heading->first->group],
-            "collective", action_collective(heading->first),
+            "collective", heading->first->collective->name,
             "overlaps", heading->entry->overlaps,
             "ranks", heading->entry->shape.ranks,
             "calls", (json_int_t)heading->calls,
@@ -133,7 +133,7 @@ static int compare_rows(const void *left, const void *right)
                         *b = ((const struct heading *)right)->first;
     int order = strcmp(a->name, b->name);
     order = order ? order : strcmp(a->phase, b->phase);
-    order = order ? order : strcmp(action_collective(a), action_collective(b));
+    order = order ? order : strcmp(a->collective->name, b->collective->name);
     order = order ? order : (int)a->group - (int)b->group;
     return order ? order : (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
@@ -158,7 +158,7 @@ static json_t *costliest_to_json(const struct account *account)
             "name", json_text(row->first->name),
             "phase", row->first->phase,
             "group_kind", group_kind_names[row->first->group],
-            "collective", action_collective(row->first),
+            "collective", row->first->collective->name,
             "overlaps", row->entry->overlaps,
             "size", (json_int_t)row->entry->size,
             "calls", (json_int_t)row->calls,
@@ -226,26 +226,16 @@ void review_write_results(const struct account *account, struct recorder *record
     struct heading *headings = account_fold(account, by_traffic_and_size, &count);
     for (const struct heading *heading = headings; heading < headings + count; heading++) {
         const struct collective *collective = heading->first->collective;
-        const struct shape *shape = &heading->entry->shape;
-        double time_us = 1e6 * heading->seconds / (double)heading->calls;
-        json_t *record = result_to_json(&(struct result){
-            .collective = action_collective(heading->first),
-            .type = vf_type_names[account->score->type],
-            .op = vf_op_names[collective->reduces ? VF_SUM : VF_COPY],
-            .size = heading->entry->size,
-            .count = shape->count,
-            .root = shape->root,
-            .ranks = shape->ranks,
-            .time_us = time_us,
-            .time_min_us = NAN,
-            .time_mean_us = NAN,
-            .time_max_us = NAN,
-            .algbw = algorithm_bandwidth(collective, shape->ranks, heading->entry->size, time_us),
-            .busbw = heading_busbw(heading),
-            .ops = heading->calls * account->verified_steps,
-            .timed_ops = heading->calls * account->step_count,
-            .verified_ops = heading->calls * account->verified_steps,
-            .wrong = heading->wrong});
+        struct step step = {.collective = collective,
+                            .type = account->score->type,
+                            .op = collective->reduces ? VF_SUM : VF_COPY};
+        struct result result = step_result(&step, &heading->entry->shape,
+                                           1e6 * heading->seconds / (double)heading->calls);
+        result.time_min_us = result.time_mean_us = result.time_max_us = NAN;
+        result.ops = result.verified_ops = heading->calls * account->verified_steps;
+        result.timed_ops = heading->calls * account->step_count;
+        result.wrong = heading->wrong;
+        json_t *record = result_to_json(&result);
         json_object_update_new(record, json_pack("{ss sb}", "group_kind",
                                                  group_kind_names[heading->first->group],
                                                  "overlaps", heading->entry->overlaps));

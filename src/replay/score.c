@@ -100,7 +100,7 @@ static struct error *fit_single_calls(struct score *score, const struct score_li
     return fail(CODE_USAGE,
                 "%s:%d: %s of %s needs %s of memory on each rank, and there is %s. Shrink the "
                 "messages with --size-scale %g, or run fewer ranks on a host",
-                path, action->line, action_collective(action),
+                path, action->line, action->collective->name,
                 size_label(score->entries[largest].size).text, size_label(total).text,
                 size_label(limits->budget).text, fitting_scale(limits, total));
 }
@@ -165,9 +165,4 @@ char *action_origin(const struct action *action)
 {
     return text_format("line %d%s%.40s%s%s", action->line, *action->name ? ", " : "", action->name,
                        *action->phase ? ", " : "", action->phase);
-}
-
-const char *action_collective(const struct action *action)
-{
-    return action->collective == &pairs ? "sendrecv" : action->collective->name;
 }

@@ -50,7 +50,5 @@ double workload_compute_seconds(const struct workload *workload);
 
 // "line 12, attention, forward". Free it.
 char *action_origin(const struct action *action);
-// What the records call it: a transfer is "sendrecv".
-const char *action_collective(const struct action *action);
 
 #endif

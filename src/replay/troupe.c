@@ -29,7 +29,8 @@ static const struct traffic *route_of(struct troupe *troupe, const struct action
 static bool takes_part(const struct grid *grid, const struct action *action, int rank)
 {
     int stage = grid_stage_of(grid, rank);
-    bool receives = action->collective == &pairs && action->stage + action->direction == stage;
+    bool receives =
+        action->collective == &stage_transfer && action->stage + action->direction == stage;
     return (action->stage == EVERY_STAGE || action->stage == stage || receives) &&
            grid_group_of(grid, action->group, rank) != NOBODY;
 }
@@ -52,7 +53,7 @@ static struct cue cue_of(struct troupe *troupe, size_t index, bool computes)
     cue.step.bytes = entry->size;
     cue.step.idle = !takes_part(grid, action, rank);
     cue.shape = entry->shape;
-    cue.shape.traffic = action->collective == &pairs ? route_of(troupe, action) : NULL;
+    cue.shape.traffic = action->collective == &stage_transfer ? route_of(troupe, action) : NULL;
     cue.overlaps = entry->overlaps;
     cue.team = &troupe->teams[action->group][cue.overlaps];
     for (enum role role = 0; role < ROLE_COUNT; role++)

@@ -193,7 +193,5 @@ json_t *load_to_json(const struct load *load)
 
 double load_busbw(const struct load *load, double seconds)
 {
-    const struct collective *collective = load->step.collective;
-    return algorithm_bandwidth(collective, load->ranks, load->size, 1e6 * seconds) *
-           collective->bus_factor(load->ranks);
+    return bus_bandwidth(load->step.collective, load->ranks, load->size, 1e6 * seconds);
 }

@@ -12,27 +12,16 @@ static struct result result_of(const struct timeline *timeline, size_t index)
 {
     const struct load *load = &timeline->mix->loads[index];
     const struct load_figures *figures = &timeline->figures[index];
-    const struct step *step = &load->step;
-    double to_us = 1e6 / (double)figures->all.count, time_us = figures->all.sum * to_us;
-    return (struct result){
-        .collective = step->collective->name,
-        .type = vf_type_names[step->type],
-        .op = vf_op_names[step->op],
-        .size = load->size,
-        .count = load->shape.count,
-        .root = load->shape.root,
-        .in_place = step->in_place,
-        .ranks = load->ranks,
-        .time_us = time_us,
-        .time_min_us = figures->fastest_sum * to_us,
-        .time_mean_us = figures->mean_sum * to_us,
-        .time_max_us = time_us,
-        .algbw = algorithm_bandwidth(step->collective, load->ranks, load->size, time_us),
-        .busbw = load_busbw(load, time_us / 1e6),
-        .ops = figures->ops,
-        .timed_ops = figures->all.count,
-        .verified_ops = figures->verified,
-        .wrong = figures->wrong};
+    double to_us = 1e6 / (double)figures->all.count;
+    struct result result = step_result(&load->step, &load->shape, figures->all.sum * to_us);
+    result.time_min_us = figures->fastest_sum * to_us;
+    result.time_mean_us = figures->mean_sum * to_us;
+    result.time_max_us = result.time_us;
+    result.ops = figures->ops;
+    result.timed_ops = figures->all.count;
+    result.verified_ops = figures->verified;
+    result.wrong = figures->wrong;
+    return result;
 }
 
 static void check_data(const struct timeline *timeline, struct checks *checks)

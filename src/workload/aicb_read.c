@@ -219,7 +219,7 @@ static struct error *read_transfer(const struct builder *builder, const char **c
     if (strcasecmp(word, onward) != 0 && strcasecmp(word, back) != 0)
         return refuse(builder, builder->line, "additional is '%.40s'; write %s or %s", word, onward,
                       back);
-    row->action.collective = &pairs;
+    row->action.collective = &stage_transfer;
     row->action.group = GROUP_PP;
     row->action.direction = strcasecmp(word, onward) == 0 ? 1 : -1;
     return read_amount(builder, "msg_size", cells[COLUMN_SIZE], &row->action.bytes);

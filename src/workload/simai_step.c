@@ -35,7 +35,7 @@ static struct error *add_transfers(struct builder *builder, const struct simai_f
                               .name = "pp_comm",
                               .phase = file->rows[0].phases[phase].phase,
                               .stage = EVERY_STAGE,
-                              .collective = &pairs,
+                              .collective = &stage_transfer,
                               .group = GROUP_PP,
                               .bytes = file->pipeline_bytes,
                               .direction = phase == PHASE_FORWARD ? 1 : -1};

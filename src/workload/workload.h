@@ -44,7 +44,7 @@ struct action {
     int stage;         // that does it, or EVERY_STAGE; of a transfer, the sender's
     double compute_seconds;
 
-    const struct collective *collective; // or NULL; `pairs` for a transfer between stages
+    const struct collective *collective; // or NULL; `stage_transfer` between stages
     enum group_kind group;               // has more than one rank
     size_t bytes;  // the whole buffer of one rank, after scaling; above 0, and not yet rounded
     int root;      // in the group; 0 where there is none

@@ -126,6 +126,15 @@ def test_nccl_overlaps_on_a_second_stream(tmp_path):
     assert any(r["overlaps"] and r["time_us"] > 0 for r in records(tmp_path / "r", "result"))
 
 
+@needs_nccl
+def test_a_wrong_transfer_is_named_as_in_the_tables(tmp_path):
+    path = workload(tmp_path, ROWS[3:], tp=1, ep=1, pp=2, ranks=2, more="pp_comm: 4096")
+    command = replay(path, f"--pipeline --results {tmp_path}/r", "nccl")
+    result = on_standins(command, 2, TEST_FAULT="low_bit,call=recv,rank=1,nth=1")
+    (found,) = [f for f in records(tmp_path / "r", "finding") if f["kind"] == "wrong_data"]
+    assert result.code == 7 and ": sendrecv, 4096 bytes" in found["message"], result.text
+
+
 @pytest.mark.skipif(not has_feature("ucc"), reason="the build has no UCC")
 def test_ucc(tmp_path):
     result = run(

@@ -15,7 +15,7 @@ static inline struct workload parsed(const char *text, const struct workload_ter
     return workload;
 }
 
-// Such as "all_reduce TP 8; 1:pairs PP 4 -1; all_gather DP 16 &", where & overlaps.
+// Such as "all_reduce TP 8; 1:sendrecv PP 4 -1; all_gather DP 16 &", where & overlaps.
 static inline void assert_plan(const char *text, const struct workload_terms *terms,
                                const char *expected)
 {

@@ -69,8 +69,8 @@ TEST(stages_are_woven_into_one_list)
     const char *text = STAGES(TP(1) SEND(next, 2) SEND(next, 3) RECV(next, 4) TIE,
                               RECV(prev, 2) TP(5) SEND(prev, 4) RECV(prev, 3) TIE);
     assert_plan(text, OWN,
-                "0:all_reduce TP 1; 0:pairs PP 2 +1; 1:all_reduce TP 5; 0:pairs PP 3 +1; "
-                "1:pairs PP 4 -1; all_reduce EMBEDDING 7");
+                "0:all_reduce TP 1; 0:sendrecv PP 2 +1; 1:all_reduce TP 5; 0:sendrecv PP 3 +1; "
+                "1:sendrecv PP 4 -1; all_reduce EMBEDDING 7");
     assert_plan(text, TERMS(.ranks = 2, .rescale = true, .pp = 1), "0:all_reduce TP 5");
     assert_refused(text, TERMS(.ranks = 8, .rescale = true, .pp = 4), "2 stages, but --pp is 4");
     assert_note(STAGES(RECV(prev, 1) TP(1), TP(1)), OWN, "there is no stage on that side");
@@ -79,7 +79,7 @@ TEST(stages_are_woven_into_one_list)
 TEST(one_list_serves_all_stages)
 {
     assert_plan(STEP(RECV(prev, 1) SEND(next, 2) RECV(next, 3) SEND(prev, 4)),
-                TERMS(.ranks = 4, .pp = 2), "pairs PP 2 +1; pairs PP 3 -1");
+                TERMS(.ranks = 4, .pp = 2), "sendrecv PP 2 +1; sendrecv PP 3 -1");
 }
 
 TEST(mistakes_name_their_line)

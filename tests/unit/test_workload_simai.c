@@ -92,8 +92,8 @@ TEST(pipeline_messages_are_optional)
 {
     const char *text = TP2 "pp: 2 ga: 2 pp_comm: 9" TWO_ROWS;
     assert_plan(text, TERMS(.ranks = 4, .pipeline = true),
-                "all_gather TP 1; pairs PP 9 +1; pairs PP 9 +1; pairs PP 9 -1; "
-                "reduce_scatter TP 2; pairs PP 9 -1");
+                "all_gather TP 1; sendrecv PP 9 +1; sendrecv PP 9 +1; sendrecv PP 9 -1; "
+                "reduce_scatter TP 2; sendrecv PP 9 -1");
     assert_note(text, TERMS(.ranks = 4, .pipeline = true), "adds 2 transfers of 9 B");
     assert_note(text, EIGHT, "left out; --pipeline adds them");
     assert_note(TP2 "pp: 2" ONE_ROW, EIGHT, "needs a pp_comm");

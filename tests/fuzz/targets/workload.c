@@ -11,7 +11,7 @@ static void check_action(const struct grid *grid, const struct action *action)
     int members = grid_group_size(grid, action->group);
     fuzz_require(members > 1 && action->root >= 0 && action->root < members);
     fuzz_require(action->bytes > 0 && action->bytes <= LARGEST_SIZE);
-    fuzz_require((action->collective == &pairs) == (action->direction != 0));
+    fuzz_require((action->collective == &stage_transfer) == (action->direction != 0));
     int receiver = action->stage + action->direction;
     fuzz_require(action->stage == EVERY_STAGE || (receiver >= 0 && receiver < grid->pp));
 }
