@@ -210,8 +210,7 @@ static const struct ballot *count_votes(struct poll *poll)
             continue;
         if (!json_object_get(firsts, ballots[i].text))
             json_object_set_new_nocheck(firsts, ballots[i].text, json_integer((json_int_t)i));
-        ballots[i].first_alike =
-            (size_t)json_integer_value(json_object_get(firsts, ballots[i].text));
+        ballots[i].first_alike = (size_t)json_integer_in(firsts, ballots[i].text);
         ballots[ballots[i].first_alike].votes++;
         poll->voters++;
     }

@@ -98,16 +98,14 @@ static json_t *name_ranges(const json_t *names)
     const char **texts = NEW(const char *, count);
     for (size_t i = 0; i < count; i++)
         texts[i] = json_string_value(json_array_get(names, i));
-    char *ranges = host_ranges(texts, count, 0);
-    json_t *json = json_text(ranges);
-    free(ranges);
+    json_t *json = json_taken_text(host_ranges(texts, count, 0));
     free(texts);
     return json;
 }
 
 static json_int_t count_of(const json_t *object)
 {
-    return json_integer_value(json_object_get(object, "count"));
+    return json_integer_in(object, "count");
 }
 
 // Frees the tally, and returns its objects with their counts, commonest first. With a `label`, each

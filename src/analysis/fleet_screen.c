@@ -64,16 +64,10 @@ static void add_gpu(char **text, const json_t *gpu)
     text_append(text, "\n");
 }
 
-static const char *text_or(const json_t *object, const char *key, const char *otherwise)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : otherwise;
-}
-
 static void add_limit(char **text, const char *label, const json_t *kind, const char *key)
 {
     struct label size = size_label((size_t)number(kind, key));
-    text_append(text, ", %s %s", label, text_or(kind, key, size.text));
+    text_append(text, ", %s %s", label, json_text_or(kind, key, size.text));
 }
 
 // Starts and ends with a newline, so that a whole line can be searched for.
@@ -86,8 +80,8 @@ static char *lines_of(const json_t *kind)
     for (size_t i = 0; i < json_array_size(gpus); i++)
         add_gpu(&text, json_array_get(gpus, i));
     if (json_array_size(gpus))
-        text_append(&text, "GPU   driver %s, GPUDirect RDMA: %s\n", text_or(kind, "driver", "none"),
-                    text_or(kind, "gpudirect", "none"));
+        text_append(&text, "GPU   driver %s, GPUDirect RDMA: %s\n",
+                    json_text_or(kind, "driver", "none"), json_text_or(kind, "gpudirect", "none"));
     else
         text_append(&text, "GPU   none\n");
     text_append(&text, "host  first process may use %g of %g CPUs", number(kind, "own_cpus"),
@@ -116,7 +110,7 @@ char *fleet_screen(const json_t *kinds)
     size_t count = json_array_size(kinds);
     for (size_t i = 0; i < count && i < KINDS_SHOWN; i++) {
         const json_t *kind = json_array_get(kinds, i);
-        const char *names = text_or(kind, "hosts", "");
+        const char *names = json_text_or(kind, "hosts", "");
         size_t hosts = (size_t)number(kind, "count");
         char *lines = lines_of(kind);
         text_append(&text, "#\n# %zu host%s: %.*s%s\n", hosts, plural(hosts), NAMES_WIDTH, names,

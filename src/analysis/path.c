@@ -145,7 +145,7 @@ json_t *path_to_json(const struct host_traffic *hosts, size_t count)
 
 static struct label bytes_at(const json_t *group, const char *key)
 {
-    return size_label((size_t)json_integer_value(json_object_get(group, key)));
+    return size_label((size_t)json_integer_in(group, key));
 }
 
 char *path_summary(const json_t *record)
@@ -154,10 +154,10 @@ char *path_summary(const json_t *record)
     char *text = NULL;
     for (size_t i = 0; i < json_array_size(groups) && i < GROUPS_SHOWN; i++) {
         const json_t *group = json_array_get(groups, i);
-        const char *carriers = json_string_value(json_object_get(group, "carried"));
-        const char *idle = json_string_value(json_object_get(group, "idle"));
-        const char *unknown = json_string_value(json_object_get(group, "unknown"));
-        text_append(&text, "# Path of %s: ", json_string_value(json_object_get(group, "hosts")));
+        const char *carriers = json_text_in(group, "carried");
+        const char *idle = json_text_in(group, "idle");
+        const char *unknown = json_text_in(group, "unknown");
+        text_append(&text, "# Path of %s: ", json_text_in(group, "hosts"));
         if (carriers)
             text_append(&text, "%s, with %s out and %s in per host", carriers,
                         bytes_at(group, "sent").text, bytes_at(group, "received").text);

@@ -15,7 +15,7 @@
 
 void sink_record(const struct sink *sink, json_t *record)
 {
-    sink->record(sink->context, json_string_value(json_object_get(record, "record")), record);
+    sink->record(sink->context, json_text_in(record, "record"), record);
     json_decref(record);
 }
 

@@ -21,11 +21,6 @@ struct json_file {
     size_t unread;
 };
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 // NaN unless it is a number that is not negative, or a string of one.
 static double number_at(const json_t *object, const char *key)
 {
@@ -85,7 +80,7 @@ static void take_settings(struct draft *draft, const json_t *config)
 
 static void copy_text(char *to, size_t room, const json_t *object, const char *key)
 {
-    const char *text = text_at(object, key);
+    const char *text = json_text_in(object, key);
     snprintf(to, room, "%s", text ? text : "");
 }
 
@@ -134,7 +129,7 @@ static void take_head(struct json_file *file, json_t *head)
 
     struct draft *draft = &file->draft;
     take_arguments(draft, json_object_get(head, "args"));
-    draft_set(draft, "start_time", json_text(text_at(head, "start_time")));
+    draft_set(draft, "start_time", json_text(json_text_in(head, "start_time")));
     draft_set_version(draft, "nccl", integer_at(head, "nccl_version", 0));
     if (json_object_get(json_object_get(draft->run, "versions"), "nccl"))
         draft_set(draft, "backend", json_string("nccl"));
@@ -157,8 +152,8 @@ static bool read_lead(const json_t *row, struct result *result)
         return false;
     result->size = (size_t)size;
     result->count = count <= (double)LARGEST_SIZE ? (size_t)count : 0;
-    result->type = text_at(row, "type");
-    result->op = text_at(row, "redop");
+    result->type = json_text_in(row, "type");
+    result->op = json_text_in(row, "redop");
     if (result->op && !*result->op)
         result->op = "none";
     result->root = integer_at(row, "root", NOBODY);
@@ -169,7 +164,7 @@ static bool read_lead(const json_t *row, struct result *result)
 static void take_cell(struct json_file *file, struct result result, const json_t *cell,
                       const char *const keys[4])
 {
-    const char *stated = text_at(cell, keys[3]);
+    const char *stated = json_text_in(cell, keys[3]);
     bool unchecked =
         json_is_null(json_object_get(cell, keys[3])) || (stated && strcmp(stated, "N/A") == 0);
     double wrong = number_at(cell, keys[3]);
@@ -251,7 +246,7 @@ static void take_rccl_result(struct json_file *file, json_t *record)
         file->unread++;
         return;
     }
-    const char *name = text_at(record, "name");
+    const char *name = json_text_in(record, "name");
     result.collective = name ? collective_of_program(name) : NULL;
     result.ranks = ranks;
     result.cycle = (uint64_t)integer_at(record, "numCycle", 0);

@@ -52,7 +52,7 @@ static bool take_library(struct log *log, const char *text)
     if (!rccl && !word_after(text, "NCCL version", version))
         return false;
     // RCCL also calls itself NCCL.
-    const char *known = json_string_value(json_object_get(log->draft.run, "backend"));
+    const char *known = json_text_in(log->draft.run, "backend");
     rccl |= strstr(version, "+hip") || (known && strcmp(known, "rccl") == 0);
     version[strspn(version, "0123456789.")] = '\0';
     set_library(log, rccl ? "rccl" : "nccl", *version ? version : NULL);
@@ -114,7 +114,7 @@ static bool take_program(struct log *log, const char *text)
         take_sweep_table(log, name);
         return true;
     }
-    const char *before = json_string_value(json_object_get(log->draft.run, "command"));
+    const char *before = json_text_in(log->draft.run, "command");
     if (before && strcmp(before, name) != 0) { // no copy of this one
         log->restarted = false;
         log_next_run(log);

@@ -123,7 +123,7 @@ bool import_stored(struct reader *reader, const struct sink *sink)
         if (!line.text[strspn(line.text, " \t")])
             continue;
         json_t *record = json_loadb(line.text, line.length, 0, NULL);
-        const char *kind = json_string_value(json_object_get(record, "record"));
+        const char *kind = json_text_in(record, "record");
         if (kind)
             take_record(&file, kind, record);
         else

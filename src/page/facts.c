@@ -118,7 +118,7 @@ static char *device_models(const struct run *run)
     json_t *counts = json_object();
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const char *name = json_text_in(json_array_get(devices, i), "name");
-        json_int_t before = json_integer_value(json_object_get(counts, name));
+        json_int_t before = json_integer_in(counts, name);
         json_object_set_new(counts, name, json_integer(before + 1));
     }
     char *text = NULL;

@@ -83,7 +83,7 @@ static void add_entries(struct entries *entries, const json_t *findings, const c
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         const char *kind = json_text_in(finding, "kind");
-        json_int_t before = json_integer_value(json_object_get(entries->seen, kind));
+        json_int_t before = json_integer_in(entries->seen, kind);
         json_object_set_new(entries->seen, kind, json_integer(before + 1));
         APPEND(entries->each, entries->count,
                (struct entry){finding, path, before >= FIRST_OF_A_KIND});

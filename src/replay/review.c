@@ -22,13 +22,6 @@ static int *members_of(const struct grid *grid, enum group_kind kind, int group,
     return ranks;
 }
 
-static json_t *taken_text(char *text)
-{
-    json_t *json = json_text(text);
-    free(text);
-    return json;
-}
-
 static json_t *groups_to_json(const struct workload *workload)
 {
     const struct grid *grid = &workload->grid;
@@ -44,7 +37,7 @@ static json_t *groups_to_json(const struct workload *workload)
         json_array_append_new(
             groups, json_pack("{ss si sI so}", "group_kind", group_kind_names[kind], "groups",
                               grid_group_count(grid, kind), "ranks", (json_int_t)count, "first",
-                              taken_text(number_ranges(ranks, count, 4))));
+                              json_taken_text(number_ranges(ranks, count, 4))));
         free(ranks);
     }
     return groups;
@@ -186,8 +179,8 @@ static json_t *slowest_to_json(const struct account *account, const struct job *
             "group_kind", group_kind_names[kind],
             "group", ranking->slowest,
             "groups", ranking->groups,
-            "ranks", taken_text(number_ranges(ranks, count, RANGES_LISTED)),
-            "hosts", taken_text(host_ranges(hosts, count, 0)),
+            "ranks", json_taken_text(number_ranges(ranks, count, RANGES_LISTED)),
+            "hosts", json_taken_text(host_ranges(hosts, count, 0)),
             "time_us", json_number(1e6 * ranking->slowest_seconds),
             "median_us", json_number(1e6 * ranking->median_seconds)));
         // clang-format on

@@ -158,7 +158,7 @@ static void add_finding(struct digest *digest, const json_t *finding)
     if (!kind || (!json_object_get(run->finding_counts, kind) &&
                   json_object_size(run->finding_counts) >= MOST_KINDS))
         kind = "other";
-    json_int_t count = json_integer_value(json_object_get(run->finding_counts, kind));
+    json_int_t count = json_integer_in(run->finding_counts, kind);
     json_object_set_new(run->finding_counts, kind, json_integer(count + 1));
     if (count < FINDINGS_KEPT)
         json_array_append_new(run->findings, json_deep_copy(finding));
@@ -209,7 +209,7 @@ static void add_step(struct run *run, const json_t *step)
                             .ranks = run_count(run, "ranks"),
                             .service_level = NOBODY};
         struct point point = point_of(
-            &(struct result){.size = (size_t)json_integer_value(json_object_get(workload, "bytes")),
+            &(struct result){.size = (size_t)json_integer_in(workload, "bytes"),
                              .time_us = json_number_in(step, i < 2 ? "time_us" : "exposed_us"),
                              .busbw = NAN});
         if (point.size > 0)

@@ -78,7 +78,7 @@ static struct load_series *load_of(struct history *history, const json_t *window
     const char *collective = json_text_or(window, "collective", ""),
                *type = json_text_or(window, "type", "");
     const char *op = json_text_or(window, "op", "");
-    size_t size = (size_t)json_integer_value(json_object_get(window, "size"));
+    size_t size = (size_t)json_integer_in(window, "size");
     bool in_place = json_has_text(window, "placement", "in");
     for (size_t i = 0; i < history->load_count; i++) {
         struct load_series *load = history->loads[i];

@@ -22,13 +22,7 @@ static int number_of(json_t *numbers, const char *key)
 {
     if (!json_object_get(numbers, key))
         json_object_set_new_nocheck(numbers, key, json_integer((int)json_object_size(numbers)));
-    return (int)json_integer_value(json_object_get(numbers, key));
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
+    return (int)json_integer_in(numbers, key);
 }
 
 static const char *host_of(const struct run *run, size_t end)
@@ -49,8 +43,8 @@ static char *list_field(const struct run *run, const char *host, const char *key
     size_t i;
     json_t *device;
     json_array_foreach (json_object_get(run->header, "devices"), i, device)
-        if (strcmp(text_at(device, "host"), host) == 0 && *text_at(device, key))
-            text_append(&list, "%s%s", *list ? "," : "", text_at(device, key));
+        if (strcmp(json_text_or(device, "host", ""), host) == 0 && *json_text_or(device, key, ""))
+            text_append(&list, "%s%s", *list ? "," : "", json_text_or(device, key, ""));
     return list;
 }
 
@@ -59,9 +53,9 @@ static int fleet_of(const struct run *run, json_t *fleets)
     char *a = list_field(run, host_of(run, 0), "name");
     char *b = list_field(run, host_of(run, 1), "name");
     bool ordered = strcmp(a, b) < 0;
-    char *key =
-        text_format("%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"), text_at(run->header, "backend"),
-                    text_at(run->header, "buffers"), ordered ? a : b, ordered ? b : a);
+    char *key = text_format(
+        "%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"), json_text_or(run->header, "backend", ""),
+        json_text_or(run->header, "buffers", ""), ordered ? a : b, ordered ? b : a);
     int fleet = number_of(fleets, key);
     free(key);
     free(b);

@@ -73,7 +73,7 @@ static void write_findings(FILE *out, const json_t *findings, json_t *counts)
         json_array_foreach (findings, index, finding) {
             const char *kind = json_text_in(finding, "kind");
             kind = kind ? kind : "other";
-            json_int_t before = json_integer_value(json_object_get(shown, kind));
+            json_int_t before = json_integer_in(shown, kind);
             if (finding_is_fault(finding) != faults || (counts && before >= FINDINGS_SHOWN))
                 continue;
             json_object_set_new(shown, kind, json_integer(before + 1));

@@ -15,7 +15,7 @@ static struct host_facts equipment_of(const json_t *kind)
     const json_t *part, *gpus = json_object_get(kind, "gpus"),
                         *nics = json_object_get(kind, "nics");
     json_array_foreach (gpus, index, part)
-        facts.gpus += (size_t)json_integer_value(json_object_get(part, "count"));
+        facts.gpus += (size_t)json_integer_in(part, "count");
     json_array_foreach (nics, index, part) {
         const char *name = json_text_in(part, "kind");
         bool rdma = name && strcmp(name, "Ethernet") != 0;
@@ -25,7 +25,7 @@ static struct host_facts equipment_of(const json_t *kind)
             has_rdma = rdma;
         }
         if (rdma == has_rdma && gbps == facts.gbps)
-            facts.nics += (size_t)json_integer_value(json_object_get(part, "count"));
+            facts.nics += (size_t)json_integer_in(part, "count");
     }
     return facts;
 }

@@ -47,6 +47,13 @@ json_t *json_text(const char *text)
     return json;
 }
 
+json_t *json_taken_text(char *text)
+{
+    json_t *json = json_text(text);
+    free(text);
+    return json;
+}
+
 json_t *json_number(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
@@ -72,6 +79,11 @@ double json_number_in(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
     return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+json_int_t json_integer_in(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
 }
 
 char *record_line(const json_t *record)

@@ -40,7 +40,7 @@ char *table_seats(const struct seat *seats, size_t count)
 {
     char *text = NULL;
     size_t length;
-    FILE *lines = open_memstream(&text, &length);
+    FILE *lines = text_stream(&text, &length);
     fputs("#\n# Using devices\n", lines);
     for (const struct seat *seat = seats; seat < seats + count; seat++)
         fprintf(lines, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s\n", seat->rank,
