@@ -29,7 +29,7 @@ struct run_facts session_facts(const struct session *session, const struct resul
     for (size_t i = 0; i < fleet->count; i++) {
         struct fabric fabric = inventory_fabric(fleet->hosts[i]);
         facts.hosts[i] = (struct host_facts){fleet->names[i], fleet->hosts[i]->gpu_count,
-                                             (size_t)fabric.nics, fabric.gbps};
+                                             fabric.nics, fabric.gbps};
     }
     return facts;
 }

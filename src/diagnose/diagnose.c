@@ -31,7 +31,7 @@ static void describe_cluster(struct cluster *cluster, const struct session *sess
     for (int host = 0, port = 0; host < job->hosts; port += cluster->hosts[host++].rails) {
         cluster->hosts[host].first_port = port;
         cluster->hosts[host].link_rate = survey_nic_gbps(session, host) / 8;
-        cluster->hosts[host].nics = survey_fabric(session, host).nics;
+        cluster->hosts[host].nics = (int)survey_fabric(session, host).nics;
     }
     for (int rank = 0; rank < ranks; rank++) {
         const struct process *process = &job->processes[rank / each];

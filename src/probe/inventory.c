@@ -136,15 +136,18 @@ size_t inventory_answering_gpus(const struct inventory *inventory)
     return count;
 }
 
+void fabric_add(struct fabric *fabric, bool rdma, double gbps, size_t count)
+{
+    if (gbps > 0 && (rdma == fabric->rdma ? gbps > fabric->gbps : rdma))
+        *fabric = (struct fabric){.rdma = rdma, .gbps = gbps};
+    if (gbps > 0 && rdma == fabric->rdma && gbps == fabric->gbps)
+        fabric->nics += count;
+}
+
 struct fabric inventory_fabric(const struct inventory *inventory)
 {
     struct fabric fabric = {0};
-    for (const struct nic *nic = inventory->nics; nic < inventory->nics + inventory->nic_count;
-         nic++) {
-        bool rdma = nic_is_rdma(nic);
-        if (nic->gbps > 0 && (rdma == fabric.rdma ? nic->gbps > fabric.gbps : rdma))
-            fabric = (struct fabric){.rdma = rdma, .gbps = nic->gbps};
-        fabric.nics += fabric_has(&fabric, nic);
-    }
+    for (size_t i = 0; i < inventory->nic_count; i++)
+        fabric_add(&fabric, nic_is_rdma(&inventory->nics[i]), inventory->nics[i].gbps, 1);
     return fabric;
 }

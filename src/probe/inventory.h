@@ -48,10 +48,13 @@ size_t inventory_answering_gpus(const struct inventory *inventory);
 struct fabric {
     bool rdma;
     double gbps;
-    int nics;
+    size_t nics;
 };
 
 struct fabric inventory_fabric(const struct inventory *inventory);
+
+// Takes `count` like NICs into account; start from all 0.
+void fabric_add(struct fabric *fabric, bool rdma, double gbps, size_t count);
 
 static inline bool fabric_has(const struct fabric *fabric, const struct nic *nic)
 {

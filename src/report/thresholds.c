@@ -4,29 +4,23 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "probe/inventory.h"
 #include "report/digest.h"
 
-// As a live run counts them: the fastest NICs, and RDMA ones before any other.
 static struct host_facts equipment_of(const json_t *kind)
 {
     struct host_facts facts = {0};
-    bool has_rdma = false;
+    struct fabric fabric = {0};
     size_t index;
     const json_t *part, *gpus = json_object_get(kind, "gpus"),
                         *nics = json_object_get(kind, "nics");
     json_array_foreach (gpus, index, part)
         facts.gpus += (size_t)json_integer_in(part, "count");
-    json_array_foreach (nics, index, part) {
-        const char *name = json_text_in(part, "kind");
-        bool rdma = name && strcmp(name, "Ethernet") != 0;
-        double gbps = json_number_in(part, "gbps");
-        if (gbps > 0 && (rdma == has_rdma ? gbps > facts.gbps : rdma)) {
-            facts = (struct host_facts){.gpus = facts.gpus, .gbps = gbps};
-            has_rdma = rdma;
-        }
-        if (rdma == has_rdma && gbps == facts.gbps)
-            facts.nics += (size_t)json_integer_in(part, "count");
-    }
+    json_array_foreach (nics, index, part)
+        fabric_add(&fabric, strcmp(json_text_or(part, "kind", "Ethernet"), "Ethernet") != 0,
+                   json_number_in(part, "gbps"), (size_t)json_integer_in(part, "count"));
+    facts.nics = fabric.nics;
+    facts.gbps = fabric.gbps;
     return facts;
 }
 

@@ -33,10 +33,10 @@ static int compare_colours(const void *colour, const void *group)
 static void equip(struct berth *berth, const struct session *session, int host_ranks)
 {
     struct fabric fabric = survey_fabric(session, berth->host);
-    int gpus = (int)session->fleet.hosts[berth->host]->gpu_count;
+    size_t gpus = session->fleet.hosts[berth->host]->gpu_count;
     berth->gbps = fabric.gbps;
     berth->nics = (double)fabric.nics * berth->ranks / host_ranks;
-    berth->nics_per_rank = gpus > 0 && fabric.nics > gpus ? fabric.nics / gpus : 1;
+    berth->nics_per_rank = gpus > 0 && fabric.nics > gpus ? (int)(fabric.nics / gpus) : 1;
 }
 
 static struct network_group form_group(const struct network *network, const struct session *session,
