@@ -467,8 +467,3 @@ double level_lost_since(const struct level *level)
 {
     return level->lost_since;
 }
-
-double level_noise(const struct level *level)
-{
-    return sqrt(white_noise(level) * white_noise(level) + wander_variance(level));
-}

@@ -64,7 +64,4 @@ double level_share(const struct level *level);
 bool level_is_lost(const struct level *level);
 double level_lost_since(const struct level *level);
 
-// The relative standard deviation of a sample, without outliers.
-double level_noise(const struct level *level);
-
 #endif

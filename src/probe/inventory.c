@@ -108,7 +108,7 @@ static void examine(struct inventory *inventory, const char *root)
 
 struct inventory *probe_inventory(const char *root, bool thorough)
 {
-    struct inventory head = {.thorough = thorough, .cpus_to_gpu = NEAR_UNKNOWN};
+    struct inventory head = {.cpus_to_gpu = NEAR_UNKNOWN};
     struct nic *nics = probe_nics(root, thorough, &head.nic_count);
     struct gpu *gpus = probe_gpus(root, &head.gpu_count);
     if (thorough && !*root)

@@ -10,14 +10,13 @@
 // One allocation without pointers, so that it can travel between processes: the GPUs follow the
 // NICs.
 struct inventory {
-    bool thorough;
     char driver[32];    // NVIDIA's; empty if none is loaded
     char gpudirect[16]; // how NICs can reach GPU memory: peermem, dma-buf, or empty
     uint64_t memlock;   // bytes that the probing process may lock, or UNLIMITED
     uint64_t shm;       // the size of /dev/shm; 0 if there is none
     int cpus, own_cpus; // online, and open to the probing process
 
-    // Only where thorough.
+    // Only in a thorough inventory.
     struct nvml_status nvml;
     enum nearness cpus_to_gpu; // from the probing process to its first GPU
 

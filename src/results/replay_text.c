@@ -3,14 +3,15 @@
 #include <math.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 
-struct label time_label_in(const json_t *object, const char *key_us)
+static struct label time_label_in(const json_t *object, const char *key_us)
 {
     double us = json_number_in(object, key_us);
     return us >= 0 && us < 1e15 ? duration_label(us / 1e6) : (struct label){"-"};
 }
 
-struct label size_label_in(const json_t *object, const char *key)
+static struct label size_label_in(const json_t *object, const char *key)
 {
     double bytes = json_number_in(object, key);
     return bytes >= 0 && bytes < 0x1p63 ? size_label((size_t)bytes) : (struct label){"-"};

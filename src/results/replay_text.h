@@ -2,16 +2,11 @@
 #ifndef RESULTS_REPLAY_TEXT_H
 #define RESULTS_REPLAY_TEXT_H
 
-#include "base/units.h"
 #include "results/records.h"
 
 // From the run record's `workload`.
 char *replay_plan_text(const json_t *workload, const char *prefix);
 // From the `replay` record.
 char *replay_outcome_text(const json_t *replay, const char *prefix);
-
-// A duration or a size in a record; "-" if it is absent.
-struct label time_label_in(const json_t *object, const char *key_us);
-struct label size_label_in(const json_t *object, const char *key);
 
 #endif

@@ -148,7 +148,6 @@ TEST(a_loss_hidden_in_noise_is_found_later)
 {
     struct series series = series_new((struct noise){.white = 0.15}, 1);
     hold(&series, 1, 2000);
-    assert_float_equal(level_noise(&series.level), 0.15, 0.03);
     hold(&series, 0.8, 300);
     assert_true(level_is_lost(&series.level));
     assert_float_equal(level_lost_since(&series.level), 2000, 20);
