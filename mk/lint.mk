@@ -1,4 +1,4 @@
-# make lint: formatting, static analysis, and the product's source with warnings as errors.
+# make lint: formatting, the order of includes, static analysis, and warnings as errors.
 # Folders for a feature that this machine lacks cannot be parsed, and are only formatted.
 LINT_ALL := $(shell find src verifiable tests scripts -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' \
                                              -o -name '*.cpp')
@@ -17,6 +17,7 @@ lint: lint-text $(patsubst %,$(OBJ)/%.linted,$(LINT_C) $(LINT_CPP))
 
 lint-text:
 	$(Q)clang-format --dry-run --Werror $(LINT_ALL)
+	$(Q)scripts/check-includes
 	$(Q)shellcheck -x $(LINT_SCRIPTS)
 	$(Q)ruff check -q tests && ruff format -q --check tests
 
