@@ -53,8 +53,7 @@ static const char *read_runs(struct reader *reader, const struct sink *sink)
                    "nccl-tests or rccl-tests";
 }
 
-static struct error *read_stream(FILE *stream, const char *path, bool may_skip,
-                                 const struct sink *sink)
+struct error *import_stream(FILE *stream, const char *path, bool may_skip, const struct sink *sink)
 {
     struct reader reader = reader_open(stream, path);
     const char *reason = read_runs(&reader, sink);
@@ -62,11 +61,6 @@ static struct error *read_stream(FILE *stream, const char *path, bool may_skip,
     if (reason)
         sink->empty(sink->context, path, reason, may_skip);
     return NULL;
-}
-
-struct error *import_stream(FILE *stream, const char *path, const struct sink *sink)
-{
-    return read_stream(stream, path, false, sink);
 }
 
 static struct error *unreadable(const char *path)
@@ -79,7 +73,7 @@ static struct error *read_file(const char *path, bool may_skip, const struct sin
     FILE *stream = fopen(path, "re");
     if (!stream)
         return unreadable(path);
-    struct error *error = read_stream(stream, path, may_skip, sink);
+    struct error *error = import_stream(stream, path, may_skip, sink);
     fclose(stream);
     return error;
 }

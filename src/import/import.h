@@ -32,7 +32,7 @@ struct sink {
 
 // A file, a pipe, or a folder with all below it in the order of their names.
 struct error *import_path(const char *path, const struct sink *sink);
-// `path` only names it.
-struct error *import_stream(FILE *stream, const char *path, const struct sink *sink);
+// `path` only names it. `may_skip` becomes the `skipped` of `empty`.
+struct error *import_stream(FILE *stream, const char *path, bool may_skip, const struct sink *sink);
 
 #endif

@@ -83,7 +83,12 @@ static struct run_facts facts_of(struct host_facts hosts[3], const struct result
     hosts[0] = (struct host_facts){"gpu01", 8, 8, 400};
     hosts[1] = (struct host_facts){"gpu02", 8, 8, 200};
     hosts[2] = (struct host_facts){"gpu03", 7, 8, 400};
-    return (struct run_facts){"nccl", 3, hosts, 3, results, count};
+    return (struct run_facts){.backend = "nccl",
+                              .ranks = 3,
+                              .hosts = hosts,
+                              .host_count = 3,
+                              .results = results,
+                              .result_count = count};
 }
 
 // `reason` is NULL if all of `text` should hold.

@@ -99,7 +99,7 @@ static struct error *read_bytes(const char *bytes, size_t length, struct seen *s
 {
     struct sink sink = sink_for(seen);
     FILE *stream = fmemopen((void *)bytes, length, "r");
-    struct error *error = import_stream(stream, "input", &sink);
+    struct error *error = import_stream(stream, "input", false, &sink);
     fclose(stream);
     return error;
 }
