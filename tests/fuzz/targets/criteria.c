@@ -13,7 +13,12 @@ static void judge(const struct criteria *criteria)
                             .time_us = 50,
                             .busbw = 40,
                             .verified_ops = 1};
-    struct run_facts facts = {"nccl", 16, hosts, COUNT_OF(hosts), &result, 1, false};
+    struct run_facts facts = {.backend = "nccl",
+                              .ranks = 16,
+                              .hosts = hosts,
+                              .host_count = COUNT_OF(hosts),
+                              .results = &result,
+                              .result_count = 1};
     struct checks checks = {0};
     criteria_judge(criteria, &facts, &checks);
     checks_free(&checks);
