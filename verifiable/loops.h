@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define VECTOR_WORDS (sizeof(vf_words) / 8)
+// The hardware stops prefetching at each page, and while vf_renew fills.
+#define PREFETCH_BYTES 8192
 #define VECTOR_HALVES ((uint32_t)sizeof(vf_words) / 4)
 
 // Every vector that holds any of a turn holds the same elements of it. So a scalar test can pick
@@ -97,6 +99,7 @@ VF_INLINE size_t match_as(enum vf_recipe recipe, const struct vf_stream *stream,
         size_t end = whole - tile < VF_TILE_BYTES ? whole : tile + VF_TILE_BYTES;
         vf_words difference = {0};
         for (size_t at = tile; at < end; at += sizeof(vf_words)) {
+            __builtin_prefetch((const void *)((uintptr_t)data + at + PREFETCH_BYTES));
             vf_words actual;
             memcpy(&actual, data + at, sizeof actual);
             difference |= actual ^ next(&cursor, recipe);

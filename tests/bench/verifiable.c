@@ -106,23 +106,27 @@ static void compare_variants(const struct bench *bench)
     }
 }
 
+static struct rates slowest_type(const struct bench *bench, enum vf_op op, int ranks)
+{
+    struct rates slowest = {INFINITY, INFINITY, INFINITY};
+    for (enum vf_type type = 0; type < VF_TYPE_COUNT; type++) {
+        struct rates rates = measure(bench, vf_variants(), type, op, ranks);
+        slowest =
+            (struct rates){least(slowest.fill, rates.fill), least(slowest.recheck, rates.recheck),
+                           least(slowest.check, rates.check)};
+    }
+    return slowest;
+}
+
 static void compare_patterns(const struct bench *bench)
 {
     const struct vf_variant *best = vf_variants();
     print_heading("float sum at 2 ranks, for the slowest type");
     struct rates base = measure(bench, best, VF_FLOAT, VF_SUM, 2);
     for (enum vf_op op = 0; op < VF_COPY; op++) {
-        struct rates slowest = {INFINITY, INFINITY, INFINITY};
-        for (enum vf_type type = 0; type < VF_TYPE_COUNT; type++) {
-            struct rates rates = measure(bench, best, type, op, 2);
-            slowest = (struct rates){least(slowest.fill, rates.fill),
-                                     least(slowest.recheck, rates.recheck),
-                                     least(slowest.check, rates.check)};
-        }
-        print_row(vf_op_names[op], "2 ranks", slowest, base);
+        print_row(vf_op_names[op], "2 ranks", slowest_type(bench, op, 2), base);
+        print_row(vf_op_names[op], "131072 ranks", slowest_type(bench, op, VF_MAX_RANKS), base);
     }
-    print_row("float sum", "131072 ranks", measure(bench, best, VF_FLOAT, VF_SUM, VF_MAX_RANKS),
-              base);
 }
 
 static void time_small_blocks(const struct bench *bench, enum vf_op op, size_t bytes)

@@ -60,7 +60,7 @@ bench_commands() {
 
 bench_simulation() {
     echo "Wall time of simulated jobs, by ranks"
-    for command in "sweep all_reduce -b 1K -e 1K -n 2" doctor "soak all_reduce -b 1K --duration 0.1 --window 0.05"; do
+    for command in "sweep all_reduce -b 1K -e 1K -n 2" doctor; do
         printf '  %-6s' "${command%% *}"
         for side in 16 32 64; do
             # shellcheck disable=SC2086 # words
