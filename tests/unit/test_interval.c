@@ -42,7 +42,7 @@ static double coverage(double noise, double memory, double *mean_samples)
 static void the_interval_is_honest(void **state)
 {
     (void)state;
-    double quiet, noisy, samples;
+    double quiet = 0, noisy = 0, samples = 0;
     assert_true(coverage(0.002, 0, &quiet) >= 0.95 && coverage(0.03, 0, &noisy) >= 0.95);
     assert_true(quiet < 11 && noisy > 80);
     assert_true(coverage(0.01, 0, &samples) >= 0.95 && coverage(0.05, 0.8, &samples) >= 0.95);
