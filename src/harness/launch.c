@@ -16,7 +16,8 @@ static void add_options(struct facts *facts, const struct options *options)
 {
     const struct option_table *table = &options->table;
     for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
-        char *value = row->per_process ? NULL : option_value(row, options);
+        bool is_shared = option_applies(table, row) && !row->per_process;
+        char *value = is_shared ? option_value(row, options) : NULL;
         char *name = NULL;
         if (row->letter)
             text_append(&name, "-%c (--%s)", row->letter, row->name);
