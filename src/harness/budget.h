@@ -15,7 +15,7 @@ size_t budget_charge(const struct session *session, size_t own);
 // What a library that works on host memory takes for itself.
 size_t host_library_bytes(const struct collective *collective, size_t bytes);
 
-// The same in this session, for sizes up to `bytes` in a rank whose buffers have `needs`.
+// The same for the running job, for sizes up to `bytes` in a rank whose buffers have `needs`.
 size_t budget_scratch(const struct session *session, const struct collective *collective,
                       size_t bytes, const size_t needs[ROLE_COUNT]);
 

@@ -136,6 +136,7 @@ static void follow_load(struct trend *trend, struct track *track, double t, doub
 {
     struct change change = level_add(&track->level, t, track->first / track->latest);
     bool alone = level_is_lost(&track->level) && !level_is_lost(&trend->whole.level);
+    track->is_told &= track->has_lasted || !trend->whole.is_told; // or it would be diagnosed twice
     track->alone = alone ? track->alone + 1 : 0;
     if (track->is_told && change.kind != CHANGE_NONE) {
         tell_change(trend, track, &change);

@@ -175,6 +175,15 @@ static void one_collective_can_be_lost_alone(void **state)
     assert_non_null(strstr(bench->events.waiting->message, collectives[0]->name));
 }
 
+static void a_loss_that_spreads_lasts_once(void **state)
+{
+    struct bench *bench = *state;
+    run_windows(bench, 60, 1, 1);
+    run_windows(bench, 5, 0.75, 1);
+    run_windows(bench, 60, 0.5, 0.5);
+    assert_events(bench, "step_down step_down lasting_loss");
+}
+
 static void one_slow_draw_is_no_loss_but_several_are(void **state)
 {
     struct bench *bench = *state;
@@ -222,6 +231,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_loss_counts_once_it_has_lasted, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_slow_stretch_is_a_stall_unless_it_is_a_loss, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_loss_that_spreads_lasts_once, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_collective_can_be_lost_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_slow_draw_is_no_loss_but_several_are, set_up,
                                         tear_down)};
