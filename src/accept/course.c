@@ -80,8 +80,7 @@ static struct error *make_buffers(struct runner *runner)
     struct session *session = runner->session;
     struct plan *plan = &runner->plan;
     size_t budget = 0, on_host = max_size(MOST_HOST_BYTES, (size_t)runner->team.ranks * MIB);
-    TRY(session_agree(session, budget_find(session, &budget)));
-    budget = group_combine_integer(&session->job.world, COMBINE_MIN, budget);
+    TRY(budget_agree(session, &budget));
     size_t most = session->memory == &host_memory ? min_size(on_host, MOST_BYTES) : MOST_BYTES;
     plan->min_bytes = plan->max_bytes = most;
     // A size that cannot fit is no reason to take all memory.

@@ -38,9 +38,9 @@ static struct error *size_buffers(struct range *range)
     struct session *session = range->session;
     int64_t asked = session->options->pair_bytes;
     size_t budget = 0;
-    TRY(session_agree(session, budget_find(session, &budget)));
+    TRY(budget_agree(session, &budget));
     // Two buffers, and as much again for a library that reduces in host memory.
-    size_t fits = group_combine_integer(&session->job.world, COMBINE_MIN, budget / 4);
+    size_t fits = budget / 4;
     range->most_bytes = session->memory == &host_memory ? MOST_HOST_BYTES : MOST_GPU_BYTES;
     range->most_bytes = asked == OPTION_UNSET ? min_size(range->most_bytes, fits) : (size_t)asked;
     if (range->most_bytes > fits || range->most_bytes < KIB)

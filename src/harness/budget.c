@@ -60,3 +60,11 @@ size_t budget_scratch(const struct session *session, const struct collective *co
         bytes = max_size(needs[ROLE_SEND], needs[ROLE_RECV]);
     return host_library_bytes(collective, bytes);
 }
+
+struct error *budget_agree(const struct session *session, size_t *bytes)
+{
+    size_t own = 0;
+    TRY(session_agree(session, budget_find(session, &own)));
+    *bytes = group_combine_integer(&session->job.world, COMBINE_MIN, own);
+    return NULL;
+}

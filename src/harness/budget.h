@@ -8,6 +8,8 @@
 // What one of this process's ranks may take; in a simulation, what the average rank may. All
 // processes call it, before any of them allocates.
 struct error *budget_find(const struct session *session, size_t *bytes);
+// The least of those over all processes. Errors are agreed.
+struct error *budget_agree(const struct session *session, size_t *bytes);
 
 // What to hold against that, if a rank of this process takes `own`. All processes call it.
 size_t budget_charge(const struct session *session, size_t own);

@@ -34,6 +34,14 @@ static struct error *parse(struct workload *workload, char *text, const struct o
     return workload_parse(workload, text, options->operands.words[0], &terms);
 }
 
+// Training moves bfloat16. Off NCCL the same bytes go as floats, which all libraries reduce.
+static enum vf_type type_for(const struct options *options, bool on_nccl)
+{
+    if (options->replay.type != OPTION_UNSET)
+        return (enum vf_type)options->replay.type;
+    return on_nccl ? VF_BFLOAT16 : VF_FLOAT;
+}
+
 static void print_memory_range(const struct score *score)
 {
     if (score->library_bytes)
@@ -47,14 +55,11 @@ static void print_memory_range(const struct score *score)
 
 static struct error *print_dry_run(const struct workload *workload, const struct options *options)
 {
-    bool on_nccl = options->backend == OPTION_UNSET || options->backend == BACKEND_NCCL;
-    bool on_gpus = on_nccl || options->buffers == MEMORY_CUDA;
+    bool on_nccl = dry_run_on_nccl(options), on_gpus = dry_run_on_gpus(options);
     enum overlap_reach reach = on_nccl                             ? OVERLAPS_ALL
                                : options->backend == BACKEND_VERBS ? OVERLAPS_NONE
                                                                    : OVERLAPS_PLAIN;
-    int64_t type = options->replay.type == OPTION_UNSET ? (on_nccl ? VF_BFLOAT16 : VF_FLOAT)
-                                                        : options->replay.type;
-    struct score score = score_new(workload, (enum vf_type)type, reach);
+    struct score score = score_new(workload, type_for(options, on_nccl), reach);
     struct score_limits limits = {.budget = SIZE_MAX,
                                   .room = SIZE_MAX,
                                   .preferred = on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES,
@@ -67,8 +72,7 @@ static struct error *print_dry_run(const struct workload *workload, const struct
         struct account account = account_new(&score);
         json_t *plan = review_plan(&score, options->operands.words[0], !options->replay.no_compute);
         json_t *outcome = review_outcome(&account, NULL);
-        char *texts[] = {without_controls(replay_plan_text(plan, "# ")),
-                         replay_outcome_text(outcome, "# ")};
+        char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(outcome, "# ")};
         say(stdout, "%s", texts[0]);
         print_memory_range(&score);
         say(stdout, "#\n%s", texts[1]);
@@ -118,23 +122,21 @@ static const struct action *find_lack(const struct workload *workload,
     return NULL;
 }
 
-// Training moves bfloat16. In host memory the same bytes go as floats, which all libraries reduce.
 static struct error *make_score(struct score *score, const struct workload *workload,
                                 const struct session *session)
 {
     const struct options *options = session->options;
     const char *path = options->operands.words[0], *reason;
     bool on_host = session->memory == &host_memory;
-    enum vf_type type = session->backend_id == BACKEND_NCCL ? VF_BFLOAT16 : VF_FLOAT;
-    type = options->replay.type == OPTION_UNSET ? type : (enum vf_type)options->replay.type;
+    enum vf_type type = type_for(options, session->backend_id == BACKEND_NCCL);
     *score = score_new(workload, type, overlap_reach_of(session->backend));
     const struct action *lacking = find_lack(workload, session, type, &reason);
     size_t budget = 0;
     TRY(session_agree(session, lacking ? fail(CODE_UNSUPPORTED, "%s:%d: cannot run %s of %s: %s",
                                               path, lacking->line, lacking->collective->name,
                                               vf_type_names[type], reason)
-                                       : budget_find(session, &budget)));
-    budget = group_combine_integer(&session->job.world, COMBINE_MIN, budget);
+                                       : NULL));
+    TRY(budget_agree(session, &budget));
     struct score_limits limits = {.budget = budget,
                                   .room = (size_t)(OVERLAP_SHARE * (double)budget),
                                   .preferred = on_host ? PREFERRED_HOST_BYTES : PREFERRED_GPU_BYTES,

@@ -55,11 +55,9 @@ struct error *soak_dry_run(const struct options *options)
     struct mix mix;
     const struct criteria none = {0};
     int ranks = dry_run_ranks(options);
-    bool on_gpus = options->backend == OPTION_UNSET || options->backend == BACKEND_NCCL ||
-                   options->buffers == MEMORY_CUDA;
     struct error *error = mix_plan(&mix, options, &none);
     if (!error)
-        error = mix_list(&mix, &none, NULL, on_gpus, ranks, ranks);
+        error = mix_list(&mix, &none, NULL, dry_run_on_gpus(options), ranks, ranks);
     if (!error && dry_run_begin(ranks)) {
         char *text = describe_mix(&mix);
         printf("# A soak of %s\n%s", duration_label(options->soak.duration).text, text);

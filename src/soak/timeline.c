@@ -101,7 +101,7 @@ void timeline_add_counters(struct timeline *timeline, const struct movement *mov
     timeline->counted_until = now;
     free(timeline->totals.where);
     timeline->totals = totals;
-    timeline->totals.where = totals.where ? text_format("%s", totals.where) : NULL;
+    timeline->totals.where = text_copy(totals.where);
 }
 
 static void sum_up_window(struct load_figures *figures, const struct load *load)
@@ -159,7 +159,6 @@ void timeline_close_window(struct timeline *timeline)
         trend_close_window(&timeline->trend, start, now);
         jolts_settle(&timeline->jolts);
         timeline->unwritten = (struct movement){0};
-        timeline->windows++;
     }
     events_publish(&timeline->events);
     timeline->window_start = now;

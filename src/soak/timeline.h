@@ -36,7 +36,7 @@ struct timeline {
     struct watch_totals totals;       // a copy, since the watch changes its own at any time
     double started, window_start, counted_until; // by recorder_time
     double paused;                               // seconds of diagnoses and new groups
-    uint64_t ops, verified, wrong, windows, diagnosed_faults;
+    uint64_t ops, verified, wrong, diagnosed_faults;
     double busy; // seconds inside collectives
 };
 
