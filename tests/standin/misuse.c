@@ -6,10 +6,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -21,12 +24,17 @@ enum { RANKS = 3, BYTES = 8192, COUNT = 256 };
 static ncclComm_t comms[RANKS];
 static cudaStream_t streams[RANKS];
 static char *send[RANKS], *recv[RANKS];
+static int trace_file;
 
 static int set_up(void **state)
 {
     (void)state;
-    unsetenv("NCCL_COMM_BLOCKING");
-    unsetenv("STANDIN_NCCL_VERSION");
+    static const char *const settings[] = {"NCCL_COMM_BLOCKING",          "NCCL_HOSTID",
+                                           "NCCL_NCHANNELS_PER_NET_PEER", "NCCL_P2P_MAX_PEERS",
+                                           "STANDIN_NCCL_VERSION",        "STANDIN_CHANNELS",
+                                           "STANDIN_CHANNEL_MBPS",        "STANDIN_CONNECT_MS"};
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+        unsetenv(settings[i]);
     for (int r = 0; r < RANKS; r++) {
         OK(cudaSetDevice(r));
         OK(cudaStreamCreateWithFlags(&streams[r], cudaStreamNonBlocking));
@@ -34,6 +42,7 @@ static int set_up(void **state)
         OK(cudaMalloc((void **)&recv[r], BYTES));
     }
     OK(cudaSetDevice(0));
+    OK(ftruncate(trace_file, 0));
     return ncclCommInitAll(comms, RANKS, NULL);
 }
 
@@ -252,10 +261,146 @@ static void sums_round_at_each_step_in_any_order(void **state)
     assert_non_null(memchr(data, EIGHTEEN, COUNT));
 }
 
+// How often the trace holds `text`. Empties the trace.
+static int take_notes(const char *text)
+{
+    static char trace[1 << 16];
+    ssize_t bytes = pread(trace_file, trace, sizeof trace - 1, 0);
+    assert_in_range(bytes, 0, sizeof trace - 2);
+    trace[bytes] = '\0';
+    OK(ftruncate(trace_file, 0));
+    int count = 0;
+    for (const char *at = trace; (at = strstr(at, text)); at++)
+        count++;
+    return count;
+}
+
+static double milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec;
+}
+
+// Replaces `comms` by the first ranks of a communicator that has a host for each rank.
+static void init_hosts(int ranks, ncclConfig_t *config)
+{
+    ncclUniqueId id;
+    tear_down(NULL);
+    memset(comms, 0, sizeof comms);
+    OK(ncclGetUniqueId(&id));
+    ncclGroupStart();
+    for (int r = 0; r < ranks; r++) {
+        ncclComm_t unused;
+        setenv("NCCL_HOSTID", (char[]){(char)('a' + r), '\0'}, 1);
+        OK(cudaSetDevice(r % RANKS));
+        ncclCommInitRankConfig(r < RANKS ? &comms[r] : &unused, ranks, id, r, config);
+    }
+    OK(ncclGroupEnd());
+}
+
+static void expect_channels(const char *version, int ranks, ncclConfig_t *config, int channels)
+{
+    char note[32];
+    snprintf(note, sizeof note, "of %d per_peer %d\n", ranks, channels);
+    setenv("STANDIN_NCCL_VERSION", version, 1);
+    take_notes("#");
+    init_hosts(ranks, config);
+    assert_int_equal(take_notes(note), ranks);
+}
+
+static void channels_per_peer_shrink_as_ranks_are_added(void **state)
+{
+    (void)state;
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.nChannelsPerNetPeer = 2;
+    assert_int_equal(take_notes("of 3 per_peer 16\n"), RANKS); // on one host
+    expect_channels("22707", 32, NULL, 2);
+    expect_channels("22707", 33, NULL, 1);
+    expect_channels("21904", 33, NULL, 2);
+    expect_channels("22707", 33, &config, 1);
+    expect_channels("22809", 33, &config, 2);
+    expect_channels("22907", 32, NULL, 4);
+    setenv("NCCL_P2P_MAX_PEERS", "2", 1);
+    expect_channels("22907", 33, NULL, 2);
+    expect_channels("23007", 33, NULL, 4);
+    setenv("NCCL_NCHANNELS_PER_NET_PEER", "5", 1);
+    expect_channels("22707", 33, NULL, 8);
+}
+
+static void transfer(int from, int to, size_t bytes)
+{
+    ncclGroupStart();
+    ncclSend(send[from], bytes, ncclChar, to, comms[from], streams[from]);
+    ncclRecv(recv[to], bytes, ncclChar, from, comms[to], streams[to]);
+    OK(ncclGroupEnd());
+    OK(cudaStreamSynchronize(streams[to]));
+    OK(cudaStreamSynchronize(streams[from]));
+}
+
+static void a_transfer_is_no_faster_than_its_channels(void **state)
+{
+    (void)state;
+    setenv("STANDIN_CHANNELS", "2", 1);
+    setenv("STANDIN_CHANNEL_MBPS", "1", 1);
+    expect_channels("22707", 5, NULL, 1);
+    double start = milliseconds();
+    transfer(0, 1, 8000);
+    assert_true(milliseconds() - start >= 8);
+}
+
+static int connects_of_all_reduce(size_t bytes, int calls)
+{
+    ncclGroupStart();
+    for (int i = 0; i < calls; i++)
+        all_reduce(bytes, ncclChar, ncclSum);
+    OK(ncclGroupEnd());
+    return take_notes("# connect");
+}
+
+static int connects_of_broadcast(int root)
+{
+    ncclGroupStart();
+    for (int r = 0; r < RANKS; r++)
+        ncclBroadcast(send[r], recv[r], 1, ncclChar, root, comms[r], streams[r]);
+    OK(ncclGroupEnd());
+    return take_notes("# connect");
+}
+
+static void each_first_use_connects(void **state)
+{
+    (void)state;
+    setenv("STANDIN_CONNECT_MS", "20", 1);
+    transfer(0, 1, 1);
+    assert_int_equal(take_notes("# connect"), 2);
+    transfer(0, 1, BYTES);
+    assert_int_equal(take_notes("# connect"), 0);
+    transfer(1, 0, 1);
+    assert_int_equal(take_notes("# connect"), 2);
+
+    assert_int_equal(connects_of_all_reduce(0, 1), 0);
+    double start = milliseconds();
+    assert_int_equal(connects_of_all_reduce(1, 1), RANKS);
+    assert_true(milliseconds() - start >= 20);
+    assert_int_equal(connects_of_all_reduce(BYTES, 1), 0);
+    assert_int_equal(connects_of_all_reduce(BYTES, 2), RANKS); // another protocol
+    assert_int_equal(connects_of_all_reduce(BYTES, 8), 0);
+    assert_int_equal(connects_of_all_reduce(BYTES, 9), RANKS); // another algorithm
+    assert_int_equal(connects_of_broadcast(0), RANKS);
+    assert_int_equal(connects_of_broadcast(1), RANKS);
+    assert_int_equal(connects_of_broadcast(0), 0);
+    init_hosts(RANKS, NULL);
+    assert_int_equal(connects_of_broadcast(0), RANKS);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
+    char trace_path[32];
+    trace_file = memfd_create("trace", 0);
+    snprintf(trace_path, sizeof trace_path, "/proc/self/fd/%d", trace_file);
+    setenv("TEST_TRACE", trace_path, 1);
     const struct CMUnitTest tests[] = {
         TEST(device_memory_faults_on_the_host),
         TEST(work_waits_for_a_drain_and_finds_junk),
@@ -269,6 +414,9 @@ int main(void)
         TEST(a_call_in_progress_must_be_polled),
         TEST(duplicate_gpus_and_newer_calls_are_refused),
         TEST(sums_round_at_each_step_in_any_order),
+        TEST(channels_per_peer_shrink_as_ranks_are_added),
+        TEST(a_transfer_is_no_faster_than_its_channels),
+        TEST(each_first_use_connects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,6 +14,7 @@ static ncclResult_t start(struct batch *batch)
     for (size_t i = 0; i < batch->message_count; i++) {
         struct message *message = &batch->messages[i];
         message->moved = 0;
+        message->arrived = 0;
         message->begun = message->done = false;
     }
     for (size_t i = 0; i < batch->operation_count; i++)

@@ -58,13 +58,14 @@ static ncclResult_t check_config(const ncclConfig_t *config)
     return ncclSuccess;
 }
 
-static void name_gpu(int device, char *text, size_t room)
+static void name_gpu(int device, struct header *header)
 {
-    char host[64] = "", bus_id[32];
+    char host[64] = "";
     const char *host_id = getenv("NCCL_HOSTID");
     gethostname(host, sizeof host - 1);
-    standin_bus_id(device, bus_id, sizeof bus_id);
-    snprintf(text, room, "%s of %s", bus_id, host_id ? host_id : host);
+    standin_bus_id(device, header->bus_id, sizeof header->bus_id);
+    snprintf(header->host, sizeof header->host, "%s/%ld", host_id ? host_id : host,
+             standin_setting("STANDIN_HOST", 0));
 }
 
 static ncclResult_t init_rank(ncclComm_t *out, int ranks, ncclUniqueId id, int rank,
@@ -83,12 +84,13 @@ static ncclResult_t init_rank(ncclComm_t *out, int ranks, ncclUniqueId id, int r
     comm->ranks = ranks;
     comm->device = standin_current_device();
     comm->blocking = standin_setting("NCCL_COMM_BLOCKING", !config || config->blocking != 0);
+    CHECK(read_channel_settings(comm, config));
     if (enter_call(comm, "init", 0, false) == FAULT_ERROR)
         return failure(ncclSystemError, "injected error");
     CHECK(open_wires(comm));
 
     struct operation operation = {.header.primitive = INIT};
-    name_gpu(comm->device, operation.header.gpu, sizeof operation.header.gpu);
+    name_gpu(comm->device, &operation.header);
     return submit(comm, NULL, &operation);
 }
 

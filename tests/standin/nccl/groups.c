@@ -116,6 +116,7 @@ static ncclResult_t end_group(void)
     ncclResult_t result = group.result == ncclSuccess ? check_batches(batches) : group.result;
     memset(&group, 0, sizeof group);
     if (result == ncclSuccess) {
+        connect_batches(batches);
         CHECK(launch(batches));
         return in_progress ? ncclInProgress : ncclSuccess;
     }

@@ -1,5 +1,21 @@
 // Shared by the files of the NCCL stand-in. A call becomes an operation; the end of a group turns
 // each communicator's operations into one batch; a batch runs as messages between pairs of ranks.
+//
+// Settings, beside those in standin.h:
+//   STANDIN_CHANNELS=16     of a communicator. With 2, a peer on another host gets two channels up
+//                           to 4 ranks (8 from 2.29), and then one. Hosts differ in their name,
+//                           NCCL_HOSTID or STANDIN_HOST. NCCL_NCHANNELS_PER_NET_PEER,
+//                           NCCL_P2P_MAX_PEERS and their fields in the config work as in NCCL.
+//   STANDIN_CHANNEL_MBPS=0  what a channel carries to a peer in send, recv, alltoall, gather and
+//                           scatter; 0 is no limit
+//   STANDIN_CONNECT_MS=0    how long the caller sleeps at the end of a group that uses anything for
+//                           the first time in its communicator. A group's collectives that are
+//                           alike add up, and take LL up to 8 KiB, LL128 up to 256 KiB, and then
+//                           Simple; Tree or PAT up to 64 KiB, if they have it, and then Ring.
+// Notes in the trace:
+//   channels RANK of RANKS per_peer CHANNELS
+//   connect RANK of RANKS COLLECTIVE root ROOT ALGORITHM PROTOCOL
+//   connect RANK of RANKS send|recv peer PEER
 #ifndef TESTS_STANDIN_NCCL_LIBRARY_H
 #define TESTS_STANDIN_NCCL_LIBRARY_H
 
@@ -14,7 +30,7 @@
 #error "The NCCL stand-in needs the header of NCCL 2.28 or later"
 #endif
 
-enum { MAX_RANKS = 64, MAX_OPERATORS = 64 };
+enum { MAX_RANKS = 64, MAX_OPERATORS = 64, PROTOCOL_COUNT = 3 };
 
 // errors.c. Both keep the text for ncclGetLastError; `refuse` also reports the caller's mistake.
 ncclResult_t failure(ncclResult_t result, const char *format, ...)
@@ -62,7 +78,7 @@ struct header {
     long send_offset, recv_offset; // in a symmetric window
     uint64_t scalar;               // this rank's PreMulSum factor
     enum fault_kind fault;
-    char gpu[128]; // INIT: the host and the bus id
+    char host[96], bus_id[32]; // INIT
 };
 
 // A buffer of equal blocks; 0 blocks where a rank does not use it.
@@ -91,6 +107,7 @@ struct message {
     size_t offset, bytes; // in operation->sent or ->received
     size_t moved;
     bool begun, done;
+    double arrived; // when the receiver saw its first piece; 0 before
 };
 
 struct batch {
@@ -116,6 +133,10 @@ struct ncclComm {
     int batches;            // that exist: queued, deferred or held by a graph
     pthread_t launcher;     // of the last batch
     unsigned long launched[CHANNEL_COUNT][2][MAX_RANKS]; // messages, by `outgoing` and peer
+    int asked_channels, max_peers;
+    double peer_bytes_per_second;                                        // 0 without a limit
+    bool used_peers[2][MAX_RANKS];                                       // by `outgoing` and peer
+    bool used_collectives[ALL_GATHER + 1][MAX_RANKS][2][PROTOCOL_COUNT]; // by root and is-Ring
     uint64_t shuffles;
     unsigned long fault_matches;
     struct premul {
@@ -131,6 +152,13 @@ ncclResult_t check_comm(ncclComm_t comm);
 enum fault_kind enter_call(ncclComm_t comm, const char *name, size_t bytes, bool in_place);
 // A non-blocking communicator answers ncclInProgress, and must then be polled.
 ncclResult_t begin_progress(ncclComm_t comm);
+
+// channels.c
+ncclResult_t read_channel_settings(ncclComm_t comm, const ncclConfig_t *config);
+void choose_channels(ncclComm_t comm, bool spans_hosts);
+
+// connections.c. Other threads go on meanwhile.
+void connect_batches(const struct batch *batches);
 
 // groups.c
 ncclResult_t submit(ncclComm_t comm, cudaStream_t stream, const struct operation *operation);
@@ -149,6 +177,8 @@ extern const char *const primitive_names[];
 bool overlap(const struct operation *writer, const struct operation *reader);
 // Fills in up to 2 * ranks messages, and returns how many.
 size_t list_messages(struct operation *operation, ncclComm_t comm, struct message *messages);
+// Whether NCCL would make a send or receive between two ranks of it.
+bool is_peer_transfer(ncclComm_t comm, const struct message *message);
 ncclResult_t start_operation(struct operation *operation, ncclComm_t comm);
 ncclResult_t check_peer(const struct operation *operation, ncclComm_t comm, int peer);
 ncclResult_t finish_operation(struct operation *operation, ncclComm_t comm, uint64_t seed);

@@ -82,6 +82,13 @@ size_t list_messages(struct operation *operation, ncclComm_t comm, struct messag
     return count;
 }
 
+bool is_peer_transfer(ncclComm_t comm, const struct message *message)
+{
+    enum primitive primitive = message->operation->header.primitive;
+    bool has_data = primitive >= GATHER && primitive <= ALLTOALL && message->bytes > 0;
+    return message->peer != comm->rank && (has_data || message->channel == CHANNEL_P2P);
+}
+
 static struct fault_buffer as_fault_buffer(const struct operation *operation, struct span span)
 {
     return (struct fault_buffer){span.data, span_bytes(operation, span),
@@ -131,12 +138,19 @@ ncclResult_t check_peer(const struct operation *operation, ncclComm_t comm, int 
 
 static ncclResult_t finish_init(const struct operation *operation, ncclComm_t comm)
 {
-    for (int rank = 0; rank < comm->ranks; rank++)
-        for (int other = 0; other < rank; other++)
-            if (strcmp(operation->peers[rank].gpu, operation->peers[other].gpu) == 0)
+    const struct header *peers = operation->peers;
+    bool spans_hosts = false;
+    for (int rank = 0; rank < comm->ranks; rank++) {
+        for (int other = 0; other < rank; other++) {
+            if (strcmp(peers[rank].host, peers[other].host) != 0)
+                spans_hosts = true;
+            else if (strcmp(peers[rank].bus_id, peers[other].bus_id) == 0)
                 return failure(ncclInvalidUsage,
                                "Duplicate GPU detected : rank %d and rank %d both on device %s",
-                               other, rank, operation->peers[rank].gpu);
+                               other, rank, peers[rank].bus_id);
+        }
+    }
+    choose_channels(comm, spans_hosts);
     comm->initialised = true;
     return ncclSuccess;
 }

@@ -107,6 +107,17 @@ static void take_piece(struct slot *slot, struct message *message)
     atomic_store(&slot->full, false);
 }
 
+// Whether the peer's channels would still be carrying the next piece.
+static bool is_under_way(ncclComm_t comm, struct message *message)
+{
+    if (comm->peer_bytes_per_second == 0 || !is_peer_transfer(comm, message))
+        return false;
+    double now = standin_seconds(), bytes = (double)(message->moved + piece_bytes(message));
+    if (message->arrived == 0)
+        message->arrived = now;
+    return now < message->arrived + bytes / comm->peer_bytes_per_second;
+}
+
 bool move_message(ncclComm_t comm, struct message *message)
 {
     int from = message->outgoing ? comm->rank : message->peer;
@@ -114,6 +125,8 @@ bool move_message(ncclComm_t comm, struct message *message)
     int index = ((int)message->channel * comm->ranks + from) * comm->ranks + to;
     struct slot *slot = &comm->wires->slots[index];
     if (atomic_load(&slot->full) == message->outgoing)
+        return false;
+    if (!message->outgoing && is_under_way(comm, message))
         return false;
     (message->outgoing ? put_piece : take_piece)(slot, message);
     message->begun = true;
