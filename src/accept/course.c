@@ -103,7 +103,7 @@ static void measure_size(struct runner *runner, struct step step, size_t bytes)
     precision.keeps_iterations = true;
     step.bytes = step.span = bytes;
     step.iterations = 1;
-    step.is_warm = true;
+    step.skips_warm_up = true;
     struct measurement measurement;
     measure_precisely(runner->session, &runner->team, &step, &precision, &measurement);
     network_add(&runner->network, runner->session, &step, &measurement);
@@ -235,7 +235,7 @@ static struct error *run_all(struct runner *runner)
 {
     struct session *session = runner->session;
     TRY(choose_collectives(runner));
-    TRY(team_connect(session, &runner->team, false));
+    TRY(team_connect(session, &runner->team, PATTERN_ANY));
     TRY(make_buffers(runner));
     runner->network = network_start(session);
     recorder_print(session->recorder,

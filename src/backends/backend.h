@@ -55,7 +55,16 @@ struct library {
     char version[128]; // for people, and compared across ranks: "2.28.9"
     char banner[128];  // for the header: "nccl-headers=22809 nccl-library=22809"
     int version_code;
+    double pair_limit; // GB/s at which this version may hold two ranks, whatever their link; or 0
     char notices[256]; // settings that this version made us lower; a line each, ending in '\n'
+};
+
+// What a communicator will carry.
+enum pattern {
+    PATTERN_ANY,
+    PATTERN_RING, // PRIMITIVE_SENDRECV alone
+    PATTERN_PAIR, // transfers that are to fill the link between two hosts
+    PATTERN_NONE  // nothing, so that it is never connected
 };
 
 struct connection {
@@ -63,7 +72,7 @@ struct connection {
     const struct job *job;
     const int *processes; // the group's, by their numbers in the job
     struct backend_settings settings;
-    bool ring_only;   // nothing but PRIMITIVE_SENDRECV will run
+    enum pattern pattern;
     char ticket[128]; // from `rendezvous`
 };
 
@@ -77,6 +86,9 @@ struct backend {
     const char *name;
     bool needs_gpu;
     bool many_ranks_per_process; // -g and -t
+    // It shares out its channels among a communicator's ranks, so two of them can fill their link
+    // only in a communicator of their own.
+    bool divides_channels;
 
     // Optional: called before MPI starts, where the command line names this back end.
     void (*before_mpi)(void);

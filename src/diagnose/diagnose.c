@@ -23,6 +23,7 @@ static void describe_cluster(struct cluster *cluster, const struct session *sess
                                 .tolerance = options->tolerance_percent / 100,
                                 .oversubscription =
                                     options->oversubscription > 0 ? options->oversubscription : 0,
+                                .pair_limit = session->library.pair_limit,
                                 .all_pairs = options->all_pairs};
     for (int i = 0; i < job->world.size; i++) {
         cluster->hosts[job->processes[i].host].name = job->processes[i].host_name;
@@ -91,7 +92,7 @@ struct error *diagnose_open(struct diagnose *diagnose, const struct session *ses
 // A back end that picks the NIC knows a better name for the device than the GPU's.
 static void name_nics(struct diagnose *diagnose, const struct range *range)
 {
-    const struct lane *all = &range->everyone.all;
+    const struct lane *all = &range->pairs.all;
     size_t length = sizeof all->endpoints->port;
     char *mine = allocate((size_t)all->count, length);
     for (int i = 0; i < all->count; i++)

@@ -7,15 +7,18 @@
 
 struct range {
     struct session *session;
-    struct team everyone, hosts; // the second only if some host has several ranks
+    struct team pairs; // one group of all, unless the back end divides its channels
+    struct team hosts; // only if some host has several ranks
     bool has_insides;
-    size_t most_bytes;
+    size_t usual_bytes, most_bytes; // messages grow to the first, and on only if very quick
+    size_t buffer_bytes;
+    int *colours; // by process: its group among the pairs
     int *targets; // by rank: whom it sends to, or -1
-    uint64_t orders;
+    uint64_t orders, routes;
 
     // Process 0's.
     const struct cluster *cluster;
-    size_t bytes;
+    size_t bytes, inside_bytes;
     double usual_seconds; // of one transfer
     int rounds;
     bool wrong_early; // data, before the first round

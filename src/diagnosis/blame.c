@@ -248,6 +248,16 @@ static void blame_all_hosts(struct diagnosis *diagnosis, const char *how, double
     diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
 }
 
+static void doubt_library(struct diagnosis *diagnosis, double seen, double expected, int trials)
+{
+    struct finding finding = finding_new("inconclusive", "even the good pairs reach only");
+    add_shortfall(&finding, seen, expected, "their links", trials);
+    text_append(&finding.message,
+                ".\nThis NCCL gives a pair two channels, which may be all that limits it. Use "
+                "NCCL 2.28 or later, or set NCCL_NCHANNELS_PER_NET_PEER=8");
+    diagnosis_add(diagnosis, WEIGHT_DOUBT, finding);
+}
+
 // Peers say nothing of a fault that all share, so rails are held against the links and each other.
 static void blame_rails(struct diagnosis *diagnosis, const struct cluster *cluster,
                         const struct trials *trials, const struct port_evidence *ports)
@@ -260,7 +270,10 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
         all_rails = fmax(all_rails, (rail + 1) * ports->loaded.baselines[rail]);
     }
     if (best > 0 && best < LEAST_SHARE_OF_LINK * rates.one) {
-        blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
+        if (cluster->pair_limit > 0 && best >= LEAST_SHARE_OF_LINK * cluster->pair_limit)
+            doubt_library(diagnosis, best, rates.one, trials->rounds);
+        else
+            blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
         return;
     }
     size_t faults = diagnosis->faults;

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-static int find_root(int *parents, int host)
+int islands_find(int *parents, int host)
 {
     while (parents[host] != host)
         host = parents[host] = parents[parents[host]];
@@ -13,7 +13,7 @@ static int find_root(int *parents, int host)
 
 void islands_join(int *parents, int a, int b)
 {
-    a = find_root(parents, a), b = find_root(parents, b);
+    a = islands_find(parents, a), b = islands_find(parents, b);
     parents[a > b ? a : b] = a > b ? b : a;
 }
 
@@ -21,7 +21,7 @@ void islands_settle(int *parents, int count)
 {
     int *sizes = NEW(int, count), largest = 0;
     for (int host = 0; host < count; host++) {
-        int root = parents[host] = find_root(parents, host);
+        int root = parents[host] = islands_find(parents, host);
         if (++sizes[root] > sizes[largest])
             largest = root;
     }

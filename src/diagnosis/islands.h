@@ -2,6 +2,8 @@
 #ifndef DIAGNOSIS_ISLANDS_H
 #define DIAGNOSIS_ISLANDS_H
 
+// The first member of its island.
+int islands_find(int *parents, int host);
 // For a pair that was fast.
 void islands_join(int *parents, int a, int b);
 // Leaves each host with the first host of its island; -1 on the largest, and for a host alone.

@@ -26,6 +26,7 @@ struct cluster {
     const struct topology *topology; // or NULL
     double tolerance;                // the least loss that is a fault, such as 0.05
     double oversubscription;         // of the uplinks by design; 0 if not stated
+    double pair_limit;               // GB/s at which the library may hold a pair; or 0
     bool all_pairs;
 };
 

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -52,4 +52,21 @@ void attendance_close(struct attendance *attendance)
 {
     if (attendance->scheduler_file >= 0)
         close(attendance->scheduler_file);
+}
+
+struct cpu_usage cpu_usage_now(void)
+{
+    struct attendance now = attendance_open();
+    attendance_close(&now);
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct cpu_usage){now.marked_at, now.cpu, now.queued, usage.ru_nivcsw};
+}
+
+bool cpu_was_shared(const struct cpu_usage *before)
+{
+    struct cpu_usage after = cpu_usage_now();
+    double wall = after.wall - before->wall, off_cpu = wall - (after.cpu - before->cpu);
+    double waiting = fmin(off_cpu, after.queued - before->queued); // off_cpu for NaN
+    return after.preemptions > before->preemptions && waiting > 0.2 * wall;
 }

@@ -3,6 +3,8 @@
 #ifndef HARNESS_ATTENDANCE_H
 #define HARNESS_ATTENDANCE_H
 
+#include <stdbool.h>
+
 // Seconds since the mark before.
 struct presence_times {
     double cycle;
@@ -20,5 +22,15 @@ struct attendance {
 struct attendance attendance_open(void);
 struct presence_times attendance_mark(struct attendance *attendance);
 void attendance_close(struct attendance *attendance);
+
+// The calling thread's seconds so far.
+struct cpu_usage {
+    double wall, cpu, queued;
+    long preemptions;
+};
+
+struct cpu_usage cpu_usage_now(void);
+// Whether the thread has since waited for a CPU a fifth of the time. Sleep does not count.
+bool cpu_was_shared(const struct cpu_usage *before);
 
 #endif

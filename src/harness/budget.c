@@ -25,8 +25,7 @@ struct error *budget_find(const struct session *session, size_t *bytes)
         TRY(session->memory->available(&session->ranks[i].device, &available));
         least = min_size(least, available);
     }
-    if (host || session->shares_device)
-        least /= (size_t)session->job.host.size;
+    least /= (size_t)(host ? session->job.host.size : session->device_sharers);
     if (host)
         least = min_size(least, probe_free_address_space());
     size_t reserve = host ? max_size(least / 20, 64 * MIB) : min_size(least / 4, 5 * GIB);

@@ -58,20 +58,23 @@ static struct error *open_own(struct session *session, int *visible)
     return NULL;
 }
 
-static bool shares_a_device(const struct session *session)
+// The most ranks of `group` that have any one of this process's devices.
+static int count_sharers(const struct session *session, const struct group *group)
 {
-    const struct job *job = &session->job;
-    size_t each = (size_t)session->rank_count, sharers = 0;
+    size_t each = (size_t)session->rank_count, most = 0;
     uint64_t *mine = NEW(uint64_t, each);
     for (size_t i = 0; i < each; i++)
         mine[i] = hash_text(0, session->ranks[i].device.uuid);
-    uint64_t *all = group_all_gather(&job->host, mine, each * sizeof *mine);
-    for (size_t i = 0; i < (size_t)job->host.size * each; i++)
-        for (size_t k = 0; k < each; k++)
+    uint64_t *all = group_all_gather(group, mine, each * sizeof *mine);
+    for (size_t k = 0; k < each; k++) {
+        size_t sharers = 0;
+        for (size_t i = 0; i < (size_t)group->size * each; i++)
             sharers += all[i] == mine[k];
+        most = max_size(most, sharers);
+    }
     free(all);
     free(mine);
-    return sharers > each;
+    return (int)most;
 }
 
 // NCCL refuses a shared GPU unless one of these variables says that it is meant.
@@ -97,11 +100,14 @@ struct error *devices_open(struct session *session)
     TRY(session_agree(session, open_own(session, &visible)));
     if (session->memory == &host_memory)
         return NULL;
-    session->shares_device = shares_a_device(session);
-    TRY(session_agree(session, session->shares_device ? refuse_sharing(session, visible) : NULL));
+    bool shares_in_host = count_sharers(session, &session->job.host) > 1;
+    // Containers on one machine pass for hosts, both with us and with NCCL.
+    session->device_sharers = count_sharers(session, &session->job.world);
+    TRY(session_agree(session, shares_in_host ? refuse_sharing(session, visible) : NULL));
     session_note(session, "shared_gpu",
-                 session->shares_device ? "share a GPU with other ranks, so they take turns and "
-                                          "the times say nothing about the hardware"
-                                        : NULL);
+                 session->device_sharers > 1
+                     ? "share a GPU with other ranks, so they take turns and "
+                       "the times say nothing about the hardware"
+                     : NULL);
     return NULL;
 }

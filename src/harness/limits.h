@@ -2,16 +2,14 @@
 #ifndef HARNESS_LIMITS_H
 #define HARNESS_LIMITS_H
 
-#include <stdbool.h>
-
 #include "base/numbers.h"
 
 #define OPERATION_LIMIT 30.0
 
-// Start-up, teardown, and first operations, in which libraries connect.
-static inline double setup_limit(int processes)
+// Start-up, teardown, and first uses, in which libraries connect.
+static inline double setup_limit(int ranks)
 {
-    return 120 + 0.1 * processes;
+    return 120 + 0.1 * ranks;
 }
 
 // Touching, filling or checking memory.
@@ -22,13 +20,11 @@ static inline double memory_allowance(size_t bytes)
 
 // What a collective's earlier operations took.
 struct pace {
-    bool connected;
     double seconds_per_byte; // 0 until a size that latency does not govern has run
 };
 
 static inline void pace_learn(struct pace *pace, size_t bytes, double seconds)
 {
-    pace->connected = true;
     if (bytes >= MIB)
         pace->seconds_per_byte = seconds / (double)bytes;
 }

@@ -31,7 +31,7 @@ static launcher *launcher_of(const struct worker *worker)
 
 static double allowance(const struct worker *worker, uint64_t operations)
 {
-    double connecting = worker->pace.connected ? 0 : setup_limit(worker->team->group.size);
+    double connecting = worker->may_connect ? setup_limit(worker->team->ranks) : 0;
     return connecting + pace_allowance(&worker->pace, worker->size) * (double)operations;
 }
 
@@ -54,7 +54,7 @@ static struct error *drain(struct worker *worker, uint64_t operations)
 {
     if (worker->session->backend->poll)
         pulse_move(worker->pulse, ACTIVITY_DRAINING, allowance(worker, operations));
-    return lane_wait(worker->session->backend, &worker->lane);
+    return worker->step->idle ? NULL : lane_wait(worker->session->backend, &worker->lane);
 }
 
 struct error *worker_settle(struct worker *worker)
@@ -81,12 +81,25 @@ static struct error *issue_plainly(struct worker *worker, const struct burst *bu
     return NULL;
 }
 
+static bool waits_for_each(enum blocking blocking)
+{
+    return blocking == BLOCKING_BARRIER || blocking == BLOCKING_WAIT;
+}
+
+uint64_t worker_fused_calls(const struct worker *worker)
+{
+    const struct session *session = worker->session;
+    bool fuses = session->backend->begin_batch &&
+                 !waits_for_each((enum blocking)session->options->sweep.blocking);
+    return fuses ? worker->step->batch : 1;
+}
+
 static struct error *issue_iteration(struct worker *worker, const struct burst *burst,
                                      enum blocking blocking, size_t *slot)
 {
     const struct backend *backend = worker->session->backend;
-    bool waits = blocking == BLOCKING_BARRIER || blocking == BLOCKING_WAIT;
-    bool grouped = burst->batch > 1 && !waits && backend->begin_batch;
+    bool waits = waits_for_each(blocking);
+    bool grouped = burst->batch > 1 && worker_fused_calls(worker) > 1 && !worker->step->idle;
     if (grouped)
         TRY(backend->begin_batch(&worker->lane));
     for (uint64_t i = 0; i < burst->batch; i++) {
@@ -164,7 +177,8 @@ struct error *burst_capture(struct worker *worker, const struct burst *burst)
                 device, burst->iterations * marks_per_iteration(worker, burst) + 1));
     if (!burst->graph_launches)
         return NULL;
-    pulse_move(worker->pulse, ACTIVITY_CALLING, setup_limit(0));
+    worker->may_connect = true;
+    pulse_move(worker->pulse, ACTIVITY_CALLING, allowance(worker, 0));
     EACH_DEVICE (worker, device)
         TRY(device->memory->begin_capture(device));
     TRY(issue(worker, burst, &untimed));
@@ -214,6 +228,8 @@ struct error *burst_run(struct worker *worker, const struct burst *burst)
     if (burst->graph_launches)
         queued = operations = multiply_sizes(operations, burst->graph_launches);
     double untimed = 0;
+    worker->may_connect = worker->is_first_use && burst->first == 0 &&
+                          (burst->part != PART_TIMED || worker->step->skips_warm_up);
     pulse_move(worker->pulse, ACTIVITY_CALLING,
                allowance(worker, burst->graph_launches ? queued : 1));
 

@@ -2,11 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "analysis/statistics.h"
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "harness/shift.h"
 
 // The threads' figures, in a form that two reductions combine.
@@ -150,15 +148,8 @@ uint64_t warm_up(const struct session *session, struct team *team, const struct 
 static struct error *measure_each_burst(struct worker *worker, void *context)
 {
     worker->burst_seconds = NEW(double, worker->step->iterations);
-    struct rusage before, after;
-    getrusage(RUSAGE_THREAD, &before);
-    double off_cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID), start = clock_now();
-    TRY(worker_measure(worker, context));
-    double wall = clock_now() - start;
-    off_cpu += wall - clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-    getrusage(RUSAGE_THREAD, &after);
-    worker->preempted = after.ru_nivcsw > before.ru_nivcsw && off_cpu > 0.2 * wall;
-    return NULL;
+    worker->watches_cpu = true;
+    return worker_measure(worker, context);
 }
 
 struct rank_time *measure_ranks(const struct session *session, struct team *team,

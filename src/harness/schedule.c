@@ -12,9 +12,15 @@ static bool is_checked(const struct worker *worker)
            !(worker->step->in_place && session->backend->in_place(primitive) == IN_PLACE_UNDEFINED);
 }
 
-static struct burst untimed_burst(uint64_t iterations)
+// A library picks its algorithm for all the calls that it gets as one, so a warm-up must make as
+// many, or the timed loop would connect.
+static struct burst untimed_burst(const struct worker *worker, uint64_t iterations)
 {
-    return (struct burst){.part = PART_WARM_UP, .iterations = iterations, .batch = 1, .slots = 1};
+    uint64_t batch = worker_fused_calls(worker);
+    return (struct burst){.part = PART_WARM_UP,
+                          .iterations = iterations,
+                          .batch = batch,
+                          .slots = min_size(worker->slots, batch)};
 }
 
 static struct error *run_once(struct worker *worker, const struct burst *burst)
@@ -46,17 +52,38 @@ static struct error *run_verified(struct worker *worker, struct burst burst, uin
     return NULL;
 }
 
+static struct error *run_watching_cpu(struct worker *worker, struct burst burst, uint64_t count)
+{
+    struct cpu_usage before = cpu_usage_now();
+    TRY(run_verified(worker, burst, count));
+    worker->preempted = cpu_was_shared(&before);
+    return NULL;
+}
+
 static struct error *verify_all(struct worker *worker)
 {
     const struct table_settings *sweep = &worker->session->options->sweep;
-    uint64_t warm_ups = worker->step->is_warm ? 0 : max_size((size_t)sweep->warm_ups, 1);
-    TRY(run_verified(worker, untimed_burst(1), warm_ups));
+    uint64_t warm_ups = worker->step->skips_warm_up ? 0 : max_size((size_t)sweep->warm_ups, 1);
+    struct burst untimed = untimed_burst(worker, 1);
+    TRY(run_verified(worker, untimed, warm_ups));
     struct burst timed = {.part = PART_TIMED,
                           .batch = worker->step->batch,
                           .graph_launches = sweep->graph_launches > 0,
-                          .data = warm_ups};
-    return run_verified(worker, timed,
-                        worker->step->iterations * max_size((size_t)sweep->graph_launches, 1));
+                          .data = warm_ups * untimed.batch};
+    uint64_t count = worker->step->iterations * max_size((size_t)sweep->graph_launches, 1);
+    return worker->watches_cpu ? run_watching_cpu(worker, timed, count)
+                               : run_verified(worker, timed, count);
+}
+
+// Filling all slots leaves them in the cache, where nccl-tests' loop finds only some.
+static struct error *flush_caches(struct worker *worker)
+{
+    for (int i = 0; i < worker->lane.count; i++) {
+        struct device *device = worker->lane.endpoints[i].device;
+        if (device->memory->flush_cache)
+            TRY(device->memory->flush_cache(device));
+    }
+    return NULL;
 }
 
 // The untimed operation leaves a right answer behind, which must not vouch for the timed ones. In
@@ -65,7 +92,7 @@ static struct error *verify_after(struct worker *worker)
 {
     const struct table_settings *sweep = &worker->session->options->sweep;
     bool checked = is_checked(worker), in_place = worker->step->in_place;
-    struct burst untimed = untimed_burst(1);
+    struct burst untimed = untimed_burst(worker, 1);
     struct burst timed = {.part = PART_TIMED,
                           .iterations = worker->step->iterations,
                           .batch = worker->step->batch,
@@ -76,6 +103,8 @@ static struct error *verify_after(struct worker *worker)
     TRY(run_once(worker, &untimed));
     if (checked && !in_place)
         TRY(verify_poison(worker, &timed));
+    if (checked && !in_place && timed.slots > 1)
+        TRY(flush_caches(worker));
     TRY(run_once(worker, &timed));
     if (!checked)
         return NULL;
@@ -99,7 +128,7 @@ struct error *worker_measure(struct worker *worker, void *unused)
 struct error *worker_warm_up(struct worker *worker, void *unused)
 {
     (void)unused;
-    struct burst burst = untimed_burst(worker->step->iterations);
+    struct burst burst = untimed_burst(worker, worker->step->iterations);
     if (worker->session->options->verify == VERIFY_ALL && is_checked(worker))
         return run_verified(worker, burst, burst.iterations);
     return run_once(worker, &burst);

@@ -77,7 +77,8 @@ static void set_up(const struct session *session, struct turn *turn, struct cue 
                                    .lane = cue->team->all,
                                    .shares = share,
                                    .size = shape_size(step->collective, &cue->shape),
-                                   .seed = step_seed(session, cue->team, step)};
+                                   .seed = step_seed(session, cue->team, step),
+                                   .is_first_use = team_first_use(cue->team, step)};
     share->rank = session->ranks;
     share->call = &turn->call;
     layout_build(&share->layout, step->collective, &cue->shape, step->type, step->op,
@@ -131,14 +132,12 @@ static struct error *call_and_wait(struct sequence *sequence, struct turn *turn)
     return NULL;
 }
 
-// Any call of a first part may be the one that connects. Those that overlap add up their
-// allowances, so only the first of them has time for that.
-static double claim_allowance(const struct turn *turn)
+// Calls that overlap add up their allowances, so only one of them has time to connect.
+static double claim_allowance(const struct sequence *sequence, const struct turn *turn)
 {
     struct team *team = turn->cue->team;
-    double setup = team->pace.connected ? 0 : setup_limit(team->group.size);
-    team->pace.connected |= turn->cue->overlaps;
-    return setup + pace_allowance(&team->pace, turn->worker.size);
+    double connecting = turn->worker.is_first_use ? setup_limit(team->ranks) : 0;
+    return fmax(connecting - sequence->backlog, 0) + pace_allowance(&team->pace, turn->worker.size);
 }
 
 static struct error *play(struct sequence *sequence, struct turn *turn)
@@ -147,7 +146,7 @@ static struct error *play(struct sequence *sequence, struct turn *turn)
     struct cue *cue = turn->cue;
     enter(sequence, cue->step.origin, cue);
     TRY(compute(sequence, cue->compute_seconds));
-    double allowance = is_own_call(cue) ? claim_allowance(turn) : 0;
+    double allowance = is_own_call(cue) ? claim_allowance(sequence, turn) : 0;
     pulse_move(session->pulse, ACTIVITY_CALLING, allowance);
     if (!is_own_call(cue))
         return NULL;

@@ -68,6 +68,8 @@ struct error *session_start(struct session *session, const struct options *optio
     double limit = options->timeout == OPTION_UNSET ? -1 : fmax(options->timeout, 0);
     struct station first = setup_station("start-up (MPI_Init)", launcher.size);
     *session = (struct session){.options = options};
+    // Libraries log through stdio, and their lines must keep their place between ours.
+    setvbuf(stdout, NULL, _IOLBF, 0);
     TRY(watchdog_start(&session->watchdog, &launcher, limit, &first));
     session->pulse = watchdog_adopt(session->watchdog, 0);
     job_start(&session->job, &launcher);

@@ -35,7 +35,7 @@ struct session {
 
     struct rank *ranks;
     int rank_count;
-    bool shares_device; // with another process
+    int device_sharers; // the most ranks of the job on any one GPU of this process
     struct crew *crew;
     struct seat *seats; // all ranks of the job; in process 0 only
 };

@@ -69,6 +69,7 @@ struct shift shift_run(const struct session *session, struct team *team, const s
     struct shape widest = step_shape(step, step->span, team->ranks);
     size_t size = shape_size(step->collective, &shift.shape);
     size_t slots = size ? max_size(shape_size(step->collective, &widest) / size, 1) : 1;
+    bool is_first_use = team_first_use(team, step);
     for (int i = 0; i < session->rank_count; i++)
         shift.shares[i].rank = &session->ranks[i];
     for (int i = 0; i < shift.threads; i++)
@@ -83,6 +84,7 @@ struct shift shift_run(const struct session *session, struct team *team, const s
                             .slots = slots,
                             .seed = step_seed(session, team, step),
                             .pace = team->pace,
+                            .is_first_use = is_first_use,
                             .samples = sweep->per_iteration ? NEW(double, step->iterations) : NULL};
     enter(session, team, &shift, step->in_place ? "in place" : "out of place", shift.threads);
     crew_run(session->crew, work, &shift);

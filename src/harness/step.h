@@ -8,6 +8,7 @@
 struct step {
     const struct collective *collective;
     const struct traffic *traffic;
+    uint64_t route; // differs where the traffic goes to other peers
     enum vf_type type;
     enum vf_op op;
     int root;
@@ -15,7 +16,8 @@ struct step {
     size_t span;  // successive operations rotate through this many bytes, as in nccl-tests
     bool in_place;
     uint64_t iterations, batch; // a batch is the operations of one iteration
-    bool is_warm;               // where every operation is verified: needs no untimed one first
+    // Where every operation is verified. The caller then discards the time of a first use.
+    bool skips_warm_up;
     bool idle;          // this process keeps step with the others, and neither sends nor checks
     uint64_t cycle;     // steps that are otherwise alike get fresh data from this
     const char *origin; // for findings: where in a file it stands; or NULL

@@ -1,5 +1,6 @@
 #include "harness/team.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -21,6 +22,27 @@ void team_form(const struct session *session, struct team *team, int colour)
                                                    .device = &session->ranks[i].device};
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+bool team_first_use(struct team *team, const struct step *step)
+{
+    const uint64_t parts[] = {step->type,  step->op,       (uint64_t)step->root,
+                              step->bytes, step->in_place, step->batch};
+    uint64_t hash = hash_add(hash_text(0, step->collective->name), step->route);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        hash = hash_add(hash, parts[i]);
+    const void *key = (const void *)(uintptr_t)hash;
+    return !tfind(key, &team->used, compare_keys) && tsearch(key, &team->used, compare_keys);
+}
+
+static void keep_key(void *key)
+{
+    (void)key;
+}
+
 struct lane team_lane(const struct session *session, const struct team *team, int thread)
 {
     int gpus = (int)session->options->sweep.gpus;
@@ -31,6 +53,19 @@ int team_job_rank(const struct session *session, const struct team *team, int ra
 {
     int each = session->rank_count;
     return team->processes[rank / each] * each + rank % each;
+}
+
+static int compare_processes(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+int team_rank_of(const struct session *session, const struct team *team, int job_rank)
+{
+    int each = session->rank_count, process = job_rank / each;
+    const int *found = bsearch(&process, team->processes, (size_t)team->group.size, sizeof process,
+                               compare_processes);
+    return (int)(found - team->processes) * each + job_rank % each;
 }
 
 // A library call that fails here leaves the other ranks inside theirs, past any agreement.
@@ -53,7 +88,7 @@ static struct error *connect_thread(void *context, int thread, struct pulse *pul
     return joining->session->backend->connect(&lane, &joining->team->connection);
 }
 
-struct error *team_connect(const struct session *session, struct team *team, bool ring_only)
+struct error *team_connect(const struct session *session, struct team *team, enum pattern pattern)
 {
     const struct backend *backend = session->backend;
     session_enter(session, "creating the communicators");
@@ -61,9 +96,11 @@ struct error *team_connect(const struct session *session, struct team *team, boo
                                            .job = &session->job,
                                            .processes = team->processes,
                                            .settings = session->settings,
-                                           .ring_only = ring_only};
-    TRY(session_agree(session,
-                      backend->rendezvous ? backend->rendezvous(&team->connection) : NULL));
+                                           .pattern = pattern};
+    bool meets = backend->rendezvous && pattern != PATTERN_NONE;
+    TRY(session_agree(session, meets ? backend->rendezvous(&team->connection) : NULL));
+    if (pattern == PATTERN_NONE)
+        return session_agree(session, NULL);
     if (session->options->sweep.parallel_init) {
         crew_run(session->crew, connect_thread, &(struct joining){session, team});
     } else {
@@ -83,7 +120,8 @@ void team_attach(const struct session *session, struct team *team)
     for (int i = 0; i < session->rank_count * ROLE_COUNT; i++)
         buffers[i] = session->ranks[i / ROLE_COUNT].buffers[i % ROLE_COUNT];
     pulse_move(session->pulse, ACTIVITY_CALLING, 0);
-    must(session, session->backend->attach(&team->all, &team->connection, buffers));
+    if (team->connected)
+        must(session, session->backend->attach(&team->all, &team->connection, buffers));
     free(buffers);
 }
 
@@ -96,6 +134,7 @@ void team_close(const struct session *session, struct team *team)
     pulse_move(session->pulse, ACTIVITY_MEETING, 0);
     group_free(&team->leaders);
     group_free(&team->group);
+    tdestroy(team->used, keep_key);
     free(team->processes);
     free(team->all.endpoints);
 }

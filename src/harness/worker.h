@@ -46,11 +46,13 @@ struct worker {
     size_t slots;         // that fit the step's span
     uint64_t seed;
     struct pace pace;
+    bool is_first_use; // of the step's kind of call
+    bool may_connect;  // in the calls that are being made
 
     double seconds, issue_seconds; // of all timed operations
     uint64_t ops, timed_ops, verified_ops;
-    double *burst_seconds; // if wanted: per operation, in each timed burst
-    bool preempted;
+    double *burst_seconds;            // if wanted: per operation, in each timed burst
+    bool watches_cpu, preempted;      // whether to find, and whether, it shared its CPU while timed
     struct attendance *attendance;    // for measure_laps, in the main thread
     struct presence_times *presences; // from it, for each timed burst
     double *samples;                  // with -I: seconds per operation, for each iteration
@@ -71,6 +73,8 @@ struct burst {
 struct error *burst_capture(struct worker *worker, const struct burst *burst);
 struct error *burst_run(struct worker *worker, const struct burst *burst);
 void burst_release(struct worker *worker, const struct burst *burst);
+// How many of the timed loop's calls the library gets as one.
+uint64_t worker_fused_calls(const struct worker *worker);
 // Until the lane's queue, if it has one, is empty.
 struct error *lane_wait(const struct backend *backend, const struct lane *lane);
 struct error *worker_settle(struct worker *worker);

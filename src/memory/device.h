@@ -49,6 +49,8 @@ struct memory {
     void (*release)(struct device *device, void *buffer);
 
     struct error *(*clear)(struct device *device, void *buffer, size_t bytes);
+    // Optional: evicts the buffers from the device's cache.
+    struct error *(*flush_cache)(struct device *device);
     struct error *(*copy)(struct device *device, void *to, const void *from, size_t bytes);
     struct error *(*fill)(struct device *device, const struct region *region);
     struct error *(*check)(struct device *device, const struct region *region, enum tally tally);

@@ -194,7 +194,9 @@ static struct error *run_steps(struct troupe *troupe, struct account *account)
         progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
     account->compute_seconds =
         settings->no_compute ? 0 : workload_compute_seconds(account->score->workload);
-    for (int64_t step = -settings->warm_ups; step < settings->steps; step++) {
+    // The library connects in the first step, so that one is never timed.
+    for (int64_t step = settings->warm_ups ? -settings->warm_ups : -1; step < settings->steps;
+         step++) {
         double seconds = run_step(troupe, account, &progress);
         if (step >= 0) {
             account_add_step(account, troupe, seconds);

@@ -54,6 +54,7 @@ static struct cue cue_of(struct troupe *troupe, size_t index, bool computes)
     cue.step.idle = !takes_part(grid, action, rank);
     cue.shape = entry->shape;
     cue.shape.traffic = action->collective == &stage_transfer ? route_of(troupe, action) : NULL;
+    cue.step.route = (uintptr_t)cue.shape.traffic;
     cue.overlaps = entry->overlaps;
     cue.team = &troupe->teams[action->group][cue.overlaps];
     for (enum role role = 0; role < ROLE_COUNT; role++)
@@ -79,7 +80,7 @@ static struct error *open_team(struct troupe *troupe, enum group_kind kind, bool
     troupe->has_team[kind][overlaps] = true;
     if (needs_queue)
         team->all.endpoints->device = &troupe->beside;
-    return team_connect(session, team, false);
+    return team_connect(session, team, PATTERN_ANY);
 }
 
 struct error *troupe_open(struct troupe *troupe, struct session *session, const struct score *score,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -315,8 +316,16 @@ void recorder_end(struct recorder *recorder, enum code code)
     recorder_print(recorder, last_words);
 }
 
+void flush_library_output(void)
+{
+    if (__fpending(stdout) > 0)
+        putchar('\n');
+    fflush(NULL);
+}
+
 void print_failure(enum code code, const char *host, const char *backend, const char *message)
 {
+    flush_library_output();
     const char *heading = NULL;
     if (code == CODE_CUDA)
         heading = "Test CUDA failure";

@@ -48,6 +48,9 @@ void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *con
 // Writes the end record for an exit code. Nothing is written after it.
 void recorder_end(struct recorder *recorder, enum code code);
 
+// Writes out what libraries have left in stdio's buffers, before an exit that would not.
+void flush_library_output(void);
+
 // Prints why a run ends, in the words that nccl-tests' users search logs for.
 void print_failure(enum code code, const char *host, const char *backend, const char *message);
 

@@ -69,7 +69,7 @@ static void add_load(const struct listing *listing, const struct step *step, siz
     if (is_empty(step, bytes, listing->most_ranks) || mix->count > MOST_LOADS)
         return;
     struct load load = {.step = *step, .grows = grows, .ranks = listing->least_ranks};
-    load.step.is_warm = true;
+    load.step.skips_warm_up = true;
     load_resize(&load, bytes);
     APPEND(mix->loads, mix->count, load);
     mix->plan.max_bytes = max_size(mix->plan.max_bytes, bytes);

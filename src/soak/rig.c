@@ -34,7 +34,7 @@ static void form_groups(struct rig *rig)
 static struct error *equip(struct rig *rig)
 {
     struct mix *mix = rig->mix;
-    TRY(team_connect(rig->session, &rig->team, false));
+    TRY(team_connect(rig->session, &rig->team, PATTERN_ANY));
     TRY(fit_memory(&mix->plan, rig->session, &rig->team));
     team_attach(rig->session, &rig->team);
     for (size_t i = 0; i < mix->count; i++) {

@@ -212,7 +212,7 @@ static struct error *connect_and_run(struct ladder *ladder)
     struct session *session = ladder->session;
     TRY(fit_ranks(ladder->plan, session, &ladder->team));
     TRY(fit_backend(ladder->plan, session, &ladder->team));
-    TRY(team_connect(session, &ladder->team, false));
+    TRY(team_connect(session, &ladder->team, PATTERN_ANY));
     TRY(fit_memory(ladder->plan, session, &ladder->team));
     team_attach(session, &ladder->team);
     for (int rank = 0; session->seats && rank < session_total_ranks(session); rank++)

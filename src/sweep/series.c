@@ -33,8 +33,10 @@ static uint64_t warm_up_sizes(struct sweep *sweep, struct step step)
     const struct options *options = plan->options;
     uint64_t failed = 0;
     step.in_place = !plan_has_placement(plan, false);
+    step.batch = 1;
     bool fixed_size = step.collective->uses_traffic && plan->traffic.matrix;
-    if (!sweep->team.pace.connected && plan->min_bytes > 4 * PILOT_BYTES && !fixed_size) {
+    if (sweep->team.pace.seconds_per_byte == 0 && plan->min_bytes > 4 * PILOT_BYTES &&
+        !fixed_size) {
         step.bytes = PILOT_BYTES;
         step.iterations = 1;
         failed += warm_up(sweep->session, &sweep->team, &step);

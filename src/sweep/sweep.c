@@ -165,7 +165,7 @@ static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
 
     use->kind = session->memory == &host_memory ? "CPU" : "GPU";
     memory_taken(session, free_memory);
-    TRY(team_connect(session, &sweep->team, ring_only));
+    TRY(team_connect(session, &sweep->team, ring_only ? PATTERN_RING : PATTERN_ANY));
     print_ports(session, &sweep->team);
     use->initialization = memory_taken(session, free_memory);
     TRY(fit_memory(plan, session, &sweep->team));

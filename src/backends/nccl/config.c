@@ -1,6 +1,7 @@
 #include "backends/nccl/config.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #define SAME_PLACE(ours, theirs)                                                                   \
     _Static_assert(offsetof(struct nccl_config_fields, ours) == offsetof(ncclConfig_t, theirs),    \
@@ -20,18 +21,30 @@ SAME_PLACE(max_p2p_peers, maxP2pPeers);
 
 enum { UNSET = INT_MIN, FIELDS_VERSION = NCCL_VERSION(2, 30, 5) };
 
-// As nccl-tests sets them, so that figures compare.
+// NCCL budgets 14 GB/s for a channel, so these fill an 800 Gbit/s link.
+enum { PAIR_CHANNELS = 8 };
+
+// Before 2.28 only a variable can give a peer more than two channels, and it would change alltoall
+// too. Users have measured 21 GB/s for each on an H100.
+double nccl_pair_limit(void)
+{
+    bool has_two = nccl.version < NCCL_VERSION(2, 28, 0) && !getenv("NCCL_NCHANNELS_PER_NET_PEER");
+    return has_two ? 2 * 21 : 0;
+}
+
+// For collectives as nccl-tests sets them, so that figures compare.
 union nccl_config nccl_config_for(const struct connection *connection)
 {
     const ncclConfig_t defaults = NCCL_CONFIG_INITIALIZER;
     int cta_policy = connection->settings.cta_policy;
+    int pair_channels = connection->pattern == PATTERN_PAIR ? PAIR_CHANNELS : UNSET;
     struct nccl_config_fields fields = {
         .size = sizeof fields,
         .magic = defaults.magic,
         .version = (unsigned)(nccl.version < FIELDS_VERSION ? nccl.version : FIELDS_VERSION),
         .blocking = 1, // otherwise each launch starts a thread
         .cluster_size = UNSET,
-        .min_ctas = UNSET,
+        .min_ctas = pair_channels,
         .max_ctas = UNSET,
         .split_share = UNSET,
         .traffic_class = UNSET,
@@ -39,11 +52,11 @@ union nccl_config nccl_config_for(const struct connection *connection)
         .cta_policy = cta_policy < 0 ? UNSET : cta_policy,
         .shrink_share = UNSET,
         .nvls_ctas = UNSET,
-        .channels_per_net_peer = UNSET,
+        .channels_per_net_peer = pair_channels,
         .nvlink_centric = 1,
         .graph_usage = UNSET,
         .rma_contexts = UNSET,
-        .max_p2p_peers = connection->ring_only ? 2 : UNSET,
+        .max_p2p_peers = connection->pattern == PATTERN_ANY ? UNSET : 2,
         .graph_ordering = UNSET,
     };
     return (union nccl_config){.fields = fields};

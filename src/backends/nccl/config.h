@@ -26,5 +26,7 @@ union nccl_config {
 };
 
 union nccl_config nccl_config_for(const struct connection *connection);
+// For struct library.
+double nccl_pair_limit(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/nccl/communicator.h"
+#include "backends/nccl/config.h"
 #include "backends/nccl/operations.h"
 
 enum { CTA_POLICY_ZERO = 2 }; // NCCL_CTA_POLICY_ZERO
@@ -37,7 +38,7 @@ static struct error *load(const struct memory *memory, struct backend_settings *
     if (memory != &cuda_memory)
         return fail(CODE_UNSUPPORTED, "NCCL needs CUDA memory, not %s memory", memory->name);
     TRY(nccl_load());
-    *library = (struct library){.version_code = nccl.version};
+    *library = (struct library){.version_code = nccl.version, .pair_limit = nccl_pair_limit()};
     nccl_version_text(nccl.version, library->version, sizeof library->version);
     snprintf(library->banner, sizeof library->banner, "nccl-headers=%d nccl-library=%d",
              NCCL_VERSION_CODE, nccl.version);
@@ -79,6 +80,7 @@ const struct backend nccl_backend = {
     .name = "nccl",
     .needs_gpu = true,
     .many_ranks_per_process = true,
+    .divides_channels = true,
     .load = load,
     .lacks = nccl_lacks,
     .in_place = nccl_in_place,

@@ -12,6 +12,8 @@ struct gpu {
     size_t mark_count;
     bool capturing;
     cudaGraphExec_t graph;
+    void *eviction; // a buffer as large as the L2 cache
+    size_t cache_bytes;
 };
 
 static struct error *count_devices(int *devices)
@@ -43,10 +45,11 @@ static void runtime_version(char *text, size_t size)
     snprintf(text, size, "%d.%d", version / 1000, version % 1000 / 10);
 }
 
-static struct error *describe(struct device *device)
+static struct error *describe(struct device *device, size_t *cache_bytes)
 {
     struct cudaDeviceProp properties;
     TRY(CUDA_CALL(cudaGetDeviceProperties, &properties, device->index));
+    *cache_bytes = (size_t)properties.l2CacheSize;
     device->compute_capability = properties.major * 10 + properties.minor;
     snprintf(device->name, sizeof device->name, "%.*s", (int)sizeof device->name - 1,
              properties.name);
@@ -83,6 +86,8 @@ static void close_device(struct device *device)
     for (size_t i = 0; i < gpu->mark_count; i++)
         error_free(CUDA_CALL(cudaEventDestroy, gpu->marks[i]));
     verifier_close(gpu->verifier);
+    if (gpu->eviction)
+        error_free(CUDA_CALL(cudaFree, gpu->eviction));
     if (device->stream)
         error_free(CUDA_CALL(cudaStreamDestroy, device->stream));
     free(gpu->marks);
@@ -94,7 +99,8 @@ static struct error *open_device(struct device *device, int index, bool default_
 {
     *device = (struct device){.memory = &cuda_memory, .index = index};
     TRY(cuda_select(device));
-    TRY(describe(device));
+    size_t cache_bytes;
+    TRY(describe(device, &cache_bytes));
     cudaStream_t stream = NULL;
     if (!default_stream)
         TRY(CUDA_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking));
@@ -102,6 +108,9 @@ static struct error *open_device(struct device *device, int index, bool default_
     device->stream = stream;
     device->state = gpu;
     struct error *error = verifier_open(&gpu->verifier, index, stream);
+    gpu->cache_bytes = cache_bytes;
+    if (!error && cache_bytes)
+        error = CUDA_CALL(cudaMalloc, &gpu->eviction, cache_bytes);
     if (error)
         close_device(device);
     return error;
@@ -132,6 +141,12 @@ static struct error *clear(struct device *device, void *buffer, size_t bytes)
 {
     TRY(cuda_select(device));
     return bytes ? CUDA_CALL(cudaMemsetAsync, buffer, 0, bytes, device->stream) : NULL;
+}
+
+static struct error *flush_cache(struct device *device)
+{
+    const struct gpu *gpu = device->state;
+    return clear(device, gpu->eviction, gpu->cache_bytes);
 }
 
 static struct error *queue_copy(struct device *device, void *to, const void *from, size_t bytes,
@@ -264,6 +279,7 @@ const struct memory cuda_memory = {
     .allocate = allocate_buffer,
     .release = release,
     .clear = clear,
+    .flush_cache = flush_cache,
     .copy = copy,
     .fill = fill,
     .check = check,

@@ -73,6 +73,7 @@ static void record(struct watchdog *watchdog, const struct ending *ending)
 _Noreturn static void leave(struct watchdog *watchdog, const struct ending *ending)
 {
     const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    flush_library_output();
     if (job)
         wake_stopped_neighbours(job);
     // Open MPI 4's mpirun can crash or hang if the processes inside MPI_Finalize end before the one
@@ -157,8 +158,11 @@ void handle_ending(struct watchdog *watchdog, const struct message *message)
 void end_on_signal(struct watchdog *watchdog, int number)
 {
     enum code code = (enum code)(CODE_SIGNAL + number);
-    if (watchdog->settled >= 0 || (!watchdog->joined && watchdog->launcher.rank > 0))
+    if (watchdog->settled >= 0 || (!watchdog->joined && watchdog->launcher.rank > 0)) {
+        arm_last_resort(exit_code(watchdog, code));
+        flush_library_output();
         _exit((int)exit_code(watchdog, code));
+    }
     static const char *const names[] = {[SIGINT] = "SIGINT",
                                         [SIGTERM] = "SIGTERM",
                                         [SIGHUP] = "SIGHUP",
