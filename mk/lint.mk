@@ -6,7 +6,7 @@ LINT_LACKING := $(filter-out $(FEATURES) $(if $(SIMGRID_LIBS),sim),$(ALL_FEATURE
 LINT_ABSENT := $(foreach file,$(filter src/%,$(LINT_ALL)), \
                          $(if $(filter $(LINT_LACKING),$(subst /, ,$(file))),$(file))) \
                $(if $(SIMGRID_LIBS),,scripts/sim-platform.c) \
-               $(if $(filter nccl,$(FEATURES)),,$(wildcard tests/standin/* tests/gpu/*))
+               $(if $(filter nccl,$(FEATURES)),,$(filter tests/standin/% tests/gpu/%,$(LINT_ALL)))
 LINT_C := $(filter-out $(LINT_ABSENT),$(filter %.c,$(LINT_ALL)))
 # The stand-in compiles the GPU kernels as C++, which is how clang-tidy gets to see them.
 LINT_CPP := $(if $(filter nccl,$(FEATURES)),$(filter %.cpp,$(LINT_ALL)))

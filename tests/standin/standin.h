@@ -10,7 +10,8 @@
 //   STANDIN_NCCL_VERSION        the header's by default; from 21800 up
 //   STANDIN_MEETING_SECONDS=60  the wait for other ranks in init and window registration
 //
-// Below is what the CUDA stand-in offers the NCCL one. All but the first group need the lock.
+// Below is what the CUDA stand-in offers the NCCL one, and the real NCCL (doc/with-nccl.md).
+// All but the first group need the lock.
 #ifndef TESTS_STANDIN_STANDIN_H
 #define TESTS_STANDIN_STANDIN_H
 
@@ -21,6 +22,8 @@ long standin_setting(const char *name, long fallback);
 double standin_seconds(void);
 void *standin_zeroed(size_t bytes);
 void standin_report(const char *message);
+// Of a GPU as NVML counts them, whether CUDA_VISIBLE_DEVICES lists it or not.
+int standin_pci_bus(int physical);
 
 // One lock guards both libraries. LOCKED holds it to the end of the scope.
 int standin_lock(void);
@@ -90,5 +93,9 @@ void standin_release(struct work *work);
 int standin_stream_device(cudaStream_t stream, int device);
 // Takes over the caller's reference.
 cudaError_t standin_enqueue(cudaStream_t stream, int device, struct work *work);
+// The graph that the stream is capturing, or NULL.
+cudaGraph_t standin_capture(cudaStream_t stream);
+// Takes over the caller's reference.
+void standin_add_to_graph(cudaGraph_t graph, struct work *work);
 
 #endif

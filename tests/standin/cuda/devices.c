@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 // Kernels run thread by thread, so a small GPU is a quick one.
-enum { MAX_GPUS = 64, MULTIPROCESSORS = 2, THREADS_PER_MULTIPROCESSOR = 1024, FIRST_BUS = 0x10 };
+enum { MAX_GPUS = 64, MULTIPROCESSORS = 2, THREADS_PER_MULTIPROCESSOR = 1024 };
+enum { SHARED_BYTES = 227 << 10 };
 
 static struct {
     bool known, has_driver, work_failed;
@@ -75,9 +76,14 @@ static int pci_domain(void)
     return (int)standin_setting("STANDIN_HOST", 0);
 }
 
+int standin_pci_bus(int physical)
+{
+    return 0x10 + 3 * physical;
+}
+
 static int pci_bus(int device)
 {
-    return FIRST_BUS + 3 * gpus.physical[device];
+    return standin_pci_bus(gpus.physical[device]);
 }
 
 void standin_bus_id(int device, char *text, size_t room)
@@ -166,6 +172,8 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
         {cudaDevAttrMaxThreadsPerBlock, all.maxThreadsPerBlock},
         {cudaDevAttrMultiProcessorCount, all.multiProcessorCount},
         {cudaDevAttrMaxThreadsPerMultiProcessor, all.maxThreadsPerMultiProcessor},
+        {cudaDevAttrMaxSharedMemoryPerBlockOptin, SHARED_BYTES},
+        {cudaDevAttrGPUDirectRDMASupported, 0},
         {cudaDevAttrPciDomainId, all.pciDomainID},
         {cudaDevAttrPciBusId, all.pciBusID},
         {cudaDevAttrPciDeviceId, all.pciDeviceID},
@@ -184,6 +192,27 @@ cudaError_t cudaDeviceGetPCIBusId(char *text, int room, int device)
     ENTER;
     CHECK(check_device(device));
     standin_bus_id(device, text, (size_t)room);
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *text)
+{
+    ENTER;
+    for (*device = 0; *device < gpus.count; ++*device) {
+        char own[32];
+        standin_bus_id(*device, own, sizeof own);
+        if (strcasecmp(own, text) == 0)
+            return cudaSuccess;
+    }
+    return failure(cudaErrorInvalidDevice);
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer)
+{
+    ENTER;
+    CHECK(check_device(device));
+    CHECK(check_device(peer));
+    *can = device != peer;
     return cudaSuccess;
 }
 

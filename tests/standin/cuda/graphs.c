@@ -29,6 +29,17 @@ static cudaError_t destroy(void *handle, enum handle_kind kind)
     return cudaSuccess;
 }
 
+cudaGraph_t standin_capture(cudaStream_t stream)
+{
+    bool is_builtin = stream == cudaStreamLegacy || stream == cudaStreamPerThread;
+    return !is_builtin && standin_is(stream, HANDLE_STREAM) ? stream->capture : NULL;
+}
+
+void standin_add_to_graph(cudaGraph_t graph, struct work *work)
+{
+    queue_push(&graph->works, work);
+}
+
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
 {
     ENTER;
