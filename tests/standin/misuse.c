@@ -29,10 +29,11 @@ static int trace_file;
 static int set_up(void **state)
 {
     (void)state;
-    static const char *const settings[] = {"NCCL_COMM_BLOCKING",          "NCCL_HOSTID",
-                                           "NCCL_NCHANNELS_PER_NET_PEER", "NCCL_P2P_MAX_PEERS",
-                                           "STANDIN_NCCL_VERSION",        "STANDIN_CHANNELS",
-                                           "STANDIN_CHANNEL_MBPS",        "STANDIN_CONNECT_MS"};
+    static const char *const settings[] = {"NCCL_COMM_BLOCKING", "NCCL_HOSTID",
+                                           "NCCL_CTA_POLICY",    "NCCL_NCHANNELS_PER_NET_PEER",
+                                           "NCCL_P2P_MAX_PEERS", "STANDIN_NCCL_VERSION",
+                                           "STANDIN_CHANNELS",   "STANDIN_CHANNEL_MBPS",
+                                           "STANDIN_CONNECT_MS"};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         unsetenv(settings[i]);
     for (int r = 0; r < RANKS; r++) {
@@ -393,6 +394,128 @@ static void each_first_use_connects(void **state)
     assert_int_equal(connects_of_broadcast(0), RANKS);
 }
 
+// The last rank's send buffer, which a broadcast from 0 never reads, has room for `last_bytes`.
+static bool broadcast_passes(size_t last_bytes, bool captured)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    for (int r = 0; captured && r < RANKS; r++)
+        cudaStreamBeginCapture(streams[r], cudaStreamCaptureModeRelaxed);
+    ncclGroupStart();
+    for (int r = 0; r < RANKS; r++)
+        ncclBroadcast(send[r] + (r == RANKS - 1 ? BYTES - last_bytes : 0), recv[r], COUNT, ncclChar,
+                      0, comms[r], streams[r]);
+    ncclGroupEnd();
+    for (int r = 0; captured && r < RANKS; r++) {
+        cudaSetDevice(r);
+        cudaStreamEndCapture(streams[r], &graph);
+        cudaGraphInstantiateWithFlags(&ready, graph, 0);
+        cudaGraphLaunch(ready, streams[r]);
+    }
+    bool passes = true;
+    for (int r = 0; r < RANKS; r++)
+        passes &= cudaStreamSynchronize(streams[r]) == cudaSuccess;
+    return passes;
+}
+
+static bool refused_for_cover(bool captured)
+{
+    return !broadcast_passes(COUNT - 1, captured) &&
+           strstr(ncclGetLastError(NULL), "cover the call");
+}
+
+static int run_short_registered_broadcast(void)
+{
+    return refused_for_cover(false);
+}
+
+static int run_short_captured_broadcast(void)
+{
+    return broadcast_passes(COUNT, true) && refused_for_cover(true);
+}
+
+static void registered_buffers_cover_the_call_on_every_rank(void **state)
+{
+    (void)state;
+    assert_true(broadcast_passes(COUNT - 1, false));
+    for (int r = 0; r < RANKS; r++)
+        OK(ncclCommRegister(comms[r], send[r], BYTES, &(void *){NULL}));
+    assert_true(broadcast_passes(COUNT, false));
+    assert_int_equal(WEXITSTATUS(in_child(run_short_registered_broadcast)), 1);
+}
+
+static void a_capture_registers_by_itself(void **state)
+{
+    (void)state;
+    assert_int_equal(WEXITSTATUS(in_child(run_short_captured_broadcast)), 1);
+}
+
+// Scatters the bytes 1, 2 and 3 in place, and returns the offset at which rank 2 finds its own.
+static long offset_after_scatter(int root)
+{
+    char data[2 * RANKS];
+    for (int r = 0; r < RANKS; r++) {
+        OK(cudaSetDevice(r));
+        OK(cudaMemsetAsync(send[r], 0, BYTES, streams[r]));
+    }
+    put(root, "\1\2\3", RANKS);
+    ncclGroupStart();
+    for (int r = 0; r < RANKS; r++)
+        ncclScatter(send[r], send[r] + root, 1, ncclChar, root, comms[r], streams[r]);
+    OK(ncclGroupEnd());
+    for (int r = 0; r < RANKS; r++)
+        get(r, send[r], data, sizeof data);
+    return (char *)memchr(data, 3, sizeof data) - data;
+}
+
+static void init_with_windows(const char *cta_policy)
+{
+    ncclWindow_t windows[RANKS];
+    tear_down(NULL);
+    setenv("NCCL_CTA_POLICY", cta_policy, 1);
+    OK(ncclCommInitAll(comms, RANKS, NULL));
+    ncclGroupStart();
+    for (int r = 0; r < RANKS; r++)
+        ncclCommWindowRegister(comms[r], send[r], BYTES, &windows[r], NCCL_WIN_COLL_SYMMETRIC);
+    OK(ncclGroupEnd());
+}
+
+static void copy_engines_write_where_the_sender_says(void **state)
+{
+    (void)state;
+    init_with_windows("0");
+    assert_int_equal(offset_after_scatter(0), 0);
+    assert_int_equal(offset_after_scatter(1), 1);
+    init_with_windows("2");
+    assert_int_equal(offset_after_scatter(0), 2);
+    assert_int_equal(offset_after_scatter(1), 3);
+}
+
+// Of 8001 floats, each of the kernel's two blocks takes 4000.
+static bool lone_rank_writes_its_last_float(const char *version, ncclRedOp_t op)
+{
+    enum { FLOATS = 8001 };
+    float *input, *output, last;
+    setenv("STANDIN_NCCL_VERSION", version, 1);
+    OK(cudaMalloc((void **)&input, FLOATS * sizeof last));
+    OK(cudaMalloc((void **)&output, FLOATS * sizeof last));
+    OK(cudaMemsetAsync(input, 0, FLOATS * sizeof last, streams[0]));
+    OK(ncclAllReduce(input, output, FLOATS, ncclFloat, op, comms[0], streams[0]));
+    get(0, (char *)&output[FLOATS - 1], &last, sizeof last);
+    return last == 0;
+}
+
+static void a_lone_rank_of_some_versions_scales_too_little(void **state)
+{
+    (void)state;
+    init_hosts(1, NULL);
+    assert_true(lone_rank_writes_its_last_float("21806", ncclAvg));
+    assert_false(lone_rank_writes_its_last_float("21901", ncclAvg));
+    assert_false(lone_rank_writes_its_last_float("22903", ncclAvg));
+    assert_true(lone_rank_writes_its_last_float("22903", ncclSum));
+    assert_true(lone_rank_writes_its_last_float("22907", ncclAvg));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -417,6 +540,10 @@ int main(void)
         TEST(channels_per_peer_shrink_as_ranks_are_added),
         TEST(a_transfer_is_no_faster_than_its_channels),
         TEST(each_first_use_connects),
+        TEST(registered_buffers_cover_the_call_on_every_rank),
+        TEST(a_capture_registers_by_itself),
+        TEST(copy_engines_write_where_the_sender_says),
+        TEST(a_lone_rank_of_some_versions_scales_too_little),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,6 +91,7 @@ struct work {
 void standin_release(struct work *work);
 // The stream's device, with NULL standing for the default stream of `device`; or NO_DEVICE.
 int standin_stream_device(cudaStream_t stream, int device);
+bool standin_is_capturing(cudaStream_t stream, int device);
 // Takes over the caller's reference.
 cudaError_t standin_enqueue(cudaStream_t stream, int device, struct work *work);
 // The graph that the stream is capturing, or NULL.

@@ -82,6 +82,12 @@ int standin_stream_device(cudaStream_t stream, int device)
     return stream ? stream->device : NO_DEVICE;
 }
 
+bool standin_is_capturing(cudaStream_t stream, int device)
+{
+    stream = resolve(stream, device);
+    return stream && stream->capture;
+}
+
 cudaError_t standin_enqueue(cudaStream_t stream, int device, struct work *work)
 {
     stream = resolve(stream, device);

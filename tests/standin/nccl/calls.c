@@ -113,7 +113,7 @@ static ncclResult_t place(const struct call *call, struct span span, size_t bloc
     if (bytes > 0 && (uintptr_t)span.data % type_bytes(call->type) != 0)
         return refuse(ncclInvalidArgument, "a buffer is not aligned to its type");
     bool symmetric = bytes > 0 && call->primitive < SEND;
-    *offset = symmetric ? window_offset(call->comm, span.data, bytes) : OFFSET_UNUSED;
+    *offset = symmetric ? find_window(call->comm, span.data, bytes).offset : OFFSET_UNUSED;
     return ncclSuccess;
 }
 
@@ -143,6 +143,27 @@ static ncclResult_t set_buffers(const struct call *call, struct operation *opera
     return ncclSuccess;
 }
 
+// A capture registers the allocation around each buffer by itself.
+static bool will_be_registered(const struct call *call, const void *buffer, size_t bytes)
+{
+    if (standin_is_capturing(call->stream, call->comm->device))
+        return standin_allocation(buffer, bytes) != NULL;
+    return is_registered(call->comm, buffer, bytes);
+}
+
+// NCCL's register/coll_reg.cc does not ask which rank is the root.
+static void note_registration(const struct call *call, struct operation *operation)
+{
+    const struct shape *shape = &shapes[call->primitive];
+    size_t block = operation->block_bytes;
+    if (call->primitive > ALL_GATHER)
+        return;
+    operation->header.send_registered =
+        will_be_registered(call, call->send, block * (size_t)blocks_of(shape->input, call->comm));
+    operation->header.recv_registered =
+        will_be_registered(call, call->recv, block * (size_t)blocks_of(shape->output, call->comm));
+}
+
 static ncclResult_t issue_locked(const struct call *call)
 {
     CHECK(check_arguments(call));
@@ -153,12 +174,16 @@ static ncclResult_t issue_locked(const struct call *call)
         .block_bytes = call->count * type_bytes(call->type)};
     CHECK(set_operator(call, &operation.header));
     CHECK(set_buffers(call, &operation));
+    note_registration(call, &operation);
+    bool in_place = is_in_place(call, operation.block_bytes);
+    choose_copy_engines(call->comm, &operation.header, call->send, call->recv, in_place);
+    if (operation.header.by_copy_engine)
+        trace_note("copy_engine %s", primitive_names[call->primitive]);
 
     const struct shape *shape = &shapes[call->primitive];
     int blocks = blocks_of(shape->input > shape->output ? shape->input : shape->output, call->comm);
     operation.header.fault = enter_call(call->comm, primitive_names[call->primitive],
-                                        operation.block_bytes * (size_t)blocks,
-                                        is_in_place(call, operation.block_bytes));
+                                        operation.block_bytes * (size_t)blocks, in_place);
     if (operation.header.fault == FAULT_ERROR)
         return failure(ncclSystemError, "injected error");
     return call->count == 0 && !p2p ? ncclSuccess : submit(call->comm, call->stream, &operation);

@@ -84,6 +84,10 @@ static ncclResult_t init_rank(ncclComm_t *out, int ranks, ncclUniqueId id, int r
     comm->ranks = ranks;
     comm->device = standin_current_device();
     comm->blocking = standin_setting("NCCL_COMM_BLOCKING", !config || config->blocking != 0);
+    comm->copy_engines = wants_copy_engines(config);
+    const char *warning = getenv("STANDIN_NCCL_WARNING");
+    if (warning)
+        failure(ncclSuccess, "%s", warning);
     CHECK(read_channel_settings(comm, config));
     if (enter_call(comm, "init", 0, false) == FAULT_ERROR)
         return failure(ncclSystemError, "injected error");

@@ -12,10 +12,15 @@
 //                           the first time in its communicator. A group's collectives that are
 //                           alike add up, and take LL up to 8 KiB, LL128 up to 256 KiB, and then
 //                           Simple; Tree or PAT up to 64 KiB, if they have it, and then Ring.
+//   STANDIN_NCCL_WARNING    text that init leaves behind for ncclGetLastError, though it succeeds
+//
+// Two faults of NCCL's are copied: see copy_engines.c, and written_bytes in reduce.c.
+//
 // Notes in the trace:
 //   channels RANK of RANKS per_peer CHANNELS
 //   connect RANK of RANKS COLLECTIVE root ROOT ALGORITHM PROTOCOL
 //   connect RANK of RANKS send|recv peer PEER
+//   copy_engine COLLECTIVE
 #ifndef TESTS_STANDIN_NCCL_LIBRARY_H
 #define TESTS_STANDIN_NCCL_LIBRARY_H
 
@@ -68,6 +73,12 @@ enum channel { CHANNEL_COLLECTIVE, CHANNEL_P2P, CHANNEL_MEETING, CHANNEL_COUNT }
 
 enum { OFFSET_UNUSED = -1, OFFSET_NO_WINDOW = -2 };
 
+// A place in a communicator's symmetric windows, which count from 1 in the order of their making.
+struct window_place {
+    int window; // 0 for none
+    long offset;
+};
+
 // What an operation says about itself in each of its messages.
 struct header {
     enum primitive primitive;
@@ -75,8 +86,11 @@ struct header {
     ncclDataType_t type;
     ncclRedOp_t op; // ncclNumOps for any PreMulSum
     int root;
-    long send_offset, recv_offset; // in a symmetric window
-    uint64_t scalar;               // this rank's PreMulSum factor
+    long send_offset, recv_offset;         // in a symmetric window
+    uint64_t scalar;                       // this rank's PreMulSum factor
+    bool send_registered, recv_registered; // at the call's full size, whichever rank is the root
+    bool by_copy_engine, in_place;
+    struct window_place target; // of the receive pointer
     enum fault_kind fault;
     char host[96], bus_id[32]; // INIT
 };
@@ -133,6 +147,8 @@ struct ncclComm {
     int batches;            // that exist: queued, deferred or held by a graph
     pthread_t launcher;     // of the last batch
     unsigned long launched[CHANNEL_COUNT][2][MAX_RANKS]; // messages, by `outgoing` and peer
+    bool copy_engines;
+    int windows; // made so far
     int asked_channels, max_peers;
     double peer_bytes_per_second;                                        // 0 without a limit
     bool used_peers[2][MAX_RANKS];                                       // by `outgoing` and peer
@@ -159,6 +175,12 @@ void choose_channels(ncclComm_t comm, bool spans_hosts);
 
 // connections.c. Other threads go on meanwhile.
 void connect_batches(const struct batch *batches);
+
+// copy_engines.c
+bool wants_copy_engines(const ncclConfig_t *config);
+void choose_copy_engines(ncclComm_t comm, struct header *header, const void *send, const void *recv,
+                         bool in_place);
+ncclResult_t write_by_copy_engines(const struct operation *operation, ncclComm_t comm);
 
 // groups.c
 ncclResult_t submit(ncclComm_t comm, cudaStream_t stream, const struct operation *operation);
@@ -192,7 +214,12 @@ void close_wires(ncclComm_t comm);
 bool move_message(ncclComm_t comm, struct message *message);
 
 // registration.c
-long window_offset(ncclComm_t comm, const void *buffer, size_t bytes);
+// Without a window that holds the whole range, the offset is OFFSET_NO_WINDOW.
+struct window_place find_window(ncclComm_t comm, const void *buffer, size_t bytes);
+// NULL unless the window holds the whole range.
+char *window_address(ncclComm_t comm, struct window_place place, size_t bytes);
+// As a buffer or as a window.
+bool is_registered(ncclComm_t comm, const void *buffer, size_t bytes);
 bool has_registrations(ncclComm_t comm);
 void drop_registrations(ncclComm_t comm);
 

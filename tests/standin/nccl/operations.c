@@ -133,6 +133,12 @@ ncclResult_t check_peer(const struct operation *operation, ncclComm_t comm, int 
         offsets_differ(mine->recv_offset, theirs->recv_offset))
         return refuse(ncclInvalidUsage, "ranks %d and %d use different offsets in their windows",
                       comm->rank, peer);
+    if (mine->send_registered != theirs->send_registered ||
+        mine->recv_registered != theirs->recv_registered ||
+        mine->by_copy_engine != theirs->by_copy_engine)
+        return refuse(ncclInvalidUsage,
+                      "registered buffers cover the call on only one of ranks %d and %d",
+                      comm->rank, peer);
     return ncclSuccess;
 }
 
@@ -151,11 +157,12 @@ static ncclResult_t finish_init(const struct operation *operation, ncclComm_t co
         }
     }
     choose_channels(comm, spans_hosts);
+    comm->copy_engines &= !spans_hosts && comm->ranks > 1;
     comm->initialised = true;
     return ncclSuccess;
 }
 
-static void write_output(const struct operation *operation, ncclComm_t comm, uint64_t seed)
+static ncclResult_t write_output(const struct operation *operation, ncclComm_t comm, uint64_t seed)
 {
     enum primitive primitive = operation->header.primitive;
     char *output = operation->output.data;
@@ -163,13 +170,16 @@ static void write_output(const struct operation *operation, ncclComm_t comm, uin
     bool from_root = primitive == BROADCAST || primitive == SCATTER;
     size_t offset = from_root ? (size_t)operation->header.root * operation->block_bytes : 0;
     if (bytes == 0 || operation->header.fault == FAULT_DROP)
-        return;
+        return ncclSuccess;
     if (operation->undefined)
         memset(output, JUNK, bytes);
+    else if (operation->header.by_copy_engine)
+        return write_by_copy_engines(operation, comm);
     else if (primitive <= REDUCE_SCATTER)
         reduce(operation, comm->ranks, seed, output);
     else
         memcpy(output, operation->received + offset, bytes);
+    return ncclSuccess;
 }
 
 ncclResult_t finish_operation(struct operation *operation, ncclComm_t comm, uint64_t seed)
@@ -178,7 +188,7 @@ ncclResult_t finish_operation(struct operation *operation, ncclComm_t comm, uint
         return finish_init(operation, comm);
     if (operation->window_out)
         *operation->window_out = operation->window;
-    write_output(operation, comm, seed);
+    CHECK(write_output(operation, comm, seed));
     struct fault_buffer input = as_fault_buffer(operation, operation->input);
     struct fault_buffer output = as_fault_buffer(operation, operation->output);
     fault_corrupt_buffers(operation->header.fault, &input, &output);

@@ -127,12 +127,28 @@ static uint64_t contribution(const struct operation *operation, int rank, int ra
     return combine(format, ncclProd, bits, encode(format, share));
 }
 
+// NCCL's kernel that scales for a lone rank (device/onerank.cu) gives each of its blocks an equal
+// number of 16-byte packs. From 2.19 to 2.29.3 it rounded their share down first.
+static size_t written_bytes(const struct operation *operation, int ranks)
+{
+    const struct header *header = &operation->header;
+    const struct format *format = &formats[header->type];
+    bool scales = header->op == ncclNumOps || (header->op == ncclAvg && format->fraction_bits);
+    size_t bytes = operation->block_bytes;
+    if (ranks > 1 || !scales || pretended_version() < 21900 || pretended_version() > 22903)
+        return bytes;
+    size_t blocks = bytes > 32 * 16384UL ? 32 : (bytes + 16383) / 16384;
+    size_t covered = blocks * ((header->count / blocks * format->bytes + 15) / 16 * 16);
+    return covered < bytes ? covered : bytes;
+}
+
 void reduce(const struct operation *operation, int ranks, uint64_t seed, char *output)
 {
     const struct format *format = &formats[operation->header.type];
     ncclRedOp_t op = operation->header.op;
     uint64_t values[2 * MAX_RANKS] = {0};
-    for (size_t offset = 0; offset < operation->block_bytes; offset += format->bytes) {
+    size_t bytes = written_bytes(operation, ranks);
+    for (size_t offset = 0; offset < bytes; offset += format->bytes) {
         size_t count = 0;
         for (int rank = 0; rank < ranks; rank++)
             for (int times = operation->peers[rank].fault == FAULT_DOUBLE ? 2 : 1; times--;)

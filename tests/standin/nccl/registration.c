@@ -5,9 +5,9 @@
 struct registration {
     struct handle handle;
     ncclComm_t comm;
-    const char *base;
+    char *base;
     size_t bytes;
-    bool symmetric;
+    int window; // its number, if it is symmetric
 };
 
 static struct registration *next_of(ncclComm_t comm, enum handle_kind kind,
@@ -53,14 +53,40 @@ void drop_registrations(ncclComm_t comm)
         drop(registration);
 }
 
-long window_offset(ncclComm_t comm, const void *buffer, size_t bytes)
+static bool holds(const struct registration *registration, uintptr_t offset, size_t bytes)
 {
-    for (struct registration *window = NULL; (window = next_of(comm, HANDLE_WINDOW, window));) {
-        uintptr_t offset = (uintptr_t)buffer - (uintptr_t)window->base;
-        if (window->symmetric && offset < window->bytes && bytes <= window->bytes - offset)
-            return (long)offset;
-    }
-    return OFFSET_NO_WINDOW;
+    return offset < registration->bytes && bytes <= registration->bytes - offset;
+}
+
+static struct registration *holder_of(ncclComm_t comm, enum handle_kind kind, const void *buffer,
+                                      size_t bytes)
+{
+    for (struct registration *each = NULL; (each = next_of(comm, kind, each));)
+        if (holds(each, (uintptr_t)buffer - (uintptr_t)each->base, bytes))
+            return each;
+    return NULL;
+}
+
+struct window_place find_window(ncclComm_t comm, const void *buffer, size_t bytes)
+{
+    const struct registration *holder = holder_of(comm, HANDLE_WINDOW, buffer, bytes);
+    if (!holder || holder->window == 0)
+        return (struct window_place){0, OFFSET_NO_WINDOW};
+    return (struct window_place){holder->window, (const char *)buffer - holder->base};
+}
+
+char *window_address(ncclComm_t comm, struct window_place place, size_t bytes)
+{
+    for (struct registration *each = NULL; (each = next_of(comm, HANDLE_WINDOW, each));)
+        if (each->window == place.window && holds(each, (uintptr_t)place.offset, bytes))
+            return each->base + place.offset;
+    return NULL;
+}
+
+bool is_registered(ncclComm_t comm, const void *buffer, size_t bytes)
+{
+    return holder_of(comm, HANDLE_BUFFER, buffer, bytes) ||
+           holder_of(comm, HANDLE_WINDOW, buffer, bytes);
 }
 
 static ncclResult_t check_range(ncclComm_t comm, const void *buffer, size_t bytes)
@@ -95,7 +121,7 @@ static ncclResult_t register_window(ncclComm_t comm, void *buffer, size_t bytes,
     if ((uintptr_t)buffer % NCCL_WIN_REQUIRED_ALIGNMENT != 0)
         return refuse(ncclInvalidArgument, "a window is not aligned");
     struct registration *registration = add(comm, HANDLE_WINDOW, buffer, bytes);
-    registration->symmetric = flags & NCCL_WIN_COLL_SYMMETRIC;
+    registration->window = flags & NCCL_WIN_COLL_SYMMETRIC ? ++comm->windows : 0;
     struct operation operation = {
         .header = {WINDOW, bytes}, .window = (ncclWindow_t)registration, .window_out = window};
     return submit(comm, NULL, &operation);
