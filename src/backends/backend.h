@@ -99,6 +99,11 @@ struct backend {
     const char *(*lacks)(const struct endpoint *endpoint, enum primitive primitive,
                          enum vf_type type, enum vf_op op);
     enum in_place (*in_place)(enum primitive primitive);
+    // Optional: why this will run without the library's own call, as a constant string; or NULL.
+    const char *(*detour)(const struct backend_settings *settings, enum primitive primitive,
+                          int root, bool in_place);
+    // Optional: the library's fault that explains wrong output at `offset`, likewise; or NULL.
+    const char *(*known_fault)(const struct layout *layout, size_t offset);
 
     // Optional: the library's own allocator, in place of the device's.
     struct error *(*allocate)(struct device *device, size_t bytes, void **buffer);

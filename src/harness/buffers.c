@@ -9,16 +9,27 @@ struct arrangement arrangement_for(const struct session *session,
                                    const struct collective *collective)
 {
     return (struct arrangement){.symmetric = session->settings.registration == REGISTER_WINDOWS,
+                                .registered = session->settings.registration != REGISTER_NONE ||
+                                              session->options->sweep.graph_launches > 0,
                                 .staged = session->backend->in_place(collective->primitive) ==
                                           IN_PLACE_STAGED,
                                 .unalign = (size_t)session->options->sweep.unalign};
 }
 
+// NCCL looks up a registered buffer at its full size even on a rank that does not use it, and a
+// ring hangs if only some ranks find theirs.
+static size_t slot_bytes(const struct layout *layout, size_t used, size_t size,
+                         const struct arrangement *arrangement)
+{
+    bool only_root_uses = layout->root >= 0 && used == 0;
+    return arrangement->symmetric || (arrangement->registered && only_root_uses) ? size : used;
+}
+
 struct footprint footprint_of(const struct layout *layout, size_t size, bool in_place,
                               const struct arrangement *arrangement)
 {
-    size_t send = arrangement->symmetric ? size : layout->send_bytes;
-    size_t recv = arrangement->symmetric ? size : layout->recv_bytes;
+    size_t send = slot_bytes(layout, layout->send_bytes, size, arrangement);
+    size_t recv = slot_bytes(layout, layout->recv_bytes, size, arrangement);
     struct footprint footprint = {{send, recv}, ROLE_RECV};
     if (!in_place)
         return footprint;
@@ -34,6 +45,14 @@ size_t buffer_bytes(size_t bytes, size_t slots, const struct arrangement *arrang
     return add_sizes(multiply_sizes(bytes, slots), extra);
 }
 
+// NCCL's copy engines scatter into each rank's window at that rank's own block, as on the root.
+static size_t in_place_output(const struct layout *layout, const struct arrangement *arrangement)
+{
+    if (arrangement->symmetric && layout->primitive == PRIMITIVE_SCATTER)
+        return (size_t)layout->rank * layout->recv_bytes;
+    return layout->in_place_output;
+}
+
 struct call call_for(const struct rank *rank, const struct layout *layout,
                      const struct footprint *footprint, bool in_place,
                      const struct arrangement *arrangement, struct area areas[ROLE_COUNT])
@@ -47,7 +66,8 @@ struct call call_for(const struct rank *rank, const struct layout *layout,
     return (struct call){.layout = layout,
                          .in_place = in_place,
                          .send = areas[ROLE_SEND].start + (in_place ? layout->in_place_input : 0),
-                         .recv = areas[ROLE_RECV].start + (in_place ? layout->in_place_output : 0),
+                         .recv = areas[ROLE_RECV].start +
+                                 (in_place ? in_place_output(layout, arrangement) : 0),
                          .send_stride = areas[ROLE_SEND].stride,
                          .recv_stride = areas[ROLE_RECV].stride,
                          .spare = (char *)rank->buffers[ROLE_SEND].base + lead};

@@ -10,9 +10,10 @@
 
 // What shapes the buffers, beside the step.
 struct arrangement {
-    bool symmetric; // equal sizes and offsets for all ranks, for windows
-    bool staged;    // IN_PLACE_STAGED
-    size_t unalign; // elements
+    bool symmetric;  // equal sizes and offsets for all ranks, for windows
+    bool registered; // by -R or a graph: every rank needs the buffers of a root
+    bool staged;     // IN_PLACE_STAGED
+    size_t unalign;  // elements
 };
 
 struct arrangement arrangement_for(const struct session *session,

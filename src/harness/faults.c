@@ -119,6 +119,18 @@ static void add_element(char **text, const struct job *job, const struct fault *
         text_append(text, "; it still holds the data of the operation before");
 }
 
+static void name_suspects(struct finding *finding, const struct session *session,
+                          const struct fault *fault)
+{
+    const struct job *job = &session->job;
+    finding->rank = fault->rank;
+    finding->host = job_host_of_rank(job, fault->rank);
+    finding->peer_rank = fault->sender;
+    finding->peer_host = fault->sender == NOBODY ? NULL : job_host_of_rank(job, fault->sender);
+    finding->device =
+        session->seats[fault->rank].bus_id[0] ? session->seats[fault->rank].bus_id : NULL;
+}
+
 static struct finding describe(const struct session *session, const struct step *step,
                                const struct fault *fault, size_t ranks_affected)
 {
@@ -143,14 +155,12 @@ static struct finding describe(const struct session *session, const struct step 
     if (ranks_affected > 1)
         text_append(&finding.message, "; %zu ranks have wrong data", ranks_affected);
     add_element(&finding.message, job, fault, expected, actual);
+    if (fault->known[0])
+        text_append(&finding.message, "\n%s", fault->known);
     text_append(&finding.message, "\nto repeat, with the same hosts: %s", repeat);
 
-    finding.rank = fault->rank;
-    finding.host = job_host_of_rank(job, fault->rank);
-    finding.peer_rank = fault->sender;
-    finding.peer_host = fault->sender == NOBODY ? NULL : job_host_of_rank(job, fault->sender);
-    finding.device =
-        session->seats[fault->rank].bus_id[0] ? session->seats[fault->rank].bus_id : NULL;
+    if (!fault->known[0])
+        name_suspects(&finding, session, fault);
     // clang-format off
     finding.evidence = json_pack("{ss sI ss ss ss ss so ss sI ss ss sI sI so}",
         "collective", step->collective->name,
@@ -172,6 +182,16 @@ static struct finding describe(const struct session *session, const struct step 
     return finding;
 }
 
+static struct fault explained_fault(const struct backend *backend, const struct share *share)
+{
+    struct fault fault = share->fault;
+    const char *known = backend->known_fault && fault.tally == TALLY_OUTPUT
+                            ? backend->known_fault(&share->layout, (size_t)fault.offset)
+                            : NULL;
+    snprintf(fault.known, sizeof fault.known, "%s", known ? known : "");
+    return fault;
+}
+
 void report_faults(const struct session *session, const struct step *step,
                    const struct share *shares)
 {
@@ -179,7 +199,7 @@ void report_faults(const struct session *session, const struct step *step,
     size_t count = 0, bytes;
     for (int i = 0; i < session->rank_count; i++)
         if (shares[i].fault.wrong > 0)
-            APPEND(mine, count, shares[i].fault);
+            APPEND(mine, count, explained_fault(session->backend, &shares[i]));
     struct fault *all =
         group_gather_pieces(&session->job.world, mine, count * sizeof *mine, &bytes);
     count = bytes / sizeof *all;

@@ -21,7 +21,8 @@ struct fault {
     uint64_t wrong;     // elements in the whole step
     int64_t offset;     // from the start of the rank's data; negative in the first guard
     uint64_t expected, actual;
-    size_t size; // the row's, in the rank's group
+    size_t size;     // the row's, in the rank's group
+    char known[192]; // the library's fault that explains it, or ""
 };
 
 // One rank's share.

@@ -64,6 +64,18 @@ static char *drop_lacking(struct series *series, const struct session *session,
     return reasons;
 }
 
+static void note_detour(const struct plan *plan, const struct session *session,
+                        const struct team *team, const struct collective *collective)
+{
+    if (!session->backend->detour)
+        return;
+    int last_root = plan->options->root == OPTION_ALL ? team->ranks - 1 : (int)plan->options->root;
+    const char *reason = session->backend->detour(&session->settings, collective->primitive,
+                                                  last_root, plan_has_placement(plan, true));
+    if (reason)
+        recorder_finding(session->recorder, finding_new("setting_lowered", "%s", reason));
+}
+
 struct error *fit_backend(struct plan *plan, const struct session *session, const struct team *team)
 {
     struct error *error = NULL;
@@ -79,8 +91,10 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
             recorder_finding(
                 session->recorder,
                 finding_new("skipped", "%s%s: %s", any_left ? "part of " : "", name, reasons));
-        if (any_left)
+        if (any_left) {
+            note_detour(plan, session, team, series->collective);
             plan->series[kept++] = *series;
+        }
         free(reasons);
     }
     plan->series_count = kept;

@@ -81,9 +81,13 @@ static size_t count_rows(const struct sweep *sweep)
     return multiply_sizes(passes * (size_t)plan->options->cycles, plan_size_count(plan));
 }
 
-static const char *last_error(const struct session *session)
+// NCCL also keeps harmless warnings there, so the text is shown only where it may explain a
+// failure.
+static const char *last_error(const struct sweep *sweep)
 {
-    return session->backend->last_error ? session->backend->last_error() : "";
+    const struct backend *backend = sweep->session->backend;
+    bool failed = sweep->wrong_data || sweep->too_slow;
+    return failed && backend->last_error ? backend->last_error() : "";
 }
 
 // Process 0's average decides, since it is the one that the footer shows.
@@ -141,7 +145,7 @@ static void print_footer(const struct sweep *sweep, const struct series *series)
     text_append(&text, "# Collective test concluded: %s\n", name_of(sweep, series));
     recorder_print(recorder, text);
     if (sweep->session->options->json_path)
-        nccl_json_end(recorder, &sweep->footer, last_error(sweep->session));
+        nccl_json_end(recorder, &sweep->footer, last_error(sweep));
 }
 
 static void print_closing(const struct sweep *sweep)
@@ -150,7 +154,7 @@ static void print_closing(const struct sweep *sweep)
     print_footer(sweep, &sweep->plan->series[sweep->plan->series_count - 1]);
     if (session->options->report_memory)
         recorder_print(session->recorder, table_memory(&sweep->memory_use));
-    const char *left = last_error(session);
+    const char *left = last_error(sweep);
     recorder_print(session->recorder, text_format(*left ? "#\n# error: %s\n" : "#\n%s\n", left));
 }
 

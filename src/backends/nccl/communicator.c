@@ -71,6 +71,7 @@ static struct error *join(struct endpoint *endpoint, const struct connection *co
                           union nccl_config *config)
 {
     struct communicator *communicator = endpoint->state = NEW(struct communicator, 1);
+    communicator->settings = connection->settings;
     ncclUniqueId id;
     memcpy(&id, connection->ticket, sizeof id);
     TRY(cuda_select(endpoint->device));
@@ -92,7 +93,6 @@ static struct error *register_buffers(const struct endpoint *endpoint, enum regi
                                       const struct buffer *buffers)
 {
     struct communicator *communicator = endpoint->state;
-    communicator->registration = how;
     TRY(cuda_select(endpoint->device));
     for (int i = 0; i < BUFFERS_PER_ENDPOINT; i++) {
         void **handle = &communicator->handles[i]; // a window's is written when the group ends
@@ -140,7 +140,7 @@ static struct error *detach(const struct endpoint *endpoint)
     device->memory->drop_graph(device);
     for (int i = 0; i < BUFFERS_PER_ENDPOINT; i++) {
         void *handle = communicator->handles[i];
-        if (handle && communicator->registration == REGISTER_WINDOWS)
+        if (handle && communicator->settings.registration == REGISTER_WINDOWS)
             TRY(NCCL_CALL(CommWindowDeregister, communicator->comm, handle));
         else if (handle)
             TRY(NCCL_CALL(CommDeregister, communicator->comm, handle));

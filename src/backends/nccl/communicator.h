@@ -10,7 +10,7 @@ enum { BUFFERS_PER_ENDPOINT = 2 };
 // An endpoint's `state`.
 struct communicator {
     ncclComm_t comm;
-    enum registration registration;
+    struct backend_settings settings;
     void *handles[BUFFERS_PER_ENDPOINT]; // NULL where NCCL registered nothing
 
     // Of the present call.
@@ -18,7 +18,7 @@ struct communicator {
     size_t element_bytes;
     ncclRedOp_t op;
     bool owns_op;      // made for mulsum
-    bool by_transfers; // NCCL has no single call for it
+    bool by_transfers; // NCCL has no single call for it, or a faulty one
 };
 
 struct error *nccl_rendezvous(struct connection *connection);

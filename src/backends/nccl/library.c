@@ -61,14 +61,23 @@ static struct error *resolve(void *handle, const struct symbol *symbol, struct n
     return NULL;
 }
 
+// The loader's reason starts with what it could not use: a library that it found has its whole
+// path there, and one that NCCL needs has another name.
+static struct error *load_failure(const char *reason)
+{
+    static const char missing[] = "libnccl.so.2: cannot open shared object file: No such file";
+    bool is_missing = strncmp(reason, missing, strlen(missing)) == 0;
+    return fail(CODE_UNSUPPORTED, "cannot load NCCL: %s%s", reason,
+                is_missing ? "; add its folder to LD_LIBRARY_PATH" : "");
+}
+
 struct error *nccl_load(void)
 {
     // Global, so that NCCL's plug-ins see it as they would in a program linked with it. It is never
     // closed, as its threads can outlive the communicators.
     void *handle = dlopen("libnccl.so.2", RTLD_NOW | RTLD_GLOBAL);
     if (!handle)
-        return fail(CODE_UNSUPPORTED, "cannot load NCCL: %s; add its folder to LD_LIBRARY_PATH",
-                    dlerror());
+        return load_failure(dlerror());
     struct nccl_library loaded = {0};
     TRY(resolve(handle, &version_symbol, &loaded));
     if (!loaded.GetVersion || loaded.GetVersion(&loaded.version) != ncclSuccess)

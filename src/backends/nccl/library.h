@@ -22,6 +22,8 @@ enum {
     SINCE_ALLTOALL = NCCL_VERSION(2, 28, 0), // also ncclGather and ncclScatter
 };
 
+enum { CTA_POLICY_ZERO = 2 }; // NCCL_CTA_POLICY_ZERO
+
 typedef ncclResult_t nccl_rooted_copy(const void *send, void *recv, size_t count,
                                       ncclDataType_t type, int root, ncclComm_t comm,
                                       cudaStream_t stream);

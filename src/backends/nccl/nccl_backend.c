@@ -4,9 +4,8 @@
 
 #include "backends/nccl/communicator.h"
 #include "backends/nccl/config.h"
+#include "backends/nccl/known_faults.h"
 #include "backends/nccl/operations.h"
-
-enum { CTA_POLICY_ZERO = 2 }; // NCCL_CTA_POLICY_ZERO
 
 static void add_notice(struct library *library, const char *notice)
 {
@@ -84,6 +83,8 @@ const struct backend nccl_backend = {
     .load = load,
     .lacks = nccl_lacks,
     .in_place = nccl_in_place,
+    .detour = nccl_detour,
+    .known_fault = nccl_known_fault,
     .allocate = allocate_buffer,
     .release = release,
     .rendezvous = nccl_rendezvous,

@@ -1,6 +1,7 @@
 #include "backends/nccl/operations.h"
 
 #include "backends/nccl/communicator.h"
+#include "backends/nccl/known_faults.h"
 #include "memory/cuda/runtime.h"
 
 // In C, older headers do not name the last three, but their numbers are fixed.
@@ -99,7 +100,9 @@ struct error *nccl_prepare(const struct lane *lane)
         TRY(cuda_select(endpoint->device));
         communicator->type = (ncclDataType_t)types[layout->type].code;
         communicator->element_bytes = vf_type_size(layout->type);
-        communicator->by_transfers = !has_call(layout->primitive);
+        communicator->by_transfers =
+            !has_call(layout->primitive) || nccl_detour(&communicator->settings, layout->primitive,
+                                                        layout->root, endpoint->call.in_place);
         TRY(choose_op(communicator, layout));
     }
     return NULL;
