@@ -11,6 +11,7 @@ pytestmark = rigs.needs_nccl
 
 ROOTED = ["broadcast", "reduce", "gather", "scatter"]
 COPY_ENGINES = "-R 2 -x 2"
+REPLAY = f"replay {launch.ROOT}/examples/moe.txt --rescale -n 1 -w 0 --size-scale 0.001"
 DETOUR = "in-place scatter from a root other than 0"
 KNOWN_FAULT = "known fault of NCCL 2.19 to 2.29.3"
 # The two blocks of NCCL's one-rank kernel take 4000 of these 8001 floats each.
@@ -23,6 +24,24 @@ WARNING = "lib wrapper not initialized"
 def test_registered_buffers_cover_a_rooted_collective_run_alone(tmp_path, collective, flags):
     done = Sweep(tmp_path, f"{collective}_perf -g 3 {TWO_SIZES} {flags}")
     assert done.seen("placement") == {"out", "in"}
+
+
+@pytest.mark.parametrize(
+    "np, command",
+    [
+        (None, "soak broadcast -g 3 -b 4K --duration 0.3 --lasting 1h -R 1"),
+        (
+            None,
+            f"soak scatter -g 3 -b 4K --duration 0.3 --lasting 1h --placement in {COPY_ENGINES}",
+        ),
+        pytest.param(4, f"{REPLAY} -R 1", marks=rigs.needs_mpi),
+        pytest.param(4, f"{REPLAY} {COPY_ENGINES}", marks=rigs.needs_mpi),
+    ],
+)
+def test_other_commands_pass_with_registered_buffers(tmp_path, np, command):
+    run = rigs.on_standins(f"collbench {command} --backend nccl", np, TEST_TRACE=tmp_path / "trace")
+    assert run.code == 0, run.text
+    assert {"register", "window"} & {n.split()[0] for n in rigs.traced_notes(tmp_path / "trace")}
 
 
 @pytest.mark.parametrize("flags", ["", "-u 1", "-m 2 --verify all", "-G 2"])
