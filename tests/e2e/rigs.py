@@ -1,8 +1,11 @@
-"""Runs the product over the MPI fault shim or the CUDA and NCCL stand-ins.
+"""Runs the product over the MPI fault shim, the CUDA and NCCL stand-ins, or the real NCCL.
 
 The variables are described in tests/shims/fault.h and tests/standin/standin.h.
 """
 
+import functools
+import os
+import platform
 from dataclasses import dataclass
 
 import launch
@@ -10,6 +13,7 @@ import pytest
 
 SHIM = launch.BUILD / "tests" / "mpi_faults.so"
 STANDINS = launch.BUILD / "tests" / "standin"
+WITH_NCCL = launch.ROOT / "scripts" / "with-nccl"
 
 
 def has_feature(name):
@@ -44,6 +48,39 @@ def on_shim(command, np, **settings):
 
 def on_standins(command, np=None, **settings):
     return without_misuse(launch.run(command, np, standin_env(**settings)))
+
+
+each_real_nccl = pytest.mark.parametrize("suite", ["stable", "sid"])
+
+
+@functools.cache
+def prepare_real_nccl(suite):
+    return launch.finish(launch.start([WITH_NCCL, "--suite", suite, "true"]), timeout=600)
+
+
+def real_nccl(suite="stable"):
+    """The words that put a command over a Debian suite's NCCL. On Debian, stable's must work."""
+    assert (STANDINS / "real_nccl" / "front.o").exists(), "run `make standins`"
+    prepared = prepare_real_nccl(suite)
+    required = suite == "stable" and platform.freedesktop_os_release()["ID"] == "debian"
+    if prepared.code == 5 and not required:
+        pytest.skip(prepared.err.splitlines()[-1])
+    assert prepared.code == 0, prepared.text
+    return [WITH_NCCL, "--suite", suite]
+
+
+def on_real_nccl(command, np=None, suite="stable", **settings):
+    words = launch.program(command, settings)
+    words = real_nccl(suite) + (launch.mpirun((np, words)) if np else words)
+    return without_misuse(launch.finish(launch.start(words)))
+
+
+def on_real_nccl_in_lab(options, script, suite="stable", **settings):
+    """Like lab.in_lab. The settings reach the ranks on every host."""
+    words = [*real_nccl(suite), launch.ROOT / "scripts/lab", *options.split(), "bash", "-c", script]
+    env = {key: str(value) for key, value in settings.items()}
+    env["PATH"] = f"{launch.BUILD}:{os.environ['PATH']}"
+    return without_misuse(launch.finish(launch.start(words, env)))
 
 
 @dataclass
