@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "harness/session.h"
 #include "job/machine.h"
+#include "job/world.h"
 #include "probe/gpus.h"
 
 #define CPU_REMEDY "To measure MPI and host memory instead, add --backend mpi"
@@ -92,6 +93,8 @@ static struct error *load(struct session *session)
     watchdog_name_backend(session->watchdog, session->backend->name);
     TRY(refuse_foreign_flags(session));
     TRY(pick_memory(session));
+    if (id == BACKEND_MPI)
+        world_need_mpi();
     session->settings = (struct backend_settings){
         .registration = (enum registration)options->registration,
         .cta_policy = or_default(options->cta_policy),

@@ -8,7 +8,7 @@
 
 struct group {
     int index, size;
-    void *channel; // points to an MPI_Comm in builds with MPI
+    void *channel; // points to an MPI_Comm; NULL in a process that runs without MPI
 };
 
 enum combine { COMBINE_SUM, COMBINE_MIN, COMBINE_MAX };

@@ -91,7 +91,7 @@ static void number_hosts(struct job *job)
 void job_start(struct job *job, const struct launcher *launcher)
 {
     *job = (struct job){.launcher = *launcher, .ranks_per_process = 1};
-    job->world = world_join(launcher->name == NULL);
+    job->world = world_join(launcher);
     world_library(job->library, sizeof job->library);
     struct process self = process_self();
     job->processes = group_all_gather(&job->world, &self, sizeof self);

@@ -2,12 +2,13 @@
 #ifndef JOB_WORLD_H
 #define JOB_WORLD_H
 
-#include <stdbool.h>
-
 #include "job/group.h"
+#include "job/launcher.h"
 
-// `alone` says that no launcher was seen, and spares the library the start of one.
-struct group world_join(bool alone);
+// A process that the launcher left alone does not start MPI.
+struct group world_join(const struct launcher *launcher);
+// Starts MPI in such a process after all, for the back end that measures it.
+void world_need_mpi(void);
 void world_leave(struct group *world);
 
 // "Open MPI v4.1.4", or "" in a build without MPI.

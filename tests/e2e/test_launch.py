@@ -11,6 +11,16 @@ from rigs import needs_nccl, on_shim, standin_env
 PERF = "all_reduce_perf --backend mpi -b 1K -e 1K"
 
 
+def srun(tasks):
+    """What Slurm sets in a step with no MPI plugin. Open MPI 4 then dies in MPI_Init."""
+    step = {"SLURM_JOBID": 7, "SLURM_JOB_ID": 7, "SLURM_STEP_ID": 0, "SLURM_STEPID": 0}
+    return step | {"SLURM_NODELIST": "localhost", "SLURM_PROCID": 0, "SLURM_STEP_NUM_TASKS": tasks}
+
+
+def torchrun(size):
+    return {"TORCHELASTIC_RUN_ID": "none", "RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": size}
+
+
 def run_parts(*parts):
     return finish(start(mpirun(*parts)))
 
@@ -22,6 +32,11 @@ def run_parts(*parts):
         ({"PMI_RANK": 0, "PMI_SIZE": 2}, "PMI_SIZE=2"),
         ({"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 2}, "OMPI_COMM_WORLD_SIZE=2"),
         ({"PMIX_RANK": 3}, "PMIX_RANK=3"),
+        (torchrun(8), "torchrun started several processes (WORLD_SIZE=8)"),
+        (torchrun(8) | srun(1), "WORLD_SIZE=8"),
+        (torchrun(16) | srun(2), "WORLD_SIZE=16"),
+        (torchrun(8) | {"OMPI_COMM_WORLD_SIZE": 1}, "WORLD_SIZE=8"),
+        (torchrun(1) | {"PMI_RANK": 0, "PMI_SIZE": 2}, "PMI_SIZE=2"),
     ],
 )
 def test_an_accidental_singleton_is_refused(env, evidence):
@@ -34,12 +49,32 @@ def test_an_accidental_singleton_is_refused(env, evidence):
     "np, env",
     [
         (None, {"SLURM_PROCID": 0, "SLURM_NTASKS": 16}),
+        (None, {"RANK": 0, "WORLD_SIZE": 16}),
+        (None, srun(1)),
+        (None, srun(1) | {"PMI_RANK": 0, "PMI_SIZE": 1, "PMI_FD": 99}),
+        (None, srun(1) | {"PMIX_RANK": 0, "PMIX_NAMESPACE": "slurm.pmix.7.0"}),
+        (None, torchrun(1)),
         (1, {"SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 4}),
     ],
 )
 def test_a_deliberate_single_process_runs_and_says_so(np, env):
     result = run(PERF, np, env)
     assert result.code == 0 and "nothing was communicated" in result.out
+
+
+@needs_nccl
+@pytest.mark.parametrize("launcher", [srun(1), torchrun(1), {"OMPI_COMM_WORLD_SIZE": 1}])
+@pytest.mark.parametrize("command", ["all_reduce_perf", "collbench sweep all_reduce"])
+def test_a_single_task_does_not_start_mpi(command, launcher):
+    broken_mpi = {"OMPI_MCA_pml": "absent"}
+    result = run(f"{command} -g 2 -b 1K -e 1K", env=standin_env(**launcher, **broken_mpi))
+    assert result.code == 0 and [row[8] for row in result.rows] == ["0"], result.text
+
+
+@pytest.mark.parametrize("outer", [srun(1), torchrun(1), torchrun(2)])
+def test_an_mpirun_inside_another_launcher_makes_a_job(outer):
+    result = run(PERF, 2, outer)
+    assert result.code == 0 and result.out.count("#  Rank") == 2, result.text
 
 
 @pytest.mark.parametrize("odd", [0, 2])

@@ -5,6 +5,7 @@
 
 #include "backends/mpi/plan.h"
 #include "base/alloc.h"
+#include "job/mpi/channel.h"
 #include "job/world.h"
 
 static struct error *mpi_error(const char *call, int code)
@@ -63,7 +64,7 @@ static struct error *connect_lane(const struct lane *lane, const struct connecti
     struct plan *plan = NEW(struct plan, 1);
     plan->endpoint = lane->endpoints;
     lane->endpoints->state = plan;
-    MPI_Comm control = *(MPI_Comm *)connection->group->channel;
+    MPI_Comm control = comm_of(connection->group);
     TRY(mpi_error("MPI_Comm_dup", MPI_Comm_dup(control, &plan->comm)));
     return mpi_error("MPI_Comm_set_errhandler",
                      MPI_Comm_set_errhandler(plan->comm, MPI_ERRORS_RETURN));

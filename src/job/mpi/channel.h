@@ -12,7 +12,7 @@ void channel_close(struct group *group);
 
 static inline MPI_Comm comm_of(const struct group *group)
 {
-    return *(MPI_Comm *)group->channel;
+    return group->channel ? *(MPI_Comm *)group->channel : MPI_COMM_SELF;
 }
 
 #endif

@@ -28,9 +28,10 @@ static void control_failed(MPI_Comm *comm, int *code, ...)
     PMPI_Abort(*comm, CODE_COMMUNICATION);
 }
 
-struct group world_join(bool alone)
+// Without a launcher, Open MPI is spared the start of one.
+static void start_mpi(bool has_launcher)
 {
-    if (alone)
+    if (!has_launcher)
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     int provided;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -38,13 +39,36 @@ struct group world_join(bool alone)
     PMPI_Comm_create_errhandler(control_failed, &handler);
     PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     PMPI_Errhandler_free(&handler);
+}
+
+static bool mpi_is_started(void)
+{
+    int started;
+    PMPI_Initialized(&started);
+    return started;
+}
+
+struct group world_join(const struct launcher *launcher)
+{
+    if (launcher->is_alone)
+        return (struct group){.size = 1};
+    start_mpi(launcher->name != NULL);
     return group_of(MPI_COMM_WORLD);
+}
+
+void world_need_mpi(void)
+{
+    if (mpi_is_started())
+        return;
+    launcher_hide();
+    start_mpi(false);
 }
 
 void world_leave(struct group *world)
 {
     channel_close(world);
-    MPI_Finalize();
+    if (mpi_is_started())
+        MPI_Finalize();
 }
 
 void world_library(char *text, size_t size)
@@ -65,6 +89,8 @@ void world_library(char *text, size_t size)
 
 struct group group_split(const struct group *group, int colour)
 {
+    if (!group->channel)
+        return *group;
     MPI_Comm comm;
     PMPI_Comm_split(comm_of(group), colour, group->index, &comm);
     return group_of(comm);
@@ -72,7 +98,8 @@ struct group group_split(const struct group *group, int colour)
 
 void group_free(struct group *group)
 {
-    PMPI_Comm_free(group->channel);
+    if (group->channel)
+        PMPI_Comm_free(group->channel);
     channel_close(group);
     group->channel = NULL;
 }

@@ -4,10 +4,14 @@
 #include "base/alloc.h"
 #include "job/world.h"
 
-struct group world_join(bool alone)
+struct group world_join(const struct launcher *launcher)
 {
-    (void)alone;
+    (void)launcher;
     return (struct group){.size = 1};
+}
+
+void world_need_mpi(void)
+{
 }
 
 void world_leave(struct group *world)
