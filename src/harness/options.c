@@ -130,6 +130,10 @@ static const struct option_row rows[] = {
      .help = "NCCL's CTA policy: 0 default, 1 efficiency, 2 zero-CTA"},
     {'D', "device_implementation", INTEGER(device_kernel, 0, INT_MAX), .preset = "0", SWEEPS,
      .help = "only 0 is supported"},
+    {'H', "host_rma_implementation", INTEGER(host_rma, 0, INT_MAX), .preset = "0", SWEEPS,
+     .help = "only 0 is supported"},
+    {'U', "tuning", INTEGER(tuning_report, 0, 1), .preset = "0", SWEEPS,
+     .help = "1: says that NCCL's choices are not reported"},
     {'V', "device_cta_count", INTEGER(device_ctas, 1, 128), .preset = "16", SWEEPS,
      .help = "belongs to -D; no effect"},
     {'u', "unalign", INTEGER(sweep.unalign, 0, 1 << 24), .preset = "0", SWEEPS,
@@ -288,6 +292,10 @@ static struct error *refuse_conflicts(const struct options *options)
     if (options->device_kernel > 0)
         return fail(CODE_UNSUPPORTED, "-D above 0 selects nccl-tests' own device kernels, which "
                                       "collbench does not have; leave it out to measure NCCL's");
+    if (options->host_rma > 0)
+        return fail(CODE_UNSUPPORTED,
+                    "-H above 0 selects nccl-tests' own one-sided collectives, which "
+                    "collbench does not have; leave it out to measure NCCL's");
     int colour;
     return options_colour(options, 0, &colour);
 }
@@ -309,6 +317,10 @@ static void drop_what_cannot_apply(struct options *options)
         text_append(&options->warnings, "# Warning: -K applies only with -I 1, and below -n\n");
         sweep->skipped_iterations = 0;
     }
+    if (options->tuning_report)
+        text_append(&options->warnings,
+                    "# Warning: -U 1 adds nothing, as collbench has no tuning reports; "
+                    "NCCL_DEBUG=INFO with NCCL_DEBUG_SUBSYS=TUNING logs NCCL's choices\n");
 }
 
 struct error *options_read(struct options *options, enum command_bit command, char **arguments,

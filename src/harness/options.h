@@ -37,7 +37,7 @@ struct options {
     struct table_settings sweep;
     int64_t cycles, type, op, root, average;
     int64_t default_stream, registration, cta_policy, device_kernel, device_ctas;
-    int64_t report_memory;
+    int64_t host_rma, tuning_report, report_memory;
     const char *json_path;
 
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;

@@ -53,6 +53,8 @@ def test_a_mistake_under_a_launcher_is_printed_once():
     "flags, cause",
     [
         ("-D 1 -R 2", "-D"),
+        ("-H 1 -R 2", "-H"),
+        ("--host_rma_implementation 2", "-H"),
         ("--backend mpi -o avg", "avg"),
         ("--backend mpi -d half -o all", "16-bit"),
         ("--backend mpi -g 2", "one rank per process"),
@@ -62,6 +64,12 @@ def test_a_mistake_under_a_launcher_is_printed_once():
 def test_what_is_not_supported_exits_5(flags, cause):
     result = run(f"all_reduce_perf -b 8 -e 8 {flags}")
     assert result.code == 5 and cause in result.err and not result.rows
+
+
+@pytest.mark.parametrize("flags, notices", [("-U 0 -H 0", 0), ("-U 1", 1), ("--tuning=1", 1)])
+def test_a_tuning_report_gets_a_notice(flags, notices):
+    result = run(f"all_reduce_perf --backend mpi -b 8 -e 8 {flags}", np=2)
+    assert result.code == 0 and result.rows and result.text.count("no tuning reports") == notices
 
 
 def test_perf_names_never_fall_back_to_mpi():
