@@ -1,5 +1,5 @@
 # make [MPI=0|1] [MPI_HOME=] [CUDA=0|1] [CUDA_HOME=] [NCCL_HOME=] [NVCC_GENCODE=] [NAME_SUFFIX=]
-#      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [BUILDDIR=build]
+#      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [STATIC=0|1] [BUILDDIR=build]
 # make install|uninstall [PREFIX=/usr/local] [DESTDIR=], make dist, make deb; see doc/building.md.
 VERSION := 0.2.0
 BUILDDIR ?= build
@@ -9,25 +9,29 @@ OBJ := $(BUILDDIR)/obj
 COLLECTIVES := all_reduce all_gather broadcast reduce reduce_scatter alltoall alltoallv scatter \
                gather sendrecv hypercube
 PROGRAM := $(BUILDDIR)/collbench
-LINKS := $(COLLECTIVES:%=$(BUILDDIR)/%_perf$(NAME_SUFFIX))
+PERF_PROGRAMS := $(COLLECTIVES:%=$(BUILDDIR)/%_perf$(NAME_SUFFIX))
 
-.PHONY: all clean
+.PHONY: all clean src.build src.clean
 .DELETE_ON_ERROR:
-all: $(PROGRAM) $(LINKS)
+all: $(PROGRAM) $(PERF_PROGRAMS)
 
 clean:
-	rm -rf $(OBJ) $(BUILDDIR)/tests $(BUILDDIR)/sim $(PROGRAM) $(LINKS)
+	rm -rf $(OBJ) $(BUILDDIR)/tests $(BUILDDIR)/sim $(PROGRAM) $(PERF_PROGRAMS)
+
+# nccl-tests' names for the two.
+src.build: all
+src.clean: clean
 
 quote = '$(subst ','\'',$1)'
 include mk/install.mk
 
 GOALS := $(or $(MAKECMDGOALS),all)
-ifneq ($(filter-out clean dist uninstall,$(GOALS)),)
+ifneq ($(filter-out clean src.clean dist uninstall,$(GOALS)),)
 
 # Every object depends on config.mk, which is rewritten only when a setting or a library changes.
 CONFIG := $(OBJ)/config.mk
-SETTINGS := CC CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME CUDA CUDA_HOME NCCL_HOME NVCC_GENCODE \
-            VERBS HWLOC UCC UCC_HOME SIM
+SETTINGS := CC CXX CFLAGS CPPFLAGS LDFLAGS MPI MPI_HOME MPI_INCLUDE CUDA CUDA_HOME CUDA_INC \
+            CUDA_LIB NCCL_HOME NVCC NVCC_GENCODE STATIC VERBS HWLOC UCC UCC_HOME SIM
 # `make install` keeps the settings of the build before it, since sudo drops the environment that
 # they came from, unless its command line has one.
 GIVEN := $(filter command,$(foreach name,$(SETTINGS),$(origin $(name))))
@@ -58,15 +62,15 @@ OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 INCLUDES := -I. -Isrc -D_GNU_SOURCE -DCOLLBENCH_VERSION='"$(VERSION)"' $(FEATURES:%=-DHAVE_%) \
             -DCOLLBENCH_PACKAGES='"$(JANSSON_PACKAGE)","$(VERBS_PACKAGE)","$(HWLOC_PACKAGE)"' \
-            $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(JANSSON_CFLAGS) $(VERBS_CFLAGS) \
+            $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(LINKED_CFLAGS) $(VERBS_CFLAGS) \
             $(HWLOC_CFLAGS) $(UCC_CFLAGS) $(SIMGRID_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) -std=c11 -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)
 # RUNPATH rather than RPATH, so that LD_LIBRARY_PATH can still pick another NCCL.
-LIBS := $(LDFLAGS) -Wl,--enable-new-dtags $(NCCL_LIBS) $(MPI_LIBS) $(CUDA_LIBS) $(JANSSON_LIBS) \
-        $(VERBS_LIBS) $(HWLOC_LIBS) -pthread -ldl -lm
+LIBS := $(LDFLAGS) -Wl,--enable-new-dtags $(NCCL_LIBS) $(MPI_LIBS) $(CUDA_LIBS) $(LINKED_LIBS) \
+        -pthread -ldl -lm
 
 SAY = @mkdir -p $(@D); echo "  $@"
-Q := $(if $(VERBOSE),,@)
+Q := $(if $(filter-out 0,$(VERBOSE)),,@)
 
 $(OBJ)/%.c.o: %.c $(CONFIG) Makefile
 	$(SAY)
@@ -74,7 +78,7 @@ $(OBJ)/%.c.o: %.c $(CONFIG) Makefile
 
 $(OBJ)/%.cu.o: %.cu $(CONFIG) Makefile
 	$(SAY)
-	$(Q)$(NVCC) -O3 --threads 0 $(CUDA_GENCODE) -I. -Isrc -MMD -MP -c $< -o $@
+	$(Q)$(CUDA_COMPILER) -O3 --threads 0 $(CUDA_GENCODE) -I. -Isrc -MMD -MP -c $< -o $@
 
 $(OBJ)/src/page/html.c.o: src/page/page.css src/page/page.js
 
@@ -82,8 +86,9 @@ $(PROGRAM): $(OBJECTS)
 	$(Q)$(CC) $(CFLAGS) $^ $(LIBS) -o $@
 	@echo "Built $@. $(FOUND)"
 
-$(LINKS): | $(PROGRAM)
-	$(Q)ln -sf collbench $@
+# Copies, since images take them with `find -type f`, or one at a time.
+$(PERF_PROGRAMS): $(PROGRAM)
+	$(Q)cp --remove-destination $< $@
 
 include mk/lint.mk mk/sim.mk verifiable/flags.mk
 -include $(wildcard tests/*/rules.mk)

@@ -1,7 +1,7 @@
 # make install, uninstall, dist and deb; see doc/building.md. The work is done in packaging/.
 PREFIX ?= /usr/local
 DEB_MAINTAINER ?= collbench
-PERF_NAMES := $(notdir $(LINKS))
+PERF_NAMES := $(notdir $(PERF_PROGRAMS))
 INSTALL_ROOT := $(call quote,$(DESTDIR)$(PREFIX))
 
 .PHONY: install uninstall dist deb

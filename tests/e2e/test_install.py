@@ -30,6 +30,10 @@ def assert_sweeps(program, folder):
     assert result.code == 0 and [row[8] for row in result.rows] == ["0", "0"], result.text
 
 
+def regular_files(folder, pattern):
+    return output("find", folder, "-maxdepth", "1", "-type", "f", "-name", pattern).splitlines()
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     stage = tmp_path_factory.mktemp("a stage")
@@ -41,9 +45,60 @@ def prefix(tmp_path_factory):
 
 @rigs.needs_mpi
 def test_the_installed_program_sweeps_without_the_checkout(prefix, tmp_path):
-    assert len(list(prefix.glob("bin/*_perf_mpi"))) == 11
+    assert len(regular_files(prefix / "bin", "*_perf_mpi")) == 11
     assert_sweeps(prefix / "bin" / PERF, tmp_path)
     assert str(BUILD) not in output("readelf", "-d", prefix / "bin/collbench")
+
+
+def test_the_build_folder_has_regular_files():
+    assert len(regular_files(BUILD, "*_perf")) == 11
+
+
+def dynamic_names(program):
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", output("readelf", "-d", program))
+
+
+needs_archives = pytest.mark.skipif(
+    "shared, so" in (BUILD / "obj/config.mk").read_text(), reason="a library has no archive"
+)
+
+
+@needs_archives
+def test_a_program_needs_only_mpi_cuda_and_the_compilers_libraries():
+    usual = r"lib(mpi\w*|cudart|c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so|ld-linux"
+    assert [
+        name for name in dynamic_names(BUILD / "gather_perf") if not re.match(usual, name)
+    ] == []
+    # MPI would call these in place of its own.
+    assert not re.search(r" (hwloc|ibv|json)_", output("nm", "-D", BUILD / "gather_perf"))
+
+
+def run_in_bare_image(folder, name, *words):
+    """A lone copy of a program, where our libraries are empty files unless MPI needs them."""
+    copy = shutil.copy(BUILD / name, folder, follow_symlinks=False)
+    mpi = re.search(r"libmpi\S* => (\S+)", output("ldd", BUILD / name))
+    kept = output("ldd", mpi[1]) if mpi else ""
+    ours = r"(lib(?:jansson|hwloc|ibverbs|yaml|z)[.-]\S*) .* => (\S+)"
+    cache = re.findall(rf"\t{ours}", output("/sbin/ldconfig", "-p"))
+    hidden = {os.path.realpath(path) for library, path in cache if library not in kept}
+    script = "".join(f"mount --bind /dev/null {path} && " for path in hidden) + 'exec "$@"'
+    env = {key: str(value) for key, value in rigs.standin_env().items()}
+    return finish(start(["unshare", "-Urm", "sh", "-c", script, "sh", copy, *words], env))
+
+
+@needs_archives
+@rigs.needs_nccl
+def test_one_program_runs_alone_in_a_bare_image(tmp_path):
+    result = run_in_bare_image(tmp_path, "all_reduce_perf", "-g", "2", "-b", "1K", "-e", "1K")
+    assert result.code == 0 and [row[8] for row in result.rows] == ["0"], result.text
+
+
+@needs_archives
+@rigs.needs_nccl
+@pytest.mark.skipif(not rigs.has_feature("verbs"), reason="the build has no verbs")
+def test_a_back_end_whose_library_is_absent_says_so(tmp_path):
+    result = run_in_bare_image(tmp_path, "sendrecv_perf", "--backend", "verbs")
+    assert result.code == 5 and re.search("cannot load .*libibverbs", result.err), result.text
 
 
 def test_the_readmes_links_work_once_installed(prefix):
@@ -119,7 +174,7 @@ def test_completion(prefix, line, offers):
 def test_the_package_names_its_libraries_and_sweeps(tmp_path):
     package = ROOT / re.search(r"Built (.*\.deb)", make("deb", "DEB_MAINTAINER=A 'site'"))[1]
     fields = output("dpkg-deb", "--field", package)
-    assert re.search(r"^Depends: .*libjansson", fields, re.M) and "Maintainer: A 'site'" in fields
+    assert re.search(r"^Depends: .*mpi", fields, re.M) and "Maintainer: A 'site'" in fields
     output("dpkg-deb", "--extract", package, tmp_path)
     package.unlink()
     assert (tmp_path / "usr/share/man/man1/collbench.1.gz").exists()

@@ -5,11 +5,13 @@
 #include "backends/verbs/choice.h"
 #include "backends/verbs/mesh.h"
 #include "base/alloc.h"
+#include "probe/verbs/library.h"
 
 static struct error *load(const struct memory *memory, struct backend_settings *settings,
                           struct library *library)
 {
     (void)memory;
+    TRY(load_verbs());
     // libibverbs does not tell its version.
     snprintf(library->version, sizeof library->version, "libibverbs");
     snprintf(library->banner, sizeof library->banner, "rdma-library=libibverbs");

@@ -1,11 +1,12 @@
 #include "probe/locality.h"
 
-#include <hwloc.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/library.h"
+#include "probe/hwloc/library.h"
 
 struct locality {
     hwloc_topology_t topology;
@@ -29,7 +30,7 @@ static bool load_from(hwloc_topology_t topology, const char *root)
 struct locality *locality_load(const char *root)
 {
     hwloc_topology_t topology;
-    if (hwloc_topology_init(&topology) != 0)
+    if (!library_is_loaded(load_hwloc()) || hwloc_topology_init(&topology) != 0)
         return NULL;
     // sysfs has all that we need; x86 would move this thread over every CPU.
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");

@@ -1,8 +1,9 @@
 // What sysfs does not tell about a port.
-#include <infiniband/verbs.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "probe/ports.h"
+#include "probe/verbs/library.h"
 
 static void ask_device(struct ibv_device *device, struct port *ports, size_t count)
 {
@@ -25,7 +26,8 @@ void ports_ask_library(struct port *ports, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         ports[i].closed = true;
-    struct ibv_device **devices = ibv_get_device_list(NULL);
+    struct ibv_device **devices =
+        library_is_loaded(load_verbs()) ? ibv_get_device_list(NULL) : NULL;
     if (!devices)
         return;
     for (struct ibv_device **device = devices; *device; device++)

@@ -1,11 +1,12 @@
 #include "probe/port_events.h"
 
 #include <fcntl.h>
-#include <infiniband/verbs.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/library.h"
+#include "probe/verbs/library.h"
 
 enum { MOST_AT_ONCE = 1024 };
 
@@ -17,7 +18,8 @@ struct port_events {
 static struct ibv_context *open_named(const char *name)
 {
     struct ibv_context *context = NULL;
-    struct ibv_device **devices = ibv_get_device_list(NULL);
+    struct ibv_device **devices =
+        library_is_loaded(load_verbs()) ? ibv_get_device_list(NULL) : NULL;
     if (!devices)
         return NULL;
     for (struct ibv_device **device = devices; *device && !context; device++)
