@@ -8,6 +8,7 @@
 #include "harness/session.h"
 #include "job/machine.h"
 #include "probe/environment.h"
+#include "probe/variables.h"
 
 static json_t *setting(const struct option_row *row, const struct options *options)
 {
@@ -38,14 +39,18 @@ static json_t *settings(const struct options *options)
 
 static json_t *environment(void)
 {
-    json_t *object = json_object();
-    const char **variables = public_variables(environ);
-    for (const char **entry = variables; *entry; entry++) {
-        size_t length = strcspn(*entry, "=");
-        json_object_setn_new(object, *entry, length, json_text(*entry + length + 1));
+    json_t *values = json_object(), *files = json_object();
+    struct variables variables = variables_read();
+    for (size_t i = 0; i < variables.count; i++) {
+        const struct variable *variable = &variables.items[i];
+        if (variable_is_secret(variable->name))
+            continue;
+        json_object_set_new(values, variable->name, json_text(variable->value));
+        if (variable->file)
+            json_object_set_new(files, variable->name, json_text(variable->file));
     }
-    free(variables);
-    return object;
+    variables_free(&variables);
+    return json_pack("{so so}", "environment", values, "environment_files", files);
 }
 
 static json_t *host_names(const struct job *job)
@@ -66,7 +71,7 @@ void describe_launch(const struct session *session, const char *command)
     for (char **word = session->options->arguments; *word; word++)
         json_array_append_new(arguments, json_text(*word));
     // clang-format off
-    recorder_describe(session->recorder, json_pack("{ss so sn si si si so sn ss? s{ss so} so so sn}",
+    recorder_describe(session->recorder, json_pack("{ss so sn si si si so sn ss? s{ss so} so sn}",
         "command", command,
         "arguments", arguments,
         "backend",
@@ -80,9 +85,9 @@ void describe_launch(const struct session *session, const char *command)
             "collbench", COLLBENCH_VERSION,
             "mpi", json_text(*job->library ? job->library : NULL),
         "settings", settings(session->options),
-        "environment", environment(),
         "devices"));
     // clang-format on
+    recorder_describe(session->recorder, environment());
     recorder_describe(session->recorder, json_pack("{sb}", "simulated", machine_is_simulated()));
     if (machine_is_simulated())
         recorder_print(session->recorder,

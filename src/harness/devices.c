@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "harness/session.h"
+#include "probe/variables.h"
 
 static struct error *too_few(const struct session *session, int visible)
 {
@@ -78,10 +79,19 @@ static int count_sharers(const struct session *session, const struct group *grou
 }
 
 // NCCL refuses a shared GPU unless one of these variables says that it is meant.
+static bool sharing_is_meant(void)
+{
+    struct variables variables = variables_read();
+    const char *enabled = variables_value(&variables, "NCCL_MULTI_RANK_GPU_ENABLE");
+    bool meant =
+        variables_value(&variables, "NCCL_HOSTID") || (enabled && strtoll(enabled, NULL, 0));
+    variables_free(&variables);
+    return meant;
+}
+
 static struct error *refuse_sharing(const struct session *session, int visible)
 {
-    bool meant = getenv("NCCL_HOSTID") || getenv("NCCL_MULTI_RANK_GPU_ENABLE");
-    if (session->backend->needs_gpu && meant)
+    if (session->backend->needs_gpu && sharing_is_meant())
         return NULL;
     if (session->options->first_device != OPTION_UNSET)
         return session->backend->needs_gpu

@@ -1,4 +1,5 @@
 // Launch checks: processes that differ, or that get in each other's way.
+#include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 #include "job/differences.h"
 #include "job/machine.h"
 #include "probe/environment.h"
+#include "probe/nccl_values.h"
+#include "probe/variables.h"
 
 // Everything that steers the sequence of calls must match, or some rank waits for ever.
 static void add_options(struct facts *facts, const struct options *options)
@@ -38,18 +41,45 @@ static bool is_option(const struct option_table *table, const char *name)
     return false;
 }
 
+// Defaults change with the version, so mixed versions count as an unknown one.
+static int common_nccl_version(const struct session *session, int mine)
+{
+    double extremes[2] = {mine, mine ? -mine : -INT_MAX};
+    group_combine(&session->job.world, COMBINE_MAX, extremes, 2);
+    return extremes[0] == -extremes[1] ? (int)extremes[0] : 0;
+}
+
+static void add_variable(struct facts *facts, const struct variable *variable, int nccl_version)
+{
+    const char *name = variable->name;
+    bool is_secret = variable_is_secret(name);
+    char *meaning =
+        is_secret ? text_copy("(set)") : nccl_meaning(name, variable->value, nccl_version);
+    if (meaning)
+        facts_add(facts, variable_must_match(name) ? FACT_MUST_MATCH : FACT_SHOULD_MATCH, name,
+                  meaning);
+    if (variable->file || !meaning) {
+        char *note = is_secret ? text_copy("set") : text_format("'%.200s'", variable->value);
+        text_append(&note, "%s in %s%s",
+                    strchr(variable->value, '\r') ? " with a carriage return" : "",
+                    variable->file ? variable->file : "the environment",
+                    meaning ? "" : ", which NCCL takes as not set");
+        facts_note(facts, name, note);
+        free(note);
+    }
+    free(meaning);
+}
+
 static void add_variables(struct facts *facts, const struct session *session)
 {
-    const char **variables = steering_variables(environ);
-    for (const char **entry = variables; *entry; entry++) {
-        int length = (int)strcspn(*entry, "=");
-        char *name = text_format("%.*s", length, *entry);
+    struct variables variables = variables_read();
+    int version = common_nccl_version(session, variables.nccl_version);
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *name = variables.items[i].name;
         if (!variable_is_per_rank(name) && !is_option(&session->options->table, name))
-            facts_add(facts, variable_must_match(name) ? FACT_MUST_MATCH : FACT_SHOULD_MATCH, name,
-                      variable_is_secret(name) ? "(set)" : *entry + length + 1);
-        free(name);
+            add_variable(facts, &variables.items[i], version);
     }
-    free(variables);
+    variables_free(&variables);
 }
 
 static struct error *compare(const struct session *session, struct facts *facts)

@@ -15,11 +15,19 @@ void facts_add(struct facts *facts, enum fact_weight weight, const char *name, c
     APPEND(facts->items, facts->count, text_format("%c%s=%s", weight, name, value));
 }
 
+void facts_note(struct facts *facts, const char *name, const char *note)
+{
+    APPEND(facts->notes, facts->note_count, text_format("%s=%s", name, note));
+}
+
 void facts_free(struct facts *facts)
 {
     for (size_t i = 0; i < facts->count; i++)
         free(facts->items[i]);
     free(facts->items);
+    for (size_t i = 0; i < facts->note_count; i++)
+        free(facts->notes[i]);
+    free(facts->notes);
 }
 
 // Of the weight, the name and the '='.
@@ -98,9 +106,27 @@ static struct finding describe(const struct job *job, const char *fact,
     return finding;
 }
 
+static void add_notes(char **text, const struct job *job, const char *fact,
+                      const struct census *all)
+{
+    struct census_entry *notes = NEW(struct census_entry, all->count);
+    size_t count = 0, key = key_length(fact) - 1;
+    for (size_t i = 0; i < all->count; i++)
+        if (strncmp(all->entries[i].text, fact + 1, key) == 0)
+            notes[count++] = all->entries[i];
+    qsort(notes, count, sizeof *notes, fewest_first);
+    for (size_t i = 0; i < count && i < VALUES_SHOWN; i++) {
+        char *who = job_name_processes(job, notes[i].processes, notes[i].count);
+        text_append(text, ". For %s it is %s", who, notes[i].text + key);
+        free(who);
+    }
+    free(notes);
+}
+
 // `given` holds the values of one fact. Adds its name to `refused` if it had to match.
 static void report(const struct job *job, struct recorder *recorder,
-                   const struct census_entry *given, size_t count, char **refused)
+                   const struct census_entry *given, size_t count, const struct census *notes,
+                   char **refused)
 {
     struct census_entry *values = NEW(struct census_entry, count + 1);
     struct census_entry unset = unset_entry(given, count, job->world.size);
@@ -109,7 +135,9 @@ static void report(const struct job *job, struct recorder *recorder,
         values[count++] = unset;
     if (count > 1) {
         qsort(values, count, sizeof *values, fewest_first);
-        recorder_finding(recorder, describe(job, given->text, values, count));
+        struct finding finding = describe(job, given->text, values, count);
+        add_notes(&finding.message, job, given->text, notes);
+        recorder_finding(recorder, finding);
         if (given->text[0] == FACT_MUST_MATCH)
             text_append(refused, "%s%.*s", *refused ? ", " : "", (int)key_length(given->text) - 2,
                         given->text + 1);
@@ -124,13 +152,16 @@ struct error *facts_compare(struct facts *facts, const struct job *job, struct r
         return NULL;
     struct census census =
         census_take(&job->world, (const char *const *)facts->items, facts->count);
+    struct census notes =
+        census_take(&job->world, (const char *const *)facts->notes, facts->note_count);
     char *refused = NULL;
     for (size_t first = 0, end = 0; first < census.count; first = end) {
         const char *fact = census.entries[first].text;
         while (end < census.count && strncmp(census.entries[end].text, fact, key_length(fact)) == 0)
             end++;
-        report(job, recorder, &census.entries[first], end - first, &refused);
+        report(job, recorder, &census.entries[first], end - first, &notes, &refused);
     }
+    census_free(&notes);
     census_free(&census);
     struct error *error = NULL;
     if (group_combine_integer(&job->world, COMBINE_MAX, refused != NULL)) {

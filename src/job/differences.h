@@ -11,9 +11,14 @@ enum fact_weight { FACT_MUST_MATCH = '!', FACT_SHOULD_MATCH = '?' };
 struct facts {
     char **items;
     size_t count;
+    char **notes; // each a name, '=' and a text
+    size_t note_count;
 };
 
 void facts_add(struct facts *facts, enum fact_weight weight, const char *name, const char *value);
+// Says where this process has the fact from. It is not compared, and shown only if the fact
+// differs.
+void facts_note(struct facts *facts, const char *name, const char *note);
 void facts_free(struct facts *facts);
 
 // All processes call it. Each fact that differs, or that only some have, becomes a finding; if one

@@ -223,4 +223,7 @@ void section_setup(FILE *out, const struct run *run)
     write_members(out, "Versions", json_object_get(run->header, "versions"), "whole");
     write_members(out, "Settings", json_object_get(run->header, "settings"), "columns");
     write_members(out, "Environment", json_object_get(run->header, "environment"), "variables");
+    json_t *files = json_object_get(run->header, "environment_files");
+    if (json_object_size(files))
+        write_members(out, "Set in NCCL&#39;s files", files, "variables");
 }

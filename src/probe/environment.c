@@ -27,6 +27,17 @@ static bool steers(const char *entry)
                    "OMPI_MCA_op", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_*");
 }
 
+bool variable_is_nccls(const char *entry)
+{
+    return MATCHES(entry, "NCCL_*") && !MATCHES(entry, "NCCL_TESTS_*");
+}
+
+// NCCL copies its files into the environment, where its plugins' libraries find them too.
+bool variable_works_from_file(const char *entry)
+{
+    return steers(entry) && !MATCHES(entry, "NCCL_TESTS_*", "NCCL_CONF_FILE", "CUDA_*", "OMPI_*");
+}
+
 bool variable_is_secret(const char *entry)
 {
     // A PKEY is an InfiniBand partition's number.

@@ -10,6 +10,9 @@ const char **steering_variables(char *const *environment);
 const char **public_variables(char *const *environment);
 
 // These take an entry or a bare name.
+bool variable_is_nccls(const char *entry);
+// Steers a library, and is not read before NCCL reads its configuration files.
+bool variable_works_from_file(const char *entry);
 bool variable_is_secret(const char *entry);
 // Differs from rank to rank, or from host to host, in a healthy job.
 bool variable_is_per_rank(const char *entry);

@@ -4,9 +4,13 @@
 
 #include "base/alloc.h"
 #include "base/ranges.h"
+#include "probe/nccl_values.h"
 #include "report/changes.h"
 
 enum { VALUES_SHOWN = 3, RANGES_SHOWN = 6 };
+
+#define VARIABLE "environment."
+#define DEFAULT "(default)"
 
 // Facts are an object of sets: {"versions.nccl": {"2.27.3": true}}.
 static void add_fact(json_t *facts, const char *name, const char *value)
@@ -52,6 +56,23 @@ static void add_members(json_t *facts, const char *prefix, json_t *object)
             add_value(facts, prefix, key, value);
 }
 
+static void add_variables(json_t *facts, const struct run *run, int nccl_version)
+{
+    json_t *variables = json_object_get(run->header, "environment"), *value;
+    const char *key;
+    if (json_is_object(variables))
+        add_fact(facts, VARIABLE, "");
+    json_object_foreach (variables, key, value) {
+        if (!json_is_string(value))
+            continue;
+        char *name = text_format(VARIABLE "%s", key);
+        char *meaning = nccl_meaning(key, json_string_value(value), nccl_version);
+        add_fact(facts, name, meaning ? meaning : DEFAULT);
+        free(meaning);
+        free(name);
+    }
+}
+
 static void add_run(json_t *facts, const struct run *run)
 {
     static const char *const plain[] = {"command", "backend", "buffers",
@@ -71,7 +92,6 @@ static void add_run(json_t *facts, const struct run *run)
     for (size_t i = 0; i < COUNT_OF(shape); i++)
         add_value(facts, "workload.", shape[i],
                   json_object_get(json_object_get(header, "workload"), shape[i]));
-    add_members(facts, "environment.", json_object_get(header, "environment"));
     for (size_t i = 0; i < json_array_size(kinds); i++)
         add_members(facts, "inventory.", json_array_get(kinds, i));
 }
@@ -100,11 +120,13 @@ static char *describe(const char *name, json_t *set, const json_t *other)
     return text ? text : text_format(are_hosts ? "(no others)" : "(unset)");
 }
 
-static json_t *facts_of(const struct report *report)
+static json_t *facts_of(const struct report *report, int nccl_version)
 {
     json_t *facts = json_object();
-    for (size_t i = 0; i < report->count; i++)
+    for (size_t i = 0; i < report->count; i++) {
         add_run(facts, report->runs[i]);
+        add_variables(facts, report->runs[i], nccl_version);
+    }
     return facts;
 }
 
@@ -116,22 +138,94 @@ static bool are_all_ours(const struct report *report)
     return report->count > 0;
 }
 
+// 22809 for 2.28.9, and 0 if the run does not tell.
+static int nccl_version_of(const struct run *run)
+{
+    const char *text =
+        json_string_value(json_object_get(json_object_get(run->header, "versions"), "nccl"));
+    unsigned long code = 0;
+    for (int part = 0; text && part < 3; part++) {
+        char *end;
+        code = code * 100 + strtoul(text, &end, 10) % 100;
+        text = end + (*end == '.');
+    }
+    return (int)code;
+}
+
+// Defaults change with the version, so mixed versions count as an unknown one.
+static int common_nccl_version(const struct comparison *comparison)
+{
+    const struct report *sides[] = {comparison->base, comparison->new};
+    int common = -1;
+    for (size_t side = 0; side < COUNT_OF(sides); side++)
+        for (size_t i = 0; i < sides[side]->count; i++) {
+            int version = nccl_version_of(sides[side]->runs[i]);
+            common = common < 0 || common == version ? version : 0;
+        }
+    return common;
+}
+
+// The configuration file that a fact came from in one of the runs, or NULL.
+static const char *file_of(const struct report *report, const char *name)
+{
+    const char *file = NULL;
+    for (size_t i = 0; !file && i < report->count && !strncmp(name, VARIABLE, strlen(VARIABLE));
+         i++)
+        file = json_string_value(
+            json_object_get(json_object_get(report->runs[i]->header, "environment_files"),
+                            name + strlen(VARIABLE)));
+    return file;
+}
+
+static bool all_record_files(const struct report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        if (!json_object_get(report->runs[i]->header, "environment_files"))
+            return false;
+    return true;
+}
+
+// What a log leaves out is unknown, while what our own records leave out was not set, unless it is
+// a setting from a file and they hold none of those.
+static bool was_unset(const char *name, const struct report *report, const struct report *other)
+{
+    bool can_be_unset =
+        !strncmp(name, VARIABLE, strlen(VARIABLE)) || !strncmp(name, "settings.", 9);
+    return can_be_unset && are_all_ours(report) &&
+           (all_record_files(report) || !file_of(other, name));
+}
+
+static bool is_default(const json_t *set)
+{
+    return !set || (json_object_size(set) == 1 && json_object_get(set, DEFAULT));
+}
+
+static char *describe_side(const struct report *report, const char *name, json_t *set,
+                           const json_t *other)
+{
+    char *text = describe(name, set, other);
+    const char *file = file_of(report, name);
+    if (file)
+        text_append(&text, " (in %.200s)", file);
+    return text;
+}
+
 void list_differences(struct comparison *comparison)
 {
-    json_t *base = facts_of(comparison->base), *new = facts_of(comparison->new);
+    int version = common_nccl_version(comparison);
+    json_t *base = facts_of(comparison->base, version), *new = facts_of(comparison->new, version);
     json_t *all = json_copy(base), *unused;
     json_object_update_missing(all, new);
     const char *name;
     json_object_foreach (all, name, unused) {
         json_t *before = json_object_get(base, name), *after = json_object_get(new, name);
-        // What a log leaves out is unknown, while what our own records leave out was not set.
-        bool can_be_unset = !strncmp(name, "environment.", 12) || !strncmp(name, "settings.", 9);
-        bool is_known = (before || (can_be_unset && are_all_ours(comparison->base))) &&
-                        (after || (can_be_unset && are_all_ours(comparison->new)));
-        if (is_known && !json_equal(before, after))
+        bool is_known = (before || was_unset(name, comparison->base, comparison->new)) &&
+                        (after || was_unset(name, comparison->new, comparison->base));
+        if (is_known && !json_equal(before, after) && !(is_default(before) && is_default(after)))
             APPEND(comparison->differences, comparison->difference_count,
-                   (struct difference){text_format("%s", name), describe(name, before, after),
-                                       describe(name, after, before)});
+                   (struct difference){text_format("%s", name),
+                                       describe_side(comparison->base, name, before, after),
+                                       describe_side(comparison->new, name, after, before)});
     }
     json_decref(all);
     json_decref(base);

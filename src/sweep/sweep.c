@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "job/census.h"
-#include "probe/environment.h"
 #include "probe/memory.h"
+#include "probe/variables.h"
 #include "results/nccl_json.h"
 #include "sweep/fit.h"
 
@@ -47,10 +47,12 @@ static void print_header(const struct session *session, const char *program)
     recorder_print(recorder, table_seats(session->seats, seats));
     if (!options->json_path)
         return;
-    const char **variables = public_variables(environ);
-    nccl_json_begin(recorder, &(struct nccl_json_head){options->arguments, variables,
+    char **variables = variables_public_entries();
+    nccl_json_begin(recorder, &(struct nccl_json_head){options->arguments, (const char **)variables,
                                                        session->library.version_code,
                                                        &options->sweep, session->seats, seats});
+    for (char **entry = variables; *entry; entry++)
+        free(*entry);
     free(variables);
 }
 

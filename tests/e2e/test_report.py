@@ -230,7 +230,7 @@ def test_noisy_launches_raise_no_alarm_and_differences_are_listed(tmp_path):
         save(tmp_path / str(seed % 2) / f"{seed}.jsonl", sweep(noise=0.1, seed=seed), **header)
     outcome = compare(tmp_path / "0", tmp_path / "1")
     assert "WORSE" not in outcome.out and "seed" not in outcome.out, outcome.text
-    for line in ("nccl: 2.20 -> 2.21", "host_names: b0 -> b1", "NCCL_ALGO: (unset) -> Ring"):
+    for line in ("nccl: 2.20 -> 2.21", "host_names: b0 -> b1", "NCCL_ALGO: (unset) -> RING"):
         assert line in outcome.out
 
 
