@@ -67,10 +67,11 @@ static struct launcher mpi_launcher(void)
 {
     for (const struct kind *kind = launchers; kind < launchers + COUNT_OF(launchers); kind++) {
         struct launcher launcher = read_launcher(kind);
-        if (launcher.size <= 0)
+        bool is_single = kind->size && launcher.size == 1;
+        if (launcher.size <= 0 ||
+            (is_single && strcmp(kind->name, "srun") == 0 && step_may_be_larger()))
             continue;
-        launcher.is_alone = kind->size && launcher.size == 1 &&
-                            !(strcmp(kind->name, "srun") == 0 && step_may_be_larger());
+        launcher.is_alone = is_single;
         return launcher;
     }
     return (struct launcher){.size = 1};

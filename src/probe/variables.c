@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "probe/environment.h"
+#include "probe/nccl_values.h"
 
 #define SYSTEM_FILE "/etc/nccl.conf"
 
@@ -125,6 +126,17 @@ const char *variables_value(const struct variables *variables, const char *name)
         if (strcmp(variables->items[i].name, name) == 0)
             return variables->items[i].value;
     return NULL;
+}
+
+bool variable_changes_nccl(const char *name)
+{
+    struct variables variables = variables_read();
+    const char *value = variables_value(&variables, name);
+    char *meaning = value ? nccl_meaning(name, value, variables.nccl_version) : NULL;
+    bool changes = meaning != NULL;
+    free(meaning);
+    variables_free(&variables);
+    return changes;
 }
 
 char **variables_public_entries(void)

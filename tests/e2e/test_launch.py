@@ -32,6 +32,7 @@ def run_parts(*parts):
         ({"PMI_RANK": 0, "PMI_SIZE": 2}, "PMI_SIZE=2"),
         ({"OMPI_COMM_WORLD_RANK": 1, "OMPI_COMM_WORLD_SIZE": 2}, "OMPI_COMM_WORLD_SIZE=2"),
         ({"PMIX_RANK": 3}, "PMIX_RANK=3"),
+        ({"SLURM_STEP_NUM_TASKS": 1, "PALS_RANKID": 3}, "PALS_RANKID=3"),
         (torchrun(8), "torchrun started several processes (WORLD_SIZE=8)"),
         (torchrun(8) | srun(1), "WORLD_SIZE=8"),
         (torchrun(16) | srun(2), "WORLD_SIZE=16"),

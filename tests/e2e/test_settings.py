@@ -28,7 +28,7 @@ def conf(path, text):
 
 
 def recorded(folder, env, version=NEWEST, system=""):
-    """The run record of a process with its own /etc, whose passwd gives `folder`/account as home."""
+    """The run record of a process with its own /etc, where its home is `folder`/account."""
     conf(folder / "etc/nccl.conf", system)
     conf(folder / "etc/passwd", f"root:x:0:0::{folder}/account:/bin/sh\n")
     words = on_nccl(f"{PERF} --results {folder}/r -J {folder}/j.json", env, version)
@@ -174,13 +174,11 @@ def compared(folder):
     return [line.strip() for line in lines if "NCCL_" in line]
 
 
-@pytest.mark.parametrize("version", sorted({case[3] for case in UNLIKE}))
-@pytest.mark.parametrize("table", [ALIKE, UNLIKE])
-def test_compare_lists_only_what_nccl_tells_apart(tmp_path, table, version):
-    cases = [case for case in table if case[3] == version]
+@pytest.mark.parametrize("version, cases", by_version(ALIKE) + by_version(UNLIKE))
+def test_compare_lists_only_what_nccl_tells_apart(tmp_path, version, cases):
     for name, env in zip("ab", sides(cases), strict=True):
         store(tmp_path / name, env, version)
-    assert len(compared(tmp_path)) == (len(cases) if table is UNLIKE else 0)
+    assert len(compared(tmp_path)) == sum(case in UNLIKE for case in cases)
 
 
 def test_compare_names_the_file_unless_one_side_never_recorded_files(tmp_path):

@@ -1,7 +1,8 @@
 #include "backends/nccl/config.h"
 
 #include <limits.h>
-#include <stdlib.h>
+
+#include "probe/variables.h"
 
 #define SAME_PLACE(ours, theirs)                                                                   \
     _Static_assert(offsetof(struct nccl_config_fields, ours) == offsetof(ncclConfig_t, theirs),    \
@@ -28,7 +29,8 @@ enum { PAIR_CHANNELS = 8 };
 // too. Users have measured 21 GB/s for each on an H100.
 double nccl_pair_limit(void)
 {
-    bool has_two = nccl.version < NCCL_VERSION(2, 28, 0) && !getenv("NCCL_NCHANNELS_PER_NET_PEER");
+    bool has_two = nccl.version < NCCL_VERSION(2, 28, 0) &&
+                   !variable_changes_nccl("NCCL_NCHANNELS_PER_NET_PEER");
     return has_two ? 2 * 21 : 0;
 }
 
