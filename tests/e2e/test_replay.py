@@ -43,15 +43,15 @@ def test_every_call_has_the_right_members_size_and_order(tmp_path):
             ("all_reduce", 4, tp),
             ("reduce_scatter", 256, tp),
             ("alltoall", 1024, ep),
-        ]
+        ] * 2  # the first step connects, and is not timed even with -w 0
         assert [call for call in calls if call[0].startswith("start_")] == [
             ("start_all_reduce", 16384, dp),
             ("start_reduce_scatter", 8192, dp_ep),
             ("start_all_gather", 4096, dp),
-        ]
+        ] * 2
         assert [call[0] for call in calls[4:6]] == ["start_all_reduce", "alltoall"]
     results = records(tmp_path / "r", "result")
-    assert len(results) == 8 and all(r["verified_ops"] == r["ops"] == 1 for r in results)
+    assert len(results) == 8 and all(r["verified_ops"] == r["ops"] == 2 for r in results)
 
 
 @pytest.mark.parametrize(("call", "row"), [("alltoall", "experts"), ("start_all_reduce", "dense")])

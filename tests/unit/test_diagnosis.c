@@ -137,6 +137,20 @@ TEST(wrong_data_is_traced_to_its_sender_its_receiver_or_its_path)
     }
 }
 
+TEST(a_rate_that_the_library_can_explain_is_a_doubt)
+{
+    struct model model;
+    for (int slow = 0; slow < 2; slow++) {
+        make(&model, 8, 1, 0);
+        model.cluster.pair_limit = 42;
+        for (int host = 0; host < 8; host++) {
+            model.cluster.hosts[host].link_rate = 100;
+            model_slow_host(&model, host, slow ? 0.5 : 0.875);
+        }
+        expect(&model, text_format(slow ? "below_threshold" : "inconclusive"));
+    }
+}
+
 TEST(a_fleet_that_is_slow_throughout_does_not_pass)
 {
     struct model model;
