@@ -329,6 +329,7 @@ int main(void)
         cmocka_unit_test(between_two_switches_neither_is_singled_out),
         cmocka_unit_test(oversubscription_by_design_is_a_note_unless_it_exceeds_what_was_stated),
         cmocka_unit_test(wrong_data_is_traced_to_its_sender_its_receiver_or_its_path),
+        cmocka_unit_test(a_rate_that_the_library_can_explain_is_a_doubt),
         cmocka_unit_test(a_fleet_that_is_slow_throughout_does_not_pass),
         cmocka_unit_test(a_slow_majority_does_not_become_the_measure),
         cmocka_unit_test(a_leaf_whose_hosts_are_all_slow_is_the_cause),
