@@ -15,7 +15,6 @@
 #define SMALL_BYTES ((size_t)8)
 #define FIRST_GROWN_BYTES (64 * KIB)
 #define MOST_HOST_BYTES (128 * MIB)
-#define MOST_BYTES (8 * GIB)
 #define USUAL_PRECISION 0.02
 #define USUAL_SECONDS 0.08 // for a size
 
@@ -81,7 +80,8 @@ static struct error *make_buffers(struct runner *runner)
     struct plan *plan = &runner->plan;
     size_t budget = 0, on_host = max_size(MOST_HOST_BYTES, (size_t)runner->team.ranks * MIB);
     TRY(budget_agree(session, &budget));
-    size_t most = session->memory == &host_memory ? min_size(on_host, MOST_BYTES) : MOST_BYTES;
+    size_t most = (size_t)session->options->largest_bytes;
+    most = session->memory == &host_memory ? min_size(on_host, most) : most;
     plan->min_bytes = plan->max_bytes = most;
     // A size that cannot fit is no reason to take all memory.
     for (size_t i = 0; i < runner->criteria->count; i++)

@@ -318,6 +318,13 @@ def test_mpi_refuses_cuda_buffers_unless_it_says_that_it_takes_them():
     assert result.code == 5 and "CUDA-aware" in result.err
 
 
+def test_gpu_check_passes_its_riskiest_checks_on_the_real_library():
+    pattern = "first|single: broadcast|hosts|host:|soak|1 rank: types"
+    words = [launch.ROOT / "scripts/gpu-check", "--no-build", "--max-bytes", "64K", pattern]
+    result = launch.finish(launch.start(rigs.real_nccl() + words, {"STANDIN_GPUS": "1"}))
+    assert result.code == 0 and "10 passed, 0 failed" in result.out, result.text
+
+
 def test_gpu_check_runs_its_kernel_tests():
     words = [launch.ROOT / "scripts/gpu-check", "--no-build", "--max-bytes", "64K", "kernel"]
     env = {name: str(value) for name, value in rigs.standin_env(STANDIN_GPUS=1).items()}

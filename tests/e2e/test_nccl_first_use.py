@@ -1,4 +1,6 @@
-"""What NCCL does in a large communicator and at a first use, on the strict stand-in."""
+"""What NCCL does in a large communicator and at a first use."""
+
+import re
 
 import launch
 import pytest
@@ -70,3 +72,30 @@ def test_two_containers_on_one_gpu_share_it(second_gpu):
     result = in_lab("--hosts 2", f"mpirun {each % 0} : {each % second_gpu}")
     assert result.code == 0, result.text
     assert ("# shared_gpu: ranks 0-1" in result.out) == (second_gpu == 0)
+
+
+@needs_lab
+@rigs.each_real_nccl
+def test_the_real_library_gives_a_pair_as_many_channels_in_a_larger_job(tmp_path, suite):
+    def channels_of_pairs(options):
+        """By NCCL's log, of the communicators that span hosts."""
+        command = "mpirun collbench diagnose --size 64K --repeats 1"
+        log = tmp_path / options.replace(" ", "")
+        log.mkdir()
+        result = rigs.on_real_nccl_in_lab(
+            options, command, suite, NCCL_DEBUG="INFO", NCCL_DEBUG_FILE=log / "%h.%p"
+        )
+        assert "# Verdict" in result.out, result.text
+        text = "".join(path.read_text() for path in log.iterdir())
+        pattern = r"nRanks (\d+) nNodes (\d+).*?(\d+) p2p channels per peer"
+        found = re.findall(pattern, text, re.DOTALL)
+        return {(int(ranks), int(channels)) for ranks, hosts, channels in found if hosts != "1"}
+
+    expected = {(2, 2 if real_version(suite) < 22800 else 8)}
+    assert channels_of_pairs("--hosts 2") == expected
+    assert channels_of_pairs("--hosts 3 --slots 2") == expected
+
+
+def real_version(suite):
+    result = rigs.on_real_nccl("all_reduce_perf -b 8 -e 8", suite=suite)
+    return int(re.search(r"nccl-library=(\d+)", result.out)[1])

@@ -47,7 +47,7 @@ union nccl_config nccl_config_for(const struct connection *connection)
         .blocking = 1, // otherwise each launch starts a thread
         .cluster_size = UNSET,
         .min_ctas = pair_channels,
-        .max_ctas = UNSET,
+        .max_ctas = pair_channels,
         .split_share = UNSET,
         .traffic_class = UNSET,
         .collnet = UNSET,
