@@ -45,7 +45,7 @@ real_nccl_objects = $(patsubst %,$(OBJ)/tests/standin/real_nccl/%.c.o,$1)
 standins: $(REAL_NCCL)/front.o $(REAL_NCCL)/beneath.o $(REAL_NCCL)/libnvidia-ml.so.1
 
 $(REAL_NCCL)/front.o: $(call real_nccl_objects,twins comms calls)
-$(REAL_NCCL)/beneath.o: $(call real_nccl_objects,proxy compatibility) \
+$(REAL_NCCL)/beneath.o: $(call real_nccl_objects,proxy naps compatibility) \
                         $(patsubst %,$(OBJ)/%.o,$(wildcard tests/standin/cuda/for_nccl/*.c))
 $(REAL_NCCL)/%.o:
 	$(SAY)
