@@ -1,7 +1,7 @@
 # make [MPI=0|1] [MPI_HOME=] [CUDA=0|1] [CUDA_HOME=] [NCCL_HOME=] [NVCC_GENCODE=] [NAME_SUFFIX=]
 #      [VERBS=0|1] [HWLOC=0|1] [UCC=0|1] [UCC_HOME=] [STATIC=0|1] [BUILDDIR=build]
 # make install|uninstall [PREFIX=/usr/local] [DESTDIR=], make dist, make deb; see doc/building.md.
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILDDIR ?= build
 CFLAGS ?= -O2 -g
 OBJ := $(BUILDDIR)/obj

@@ -45,6 +45,14 @@ def test_a_batch_connects_before_the_clock_starts(tmp_path, flags):
         assert cell["time_us"] * cell["timed_ops"] < 600e3
 
 
+@pytest.mark.parametrize("largest, evictions", [("1K", 0), ("4K", 1)])
+def test_slots_that_we_filled_leave_the_cache_before_the_clock_starts(tmp_path, largest, evictions):
+    command = f"all_reduce_perf -b 1K -e {largest} -f 4"
+    result = rigs.on_standins(command, STANDIN_L2_BYTES=12345, TEST_TRACE=tmp_path / "t")
+    assert result.code == 0, result.text
+    assert rigs.traced_notes(tmp_path / "t").count("evict") == evictions
+
+
 def diagnose_in_lab(tmp_path, hosts, **settings):
     env = rigs.standin_env(TEST_TRACE=tmp_path / "t", **settings)
     words = " ".join(f"{name}={value}" for name, value in env.items())

@@ -5,7 +5,9 @@
 //   STANDIN_GPUS=4              before CUDA_VISIBLE_DEVICES (numbers only) is applied
 //   STANDIN_MEMORY_MIB=16384    of each GPU, as one process sees it
 //   STANDIN_CAPABILITY=90
-//   STANDIN_HOST=0              a pretended host: each has its own UUIDs and PCI domain
+//   STANDIN_HOST=0              a pretended host, in place of the host's name: each has its own
+//                               UUIDs and PCI domain
+//   STANDIN_L2_BYTES=0          a memset of this size is noted in the trace as "evict"
 //   STANDIN_NO_DRIVER=0
 //   STANDIN_NCCL_VERSION        the header's by default; from 21800 up
 //   STANDIN_MEETING_SECONDS=60  the wait for other ranks in init and window registration

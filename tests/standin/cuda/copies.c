@@ -1,4 +1,5 @@
 // Queued copies and fills.
+#include "tests/shims/fault.h"
 #include "tests/standin/cuda/runtime.h"
 
 #include <stdint.h>
@@ -62,6 +63,8 @@ cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stre
         return cudaSuccess;
     CHECK(check_range(to, bytes, true, stream->device));
     struct copy *copy = new_copy(stream, to, bytes, 0);
+    if (bytes == (size_t)standin_setting("STANDIN_L2_BYTES", 0))
+        trace_note("evict");
     copy->value = value;
     return standin_enqueue(stream, stream->device, &copy->work);
 }

@@ -102,7 +102,8 @@ static cudaUUID_t uuid_of(int device)
 {
     cudaUUID_t uuid = {{(char)pci_bus(device), (char)pci_domain(), (char)(pci_domain() >> 8)}};
     char host[256] = "";
-    gethostname(host, sizeof host - 1);
+    if (!getenv("STANDIN_HOST"))
+        gethostname(host, sizeof host - 1);
     for (size_t i = 0; host[i]; i++) {
         char *byte = &uuid.bytes[3 + i % (sizeof uuid.bytes - 3)];
         *byte = (char)(*byte * 31 + host[i]);
@@ -118,6 +119,7 @@ static struct cudaDeviceProp properties_of(int device)
         .totalGlobalMem = device_total_bytes(),
         .major = standin_capability() / 10,
         .minor = standin_capability() % 10,
+        .l2CacheSize = (int)standin_setting("STANDIN_L2_BYTES", 0),
         .warpSize = 32,
         .maxThreadsPerBlock = 1024,
         .multiProcessorCount = MULTIPROCESSORS,
