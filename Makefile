@@ -50,12 +50,12 @@ ifdef CONFIG_ERROR
 $(error $(CONFIG_ERROR))
 endif
 
-# A folder named after a feature is built only with that feature; one named no_FEATURE, without it.
+# A folder named after a feature is built only with that feature, and one named no_FEATURE only
+# without it. `native` stands for no_sim.
 ALL_FEATURES := mpi cuda nccl verbs hwloc ucc sim
-CHOSEN := $(FEATURES) $(addprefix no_,$(filter-out $(FEATURES),$(ALL_FEATURES)))
-chosen_in = $(wildcard $(foreach name,$(CHOSEN),$(1:%=%/$(name))))
-PLAIN := $(patsubst %/,%,$(wildcard src/*/))
-FOLDERS := verifiable src $(PLAIN) $(call chosen_in,$(PLAIN) $(call chosen_in,$(PLAIN)))
+LEFT_OUT := $(filter-out $(FEATURES),$(ALL_FEATURES)) $(subst no_sim,native,$(FEATURES:%=no_%))
+FOLDERS := verifiable $(foreach folder,$(sort $(shell find src -type d)), \
+                                $(if $(filter $(LEFT_OUT),$(subst /, ,$(folder))),,$(folder)))
 SOURCES := $(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*.cu))
 OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 
@@ -80,7 +80,7 @@ $(OBJ)/%.cu.o: %.cu $(CONFIG) Makefile
 	$(SAY)
 	$(Q)$(CUDA_COMPILER) -O3 --threads 0 $(CUDA_GENCODE) -I. -Isrc -MMD -MP -c $< -o $@
 
-$(OBJ)/src/page/html.c.o: src/page/page.css src/page/page.js
+$(OBJ)/src/report/html/html.c.o: src/report/html/page.css src/report/html/page.js
 
 $(PROGRAM): $(OBJECTS)
 	$(Q)$(CC) $(CFLAGS) $^ $(LIBS) -o $@

@@ -9,6 +9,9 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
+// In place of a rank, a host or another index.
+#define NOBODY (-1)
+
 // No size may exceed this (1 PiB), so sums of a few thousand sizes cannot wrap.
 #define LARGEST_SIZE ((size_t)1 << 50)
 

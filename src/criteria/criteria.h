@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 #include "collectives/collective.h"
-#include "results/checks.h"
-#include "results/records.h"
+#include "records/checks.h"
+#include "records/records.h"
 
 #define CRITERIA_MAX_FILE MIB
 enum { CRITERIA_MAX_COUNT = 1000 };

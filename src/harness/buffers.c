@@ -1,6 +1,6 @@
 #include "harness/buffers.h"
 
-#include "harness/limits.h"
+#include "harness/time_limits.h"
 
 // The data starts a page into its buffer, behind the guard, and so is as aligned as the buffer.
 #define LEAD_BYTES ((size_t)4096)

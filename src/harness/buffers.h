@@ -2,8 +2,8 @@
 #ifndef HARNESS_BUFFERS_H
 #define HARNESS_BUFFERS_H
 
+#include "harness/measure/test_case.h"
 #include "harness/session.h"
-#include "harness/step.h"
 
 // This many bytes before and after the data must come through every operation unchanged.
 #define GUARD_BYTES ((size_t)256)

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
-#include "watchdog/watchdog.h"
+#include "harness/watchdog/watchdog.h"
 
 #define AT(field) .offset = offsetof(struct options, field)
 #define INTEGER(field, low, high) OPTION_INTEGER, AT(field), .lowest = (low), .highest = (high)

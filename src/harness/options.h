@@ -2,8 +2,8 @@
 #ifndef HARNESS_OPTIONS_H
 #define HARNESS_OPTIONS_H
 
-#include "base/option.h"
-#include "results/table.h"
+#include "base/option_parser.h"
+#include "records/output/nccl_table.h"
 
 enum command_bit {
     COMMAND_PERF = 1,

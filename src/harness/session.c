@@ -8,9 +8,9 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "harness/limits.h"
-#include "harness/survey.h"
-#include "job/census.h"
+#include "harness/gather_inventory.h"
+#include "harness/time_limits.h"
+#include "job/gather_unique.h"
 
 // A phase counts as waiting for the others, except where its code says that it works alone.
 static struct station setup_station(const char *phase, int processes)

@@ -3,11 +3,11 @@
 #ifndef HARNESS_SESSION_H
 #define HARNESS_SESSION_H
 
-#include "analysis/fleet.h"
 #include "backends/registry.h"
-#include "harness/crew.h"
 #include "harness/options.h"
-#include "watchdog/watchdog.h"
+#include "harness/thread_pool.h"
+#include "harness/watchdog/watchdog.h"
+#include "probe/inventories.h"
 
 enum role { ROLE_SEND, ROLE_RECV, ROLE_COUNT };
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "job/group.h"
 #include "job/launcher.h"
-#include "results/records.h"
+#include "records/records.h"
 
 struct process {
     char host_name[68]; // cut at the first dot, unless that would make two hosts alike

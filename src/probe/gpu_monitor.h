@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "probe/signs.h"
+#include "probe/health_counters.h"
 
 struct gpu_monitor {
     struct watched_gpu *gpus;

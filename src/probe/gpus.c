@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "probe/listing.h"
+#include "probe/directory.h"
 
 // Class 03 is a display controller; NVIDIA also makes bridges and switches.
 static bool is_gpu(const char *root, const char *bus_id)

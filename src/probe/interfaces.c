@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "probe/listing.h"
+#include "probe/directory.h"
 
 static long number(const char *folder, const char *name)
 {

@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "probe/counters.h"
+#include "probe/nic_counters.h"
 #include "probe/nvml.h"
 
 // The number after `label` in a file of /proc/self, or `otherwise`.

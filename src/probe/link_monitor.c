@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "probe/counters.h"
 #include "probe/inventory.h"
+#include "probe/nic_counters.h"
 #include "probe/port_events.h"
 #include "probe/ports.h"
 

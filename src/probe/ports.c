@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "probe/listing.h"
+#include "probe/directory.h"
 
 #define DEVICES "sys/class/infiniband"
 #define BEST_MERIT 4

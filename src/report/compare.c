@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "report/changes.h"
+#include "report/compare_speeds.h"
 #include "report/curves.h"
 
 enum { MOST_NOTES = 20 };

@@ -2,7 +2,7 @@
 #ifndef REPORT_EXPORT_H
 #define REPORT_EXPORT_H
 
-#include "import/import.h"
+#include "report/import/import.h"
 
 struct exporter {
     FILE *out;

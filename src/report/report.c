@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "report/digest.h"
+#include "report/run_summary.h"
 
 struct reading {
     struct report *report;

@@ -3,7 +3,7 @@
 #define REPORT_REPORT_H
 
 #include "criteria/criteria.h"
-#include "import/import.h"
+#include "report/import/import.h"
 #include "report/run.h"
 
 struct report {

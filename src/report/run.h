@@ -2,8 +2,8 @@
 #ifndef REPORT_RUN_H
 #define REPORT_RUN_H
 
-#include "results/checks.h"
-#include "results/records.h"
+#include "records/checks.h"
+#include "records/records.h"
 
 // In rising order of gravity.
 enum status { STATUS_PASS, STATUS_INCONCLUSIVE, STATUS_INCOMPLETE, STATUS_FAIL };

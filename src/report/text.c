@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "records/output/replay_text.h"
 #include "report/curves.h"
-#include "results/replay_text.h"
 
 enum { RUNS_DETAILED = 12, RUNS_LISTED = 50, FINDINGS_SHOWN = 10, CURVES_SHOWN = 60 };
 

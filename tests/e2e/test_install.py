@@ -189,7 +189,7 @@ def test_the_tarball_has_all_that_make_needs(tmp_path):
     top = tarball.name.removesuffix(".tar.gz")
     env = {"PATH": os.environ["PATH"]}
     plan = output("make", "-n", "install", "CUDA=0", cwd=tmp_path / top, env=env)
-    assert "src/main.c" in plan and os.access(tmp_path / top / "packaging/install", os.X_OK)
+    assert "src/cli/main.c" in plan and os.access(tmp_path / top / "packaging/install", os.X_OK)
 
 
 def test_version_names_the_libraries():

@@ -7,8 +7,8 @@
 
 #include "tests/unit/unit.h"
 
-#include "diagnosis/blame.h"
-#include "diagnosis/strategy.h"
+#include "modes/diagnose/blame.h"
+#include "modes/diagnose/strategy.h"
 
 #define WIRE 48.0 // GB/s
 

@@ -1,9 +1,9 @@
 // Criteria, the plateau and the JUnit report.
 #include "unit.h"
 
-#include "accept/plateau.h"
 #include "criteria/criteria.h"
-#include "results/junit.h"
+#include "modes/accept/plateau.h"
+#include "records/output/junit.h"
 
 static struct error *parse(struct criteria *criteria, const char *text)
 {

@@ -7,7 +7,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
-#include "harness/attendance.h"
+#include "harness/measure/sched_stats.h"
 
 static void *spin(void *stops)
 {

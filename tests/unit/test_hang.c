@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "analysis/hang.h"
 #include "base/ranges.h"
+#include "harness/watchdog/hang_analysis.h"
 
 enum { COUNT = 8 };
 

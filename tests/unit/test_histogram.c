@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/histogram.h"
-#include "analysis/statistics.h"
+#include "stats/histogram.h"
+#include "stats/quantile.h"
 
 TEST(few_samples_are_exact)
 {

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "import/import.h"
+#include "report/import/import.h"
 
 #define BANNER                                                                                     \
     "# nccl-tests version 2.17.6 nccl-headers=22807 nccl-library=22807\n"                          \

@@ -1,9 +1,9 @@
 // The interval of a median covers the truth as often as it claims, also when sampling stops early.
 #include <math.h>
 
-#include "analysis/interval.h"
-#include "analysis/statistics.h"
 #include "base/numbers.h"
+#include "stats/interval.h"
+#include "stats/quantile.h"
 #include "tests/unit/unit.h"
 
 static double gauss(uint64_t *seed)

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "analysis/ladder.h"
+#include "modes/sweep/ladder_analysis.h"
 
 enum { RUNGS = 6 };
 

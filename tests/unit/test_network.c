@@ -1,7 +1,7 @@
 // Interfaces, counters, the path taken, and the ceiling.
-#include "analysis/path.h"
-#include "probe/counters.h"
-#include "sweep/ceiling.h"
+#include "harness/network/ceiling.h"
+#include "harness/network/path_analysis.h"
+#include "probe/nic_counters.h"
 #include "tests/unit/tree.h"
 
 #define PORT "sys/class/infiniband/mlx5_0/ports/1/"

@@ -1,10 +1,10 @@
 // The soak's own logic: stalls, absentees, draws of groups, durations, and trends over loads.
-#include "analysis/delays.h"
-#include "analysis/lap.h"
 #include "base/units.h"
-#include "soak/jolts.h"
-#include "soak/rig.h"
-#include "soak/trend.h"
+#include "harness/measure/op_sample.h"
+#include "modes/soak/bandwidth_trend.h"
+#include "modes/soak/soak_comms.h"
+#include "modes/soak/stalls.h"
+#include "stats/outliers.h"
 #include "tests/unit/unit.h"
 
 static double jitter(uint64_t *seed)

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "diagnosis/topology.h"
+#include "modes/diagnose/slurm_topology.h"
 
 static const char *const hosts[] = {"r1n08", "r1n10.example.org", "r2n09", "login"};
 

@@ -2,7 +2,7 @@
 #include "tests/unit/tree.h"
 
 #ifdef HAVE_verbs
-#include "backends/verbs/choice.h"
+#include "backends/verbs/port_choice.h"
 
 static void put_port(const char *root, const char *port, const char *state, const char *layer,
                      const char *rate)

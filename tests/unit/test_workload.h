@@ -4,7 +4,7 @@
 
 #include "tests/unit/unit.h"
 
-#include "workload/workload.h"
+#include "modes/replay/workload/workload.h"
 
 #define TERMS(...) (&(struct workload_terms){.size_scale = 1, __VA_ARGS__})
 

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "backends/mpi/plan.h"
+#include "backends/mpi/prepared_call.h"
 #include "base/alloc.h"
 #include "base/numbers.h"
 

@@ -1,5 +1,5 @@
 // A layout's transfers as MPI sends and receives, in pieces that an int can count.
-#include "backends/mpi/plan.h"
+#include "backends/mpi/prepared_call.h"
 #include "base/alloc.h"
 #include "base/numbers.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "backends/verbs/mesh.h"
+#include "backends/verbs/verbs_comm.h"
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"

@@ -1,7 +1,7 @@
 // Turns a call's transfers into messages, for which each receiver tells its senders where to write.
 #include <stdlib.h>
 
-#include "backends/verbs/mesh.h"
+#include "backends/verbs/verbs_comm.h"
 #include "base/alloc.h"
 #include "base/numbers.h"
 

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/verbs/choice.h"
-#include "backends/verbs/mesh.h"
+#include "backends/verbs/port_choice.h"
+#include "backends/verbs/verbs_comm.h"
 #include "base/alloc.h"
 #include "probe/verbs/library.h"
 

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "page/page.h"
+#include "report/html/page.h"
 #include "report/text.h"
 #include "tests/fuzz/fuzz.h"
 

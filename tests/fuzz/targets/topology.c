@@ -1,5 +1,5 @@
 // Slurm's topology.conf.
-#include "diagnosis/topology.h"
+#include "modes/diagnose/slurm_topology.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

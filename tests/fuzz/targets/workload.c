@@ -1,5 +1,5 @@
 // SimAI text and AICB CSV workloads, each under several sets of options.
-#include "workload/workload.h"
+#include "modes/replay/workload/workload.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_action(const struct grid *grid, const struct action *action)

@@ -1,0 +1,50 @@
+// An operation worked out in advance, so that the timed path only makes the MPI call.
+#ifndef BACKENDS_MPI_PREPARED_CALL_H
+#define BACKENDS_MPI_PREPARED_CALL_H
+
+#include <mpi.h>
+
+#include "backends/backend.h"
+
+struct plan;
+
+// Returns an MPI error code.
+typedef int runner(struct plan *plan, char *send, char *recv);
+
+struct plan {
+    runner *run;
+    const char *call_name;
+    MPI_Comm comm;
+    struct endpoint *endpoint;
+    const struct layout *layout;
+    bool in_place, is_root;
+
+    MPI_Op op;
+    MPI_Datatype element;
+    // A block is `count` of `type`: elements, or one derived type where an int cannot count them.
+    MPI_Datatype type;
+    int count;
+
+    int *table;            // MPI_Alltoallv's four arrays, one after the other
+    MPI_Request *requests; // for a stage of transfers
+    MPI_Request started;   // by plan_start
+    struct error *failure; // of a local copy
+};
+
+// MPI_DATATYPE_NULL and MPI_OP_NULL stand for what MPI lacks.
+MPI_Datatype mpi_reduced_type(enum vf_type type);
+MPI_Op mpi_op(enum vf_op op);
+
+int plan_prepare(struct plan *plan);
+void plan_clear(struct plan *plan);
+
+// Starts the operation, or runs it whole where MPI has no single nonblocking call for it.
+int plan_start(struct plan *plan, char *send, char *recv);
+
+int plan_copy(struct plan *plan, char *to, const char *from, size_t bytes);
+
+// Runs the layout's transfers as sends and receives.
+void plan_use_transfers(struct plan *plan);
+int run_transfers(struct plan *plan, char *send, char *recv);
+
+#endif

@@ -1,0 +1,35 @@
+// `collbench doctor`: what each host has, and where hosts differ.
+#include "modes/doctor/doctor.h"
+#include "base/alloc.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/job_command.h"
+
+static const char help[] =
+    "USAGE: %1$s [OPTIONS]\n\n"
+    "Lists the NICs, GPUs and limits of every host, like hosts together, and names those that\n"
+    "fall short. It measures nothing. Exits 7 if it finds a fault.\n\n"
+    "Examples:\n"
+    "  %1$s\n"
+    "  mpirun -np 64 --map-by node %1$s --results doctor.jsonl\n";
+
+static struct error *run(struct session *session, void *state)
+{
+    (void)state;
+    recorder_print(session->recorder,
+                   text_format("# collbench version %s doctor\n", COLLBENCH_VERSION));
+    launch_check_cores(session);
+    struct complaints complaints = {0};
+    size_t faults = survey_judge(session, &complaints);
+    complaints_free(&complaints);
+    if (faults == 0)
+        return NULL;
+    return error_agreed(fail(CODE_FAILED, "doctor found %zu fault%s", faults, plural(faults)));
+}
+
+enum code command_doctor(char **arguments)
+{
+    const struct command command = {
+        .name = "doctor", .bit = COMMAND_DOCTOR, .help = help, .run = run};
+    return command_run(&command, arguments, "collbench doctor", NULL);
+}

@@ -1,0 +1,35 @@
+#include "harness/job_criteria.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+struct error *criteria_share(struct criteria *criteria, const struct session *session)
+{
+    const char *path = session->options->criteria_path;
+    char *text;
+    *criteria = (struct criteria){0};
+    TRY(session_read_text(session, path, CRITERIA_MAX_FILE, &text));
+    struct error *error = text ? criteria_parse(criteria, text) : NULL;
+    free(text);
+    return session_agree(session, error_context(error, "%s", path ? path : "the criteria"));
+}
+
+struct run_facts session_facts(const struct session *session, const struct result *results,
+                               size_t result_count)
+{
+    const struct fleet *fleet = &session->fleet;
+    struct run_facts facts = {.backend = session->backend->name,
+                              .ranks = (size_t)session_total_ranks(session),
+                              .hosts = NEW(struct host_facts, fleet->count),
+                              .host_count = fleet->count,
+                              .results = results,
+                              .weighs_intervals = session->options->sweep.precision_percent > 0,
+                              .result_count = result_count};
+    for (size_t i = 0; i < fleet->count; i++) {
+        struct fabric fabric = inventory_fabric(fleet->hosts[i]);
+        facts.hosts[i] = (struct host_facts){fleet->names[i], fleet->hosts[i]->gpu_count,
+                                             fabric.nics, fabric.gbps};
+    }
+    return facts;
+}

@@ -1,0 +1,10 @@
+// The statistics of single iterations (-I).
+#ifndef HARNESS_MEASURE_ITERATION_STATS_H
+#define HARNESS_MEASURE_ITERATION_STATS_H
+
+#include "harness/measure/case_run.h"
+
+// All processes call it, after a run that kept each iteration's time.
+void spread_gather(const struct session *session, const struct shift *shift, struct spread *spread);
+
+#endif

@@ -1,0 +1,39 @@
+// Runs a step in all threads of all processes, and combines what they saw.
+#ifndef HARNESS_MEASURE_MEASURE_H
+#define HARNESS_MEASURE_MEASURE_H
+
+#include "harness/buffers.h"
+#include "harness/comm.h"
+
+struct measurement {
+    // Over all groups, with this group's size: the table's view. All processes have its times.
+    struct result overall;
+    double issue_time_us;
+    uint64_t failed_threads;
+    bool moved_data; // from this process to another rank, or at all in a group of one
+
+    struct result *groups; // in process 0
+    int group_count;
+    struct spread spread;
+};
+
+// All processes call these. Wrong data is reported as it is found.
+void measure(const struct session *session, struct team *team, const struct step *step,
+             struct measurement *measurement);
+// Runs the step's iterations untimed; returns the threads that saw wrong data.
+uint64_t warm_up(const struct session *session, struct team *team, const struct step *step);
+
+struct rank_time {
+    double seconds; // per operation, in the median iteration
+    bool wrong;
+    bool preempted; // it had to share its CPU meanwhile
+};
+
+// Where every operation is verified: each rank's own time, for process 0 to free; NULL elsewhere.
+struct rank_time *measure_ranks(const struct session *session, struct team *team,
+                                const struct step *step);
+
+void measurement_record(const struct session *session, const struct measurement *measurement);
+void measurement_free(struct measurement *measurement);
+
+#endif

@@ -1,0 +1,40 @@
+// The calls of a sequence that run beside the rest, in order among themselves. Internal to the
+// harness.
+#ifndef HARNESS_MEASURE_SEQUENCE_OVERLAP_H
+#define HARNESS_MEASURE_SEQUENCE_OVERLAP_H
+
+#include "harness/measure/sequence.h"
+#include "harness/measure/worker.h"
+
+// A cue that is ready to run.
+struct turn {
+    struct cue *cue;
+    struct worker worker;
+    struct share share;
+    struct call call;
+};
+
+struct overlap {
+    const struct backend *backend;
+    struct turn **turns; // with room for all
+    size_t count, started, ended;
+    double started_at; // of the last to start
+};
+
+// Hands the call to its endpoint.
+struct error *turn_prepare(struct turn *turn);
+// Adds the cue's origin to an error, if there is one.
+struct error *turn_error(const struct turn *turn, struct error *error);
+
+struct error *overlap_add(struct overlap *overlap, struct turn *turn);
+// Lets the library make progress, and starts the next call once one has ended.
+struct error *overlap_advance(struct overlap *overlap);
+// Once all have ended: gives each cue its time.
+struct error *overlap_read_times(const struct overlap *overlap);
+
+static inline bool overlap_is_busy(const struct overlap *overlap)
+{
+    return overlap->ended < overlap->count;
+}
+
+#endif

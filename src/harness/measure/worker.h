@@ -1,0 +1,96 @@
+// One thread's share of a step. Internal to the harness.
+#ifndef HARNESS_MEASURE_WORKER_H
+#define HARNESS_MEASURE_WORKER_H
+
+#include "harness/buffers.h"
+#include "harness/comm.h"
+#include "harness/measure/sched_stats.h"
+
+enum part { PART_WARM_UP, PART_TIMED, PART_CHECK };
+extern const char *const part_names[];
+
+// The first wrong element that a rank saw in a step.
+struct fault {
+    int rank;   // in the job
+    int sender; // in the job; NOBODY for a reduction, an input or a guard
+    int owner;  // whose block holds the bits that came, if anybody's does
+    enum tally tally;
+    enum part part;
+    enum { LOOKS_RANDOM, LOOKS_UNWRITTEN, LOOKS_STALE } look;
+    uint64_t iteration; // from 1; 0 where only the loop's last outputs were seen
+    uint64_t wrong;     // elements in the whole step
+    int64_t offset;     // from the start of the rank's data; negative in the first guard
+    uint64_t expected, actual;
+    size_t size;     // the row's, in the rank's group
+    char known[192]; // the library's fault that explains it, or ""
+};
+
+// One rank's share.
+struct share {
+    struct rank *rank;
+    struct layout layout;
+    const struct call *call;
+    struct area areas[ROLE_COUNT];
+    struct fault fault;
+    bool is_filled; // with the next burst's input, by the last check
+};
+
+struct worker {
+    const struct session *session;
+    const struct team *team;
+    const struct step *step;
+    int thread;
+    struct pulse *pulse;
+    struct lane lane;
+    struct share *shares; // one for each of the lane's endpoints
+    size_t size;          // the row's
+    size_t slots;         // that fit the step's span
+    uint64_t seed;
+    struct pace pace;
+    bool is_first_use; // of the step's kind of call
+    bool may_connect;  // in the calls that are being made
+
+    double seconds, issue_seconds; // of all timed operations
+    uint64_t ops, timed_ops, verified_ops;
+    double *burst_seconds;            // if wanted: per operation, in each timed burst
+    bool watches_cpu, preempted;      // whether to find, and whether, it shared its CPU while timed
+    struct attendance *attendance;    // for measure_laps, in the main thread
+    struct presence_times *presences; // from it, for each timed burst
+    double *samples;                  // with -I: seconds per operation, for each iteration
+};
+
+// Operations issued in one go.
+struct burst {
+    enum part part;
+    uint64_t first; // the number of iterations of this part that went before
+    uint64_t iterations, batch;
+    size_t slots;
+    uint64_t graph_launches; // 0 for no graph
+    uint64_t data;           // slot s holds the data of operation `data` + s
+    bool has_next;           // that is alike, and whose data follows on
+};
+
+// The measuring loop (timing_loop.c).
+struct error *burst_capture(struct worker *worker, const struct burst *burst);
+struct error *burst_run(struct worker *worker, const struct burst *burst);
+void burst_release(struct worker *worker, const struct burst *burst);
+// How many of the timed loop's calls the library gets as one.
+uint64_t worker_fused_calls(const struct worker *worker);
+// Until the lane's queue, if it has one, is empty.
+struct error *lane_wait(const struct backend *backend, const struct lane *lane);
+struct error *worker_settle(struct worker *worker);
+
+// Verification (verify.c).
+struct error *verify_arm(struct worker *worker, const struct burst *burst);
+struct error *verify_poison(struct worker *worker, const struct burst *burst);
+struct error *verify_check(struct worker *worker, const struct burst *burst, bool guards_only);
+
+// What a thread does in a step, and in a warm-up (run_order.c).
+struct error *worker_measure(struct worker *worker, void *unused);
+struct error *worker_warm_up(struct worker *worker, void *unused);
+
+// All processes call it; process 0 reports the faults (wrong_data.c).
+void report_faults(const struct session *session, const struct step *step,
+                   const struct share *shares);
+
+#endif

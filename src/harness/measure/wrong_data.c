@@ -1,0 +1,210 @@
+// Turns the ranks' faults into findings: who saw what, from whom, and how to see it again.
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/shell.h"
+#include "base/units.h"
+#include "harness/measure/worker.h"
+
+// A wrong reduction reaches every rank; a few of them tell the story.
+enum { FAULTS_REPORTED = 8 };
+
+// Adds the flags, or else the variables, that are not at their defaults.
+static void add_options(char **line, const struct options *options, bool variables)
+{
+    struct options presets = {0};
+    const struct option_table *table = &options->table;
+    error_free(options_set_presets(table, &presets));
+    for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
+        char *value = option_value(row, options), *preset = option_value(row, &presets);
+        if (value && option_applies(table, row) && option_is_variable(row) == variables &&
+            (!preset || strcmp(value, preset) != 0)) {
+            char *prefix = variables     ? text_format("%s=", row->name)
+                           : row->letter ? text_format("-%c ", row->letter)
+                                         : text_format("--%s ", row->name);
+            if (row->kind == OPTION_SWITCH)
+                shell_add_word(line, "--", row->name);
+            else
+                shell_add_word(line, prefix, value);
+            free(prefix);
+        }
+        free(preset);
+        free(value);
+    }
+}
+
+static void narrow_to_step(struct options *options, const struct step *step,
+                           const struct fault *fault)
+{
+    bool rotated = fault->iteration == 0 && step->span >= 2 * step->bytes;
+    options->sweep.min_bytes = (int64_t)step->bytes;
+    options->sweep.max_bytes = (int64_t)(rotated ? step->span : step->bytes);
+    options->sweep.step_bytes = (int64_t)(rotated ? step->span : MIB);
+    options->sweep.step_factor = options->cycles = 1;
+    options->type = step->type;
+    options->op = step->op == VF_COPY ? VF_SUM : step->op;
+    options->root = step->collective->rooted ? step->root : 0;
+    options->placement = step->in_place ? PLACEMENT_IN : PLACEMENT_OUT;
+    options->seed += (int64_t)step->cycle;
+}
+
+// The data follows from the seed and the step alone, so this command sends the same bits. A sweep
+// repeats the one step, also for a soak of the whole job; any other command repeats as a whole.
+static char *repeat_command(const struct session *session, const struct step *step,
+                            const struct fault *fault)
+{
+    struct options options = *session->options;
+    options.seed = (int64_t)session->seed;
+    options.backend = session->backend_id;
+    options.results_path = options.json_path = options.exclude_path = NULL;
+    options.junit_path = options.new_criteria_path = options.soak.metrics_path = NULL;
+    if (options.table.command == COMMAND_SOAK && options.soak.group_hosts == OPTION_UNSET) {
+        options.table.command = COMMAND_SWEEP;
+        options.sweep.iterations = (int64_t)step->iterations;
+    }
+    if (options.table.command == COMMAND_SWEEP && options.sweep.precision_percent > 0) {
+        options.sweep.precision_percent = options.precision_seconds = OPTION_UNSET;
+        options.sweep.iterations = (int64_t)step->iterations;
+    }
+    if (options.table.command & (COMMAND_PERF | COMMAND_SWEEP))
+        narrow_to_step(&options, step, fault);
+
+    char *line = NULL, *variables = NULL;
+    if (session->job.world.size > 1)
+        text_append(&line, " mpirun -np %d", session->job.world.size);
+    add_options(&variables, &options, true);
+    if (variables)
+        text_append(&line, " env%s", variables);
+    shell_add_word(&line, "", options.arguments[0]);
+    if (options.table.command == COMMAND_SWEEP) {
+        text_append(&line, " sweep %s", step->collective->name);
+    } else if (options.table.command != COMMAND_PERF) {
+        shell_add_word(&line, "", options.arguments[1]);
+        for (size_t i = 0; i < options.operands.count; i++)
+            shell_add_word(&line, "", options.operands.words[i]);
+    }
+    add_options(&line, &options, false);
+    memmove(line, line + 1, strlen(line));
+    free(variables);
+    return line;
+}
+
+static void add_rank(char **text, const struct job *job, const char *before, int rank)
+{
+    text_append(text, "%srank %d (host %s)", before, rank, job_host_of_rank(job, rank));
+}
+
+static void add_element(char **text, const struct job *job, const struct fault *fault,
+                        const char *expected, const char *actual)
+{
+    static const char *const places[] = {"its output", "its send buffer, which must not change",
+                                         "its data, in a guard outside the buffer"};
+    uint64_t flipped = fault->expected ^ fault->actual;
+    text_append(text, "\nfirst at byte offset %" PRId64 " of %s: expected %s, actual %s",
+                fault->offset, places[fault->tally], expected, actual);
+    if (fault->sender != NOBODY)
+        add_rank(text, job, "\nthat block was sent by ", fault->sender);
+    else if (fault->tally == TALLY_OUTPUT)
+        text_append(text, "\nthat element is reduced over all ranks, so it has no one sender");
+    if (__builtin_popcountll(flipped) == 1)
+        text_append(text, "; only bit %d differs", __builtin_ctzll(flipped));
+    else if (fault->owner != NOBODY)
+        add_rank(text, job, "; these bits belong to the block from ", fault->owner);
+    else if (fault->look == LOOKS_UNWRITTEN)
+        text_append(text, "; the operation never wrote it");
+    else if (fault->look == LOOKS_STALE)
+        text_append(text, "; it still holds the data of the operation before");
+}
+
+static void name_suspects(struct finding *finding, const struct session *session,
+                          const struct fault *fault)
+{
+    const struct job *job = &session->job;
+    finding->rank = fault->rank;
+    finding->host = job_host_of_rank(job, fault->rank);
+    finding->peer_rank = fault->sender;
+    finding->peer_host = fault->sender == NOBODY ? NULL : job_host_of_rank(job, fault->sender);
+    finding->device =
+        session->seats[fault->rank].bus_id[0] ? session->seats[fault->rank].bus_id : NULL;
+}
+
+static struct finding describe(const struct session *session, const struct step *step,
+                               const struct fault *fault, size_t ranks_affected)
+{
+    static const char *const buffers[] = {"output", "input", "guard"};
+    const struct job *job = &session->job;
+    int digits = fault->tally == TALLY_GUARD ? 2 : 2 * (int)vf_type_size(step->type);
+    char expected[24], actual[24], *repeat = repeat_command(session, step, fault);
+    snprintf(expected, sizeof expected, "0x%0*" PRIx64, digits, fault->expected);
+    snprintf(actual, sizeof actual, "0x%0*" PRIx64, digits, fault->actual);
+
+    struct finding finding = finding_new(
+        "wrong_data",
+        "rank %d (host %s) has %" PRIu64 " wrong element%s: %s, %zu bytes, %s %s, %s, %s",
+        fault->rank, job_host_of_rank(job, fault->rank), fault->wrong, plural(fault->wrong),
+        step->collective->name, fault->size, vf_type_names[step->type], vf_op_names[step->op],
+        step->in_place ? "in place" : "out of place", part_names[fault->part]);
+    uint64_t iteration = fault->iteration ? step->earlier + fault->iteration : 0;
+    if (iteration)
+        text_append(&finding.message, ", iteration %" PRIu64, iteration);
+    if (step->origin)
+        text_append(&finding.message, " (%s)", step->origin);
+    if (ranks_affected > 1)
+        text_append(&finding.message, "; %zu ranks have wrong data", ranks_affected);
+    add_element(&finding.message, job, fault, expected, actual);
+    if (fault->known[0])
+        text_append(&finding.message, "\n%s", fault->known);
+    text_append(&finding.message, "\nto repeat, with the same hosts: %s", repeat);
+
+    if (!fault->known[0])
+        name_suspects(&finding, session, fault);
+    // clang-format off
+    finding.evidence = json_pack("{ss sI ss ss ss ss so ss sI ss ss sI sI so}",
+        "collective", step->collective->name,
+        "size", (json_int_t)fault->size,
+        "type", vf_type_names[step->type],
+        "op", vf_op_names[step->op],
+        "placement", step->in_place ? "in" : "out",
+        "phase", part_names[fault->part],
+        "iteration", iteration ? json_integer((json_int_t)iteration) : json_null(),
+        "buffer", buffers[fault->tally],
+        "offset", (json_int_t)fault->offset,
+        "expected", expected,
+        "actual", actual,
+        "wrong", (json_int_t)fault->wrong,
+        "ranks_affected", (json_int_t)ranks_affected,
+        "repeat", json_text(repeat));
+    // clang-format on
+    free(repeat);
+    return finding;
+}
+
+static struct fault explained_fault(const struct backend *backend, const struct share *share)
+{
+    struct fault fault = share->fault;
+    const char *known = backend->known_fault && fault.tally == TALLY_OUTPUT
+                            ? backend->known_fault(&share->layout, (size_t)fault.offset)
+                            : NULL;
+    snprintf(fault.known, sizeof fault.known, "%s", known ? known : "");
+    return fault;
+}
+
+void report_faults(const struct session *session, const struct step *step,
+                   const struct share *shares)
+{
+    struct fault *mine = NULL;
+    size_t count = 0, bytes;
+    for (int i = 0; i < session->rank_count; i++)
+        if (shares[i].fault.wrong > 0)
+            APPEND(mine, count, explained_fault(session->backend, &shares[i]));
+    struct fault *all =
+        group_gather_pieces(&session->job.world, mine, count * sizeof *mine, &bytes);
+    count = bytes / sizeof *all;
+    for (size_t i = 0; i < count && i < FAULTS_REPORTED; i++)
+        recorder_finding(session->recorder, describe(session, step, &all[i], count));
+    free(all);
+    free(mine);
+}

@@ -1,0 +1,171 @@
+#include "harness/network/network.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "harness/gather_inventory.h"
+
+struct network_group {
+    int colour;
+    struct berths berths;
+    bool uneven;
+};
+
+struct member {
+    int colour, rank, host;
+};
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return a->colour != b->colour ? (a->colour < b->colour ? -1 : 1) : a->rank - b->rank;
+}
+
+static int compare_colours(const void *colour, const void *group)
+{
+    int a = *(const int *)colour, b = ((const struct network_group *)group)->colour;
+    return (a > b) - (a < b);
+}
+
+// Groups that share a host share its NICs, in proportion to their ranks.
+static void equip(struct berth *berth, const struct session *session, int host_ranks)
+{
+    struct fabric fabric = survey_fabric(session, berth->host);
+    size_t gpus = session->fleet.hosts[berth->host]->gpu_count;
+    berth->gbps = fabric.gbps;
+    berth->nics = (double)fabric.nics * berth->ranks / host_ranks;
+    berth->nics_per_rank = gpus > 0 && fabric.nics > gpus ? (int)(fabric.nics / gpus) : 1;
+}
+
+static struct network_group form_group(const struct network *network, const struct session *session,
+                                       const struct member *members, int ranks)
+{
+    struct network_group group = {members->colour, {.of_rank = NEW(int, ranks)}, false};
+    struct berths *berths = &group.berths;
+    int *berth_after = NEW(int, session->job.hosts); // each host's index plus 1
+    berths->each = NEW(struct berth, ranks);
+    for (int rank = 0; rank < ranks; rank++) {
+        int host = members[rank].host;
+        if (!berth_after[host])
+            berth_after[host] = ++berths->count;
+        struct berth *berth = &berths->each[berths->of_rank[rank] = berth_after[host] - 1];
+        berth->host = host;
+        berth->ranks++;
+        berth->exits += members[(rank + 1) % ranks].host != host;
+    }
+    for (struct berth *berth = berths->each; berth < berths->each + berths->count; berth++) {
+        equip(berth, session, network->watch.hosts[berth->host].ranks);
+        group.uneven |= berth->gbps != berths->each->gbps || berth->nics != berths->each->nics;
+    }
+    free(berth_after);
+    return group;
+}
+
+struct network network_start(const struct session *session)
+{
+    const struct job *job = &session->job;
+    struct network network = {.watch = path_start(session)};
+    if (job->hosts == 1 || !job_is_first(job))
+        return network;
+    int ranks = session_total_ranks(session);
+    struct member *members = NEW(struct member, ranks);
+    for (int i = 0; i < ranks; i++)
+        members[i] = (struct member){session->seats[i].group, i,
+                                     job->processes[i / job->ranks_per_process].host};
+    qsort(members, (size_t)ranks, sizeof *members, compare_members);
+    for (int first = 0, end = 1; first < ranks; first = end++) {
+        while (end < ranks && members[end].colour == members[first].colour)
+            end++;
+        APPEND(network.groups, network.group_count,
+               form_group(&network, session, members + first, end - first));
+    }
+    free(members);
+    return network;
+}
+
+void network_free(struct network *network)
+{
+    for (size_t i = 0; i < network->group_count; i++) {
+        free(network->groups[i].berths.each);
+        free(network->groups[i].berths.of_rank);
+    }
+    free(network->groups);
+    path_free(&network->watch);
+}
+
+bool network_fills_nics(const struct session *session, const struct collective *collective)
+{
+    return collective->primitive == PRIMITIVE_ALLTOALL ||
+           (session->backend_id == BACKEND_NCCL &&
+            strcmp(ceiling_assumption(collective), "ring") == 0);
+}
+
+static void add_result(struct network *network, const struct session *session,
+                       const struct step *step, struct result *result)
+{
+    const struct collective *collective = step->collective;
+    const struct network_group *group = bsearch(
+        &result->group, network->groups, network->group_count, sizeof *group, compare_colours);
+    if (!group || group->berths.count == 1)
+        return;
+    const struct berths *berths = &group->berths;
+    struct shape shape = step_shape(step, step->bytes, result->ranks);
+    for (int i = 0; i < berths->count; i++) {
+        struct host_traffic *host = &network->watch.hosts[berths->each[i].host];
+        double bytes = ceiling_crossing(collective, &shape, berths, i).least * (double)result->ops;
+        host->crossed += bytes;
+        host->parallel += network_fills_nics(session, collective) ? bytes : 0;
+    }
+    int limit = 0;
+    result->ceiling = ceiling_of(collective, &shape, berths, result->time_us, &limit);
+    const struct result *shown = &network->shown;
+    if (result->size > shown->size ||
+        (result->size == shown->size && result->ceiling.share < shown->ceiling.share)) {
+        network->shown = *result;
+        network->limit = berths->each[limit];
+        network->uneven = group->uneven;
+    }
+}
+
+void network_add(struct network *network, const struct session *session, const struct step *step,
+                 struct measurement *measurement)
+{
+    for (int i = 0; network->groups && i < measurement->group_count; i++)
+        add_result(network, session, step, &measurement->groups[i]);
+}
+
+static void explain(char **text, const struct ceiling *ceiling)
+{
+    if (strcmp(ceiling->assumes, "ring") == 0)
+        text_append(text, "#   This assumes rings over all ranks. A tree, NVLS or SHARP moves less "
+                          "between hosts, and can exceed it\n");
+    else if (strcmp(ceiling->assumes, "once") == 0)
+        text_append(text, "#   This assumes that each byte enters or leaves a host once\n");
+    else
+        text_append(text, "#   This assumes that each block goes straight to its receiver\n");
+    if (ceiling->least_nic_gbps < 0.99 * ceiling->nic_gbps)
+        text_append(text, "#   With the least traffic between hosts, a NIC moves %.4g Gb/s\n",
+                    ceiling->least_nic_gbps);
+}
+
+char *network_summary(struct network *network)
+{
+    struct result shown = network->shown;
+    const struct ceiling *ceiling = &shown.ceiling;
+    network->shown = (struct result){0};
+    if (shown.size == 0 || !ceiling->assumes)
+        return NULL;
+    char *text = text_format(
+        "# Ceiling: %s reaches %.4g of %.4g GB/s at %s (%.0f%%), which is %.4g of a NIC's %.4g "
+        "Gb/s each way\n",
+        shown.collective, shown.busbw, ceiling->busbw, size_label(shown.size).text,
+        100 * ceiling->share, ceiling->nic_gbps, network->limit.gbps);
+    explain(&text, ceiling);
+    if (network->uneven)
+        text_append(&text,
+                    "#   The hosts' NICs differ, and %s sets this ceiling: run collbench doctor\n",
+                    network->watch.hosts[network->limit.host].name);
+    return text;
+}

@@ -1,0 +1,116 @@
+#include "harness/network/nic_traffic.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static void watch_nic(struct path_watch *watch, const struct session *session,
+                      const struct nic *nic)
+{
+    struct fabric fabric = inventory_fabric(session->own_inventory);
+    if (!nic->active)
+        return;
+    watch->counters[watch->count] = counters_open("", nic, COUNTER_SENT | COUNTER_RECEIVED);
+    watch->nics[watch->count++] = (struct nic_traffic){.host = job_self(&session->job)->host,
+                                                       .name = nic_name(nic),
+                                                       .rdma = nic_is_rdma(nic),
+                                                       .in_fabric = fabric_has(&fabric, nic)};
+}
+
+// TCP may also take interfaces that the inventory leaves out: a RoCE port's own, or a container's.
+static void open_counters(struct path_watch *watch, const struct session *session)
+{
+    const struct inventory *host = session->own_inventory;
+    size_t count;
+    struct interface *interfaces = probe_interfaces("", &count);
+    watch->nics = NEW(struct nic_traffic, host->nic_count + count);
+    watch->counters = NEW(struct counters, host->nic_count + count);
+    for (size_t i = 0; i < host->nic_count; i++)
+        if (nic_is_rdma(&host->nics[i]))
+            watch_nic(watch, session, &host->nics[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct nic nic = {0};
+        nic_from_interface(&nic, &interfaces[i]);
+        watch_nic(watch, session, &nic);
+    }
+    free(interfaces);
+}
+
+struct path_watch path_start(const struct session *session)
+{
+    const struct job *job = &session->job;
+    struct path_watch watch = {0};
+    if (job->hosts > 1 && session->own_inventory)
+        open_counters(&watch, session);
+    if (!job_is_first(job))
+        return watch;
+    watch.hosts = NEW(struct host_traffic, job->hosts);
+    for (int i = 0; i < job->world.size; i++) {
+        struct host_traffic *host = &watch.hosts[job->processes[i].host];
+        host->name = job->processes[i].host_name;
+        host->ranks += job->ranks_per_process;
+    }
+    return watch;
+}
+
+static void read_counters(struct path_watch *watch)
+{
+    for (size_t i = 0; i < watch->count; i++) {
+        counters_sample(&watch->counters[i]);
+        struct counter_sum sent = counters_sum(&watch->counters[i], COUNTER_SENT);
+        struct counter_sum received = counters_sum(&watch->counters[i], COUNTER_RECEIVED);
+        watch->nics[i].known = sent.state == COUNTER_EXACT && received.state == COUNTER_EXACT;
+        watch->nics[i].sent = sent.change;
+        watch->nics[i].received = received.change;
+    }
+}
+
+static char *report(const struct session *session, struct path_watch *watch)
+{
+    const struct host_traffic *hosts = watch->hosts;
+    size_t count = (size_t)session->job.hosts;
+    struct complaints *complaints = &watch->complaints;
+    path_judge(complaints, hosts, count);
+    for (size_t i = 0; i < complaints->count; i++)
+        recorder_finding(session->recorder, complaint_finding(&complaints->each[i]));
+    json_t *record = path_to_json(hosts, count);
+    char *summary = path_summary(record);
+    if (summary)
+        recorder_write(session->recorder, record);
+    else
+        json_decref(record);
+    return summary;
+}
+
+char *path_finish(const struct session *session, struct path_watch *watch)
+{
+    if (session->job.hosts == 1)
+        return NULL;
+    session_enter(session, "reading the NICs' counters");
+    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    read_counters(watch);
+    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    size_t bytes;
+    struct nic_traffic *all =
+        group_gather_pieces(&session->job.world, watch->nics, watch->count * sizeof *all, &bytes);
+    if (!all)
+        return NULL;
+    for (size_t i = 0; i < bytes / sizeof *all; i++) {
+        struct host_traffic *host = &watch->hosts[all[i].host];
+        if (host->nic_count++ == 0)
+            host->nics = &all[i];
+    }
+    char *summary = report(session, watch);
+    free(all);
+    return summary;
+}
+
+void path_free(struct path_watch *watch)
+{
+    for (size_t i = 0; i < watch->count; i++)
+        counters_close(&watch->counters[i]);
+    complaints_free(&watch->complaints);
+    free(watch->counters);
+    free(watch->nics);
+    free(watch->hosts);
+}

@@ -1,0 +1,18 @@
+// Fits a plan to the job at hand. All processes call these, and errors are agreed.
+#ifndef HARNESS_PLAN_FIT_TO_JOB_H
+#define HARNESS_PLAN_FIT_TO_JOB_H
+
+#include "harness/comm.h"
+#include "harness/plan/plan.h"
+
+// Hands process 0's matrix to all, and checks it and the roots against the groups.
+struct error *fit_ranks(struct plan *plan, const struct session *session, const struct team *team);
+
+// Skips what the back end lacks where `all` asked for it, and refuses it otherwise.
+struct error *fit_backend(struct plan *plan, const struct session *session,
+                          const struct team *team);
+
+// Lowers the sizes to what all ranks have memory for, and allocates the buffers.
+struct error *fit_memory(struct plan *plan, struct session *session, const struct team *team);
+
+#endif

@@ -1,0 +1,158 @@
+// The words of the watchdog's reports.
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "harness/watchdog/native/state.h"
+
+#define NO_ONE "The evidence does not single out a rank"
+
+struct ending ending_new(enum code code, const char *kind, char *text)
+{
+    struct ending ending = {.code = code, .rank = NOBODY, .host_process = NOBODY};
+    snprintf(ending.kind, sizeof ending.kind, "%s", kind);
+    snprintf(ending.text, sizeof ending.text, "%s", text);
+    free(text);
+    return ending;
+}
+
+static void name_suspects(struct ending *ending, const struct job *job, const struct hang *hang)
+{
+    int first = hang->suspects[0];
+    for (size_t i = 1; i < hang->count; i++)
+        if (job->processes[hang->suspects[i]].host != job->processes[first].host)
+            return;
+    ending->host_process = first;
+    ending->rank = hang->count == 1 ? first * job->ranks_per_process : NOBODY;
+}
+
+static char *describe_place(const struct whereabouts *where, uint64_t iteration)
+{
+    char *text = text_format("no progress for %.3g s in ", where->limit);
+    if (!where->collective[0]) {
+        text_append(&text, "%s", where->phase);
+        return text;
+    }
+    if (where->part[0])
+        text_append(&text, "the %s of ", where->part);
+    text_append(&text, "%s, %zu bytes, %s", where->collective, where->size, where->phase);
+    if (where->part[0] && iteration)
+        text_append(&text, ", iteration %" PRIu64, iteration);
+    return text;
+}
+
+static const char *how_stuck(const struct witness *witness)
+{
+    if (witness->writing)
+        return "blocked writing its results. Look at that file system";
+    if (witness->stack == STACK_BLOCKED)
+        return "held in the kernel. Look at dmesg and the drivers there";
+    if (witness->activity == ACTIVITY_WORKING)
+        return "stuck in its own work. Look at that host's GPU, memory and dmesg";
+    return "stuck in the call, outside the communication library. Attach a debugger there";
+}
+
+static const char *how_behind(const struct witness *witness)
+{
+    if (witness->activity == ACTIVITY_DRAINING)
+        return "furthest behind: its queued work does not end. Look at its GPU and links";
+    return "furthest behind, in a call that does not return. It may itself wait for a lost "
+           "message: look at its links, and at its senders'";
+}
+
+static void add_cause(char **text, const struct job *job, const struct inquiry *inquiry,
+                      const struct hang *hang)
+{
+    const struct witness *first = &inquiry->witnesses[hang->suspects[0]];
+    const char *how[] = {
+        [HANG_GONE] = "no longer running. Look for a crash or an out-of-memory kill there",
+        [HANG_FROZEN] =
+            "frozen: the host answers, the process does not. It may be stopped or swapping",
+        [HANG_CUT_OFF] = "cut off from the other hosts. Check that host, its links and its switch",
+        [HANG_STUCK] = how_stuck(first),
+        [HANG_BEHIND] = how_behind(first)};
+    char *who = job_name_processes(job, hang->suspects, hang->count);
+    if (hang->cause == HANG_SPLIT)
+        text_append(text,
+                    NO_ONE ": the side with host %s cannot reach %s, and either side may be at "
+                           "fault. Check the links between them",
+                    job_self(job)->host_name, who);
+    else if (hang->cause == HANG_RING)
+        text_append(text,
+                    NO_ONE ": one of the networks no longer leads from %s to the job's next host. "
+                           "Check the switches in between",
+                    who);
+    else if (hang->cause == HANG_LINK)
+        text_append(text,
+                    NO_ONE ": host %s cannot reach %s, though both "
+                           "reach other hosts. Check the path between them",
+                    job_self(job)->host_name, who);
+    else if (hang->cause == HANG_UNCLEAR && hang->count == (size_t)job->world.size)
+        text_append(text, NO_ONE ": all wait at the same point. "
+                                 "Suspect the library or the fabric, and try fewer hosts");
+    else if (hang->cause == HANG_UNCLEAR)
+        text_append(text, NO_ONE ". Furthest behind: %s", who);
+    else
+        text_append(text, "%s %s, %s", job->world.size > 1 ? "The others wait for" : "The job is",
+                    who, how[hang->cause]);
+    const char *stack = inquiry->whereabouts[hang->suspects[0]].stack;
+    if (stack[0] &&
+        (hang->cause == HANG_STUCK || hang->cause == HANG_BEHIND || hang->cause == HANG_UNCLEAR))
+        text_append(text, " (stack: %s)", stack);
+    free(who);
+}
+
+// Where the suspect is, if it says so, and otherwise the least advanced of those that wait.
+static int telling_process(const struct job *job, const struct inquiry *inquiry,
+                           const struct hang *hang)
+{
+    if (hang->count > 0 && inquiry->witnesses[hang->suspects[0]].presence == PRESENCE_ANSWERS)
+        return hang->suspects[0];
+    int last = job->world.index;
+    for (int i = 0; i < job->world.size; i++)
+        if (inquiry->witnesses[i].presence == PRESENCE_ANSWERS &&
+            witness_compare(&inquiry->witnesses[i], &inquiry->witnesses[last]) < 0)
+            last = i;
+    return last;
+}
+
+struct ending describe_hang(const struct job *job, const struct inquiry *inquiry,
+                            const struct hang *hang)
+{
+    int teller = telling_process(job, inquiry, hang), unknown = 0;
+    char *text =
+        describe_place(&inquiry->whereabouts[teller], inquiry->witnesses[teller].iteration);
+    text_append(&text, ". ");
+    if (hang->count > 0)
+        add_cause(&text, job, inquiry, hang);
+    for (int i = 0; i < job->world.size; i++)
+        unknown += inquiry->witnesses[i].presence == PRESENCE_UNKNOWN;
+    if (unknown > 0)
+        text_append(&text, ". %d of %d processes could not be asked: allow UDP between the hosts",
+                    unknown, job->world.size);
+    struct ending ending = ending_new(CODE_HANG, "hang", text);
+    if (hang->count > 0 && hang_names_culprits(hang))
+        name_suspects(&ending, job, hang);
+    return ending;
+}
+
+struct ending describe_early_hang(const struct whereabouts *where)
+{
+    char *text = describe_place(where, 0);
+    text_append(&text,
+                ". The processes do not know each other yet, so the evidence does not single "
+                "out a rank. Check that each one started, and that the hosts reach each other");
+    return ending_new(CODE_HANG, "hang", text);
+}
+
+struct ending describe_lost(const struct job *job, const struct hang *hang)
+{
+    char *who = job_name_processes(job, hang->suspects, hang->count);
+    char *text =
+        text_format("%s died first; look for a crash, a kill or lack of memory there", who);
+    struct ending ending = ending_new(CODE_PASSED, "lost_rank", text);
+    name_suspects(&ending, job, hang);
+    free(who);
+    return ending;
+}

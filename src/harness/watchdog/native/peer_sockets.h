@@ -1,0 +1,97 @@
+// The watchdogs' own channel: datagrams that owe nothing to MPI or NCCL. Each carries a random
+// token that only this job's processes know, and anything else is dropped unread.
+#ifndef HARNESS_WATCHDOG_NATIVE_PEER_SOCKETS_H
+#define HARNESS_WATCHDOG_NATIVE_PEER_SOCKETS_H
+
+#include <netinet/in.h>
+
+#include "harness/watchdog/hang_analysis.h"
+#include "job/job.h"
+
+#define MAX_ADDRESSES 8
+
+// Where a process is, in words.
+struct whereabouts {
+    char phase[64], part[16], collective[24];
+    char stack[96]; // the libraries on its stack, innermost first
+    size_t size;
+    double limit;
+};
+
+// Why the job ends.
+struct ending {
+    enum code code;
+    char kind[16];
+    int rank;         // the suspect, or NOBODY
+    int host_process; // a process of the suspect host, or NOBODY
+    char text[1000];
+};
+
+enum message_kind {
+    MESSAGE_PING,
+    MESSAGE_PONG,
+    MESSAGE_ASK,
+    MESSAGE_ASK_CLOSELY, // also look at your stack, and at the next host
+    MESSAGE_ANSWER,
+    MESSAGE_END, // to process 0: report this, and end the job
+    MESSAGE_EXIT // to all: it has been reported
+};
+
+struct message {
+    uint64_t token[2];
+    enum message_kind kind;
+    int from, to;       // this hop
+    int origin, target; // the whole way, where another process passes it on
+    unsigned serial;    // an answer repeats its question's, and a pong its address's index
+    union {
+        struct {
+            struct witness witness;
+            struct whereabouts whereabouts;
+            bool reached_next_host; // at the start
+        } answer;
+        struct ending ending;
+    };
+};
+
+struct contact {
+    struct in6_addr addresses[MAX_ADDRESSES]; // IPv4 ones mapped
+    int address_count;
+    in_port_t datagram_port, stream_port;
+};
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct wire {
+    const struct job *job;
+    int family;
+    int datagrams; // -1 where there is no channel
+    int listener;  // takes no data: a connection only shows that the kernel is there
+    uint64_t token[2];
+    struct contact *contacts;
+};
+
+// All processes call it. Within one host the ports are open to that host only.
+void wire_open(struct wire *wire, const struct job *job);
+void wire_close(struct wire *wire);
+
+#define EVERY_ADDRESS (~0U)
+
+// To the addresses in the mask. Delivery is not assured, so callers repeat.
+void wire_send(const struct wire *wire, struct message *message, int to, unsigned addresses);
+// One hop, for a message whose origin and target are set.
+void wire_relay(const struct wire *wire, struct message *message, int by, unsigned addresses);
+// Back along the way that `question` came.
+void wire_reply(const struct wire *wire, struct message *reply, const struct message *question,
+                const union socket_address *sender);
+// False once nothing of this job's is waiting.
+bool wire_receive(const struct wire *wire, struct message *message, union socket_address *sender);
+
+// Asks the kernels of processes that do not answer what has become of them.
+void wire_knock(const struct wire *wire, const int *processes, size_t count, double seconds,
+                enum presence *presences);
+
+#endif

@@ -1,0 +1,185 @@
+// Ends the whole job with one report. Process 0 makes it, since it has the files; only when that
+// process is silent does another.
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "harness/watchdog/native/state.h"
+
+// mpirun follows SIGTERM with SIGKILL after a second, and the results must be closed by then.
+#define ROLL_CALL 0.2
+#define FIRST_TRUSTED 1.5 // seconds that process 0 gets to report
+#define LAST_RESORT 3     // seconds that reporting may take, should a disk or stdout hang
+
+double turn_of(int process)
+{
+    return process == 0 ? 0 : 0.2 + 0.1 * log2(process + 1);
+}
+
+static enum code exit_code(const struct watchdog *watchdog, enum code code)
+{
+    int settled = watchdog->settled;
+    return settled >= 0 ? (enum code)settled : code;
+}
+
+static void *exit_regardless(void *code)
+{
+    sleep(LAST_RESORT);
+    _exit((int)(intptr_t)code);
+}
+
+static void arm_last_resort(enum code code)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, exit_regardless, (void *)(intptr_t)code);
+}
+
+static struct finding finding_of(const struct job *job, const struct ending *ending)
+{
+    struct finding finding = finding_new(ending->kind, "%s", ending->text);
+    finding.rank = ending->rank;
+    if (ending->host_process != NOBODY)
+        finding.host = job->processes[ending->host_process].host_name;
+    return finding;
+}
+
+// A stopped process cannot end by itself. Woken, it finds the order to exit waiting.
+static void wake_stopped_neighbours(const struct job *job)
+{
+    for (const struct process *other = job->processes; other < job->processes + job->world.size;
+         other++) {
+        char status[512];
+        if (other->pid_key == job_self(job)->pid_key &&
+            file_peek(status, sizeof status, "/proc/%d/status", other->pid) &&
+            strstr(status, "State:\tT"))
+            kill(other->pid, SIGCONT);
+    }
+}
+
+static void record(struct watchdog *watchdog, const struct ending *ending)
+{
+    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    if (!job)
+        return;
+    recorder_store(watchdog->recorder, finding_of(job, ending));
+    recorder_end(watchdog->recorder, ending->code);
+}
+
+_Noreturn static void leave(struct watchdog *watchdog, const struct ending *ending)
+{
+    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    flush_library_output();
+    if (job)
+        wake_stopped_neighbours(job);
+    // Open MPI 4's mpirun can crash or hang if the processes inside MPI_Finalize end before the one
+    // that they wait for.
+    if (job && watchdog->station.is_last && ending->host_process != NOBODY &&
+        ending->host_process != job->world.index)
+        sleep(1);
+    _exit((int)exit_code(watchdog, ending->code));
+}
+
+// A signal or a communication error is often the echo of a process that died.
+static void note_lost_processes(struct watchdog *watchdog)
+{
+    const struct job *job = watchdog->wire.job;
+    struct inquiry inquiry = inquire(watchdog, MESSAGE_ASK, ROLL_CALL);
+    struct hang lost = hang_judge_silence(inquiry.witnesses, job->world.size);
+    if (lost.cause == HANG_GONE) {
+        struct ending ending = describe_lost(job, &lost);
+        recorder_finding(watchdog->recorder, finding_of(job, &ending));
+    }
+    free(lost.suspects);
+    inquiry_free(&inquiry);
+}
+
+_Noreturn static void announce(struct watchdog *watchdog, const struct ending *ending)
+{
+    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    struct process self = job ? *job_self(job) : process_self();
+    watchdog->is_ending = true;
+    arm_last_resort(exit_code(watchdog, ending->code));
+    if (job && job_is_first(job) && ending->code != CODE_HANG)
+        note_lost_processes(watchdog);
+    // The file comes first where time is short, and not at all where it is what hangs.
+    if (ending->code != CODE_HANG)
+        record(watchdog, ending);
+    print_failure(ending->code, self.host_name, watchdog->backend, ending->text);
+    if (ending->code == CODE_HANG && !(job && recorder_is_writing(watchdog->recorder)))
+        record(watchdog, ending);
+    struct message order = {.kind = MESSAGE_EXIT, .ending = *ending};
+    for (int repeat = 0; job && repeat < 2; repeat++)
+        for (int i = 0; i < job->world.size; i++)
+            if (i != job->world.index)
+                wire_send(&watchdog->wire, &order, i, EVERY_ADDRESS);
+    leave(watchdog, ending);
+}
+
+void end_job(struct watchdog *watchdog, struct ending ending, bool first_is_silent)
+{
+    int index = watchdog->joined ? watchdog->wire.job->world.index : 0;
+    watchdog->is_ending = true;
+    watchdog->inquiry = NULL;
+    double start = clock_now(), patience = first_is_silent ? 0 : FIRST_TRUSTED + turn_of(index);
+    for (double asked = 0; index > 0 && clock_now() - start < patience;) {
+        if (clock_now() - asked > TICK) {
+            wire_send(&watchdog->wire, &(struct message){.kind = MESSAGE_END, .ending = ending}, 0,
+                      EVERY_ADDRESS);
+            asked = clock_now();
+        }
+        watchdog_serve(watchdog, TICK);
+    }
+    announce(watchdog, &ending);
+}
+
+void handle_ending(struct watchdog *watchdog, const struct message *message)
+{
+    if (message->kind == MESSAGE_END) {
+        if (!watchdog->is_ending)
+            announce(watchdog, &message->ending);
+        return;
+    }
+    arm_last_resort(exit_code(watchdog, message->ending.code));
+    record(watchdog, &message->ending);
+    // Each passes the order on once, round any link that the first sender cannot use.
+    const struct group *world = &watchdog->wire.job->world;
+    struct message order = *message;
+    wire_send(&watchdog->wire, &order, (world->index + 1) % world->size, EVERY_ADDRESS);
+    wire_send(&watchdog->wire, &order, (world->index + world->size - 1) % world->size,
+              EVERY_ADDRESS);
+    leave(watchdog, &message->ending);
+}
+
+void end_on_signal(struct watchdog *watchdog, int number)
+{
+    enum code code = (enum code)(CODE_SIGNAL + number);
+    if (watchdog->settled >= 0 || (!watchdog->joined && watchdog->launcher.rank > 0)) {
+        arm_last_resort(exit_code(watchdog, code));
+        flush_library_output();
+        _exit((int)exit_code(watchdog, code));
+    }
+    static const char *const names[] = {[SIGINT] = "SIGINT",
+                                        [SIGTERM] = "SIGTERM",
+                                        [SIGHUP] = "SIGHUP",
+                                        [SIGUSR1] = "SIGUSR1",
+                                        [SIGUSR2] = "SIGUSR2"};
+    char *text = text_format("interrupted by %s; the run is not complete", names[number]);
+    end_job(watchdog, ending_new(code, "interrupted", text), false);
+}
+
+void end_on_error(struct watchdog *watchdog, const struct error *error)
+{
+    const struct job *job = watchdog->wire.job;
+    char *who = job_name_processes(job, &job->world.index, 1);
+    struct ending ending =
+        ending_new(error->code, "error", text_format("%s: %s", who, error->message));
+    free(who);
+    ending.host_process = job->world.index;
+    ending.rank = ending.host_process * job->ranks_per_process;
+    end_job(watchdog, ending, false);
+}

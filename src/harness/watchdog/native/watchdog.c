@@ -1,0 +1,288 @@
+// The watchdog's thread: it reads the pulses, and leads an inquiry when they stop.
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "harness/watchdog/native/state.h"
+
+enum { GREETINGS = 8 }; // tries for each address of the next host
+
+static bool is_behind(const struct pulse *a, const struct pulse *b)
+{
+    return a->moves != b->moves ? a->moves < b->moves : a->iteration < b->iteration;
+}
+
+// Time in which this thread did not run either is no stall: the whole job may have been suspended.
+static void note_progress(struct watchdog *watchdog, uint64_t fingerprint, bool printing)
+{
+    double now = clock_now();
+    if (fingerprint == watchdog->fingerprint && !printing)
+        watchdog->stalled += fmin(now - watchdog->looked_at, 8 * TICK);
+    else
+        watchdog->stalled = 0;
+    watchdog->fingerprint = fingerprint;
+    watchdog->looked_at = now;
+}
+
+int watchdog_look(struct watchdog *watchdog, struct witness *witness, struct whereabouts *where)
+{
+    pthread_mutex_lock(&watchdog->lock);
+    struct station station = watchdog->station;
+    uint64_t stations = watchdog->stations, fingerprint = stations;
+    const struct pulse *last = watchdog->pulses;
+    double allowance = 0;
+    for (int i = 0; i == 0 || i < station.threads; i++) {
+        const struct pulse *pulse = &watchdog->pulses[i];
+        fingerprint = hash_add(hash_add(fingerprint, pulse->moves), pulse->iteration);
+        allowance = fmax(allowance, pulse->allowance);
+        last = is_behind(pulse, last) ? pulse : last;
+    }
+    *witness = (struct witness){.presence = PRESENCE_ANSWERS,
+                                .group = station.group,
+                                .station = stations,
+                                .moves = last->moves,
+                                .iteration = last->iteration,
+                                .activity = last->activity};
+    const char *part = last->part;
+    pthread_mutex_unlock(&watchdog->lock);
+
+    witness->printing = watchdog->joined && recorder_is_printing(watchdog->recorder);
+    note_progress(watchdog, fingerprint, witness->printing);
+    double fixed = watchdog->fixed_limit;
+    *where = (struct whereabouts){.size = station.size,
+                                  .limit = fixed < 0   ? station.limit + allowance
+                                           : fixed > 0 ? fixed
+                                                       : INFINITY};
+    snprintf(where->phase, sizeof where->phase, "%s", station.phase);
+    snprintf(where->part, sizeof where->part, "%s", part ? part : "");
+    snprintf(where->collective, sizeof where->collective, "%s",
+             station.collective ? station.collective : "");
+    witness->writing = watchdog->joined && recorder_is_writing(watchdog->recorder);
+    witness->limit = where->limit;
+    witness->patience = where->limit - watchdog->stalled;
+    return (int)(last - watchdog->pulses);
+}
+
+static void handle_messages(struct watchdog *watchdog)
+{
+    struct message message;
+    union socket_address sender;
+    while (wire_receive(&watchdog->wire, &message, &sender)) {
+        if (message.target != message.to)
+            wire_relay(&watchdog->wire, &message, message.target, EVERY_ADDRESS);
+        else if (message.kind == MESSAGE_END || message.kind == MESSAGE_EXIT)
+            handle_ending(watchdog, &message);
+        else
+            handle_question(watchdog, &message, &sender);
+    }
+}
+
+void watchdog_serve(struct watchdog *watchdog, double seconds)
+{
+    bool joined = watchdog->joined;
+    struct pollfd waiting[] = {{joined ? watchdog->wire.datagrams : -1, POLLIN, 0},
+                               {joined ? watchdog->wire.listener : -1, POLLIN, 0},
+                               {watchdog->is_ending ? -1 : watchdog->signals, POLLIN, 0},
+                               {watchdog->is_ending ? -1 : watchdog->wake_up, POLLIN, 0}};
+    poll(waiting, COUNT_OF(waiting), (int)ceil(fmax(seconds, 0) * 1000));
+    if (waiting[0].revents)
+        handle_messages(watchdog);
+    int knock = waiting[1].revents ? accept4(waiting[1].fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+    if (knock >= 0)
+        close(knock);
+    struct signalfd_siginfo signal;
+    if (waiting[2].revents && read(watchdog->signals, &signal, sizeof signal) == sizeof signal)
+        end_on_signal(watchdog, (int)signal.ssi_signo);
+    eventfd_t count;
+    if (!waiting[3].revents || eventfd_read(watchdog->wake_up, &count) != 0)
+        return;
+    pthread_mutex_lock(&watchdog->lock);
+    const struct error *error = watchdog->abort_for;
+    pthread_mutex_unlock(&watchdog->lock);
+    if (error)
+        end_on_error(watchdog, error);
+}
+
+static bool is_suspect(const struct hang *hang, int process)
+{
+    for (size_t i = 0; i < hang->count; i++)
+        if (hang->suspects[i] == process)
+            return true;
+    return false;
+}
+
+_Noreturn static void conclude(struct watchdog *watchdog, struct inquiry *inquiry)
+{
+    const struct job *job = watchdog->wire.job;
+    struct hang hang = hang_judge_silence(inquiry->witnesses, job->world.size);
+    if (hang.count == 0) {
+        // Whatever an interrupted thread does next, the first answers say where it was.
+        struct inquiry close = inquire(watchdog, MESSAGE_ASK_CLOSELY, 1);
+        for (int i = 0; i < job->world.size; i++) {
+            inquiry->witnesses[i].stack = close.witnesses[i].stack;
+            inquiry->witnesses[i].lost_next_host = close.witnesses[i].lost_next_host;
+            memcpy(inquiry->whereabouts[i].stack, close.whereabouts[i].stack,
+                   sizeof close.whereabouts->stack);
+        }
+        inquiry_free(&close);
+        hang = hang_judge(inquiry->witnesses, job->world.size);
+    }
+    // The larger side of a cut reports, if the launcher can hear it.
+    bool smaller_side = hang.cause == HANG_SPLIT ? 2 * hang.count > (size_t)job->world.size
+                                                 : is_suspect(&hang, job->world.index);
+    if ((hang.cause == HANG_CUT_OFF || hang.cause == HANG_SPLIT) && smaller_side)
+        for (double end = clock_now() + 1; clock_now() < end;)
+            watchdog_serve(watchdog, end - clock_now());
+    end_job(watchdog, describe_hang(job, inquiry, &hang),
+            inquiry->witnesses[0].presence != PRESENCE_ANSWERS);
+}
+
+static void investigate(struct watchdog *watchdog)
+{
+    struct inquiry inquiry = inquire(watchdog, MESSAGE_ASK, 0.7);
+    double patience = hang_patience(inquiry.witnesses, watchdog->wire.job->world.size);
+    if (patience == 0 && clock_now() >= watchdog->quiet_until && !watchdog->stopping)
+        conclude(watchdog, &inquiry);
+    watchdog->quiet_until = fmax(watchdog->quiet_until, clock_now() + fmin(patience, 1.5));
+    inquiry_free(&inquiry);
+}
+
+// Before the processes know each other, the launcher ends the rest once one has reported.
+static double early_turn(int process)
+{
+    return process == 0 ? 0 : process == 1 ? 1.5 : 3;
+}
+
+static void *watch(void *argument)
+{
+    struct watchdog *watchdog = argument;
+    stack_prepare();
+    for (int greetings = 0; !watchdog->stopping; watchdog_serve(watchdog, TICK)) {
+        struct witness self;
+        struct whereabouts where;
+        watchdog_look(watchdog, &self, &where);
+        if (!watchdog->joined) {
+            if (-self.patience >= early_turn(watchdog->launcher.rank))
+                end_job(watchdog, describe_early_hang(&where), true);
+            continue;
+        }
+        if (greetings < GREETINGS) {
+            greet_next_host(watchdog, ~watchdog->next_host_at_start);
+            greetings++;
+        }
+        if (-self.patience >= turn_of(watchdog->wire.job->world.index) &&
+            clock_now() >= watchdog->quiet_until)
+            investigate(watchdog);
+    }
+    return NULL;
+}
+
+// Threads inherit the mask, so that these signals reach the watchdog alone and break no call.
+static int take_over_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < COUNT_OF(ending); i++) {
+        struct sigaction action;
+        bool under_nohup = ending[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
+                           action.sa_handler == SIG_IGN;
+        if (!under_nohup)
+            sigaddset(&signals, ending[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN); // a reader that has gone is a failed write, and ends the run in order
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+struct error *watchdog_start(struct watchdog **started, const struct launcher *launcher,
+                             double limit, const struct station *first)
+{
+    struct watchdog *watchdog = aligned_alloc(_Alignof(struct watchdog), sizeof *watchdog);
+    if (!watchdog)
+        return fail(CODE_UNSUPPORTED, "no memory for the watchdog");
+    *watchdog = (struct watchdog){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .station = *first,
+                                  .backend = "",
+                                  .settled = -1,
+                                  .launcher = *launcher,
+                                  .fixed_limit = limit,
+                                  .signals = take_over_signals(),
+                                  .wake_up = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                  .looked_at = clock_now()};
+    if (watchdog->signals < 0 || watchdog->wake_up < 0 ||
+        pthread_create(&watchdog->own_thread, NULL, watch, watchdog) != 0) {
+        free(watchdog);
+        return fail(CODE_INTERNAL, "cannot start the watchdog: too many threads or open files");
+    }
+    *started = watchdog;
+    return NULL;
+}
+
+void watchdog_join(struct watchdog *watchdog, const struct job *job, struct recorder *recorder)
+{
+    wire_open(&watchdog->wire, job);
+    watchdog->recorder = recorder;
+    watchdog->joined = true;
+    eventfd_write(watchdog->wake_up, 1);
+}
+
+void watchdog_name_backend(struct watchdog *watchdog, const char *name)
+{
+    watchdog->backend = name;
+}
+
+void watchdog_enter(struct watchdog *watchdog, const struct station *station)
+{
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog->station = *station;
+    watchdog->stations++;
+    for (int i = 0; i == 0 || i < station->threads; i++) {
+        struct pulse *pulse = &watchdog->pulses[i];
+        pulse_move(pulse, station->activity, 0);
+        pulse->moves = pulse->iteration = 0;
+        pulse->part = NULL;
+    }
+    pthread_mutex_unlock(&watchdog->lock);
+}
+
+struct pulse *watchdog_adopt(struct watchdog *watchdog, int thread)
+{
+    watchdog->threads[thread] = pthread_self();
+    return &watchdog->pulses[thread];
+}
+
+void watchdog_abort(struct watchdog *watchdog, struct error *error)
+{
+    pthread_mutex_lock(&watchdog->lock);
+    watchdog->abort_for = error_first(watchdog->abort_for, error);
+    pthread_mutex_unlock(&watchdog->lock);
+    eventfd_write(watchdog->wake_up, 1);
+    for (;;)
+        pause();
+}
+
+void watchdog_settle(struct watchdog *watchdog, enum code code)
+{
+    watchdog->settled = (int)code;
+}
+
+void watchdog_stop(struct watchdog *watchdog)
+{
+    watchdog->stopping = true;
+    eventfd_write(watchdog->wake_up, 1);
+    pthread_join(watchdog->own_thread, NULL);
+    wire_close(&watchdog->wire);
+    close(watchdog->signals);
+    close(watchdog->wake_up);
+    free(watchdog);
+}

@@ -1,0 +1,21 @@
+// Accept's collectives over the whole job: a small size, sizes up to the plateau, and those that
+// the criteria name.
+#ifndef MODES_ACCEPT_ACCEPT_SWEEP_H
+#define MODES_ACCEPT_ACCEPT_SWEEP_H
+
+#include "criteria/criteria.h"
+#include "harness/session.h"
+
+struct course {
+    struct result *results;
+    size_t result_count;
+    char *thresholds; // lines for a criteria file that a like run passes; in process 0
+};
+
+// All processes call it, after session_seat. The checks are process 0's. It makes
+// and releases its own buffers and team.
+struct error *course_run(struct course *course, struct session *session,
+                         const struct criteria *criteria, struct checks *checks);
+void course_free(struct course *course);
+
+#endif

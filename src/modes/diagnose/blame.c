@@ -1,0 +1,367 @@
+// Hosts and their devices, and the fleet as a whole.
+#include "modes/diagnose/blame.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/ranges.h"
+#include "base/units.h"
+#include "stats/quantile.h"
+
+#define LEAST_SHARE_OF_LINK 0.7 // that a pair on a healthy fabric reaches
+#define LEAST_SHARE_OF_ALL_LINKS 0.55
+#define MOST_UNREST 0.3
+
+void diagnosis_add(struct diagnosis *diagnosis, enum weight weight, struct finding finding)
+{
+    diagnosis->faults += weight == WEIGHT_FAULT;
+    diagnosis->doubts += weight == WEIGHT_DOUBT;
+    APPEND(diagnosis->findings, diagnosis->count, finding);
+}
+
+void add_shortfall(struct finding *finding, double seen, double expected, const char *against,
+                   int trials)
+{
+    text_append(&finding->message, " %.3g GB/s, %.0f%% below the %.3g GB/s of %s, in %d trial%s",
+                seen, 100 * (1 - seen / expected), expected, against, trials,
+                plural((size_t)trials));
+    if (!finding->evidence)
+        finding->evidence = json_object();
+    json_object_update_new(finding->evidence,
+                           json_pack("{so so ss si}", "seen", json_number(seen), "expected",
+                                     json_number(expected), "unit", "GB/s", "trials", trials));
+}
+
+char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit)
+{
+    const char **names = NULL;
+    size_t count = 0;
+    for (int host = 0; host < cluster->host_count; host++)
+        if (chosen[host])
+            APPEND(names, count, cluster->hosts[host].name);
+    char *text = host_ranges(names, count, limit);
+    free(names);
+    return text;
+}
+
+struct finding about_port(const struct cluster *cluster, const char *kind, int host, int port,
+                          bool whole_host)
+{
+    const struct cluster_host *owner = &cluster->hosts[host];
+    const struct cluster_port *own = &cluster->ports[port];
+    struct finding finding =
+        whole_host && owner->rails > 1
+            ? finding_new(kind, "host %s, with all %d ranks,", owner->name, owner->rails)
+            : finding_new(kind, "rank %d (host %s%s%s)", own->rank, owner->name,
+                          own->device ? ", device " : "", own->device ? own->device : "");
+    finding.host = owner->name;
+    finding.rank = whole_host && owner->rails > 1 ? NOBODY : own->rank;
+    finding.device = whole_host ? NULL : own->device;
+    return finding;
+}
+
+static void describe_slow_port(struct finding *finding, const struct port_evidence *ports, int port)
+{
+    bool by_bandwidth = ledger_standing(&ports->bandwidth, port) == STANDING_SLOW;
+    const struct ledger *ledger = by_bandwidth ? &ports->bandwidth : &ports->latency;
+    bool out = ledger_way(ledger, port, WAY_OUT) == STANDING_SLOW;
+    bool in = ledger_way(ledger, port, WAY_IN) == STANDING_SLOW;
+    const struct account *account = &ledger->accounts[port][out ? WAY_OUT : WAY_IN];
+    double seen = account->best, expected = account->expected;
+    if (by_bandwidth) {
+        text_append(&finding->message, " %s at",
+                    out && in ? "sends and receives"
+                    : out     ? "sends"
+                              : "receives");
+        add_shortfall(finding, seen, expected, "its peers", account->slow);
+    } else {
+        text_append(&finding->message,
+                    " takes %.1f us for a small message, against its peers' %.1f us, in %d trials",
+                    1 / seen, 1 / expected, account->slow);
+        finding->evidence = json_pack("{sf sf ss si}", "seen", 1 / seen, "expected", 1 / expected,
+                                      "unit", "us", "trials", account->slow);
+    }
+    text_append(&finding->message,
+                " with good partners.\nCheck its NIC, cable, switch port and PCIe "
+                "link; `collbench doctor` shows their state");
+}
+
+static bool is_slow(const struct port_evidence *ports, int port)
+{
+    return ledger_standing(&ports->bandwidth, port) == STANDING_SLOW ||
+           ledger_standing(&ports->latency, port) == STANDING_SLOW;
+}
+
+static bool is_wholly_slow(const struct cluster *cluster, const struct port_evidence *ports,
+                           int host)
+{
+    const struct cluster_host *owner = &cluster->hosts[host];
+    for (int port = owner->first_port; port < owner->first_port + owner->rails; port++)
+        if (!is_slow(ports, port))
+            return false;
+    return true;
+}
+
+static void blame_slow_ports(struct diagnosis *diagnosis, const struct cluster *cluster,
+                             const struct port_evidence *ports, int host)
+{
+    const struct cluster_host *owner = &cluster->hosts[host];
+    bool whole = is_wholly_slow(cluster, ports, host);
+    for (int port = owner->first_port; port < owner->first_port + (whole ? 1 : owner->rails);
+         port++) {
+        if (!is_slow(ports, port))
+            continue;
+        struct finding finding =
+            about_port(cluster, whole ? "slow_host" : "slow_device", host, port, whole);
+        describe_slow_port(&finding, ports, port);
+        diagnosis->bad_hosts[host] = true;
+        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+    }
+}
+
+// Where all of a leaf's hosts are slow, and there are several, the leaf is the simpler cause.
+static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluster *cluster,
+                                const struct port_evidence *ports)
+{
+    const struct topology *topology = cluster->topology;
+    bool *explained = NEW(bool, cluster->host_count);
+    if (!topology)
+        return explained;
+    int *hosts = NEW(int, topology->count), *slow = NEW(int, topology->count);
+    for (int host = 0; host < cluster->host_count; host++) {
+        hosts[topology->leaf_of[host]]++;
+        slow[topology->leaf_of[host]] += is_wholly_slow(cluster, ports, host);
+    }
+    for (int host = 0; host < cluster->host_count; host++) {
+        int leaf = topology->leaf_of[host];
+        explained[host] = hosts[leaf] >= 3 && slow[leaf] >= hosts[leaf];
+        if (!explained[host] || slow[leaf]++ > hosts[leaf]) // once for each leaf
+            continue;
+        struct finding finding =
+            finding_new("slow_switch", "each of the %d hosts under switch %s, such as %s,",
+                        hosts[leaf], topology->switches[leaf].name, cluster->hosts[host].name);
+        finding.switch_name = topology->switches[leaf].name;
+        describe_slow_port(&finding, ports, cluster->hosts[host].first_port);
+        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+    }
+    free(slow);
+    free(hosts);
+    return explained;
+}
+
+static void doubt_the_majority(struct diagnosis *diagnosis, const struct ledger *ledger,
+                               const char *what)
+{
+    int faster = ledger_outstanding(ledger);
+    if (faster > 1)
+        diagnosis_add(diagnosis, WEIGHT_DOUBT,
+                      finding_new("inconclusive",
+                                  "%d %s far faster than the rest, so either the rest are slow or "
+                                  "the hardware differs. "
+                                  "The pair records of --results show which they are; check each "
+                                  "kind in its own launch",
+                                  faster, what));
+}
+
+static void note_unjudged_insides(struct diagnosis *diagnosis, const struct cluster *cluster)
+{
+    int most, *counts = count_rails(cluster, &most);
+    bool *lonely = NEW(bool, cluster->host_count);
+    for (int host = 0; host < cluster->host_count; host++)
+        lonely[host] = cluster->hosts[host].rails > 1 && !has_inside_peers(cluster, counts, host);
+    char *names = name_hosts(cluster, lonely, 8);
+    if (*names && cluster->host_count > 2)
+        diagnosis_add(
+            diagnosis, WEIGHT_NOTE,
+            finding_new("skipped",
+                        "%s: too few hosts have as many ranks to compare their own collective with",
+                        names));
+    free(names);
+    free(lonely);
+    free(counts);
+}
+
+static void blame_insides(struct diagnosis *diagnosis, const struct cluster *cluster,
+                          const struct trials *trials, bool *doubtful)
+{
+    struct ledger ledger = inside_read(cluster, trials);
+    for (int host = 0; host < cluster->host_count; host++) {
+        enum standing standing = ledger_standing(&ledger, host);
+        doubtful[host] |= standing == STANDING_DOUBTFUL;
+        if (standing != STANDING_SLOW)
+            continue;
+        const struct account *account = &ledger.accounts[host][WAY_OUT];
+        struct finding finding =
+            finding_new("slow_host", "host %s runs a collective among its own ranks at",
+                        cluster->hosts[host].name);
+        finding.host = cluster->hosts[host].name;
+        add_shortfall(&finding, account->best, account->expected, "hosts with as many ranks",
+                      account->slow);
+        text_append(&finding.message, ".\nCheck its NVLink and PCIe links, clocks and CPU binding");
+        diagnosis->bad_hosts[host] = true;
+        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+    }
+    doubt_the_majority(diagnosis, &ledger, "hosts run their own collective");
+    ledger_free(&ledger);
+    note_unjudged_insides(diagnosis, cluster);
+}
+
+// Faults of a host that none of its ports shows by itself.
+static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *cluster,
+                             const struct port_evidence *ports, int host)
+{
+    const struct steadiness *steadiness = &ports->steadiness[host];
+    const struct account *ways = ports->loaded.accounts[host];
+    const struct account *loaded =
+        ledger_way(&ports->loaded, host, WAY_OUT) == STANDING_SLOW ? ways : ways + 1;
+    bool unsteady = steadiness->standing == STANDING_SLOW;
+    if (!unsteady && ledger_standing(&ports->loaded, host) != STANDING_SLOW)
+        return;
+    struct finding finding = finding_new("slow_host", "host %s ", cluster->hosts[host].name);
+    finding.host = cluster->hosts[host].name;
+    if (unsteady) {
+        text_append(&finding.message, "is fast only at times, and otherwise runs at");
+        add_shortfall(&finding, steadiness->sum / steadiness->lapses,
+                      steadiness->expected / steadiness->lapses, "its peers", steadiness->lapses);
+        text_append(&finding.message,
+                    " of %d.\nLook for a link that flaps, heat, or another job there",
+                    steadiness->trials);
+    } else {
+        text_append(&finding.message, "runs its slowest rail, when all run at once, at");
+        add_shortfall(&finding, loaded->best, loaded->expected, "its peers", loaded->slow);
+        text_append(&finding.message,
+                    ".\nCheck which NIC each rank uses, and the PCIe links that they share");
+    }
+    diagnosis->bad_hosts[host] = true;
+    diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+}
+
+static void blame_all_hosts(struct diagnosis *diagnosis, const char *how, double seen,
+                            double expected, int trials)
+{
+    struct finding finding = finding_new("below_threshold", "even the good %s only", how);
+    add_shortfall(&finding, seen, expected, "their links", trials);
+    text_append(&finding.message,
+                ".\nAll hosts share this: check that RDMA and GPUDirect are in use, "
+                "which NICs the ranks take, the PCIe settings, and the fabric's");
+    diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+}
+
+static void doubt_library(struct diagnosis *diagnosis, double seen, double expected, int trials)
+{
+    struct finding finding = finding_new("inconclusive", "even the good pairs reach only");
+    add_shortfall(&finding, seen, expected, "their links", trials);
+    text_append(&finding.message,
+                ".\nThis NCCL gives a pair two channels, which may be all that limits it. Use "
+                "NCCL 2.28 or later, or set NCCL_NCHANNELS_PER_NET_PEER=8");
+    diagnosis_add(diagnosis, WEIGHT_DOUBT, finding);
+}
+
+// Peers say nothing of a fault that all share, so rails are held against the links and each other.
+static void blame_rails(struct diagnosis *diagnosis, const struct cluster *cluster,
+                        const struct trials *trials, const struct port_evidence *ports)
+{
+    struct link_rates rates = usual_link_rates(cluster);
+    const double *baselines = ports->bandwidth.baselines;
+    double best = 0, all_rails = 0;
+    for (int rail = 0; rail < ports->classes; rail++) {
+        best = fmax(best, baselines[rail]);
+        all_rails = fmax(all_rails, (rail + 1) * ports->loaded.baselines[rail]);
+    }
+    if (best > 0 && best < LEAST_SHARE_OF_LINK * rates.one) {
+        if (cluster->pair_limit > 0 && best >= LEAST_SHARE_OF_LINK * cluster->pair_limit)
+            doubt_library(diagnosis, best, rates.one, trials->rounds);
+        else
+            blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
+        return;
+    }
+    size_t faults = diagnosis->faults;
+    double expected = fmax(best, rates.one);
+    for (int rail = 0; rail < ports->classes; rail++) {
+        if (ports->class_of_rail[rail] != rail || best == 0 ||
+            baselines[rail] >= LEAST_SHARE_OF_LINK * expected)
+            continue;
+        struct finding finding =
+            finding_new("slow_rail", "rail %d reaches, between all hosts,", rail);
+        add_shortfall(&finding, baselines[rail], expected,
+                      best > rates.one ? "the best rail" : "its link", trials->rounds);
+        text_append(&finding.message, ".\nCheck that rail's switches, and which NIC its ranks use");
+        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+    }
+    if (faults == diagnosis->faults && all_rails > 0 &&
+        all_rails < LEAST_SHARE_OF_ALL_LINKS * rates.usable)
+        blame_all_hosts(diagnosis, "hosts, with all rails at once, reach", all_rails, rates.usable,
+                        FIRST_ROUNDS);
+}
+
+static void state_doubts(struct diagnosis *diagnosis, const struct cluster *cluster,
+                         const struct port_evidence *ports, const bool *doubtful)
+{
+    const struct ledger *ledger = &ports->bandwidth;
+    char *names = name_hosts(cluster, doubtful, 8);
+    struct finding finding = {0};
+    if (cluster->host_count < 3)
+        finding = finding_new("inconclusive",
+                              "%d host%s cannot be compared with peers; run with 3 or more",
+                              cluster->host_count, plural((size_t)cluster->host_count));
+    else if (ledger_is_blunt(ledger, cluster->tolerance) ||
+             (ledger->unrest > MOST_UNREST && diagnosis->faults == 0))
+        finding = finding_new(
+            "inconclusive",
+            "too much noise to see a loss of %.0f%%: a pair's two directions differ by %.1f%%, and "
+            "%.0f%% of the trials between good hosts were slow. Stop other traffic, or raise "
+            "--size, --repeats or --tolerance",
+            100 * cluster->tolerance, 100 * ledger->noise, 100 * ledger->unrest);
+    else if (*names)
+        finding = finding_new("inconclusive",
+                              "%s could be neither cleared nor blamed. Run again with more good "
+                              "hosts beside them, or raise --repeats",
+                              names);
+    if (finding.message)
+        diagnosis_add(diagnosis, WEIGHT_DOUBT, finding);
+    free(names);
+}
+
+struct diagnosis blame(const struct cluster *cluster, const struct trials *trials)
+{
+    struct port_evidence ports = ports_read(cluster, trials);
+    double latency = ports.latency.baselines[0];
+    struct diagnosis diagnosis = {.bad_hosts = NEW(bool, cluster->host_count),
+                                  .bandwidth = ports.bandwidth.baselines[0],
+                                  .latency_us = latency > 0 ? 1 / latency : 0,
+                                  .noise = ports.bandwidth.noise};
+    bool *doubtful = NEW(bool, cluster->host_count);
+    bool *explained = blame_whole_leaves(&diagnosis, cluster, &ports);
+    for (int host = 0; host < cluster->host_count; host++) {
+        if (!explained[host])
+            blame_slow_ports(&diagnosis, cluster, &ports, host);
+        enum standing standing = host_standing(cluster, &ports, host);
+        if (!explained[host] && !diagnosis.bad_hosts[host])
+            blame_whole_host(&diagnosis, cluster, &ports, host);
+        doubtful[host] = standing == STANDING_DOUBTFUL ||
+                         (standing == STANDING_GOOD && !diagnosis.bad_hosts[host] &&
+                          (ledger_standing(&ports.loaded, host) == STANDING_DOUBTFUL ||
+                           ports.steadiness[host].unlikely));
+    }
+    blame_corruption(&diagnosis, cluster, trials, &ports);
+    doubt_the_majority(&diagnosis, &ports.bandwidth, "ranks send");
+    blame_insides(&diagnosis, cluster, trials, doubtful);
+    blame_rails(&diagnosis, cluster, trials, &ports);
+    blame_fabric(&diagnosis, cluster, trials, &ports);
+    diagnosis.crowded_latency = is_crowded(trials, false);
+    diagnosis.crowded_insides = is_crowded(trials, true);
+    state_doubts(&diagnosis, cluster, &ports, doubtful);
+    free(explained);
+    free(doubtful);
+    ports_free(&ports);
+    return diagnosis;
+}
+
+void diagnosis_free(struct diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->count; i++)
+        finding_free(&diagnosis->findings[i]);
+    free(diagnosis->findings);
+    free(diagnosis->bad_hosts);
+}

@@ -1,0 +1,37 @@
+// From measurements to findings. A pure function: no I/O, no clock, no MPI.
+#ifndef MODES_DIAGNOSE_BLAME_H
+#define MODES_DIAGNOSE_BLAME_H
+
+#include "modes/diagnose/evidence.h"
+#include "records/records.h"
+
+struct diagnosis {
+    struct finding *findings; // they point into the cluster
+    size_t count;
+    size_t faults, doubts; // findings that fail the run, and that leave it inconclusive
+    bool crowded_latency, crowded_insides; // so that these were not judged
+    bool *bad_hosts;                       // those to keep out of jobs
+    double bandwidth, latency_us, noise;   // of a usual pair
+};
+
+struct diagnosis blame(const struct cluster *cluster, const struct trials *trials);
+void diagnosis_free(struct diagnosis *diagnosis);
+
+// Shared by blame's files.
+enum weight { WEIGHT_NOTE, WEIGHT_DOUBT, WEIGHT_FAULT };
+void diagnosis_add(struct diagnosis *diagnosis, enum weight weight, struct finding finding);
+// Ends the message with how slow, against what, and in how many trials, and stores the same.
+void add_shortfall(struct finding *finding, double seen, double expected, const char *against,
+                   int trials);
+// The chosen hosts as ranges, cut after `limit` of them unless that is 0. Free it.
+char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit);
+
+struct finding about_port(const struct cluster *cluster, const char *kind, int host, int port,
+                          bool whole_host);
+
+void blame_corruption(struct diagnosis *diagnosis, const struct cluster *cluster,
+                      const struct trials *trials, const struct port_evidence *ports);
+void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
+                  const struct trials *trials, const struct port_evidence *ports);
+
+#endif

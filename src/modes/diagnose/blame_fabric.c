@@ -1,0 +1,391 @@
+// Switches, groups of hosts, and links.
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "modes/diagnose/blame.h"
+
+// Routes that are hashed at random collide, and leave a full fabric about 65%.
+#define LEAST_SHARE_UNDER_LOAD 0.55
+#define MOST_USUAL_OVERSUBSCRIPTION 4
+
+struct inquest {
+    struct diagnosis *diagnosis;
+    const struct cluster *cluster;
+    const struct trials *trials;
+    const struct port_evidence *ports;
+    bool *excused; // hosts behind a switch that is blamed
+};
+
+static const struct account *worse_way(const struct ledger *ledger, int part)
+{
+    const struct account *ways = ledger->accounts[part];
+    return ledger_way(ledger, part, WAY_OUT) >= ledger_way(ledger, part, WAY_IN) ? ways : ways + 1;
+}
+
+static void excuse(const struct inquest *inquest, int height, const bool *switches)
+{
+    for (int host = 0; host < inquest->cluster->host_count; host++) {
+        int above = topology_above(inquest->cluster->topology, host, height);
+        inquest->excused[host] |= above >= 0 && switches[above];
+    }
+}
+
+static void blame_switch(const struct inquest *inquest, const struct ledger *ledger, int which,
+                         bool loaded)
+{
+    const char *name = inquest->cluster->topology->switches[which].name;
+    const struct account *account = worse_way(ledger, which);
+    struct finding finding =
+        finding_new("slow_switch", "the uplink of switch %s carries %s at", name,
+                    loaded ? "its slowest pair, under load," : "even one pair alone");
+    finding.switch_name = name;
+    add_shortfall(&finding, account->best, account->expected,
+                  loaded ? "the other switches" : "pairs within a switch", account->slow);
+    text_append(&finding.message,
+                ".\nIts hosts are good. Check its uplinks' state, rates and error "
+                "counters, and other traffic over them");
+    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+}
+
+// The mean bandwidth in the best of the rounds among the chosen switches, or among all hosts.
+static double best_among(const struct inquest *inquest, enum round_kind kind, int height,
+                         const bool *chosen, int *rounds)
+{
+    const struct topology *topology = inquest->cluster->topology;
+    double best = 0, sum = 0, flows = 0;
+    int last = -1;
+    *rounds = 0;
+    EACH_FLOW (flow, inquest->trials) {
+        if (flow->kind != kind || flow->height != height ||
+            (chosen && !(chosen[topology_above(topology, flow->from, height)] &&
+                         chosen[topology_above(topology, flow->to, height)])))
+            continue;
+        if (flow->round != last && *rounds == FIRST_ROUNDS && round_is_loaded(kind))
+            break; // retests load less
+        if (flow->round != last) {
+            best = flows > 0 ? fmax(best, sum / flows) : best;
+            sum = flows = 0;
+            ++*rounds;
+        }
+        sum += flow->bandwidth;
+        flows++;
+        last = flow->round;
+    }
+    return flows > 0 ? fmax(best, sum / flows) : best;
+}
+
+static struct finding about_switches(const struct topology *topology, const char *kind,
+                                     const bool *chosen)
+{
+    struct finding finding = finding_new(kind, "the uplinks between switches");
+    int count = 0;
+    for (int i = 0; i < topology->count; i++)
+        if (chosen[i] && count++ < 6)
+            text_append(&finding.message, "%s %s", count > 1 ? "," : "",
+                        topology->switches[i].name);
+    if (count > 6)
+        text_append(&finding.message, " and %d more", count - 6);
+    return finding;
+}
+
+// With two switches, or with all slow, no good partner shows whose uplink it is.
+static void judge_doubtful(const struct inquest *inquest, const struct ledger *ledger, int height,
+                           bool loaded, const bool *doubtful)
+{
+    int rounds;
+    double best = best_among(inquest, ROUND_SWITCH_ALONE, height, doubtful, &rounds);
+    bool proven = !loaded && rounds >= TRIALS_ALONE && !ledger_is_fast(ledger, 0, best);
+    struct finding finding = about_switches(inquest->cluster->topology,
+                                            proven ? "slow_switch" : "inconclusive", doubtful);
+    if (proven) {
+        text_append(&finding.message, " carry even one pair alone at");
+        add_shortfall(&finding, best, ledger->baselines[0], "pairs within a switch", rounds);
+        text_append(&finding.message,
+                    ".\nThe hosts are good. Hosts under another switch would show "
+                    "whose uplink it is");
+    } else {
+        text_append(&finding.message,
+                    " and their partners could be neither cleared nor blamed. Run "
+                    "again with the fabric idle, and with more switches");
+    }
+    diagnosis_add(inquest->diagnosis, proven ? WEIGHT_FAULT : WEIGHT_DOUBT, finding);
+}
+
+enum suspicion {
+    SUSPECT_ANY_LOSS,     // one uplink could cause it
+    SUSPECT_A_GREAT_LOSS, // all share it
+    SUSPECT_NO_LOSS       // all share it above the leaves, where fabrics taper as much as they like
+};
+
+// A loss under load is a fault where it exceeds the stated design. With none stated it may be the
+// design, and is taken to be where all uplinks share it and it is no more than is usual.
+static void judge_load(const struct inquest *inquest, struct finding finding, double reached,
+                       int trials, enum suspicion suspicion)
+{
+    double stated = inquest->cluster->oversubscription,
+           reference = loaded_reference(inquest->ports);
+    if (reached <= 0 || reached >= LEAST_SHARE_UNDER_LOAD * reference / fmax(stated, 1)) {
+        finding_free(&finding);
+        return;
+    }
+    bool odd = suspicion == SUSPECT_ANY_LOSS ||
+               (suspicion == SUSPECT_A_GREAT_LOSS &&
+                reached < LEAST_SHARE_UNDER_LOAD * reference / MOST_USUAL_OVERSUBSCRIPTION);
+    enum weight weight = stated > 0 ? WEIGHT_FAULT : odd ? WEIGHT_DOUBT : WEIGHT_NOTE;
+    finding.kind = weight == WEIGHT_NOTE ? "oversubscribed" : "slow_switch";
+    add_shortfall(&finding, reached, reference, "neighbours", trials);
+    text_append(&finding.message,
+                ".\nThat is %.1f:1, from oversubscription, a lost uplink or colliding routes. "
+                "--oversubscription states what the fabric is built for, and settles it",
+                reference / reached);
+    diagnosis_add(inquest->diagnosis, weight, finding);
+}
+
+static void note_light_loads(const struct inquest *inquest, int height)
+{
+    const struct topology *topology = inquest->cluster->topology;
+    int *hosts = NEW(int, topology->count), *senders = NEW(int, topology->count);
+    int *round_of = NEW(int, topology->count);
+    bool *light = NEW(bool, topology->count), any = false;
+    for (int host = 0; host < inquest->cluster->host_count; host++)
+        if (topology_above(topology, host, height) >= 0 && !inquest->excused[host])
+            hosts[topology_above(topology, host, height)]++;
+    EACH_FLOW (flow, inquest->trials) {
+        if (flow->height != height || flow->rail > 0 ||
+            (flow->kind != ROUND_SWITCH_ALONE && flow->kind != ROUND_SWITCH_LOAD))
+            continue;
+        int above = topology_above(topology, flow->from, height);
+        senders[above] = round_of[above] == flow->round ? senders[above] + 1 : 1;
+        light[above] |= round_of[above] == 0;
+        round_of[above] = flow->round;
+        light[above] &= 2 * senders[above] < hosts[above];
+    }
+    for (int i = 0; i < topology->count; i++)
+        any |= light[i];
+    if (any) {
+        struct finding finding = about_switches(topology, "skipped", light);
+        text_append(
+            &finding.message,
+            " carried under half of their hosts' load, for want of a sibling of their size");
+        diagnosis_add(inquest->diagnosis, WEIGHT_NOTE, finding);
+    }
+    free(light);
+    free(round_of);
+    free(senders);
+    free(hosts);
+}
+
+static void judge_switches(const struct inquest *inquest, int height, enum round_kind kind)
+{
+    const struct topology *topology = inquest->cluster->topology;
+    struct ledger ledger =
+        switches_read(inquest->cluster, inquest->trials, inquest->ports, height, kind);
+    bool loaded = kind == ROUND_SWITCH_LOAD;
+    bool *with[STANDING_SLOW + 1];
+    int counts[STANDING_SLOW + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(with); i++)
+        with[i] = NEW(bool, topology->count);
+    for (int i = 0; i < topology->count; i++) {
+        enum standing standing = ledger_standing(&ledger, i);
+        with[standing][i] = true;
+        counts[standing]++;
+        if (standing == STANDING_SLOW)
+            blame_switch(inquest, &ledger, i, loaded);
+    }
+    excuse(inquest, height, with[STANDING_SLOW]);
+    excuse(inquest, height, with[STANDING_DOUBTFUL]);
+    if (counts[STANDING_DOUBTFUL] > 0)
+        judge_doubtful(inquest, &ledger, height, loaded, with[STANDING_DOUBTFUL]);
+    if (loaded && counts[STANDING_GOOD] > 0) {
+        int rounds;
+        double reached = best_among(inquest, kind, height, with[STANDING_GOOD], &rounds);
+        struct finding finding = about_switches(topology, "", with[STANDING_GOOD]);
+        text_append(&finding.message, " carry a pair, under load, at");
+        judge_load(inquest, finding, reached, rounds,
+                   counts[STANDING_GOOD] == 2 ? SUSPECT_ANY_LOSS
+                   : height > 0               ? SUSPECT_NO_LOSS
+                                              : SUSPECT_A_GREAT_LOSS);
+    }
+    for (size_t i = 0; i < COUNT_OF(with); i++)
+        free(with[i]);
+    ledger_free(&ledger);
+}
+
+static bool is_proven(const struct path_evidence *evidence, int from, int to)
+{
+    for (int i = 0; i < evidence->count; i++)
+        if (evidence->paths[i].from == from && evidence->paths[i].to == to)
+            return evidence->paths[i].trials >= TRIALS_OF_A_PATH;
+    return false;
+}
+
+static void judge_paths(const struct inquest *inquest, int height)
+{
+    const struct network_switch *switches = inquest->cluster->topology->switches;
+    struct path_evidence evidence =
+        paths_read(inquest->cluster, inquest->trials, inquest->ports, height);
+    for (const struct weak_path *path = evidence.paths; path < evidence.paths + evidence.count;
+         path++) {
+        bool both_ways = is_proven(&evidence, path->to, path->from);
+        if (path->trials < TRIALS_OF_A_PATH || (both_ways && path->from > path->to))
+            continue;
+        const char *from = switches[path->from].name, *to = switches[path->to].name;
+        struct finding finding =
+            finding_new("slow_switch", "switch %s %s switch %s, under load, at", from,
+                        both_ways ? "exchanges data with" : "sends to", to);
+        finding.switch_name = from;
+        add_shortfall(&finding, path->bandwidth, evidence.baseline, "other pairs of switches",
+                      path->trials);
+        json_object_set_new(finding.evidence, "peer_switch", json_text(to));
+        text_append(&finding.message, ".\nBoth are good with other switches. Check the links and "
+                                      "the routes between the two");
+        diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+    }
+}
+
+static struct finding about_group(const struct cluster *cluster, const bool *members)
+{
+    char *shown = name_hosts(cluster, members, 8), *all = name_hosts(cluster, members, 0);
+    struct finding finding = finding_new("slow_switch", "%s", shown);
+    text_append(&finding.message, ", good among their neighbours, reach the other hosts");
+    finding.evidence = json_pack("{so}", "hosts", json_text(all));
+    free(all);
+    free(shown);
+    return finding;
+}
+
+static void blame_even_alone(const struct inquest *inquest, struct finding finding, double seen,
+                             double expected, int trials)
+{
+    text_append(&finding.message, ", even one pair alone, at");
+    add_shortfall(&finding, seen, expected, "other pairs", trials);
+    text_append(&finding.message, ".\nCheck the uplink that they share; --topology would name it");
+    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+}
+
+// `groups_known` says that the full matrix has explained the loss already.
+static void judge_far_pairs(const struct inquest *inquest, const struct ledger *ledger,
+                            bool groups_known)
+{
+    struct account total = {0};
+    int members = 0, rounds, rounds_alone;
+    for (int host = 0; host < inquest->cluster->host_count; host++) {
+        const struct account *account = worse_way(ledger, host);
+        members += inquest->excused[host];
+        total.slow += inquest->excused[host] ? account->slow : 0;
+        total.best += inquest->excused[host] ? account->best : 0;
+    }
+    if (groups_known && members == 0)
+        return;
+    double reached = best_among(inquest, ROUND_FAR_LOAD, 0, NULL, &rounds);
+    double alone = best_among(inquest, ROUND_FAR_ALONE, 0, NULL, &rounds_alone);
+    double usual = ports_slowest_rail(inquest->ports);
+    struct finding finding =
+        members ? about_group(inquest->cluster, inquest->excused)
+                : finding_new("slow_switch", "the two halves of the job reach each other");
+    if (rounds_alone >= TRIALS_ALONE &&
+        alone < usual * (1 - 2 * inquest->ports->bandwidth.tolerance)) {
+        blame_even_alone(inquest, finding, alone, usual, rounds_alone);
+        return;
+    }
+    text_append(&finding.message, ", under load, at");
+    judge_load(inquest, finding, members ? total.best / members : reached,
+               members ? total.slow / members : rounds,
+               members ? SUSPECT_ANY_LOSS : SUSPECT_A_GREAT_LOSS);
+}
+
+static void blame_link(const struct inquest *inquest, const struct weak_link *link, bool both_ways)
+{
+    const struct cluster *cluster = inquest->cluster;
+    struct finding finding =
+        finding_new("slow_link", "rank %d (host %s) %s rank %d (host %s) at",
+                    cluster->ports[link->from_port].rank, cluster->hosts[link->from].name,
+                    both_ways ? "exchanges data with" : "sends to",
+                    cluster->ports[link->to_port].rank, cluster->hosts[link->to].name);
+    add_shortfall(&finding, link->bandwidth, link->baseline, "other pairs", link->trials);
+    text_append(&finding.message,
+                ", %d of them alone.\nBoth are good with other partners. Check the "
+                "route between them, hop by hop",
+                link->alone);
+    finding.host = cluster->hosts[link->from].name;
+    finding.rank = cluster->ports[link->from_port].rank;
+    finding.peer_host = cluster->hosts[link->to].name;
+    finding.peer_rank = cluster->ports[link->to_port].rank;
+    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+}
+
+static bool judge_groups(const struct inquest *inquest, const struct link_evidence *links)
+{
+    int hosts = inquest->cluster->host_count;
+    bool any = false;
+    for (int root = 0; root < hosts; root++) {
+        const struct host_group *group = &links->groups[root];
+        if (links->group_of[root] != root || group->alone < TRIALS_ALONE)
+            continue;
+        bool *members = NEW(bool, hosts);
+        for (int host = 0; host < hosts; host++)
+            members[host] = links->group_of[host] == root;
+        blame_even_alone(inquest, about_group(inquest->cluster, members), group->bandwidth,
+                         group->baseline, group->alone);
+        any = true;
+        free(members);
+    }
+    return any;
+}
+
+// Returns whether it blamed a group of hosts.
+static bool judge_links(const struct inquest *inquest)
+{
+    struct link_evidence links =
+        links_read(inquest->cluster, inquest->trials, inquest->ports, inquest->excused);
+    bool groups = judge_groups(inquest, &links);
+    enum { MANY_CONGESTED = 16 };
+    size_t open = 0;
+    bool any_proven = false;
+    for (size_t i = 0; i < links.count; i++) {
+        const struct weak_link *link = &links.links[i];
+        bool proven = link_is_proven(&links, link), both_ways = links_have_reverse(&links, link);
+        any_proven |= proven || link->alone > 0;
+        open += !proven && (!both_ways || link->from < link->to);
+        if (proven && link->group < 0 && (!both_ways || link->from < link->to))
+            blame_link(inquest, link, both_ways);
+    }
+    // Where many were merely congested and none was at fault, so are the less slow that remain.
+    if (open > 0 && links.congested >= MANY_CONGESTED && !any_proven)
+        diagnosis_add(inquest->diagnosis, WEIGHT_NOTE,
+                      finding_new("congestion",
+                                  "many pairs were slow beside others. The %d slowest were fast in "
+                                  "a retest, and %zu more were not retested",
+                                  links.congested, open));
+    else if (open > 0)
+        diagnosis_add(inquest->diagnosis, WEIGHT_DOUBT,
+                      finding_new("inconclusive",
+                                  "%zu slow pair%s of good hosts could not be settled alone. Stop "
+                                  "other traffic, or run with fewer hosts",
+                                  open, plural(open)));
+    links_free(&links);
+    return groups;
+}
+
+void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
+                  const struct trials *trials, const struct port_evidence *ports)
+{
+    struct inquest inquest = {diagnosis, cluster, trials, ports, NEW(bool, cluster->host_count)};
+    for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
+         height++) {
+        judge_switches(&inquest, height, ROUND_SWITCH_ALONE);
+        judge_switches(&inquest, height, ROUND_SWITCH_LOAD);
+        judge_paths(&inquest, height);
+        note_light_loads(&inquest, height);
+    }
+    struct ledger far = far_read(cluster, trials, ports);
+    for (int host = 0; host < cluster->host_count; host++)
+        inquest.excused[host] |= ledger_standing(&far, host) == STANDING_SLOW;
+    bool groups_known = judge_links(&inquest);
+    if (!cluster->topology)
+        judge_far_pairs(&inquest, &far, groups_known);
+    ledger_free(&far);
+    free(inquest.excused);
+}

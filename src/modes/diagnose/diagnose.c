@@ -1,0 +1,218 @@
+#include "modes/diagnose/diagnose.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/units.h"
+#include "harness/gather_inventory.h"
+#include "modes/diagnose/pair_runner.h"
+#include "modes/diagnose/strategy.h"
+
+static void describe_cluster(struct cluster *cluster, const struct session *session)
+{
+    const struct job *job = &session->job;
+    const struct options *options = session->options;
+    int ranks = session_total_ranks(session), each = job->ranks_per_process;
+    *cluster = (struct cluster){.hosts = NEW(struct cluster_host, job->hosts),
+                                .ports = NEW(struct cluster_port, ranks),
+                                .host_count = job->hosts,
+                                .port_count = ranks,
+                                .tolerance = options->tolerance_percent / 100,
+                                .oversubscription =
+                                    options->oversubscription > 0 ? options->oversubscription : 0,
+                                .pair_limit = session->library.pair_limit,
+                                .all_pairs = options->all_pairs};
+    for (int i = 0; i < job->world.size; i++) {
+        cluster->hosts[job->processes[i].host].name = job->processes[i].host_name;
+        cluster->hosts[job->processes[i].host].rails += each;
+    }
+    for (int host = 0, port = 0; host < job->hosts; port += cluster->hosts[host++].rails) {
+        cluster->hosts[host].first_port = port;
+        cluster->hosts[host].link_rate = survey_nic_gbps(session, host) / 8;
+        cluster->hosts[host].nics = (int)survey_fabric(session, host).nics;
+    }
+    for (int rank = 0; rank < ranks; rank++) {
+        const struct process *process = &job->processes[rank / each];
+        int port =
+            cluster->hosts[process->host].first_port + process->local_index * each + rank % each;
+        const char *gpu = session->seats[rank].bus_id;
+        cluster->ports[port] = (struct cluster_port){rank, *gpu ? gpu : NULL};
+    }
+}
+
+static struct error *read_topology(struct diagnose *diagnose, const char *path)
+{
+    struct cluster *cluster = &diagnose->cluster;
+    char *text;
+    TRY(file_read_text(path, TOPOLOGY_MAX_FILE, &text));
+    const char **names = NEW(const char *, cluster->host_count);
+    for (int host = 0; host < cluster->host_count; host++)
+        names[host] = cluster->hosts[host].name;
+    struct error *error = topology_parse(&diagnose->topology, text, names, cluster->host_count);
+    cluster->topology = error ? NULL : &diagnose->topology;
+    free(names);
+    free(text);
+    return error_context(error, "%s", path);
+}
+
+static json_t *leaves_to_json(const struct cluster *cluster)
+{
+    json_t *leaves = json_array();
+    const struct topology *topology = cluster->topology;
+    for (int host = 0; host < cluster->host_count; host++)
+        json_array_append_new(leaves, json_text(topology->switches[topology->leaf_of[host]].name));
+    return json_pack("{so}", "host_switches", leaves);
+}
+
+static struct error *open_in_first(struct diagnose *diagnose, const struct session *session)
+{
+    const struct options *options = session->options;
+    describe_cluster(&diagnose->cluster, session);
+    if (options->topology_path)
+        TRY(read_topology(diagnose, options->topology_path));
+    if (diagnose->cluster.topology)
+        recorder_describe(session->recorder, leaves_to_json(&diagnose->cluster));
+    return options->exclude_path ? file_create(options->exclude_path, &diagnose->exclude_file)
+                                 : NULL;
+}
+
+struct error *diagnose_open(struct diagnose *diagnose, const struct session *session)
+{
+    *diagnose = (struct diagnose){.exclude_file = -1};
+    if (session->options->sweep.gpus > 1)
+        return session_agree(session,
+                             fail(CODE_USAGE, "GPUs that one thread drives (-g) cannot be "
+                                              "timed apart; use -t, or a process for each"));
+    return session_agree(session, session->recorder ? open_in_first(diagnose, session) : NULL);
+}
+
+// A back end that picks the NIC knows a better name for the device than the GPU's.
+static void name_nics(struct diagnose *diagnose, const struct range *range)
+{
+    const struct lane *all = &range->pairs.all;
+    size_t length = sizeof all->endpoints->port;
+    char *mine = allocate((size_t)all->count, length);
+    for (int i = 0; i < all->count; i++)
+        memcpy(mine + (size_t)i * length, all->endpoints[i].port, length);
+    char *nics = group_gather(&range->session->job.world, mine, (size_t)all->count * length);
+    // Names from an earlier run stay, since findings may point to them.
+    if (diagnose->nics)
+        free(nics);
+    else
+        diagnose->nics = nics;
+    for (int i = 0; i < diagnose->cluster.port_count; i++) {
+        struct cluster_port *port = &diagnose->cluster.ports[i];
+        const char *nic = diagnose->nics + (size_t)port->rank * length;
+        port->device = *nic ? nic : port->device;
+    }
+    free(mine);
+}
+
+static void print_heading(const struct cluster *cluster, const struct range *range)
+{
+    recorder_print(
+        range->session->recorder,
+        text_format("# Diagnosing %d host%s with %d rank%s: messages of %s, every one verified\n#\n"
+                    "# round  purpose        pairs    slowest     median    fastest  (GB/s)\n",
+                    cluster->host_count, plural((size_t)cluster->host_count), cluster->port_count,
+                    plural((size_t)cluster->port_count), size_label(range->bytes).text));
+}
+
+static void print_usual(const struct diagnose *diagnose, struct recorder *recorder)
+{
+    const struct diagnosis *diagnosis = &diagnose->diagnosis;
+    double link_rate = diagnose->cluster.hosts->link_rate;
+    char *text = text_format("#\n");
+    if (diagnosis->bandwidth > 0) {
+        text_append(&text, "# A good pair reaches %.4g GB/s", diagnosis->bandwidth);
+        if (diagnosis->latency_us > 0)
+            text_append(&text, " and %.1f us", diagnosis->latency_us);
+        text_append(&text, ", with %.1f%% noise", 100 * diagnosis->noise);
+        text_append(&text,
+                    link_rate > 0 ? ": %.0f%% of its link\n"
+                                  : "; the links' rate is unknown (--link-rate)\n",
+                    link_rate > 0 ? 100 * diagnosis->bandwidth / link_rate : 0);
+    }
+    if (diagnosis->crowded_latency)
+        text_append(&text, "# Latency is not judged: many ranks had to share their CPUs\n");
+    if (diagnosis->crowded_insides)
+        text_append(
+            &text,
+            "# The hosts' own collectives are not judged: many ranks had to share their CPUs\n");
+    recorder_print(recorder, text);
+}
+
+static struct error *report(struct diagnose *diagnose, const struct session *session)
+{
+    const struct diagnosis *diagnosis = &diagnose->diagnosis;
+    print_usual(diagnose, session->recorder);
+    for (size_t i = 0; i < diagnosis->count; i++) {
+        struct finding copy = diagnosis->findings[i];
+        copy.message = text_format("%s", copy.message);
+        json_incref(copy.evidence);
+        recorder_finding(session->recorder, copy);
+    }
+    char *bad = name_hosts(&diagnose->cluster, diagnosis->bad_hosts, 0);
+    if (*bad) {
+        recorder_print(session->recorder,
+                       text_format("# To avoid them: sbatch --exclude=%s\n", bad));
+        text_append(&bad, "\n");
+    }
+    struct error *error = NULL;
+    if (diagnose->exclude_file >= 0)
+        error = file_finish(&diagnose->exclude_file, session->options->exclude_path, bad);
+    free(bad);
+    return error;
+}
+
+static struct error *lead(struct diagnose *diagnose, struct range *range)
+{
+    range_calibrate(range, &diagnose->cluster);
+    print_heading(&diagnose->cluster, range);
+    struct trials trials = investigate(&diagnose->cluster, range_measure, range);
+    range_dismiss(range);
+    diagnose->diagnosis = blame(&diagnose->cluster, &trials);
+    free(trials.flows);
+    if (range->wrong_early && diagnose->diagnosis.faults == 0)
+        diagnosis_add(&diagnose->diagnosis, WEIGHT_FAULT,
+                      finding_new("corrupt_path", "data arrived wrong before the first round, and "
+                                                  "not again; the wrong_data lines say where"));
+    diagnose->faults = diagnose->diagnosis.faults;
+    diagnose->doubts = diagnose->diagnosis.doubts;
+    return report(diagnose, range->session);
+}
+
+struct error *diagnose_run(struct diagnose *diagnose, struct session *session)
+{
+    struct range range;
+    diagnosis_free(&diagnose->diagnosis);
+    diagnose->diagnosis = (struct diagnosis){0};
+    diagnose->faults = diagnose->doubts = 0;
+    struct error *error = range_open(&range, session);
+    if (!error) {
+        name_nics(diagnose, &range);
+        if (session->recorder)
+            error = lead(diagnose, &range);
+        else
+            range_serve(&range);
+    }
+    range_close(&range);
+    TRY(session_agree(session, error));
+    diagnose->faults = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->faults);
+    diagnose->doubts = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->doubts);
+    return NULL;
+}
+
+void diagnose_close(struct diagnose *diagnose)
+{
+    if (diagnose->exclude_file >= 0)
+        close(diagnose->exclude_file);
+    diagnosis_free(&diagnose->diagnosis);
+    topology_free(&diagnose->topology);
+    free(diagnose->cluster.hosts);
+    free(diagnose->cluster.ports);
+    free(diagnose->nics);
+}

@@ -1,0 +1,191 @@
+#include "modes/diagnose/evidence.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "stats/quantile.h"
+
+// Latency varies with the hops, and a host's own collective with its clocks and neighbours' load.
+#define LATENCY_TOLERANCE 0.6 // 2.5 times the usual
+#define INSIDE_TOLERANCE 0.1
+#define USUAL_SHARE_OF_LINK 0.8
+
+enum { FEWEST_PEERS = 3 };
+
+int *count_rails(const struct cluster *cluster, int *most)
+{
+    *most = 1;
+    for (int host = 0; host < cluster->host_count; host++)
+        *most = cluster->hosts[host].rails > *most ? cluster->hosts[host].rails : *most;
+    int *counts = NEW(int, *most + 1);
+    for (int host = 0; host < cluster->host_count; host++)
+        counts[cluster->hosts[host].rails]++;
+    return counts;
+}
+
+struct link_rates usual_link_rates(const struct cluster *cluster)
+{
+    size_t count = (size_t)cluster->host_count;
+    double *rates = NEW(double, 3 * count);
+    for (size_t i = 0; i < count; i++) {
+        const struct cluster_host *host = &cluster->hosts[i];
+        rates[i] = host->link_rate;
+        rates[count + i] = host->link_rate * (host->nics < host->rails ? host->nics : host->rails);
+        rates[2 * count + i] = host->link_rate * host->nics;
+    }
+    struct link_rates usual = {quantile(rates, count, 0.5), quantile(rates + count, count, 0.5),
+                               quantile(rates + 2 * count, count, 0.5)};
+    free(rates);
+    return usual;
+}
+
+bool is_crowded(const struct trials *trials, bool inside)
+{
+    size_t all = 0, crowded = 0;
+    EACH_FLOW (flow, trials) {
+        bool counts = flow->kind == (inside ? ROUND_INSIDE : ROUND_NEAR);
+        all += counts;
+        crowded += counts && flow->crowded;
+    }
+    return 4 * crowded > all;
+}
+
+static struct ledger port_ledger(const struct cluster *cluster, const struct trials *trials,
+                                 const struct port_evidence *ports, bool latency)
+{
+    struct observations seen = {NEW(struct observation, trials->count), 0};
+    bool judged = !latency || !is_crowded(trials, false);
+    EACH_FLOW (flow, trials)
+        if (judged && flow_tests_ports(flow) && (!latency || flow->latency_us > 0))
+            seen.items[seen.count++] = (struct observation){
+                .from = flow->from_port,
+                .to = flow->to_port,
+                .class = ports->class_of_rail[flow->rail],
+                .round = flow->round,
+                .quiet = flow->kind == ROUND_NEAR || flow->kind == ROUND_RETEST,
+                .value = latency ? 1 / flow->latency_us : flow->bandwidth};
+    struct ledger ledger = ledger_build(&seen, cluster->port_count, ports->classes,
+                                        latency ? LATENCY_TOLERANCE : cluster->tolerance, 0);
+    // Neighbours that outrun all their NICs have NVLink between them, and are no measure for the
+    // rest.
+    struct link_rates rates = usual_link_rates(cluster);
+    if (!latency && rates.all > 0 && ledger.baselines[0] > 1.2 * rates.all) {
+        ledger_free(&ledger);
+        ledger = ledger_build(&seen, cluster->port_count, ports->classes, cluster->tolerance,
+                              USUAL_SHARE_OF_LINK * rates.one);
+    }
+    free(seen.items);
+    return ledger;
+}
+
+static void count_partner(struct corruption *own, const struct corruption *other, int partner)
+{
+    // Two bad senders must not make a suspect of the receiver that they share.
+    if ((double)other->wrong / other->seen > (double)own->wrong / own->seen && other->wrong > 1)
+        return;
+    if (own->partners == 0)
+        own->first_partner = partner;
+    if (own->partners == 0 || (own->partners == 1 && partner != own->first_partner))
+        own->partners++;
+}
+
+static void read_corruption(const struct trials *trials, struct corruption (*ports)[WAY_COUNT])
+{
+    for (int pass = 0; pass < 2; pass++) {
+        EACH_FLOW (flow, trials) {
+            struct corruption *out = &ports[flow->from_port][WAY_OUT];
+            struct corruption *in = &ports[flow->to_port][WAY_IN];
+            if (flow->kind == ROUND_INSIDE)
+                continue;
+            if (pass == 0) {
+                out->seen++, in->seen++;
+                out->wrong += flow->wrong, in->wrong += flow->wrong;
+            } else if (flow->wrong) {
+                count_partner(out, in, flow->to);
+                count_partner(in, out, flow->from);
+            }
+        }
+    }
+}
+
+struct port_evidence ports_read(const struct cluster *cluster, const struct trials *trials)
+{
+    struct port_evidence ports = {0};
+    int *counts = count_rails(cluster, &ports.classes);
+    ports.class_of_rail = NEW(int, ports.classes);
+    for (int rail = ports.classes - 1, hosts = 0; rail >= 0; rail--) {
+        hosts += counts[rail + 1];
+        ports.class_of_rail[rail] = hosts >= FEWEST_PEERS ? rail : 0;
+    }
+    free(counts);
+    ports.bandwidth = port_ledger(cluster, trials, &ports, false);
+    ports.latency = port_ledger(cluster, trials, &ports, true);
+    ports.corruption = allocate((size_t)cluster->port_count, sizeof *ports.corruption);
+    read_corruption(trials, ports.corruption);
+    ports.slow_pairs = slow_pairs_read(trials, &ports);
+    ports.steadiness = steadiness_read(cluster, trials, &ports);
+    ports.loaded = loaded_read(cluster, trials, &ports);
+    return ports;
+}
+
+void ports_free(struct port_evidence *ports)
+{
+    ledger_free(&ports->bandwidth);
+    ledger_free(&ports->latency);
+    ledger_free(&ports->loaded);
+    free(ports->slow_pairs.each);
+    free(ports->steadiness);
+    free(ports->corruption);
+    free(ports->class_of_rail);
+}
+
+enum standing host_standing(const struct cluster *cluster, const struct port_evidence *ports,
+                            int host)
+{
+    bool slow = false, doubtful = false;
+    int first = cluster->hosts[host].first_port;
+    for (int port = first; port < first + cluster->hosts[host].rails; port++) {
+        enum standing bandwidth = ledger_standing(&ports->bandwidth, port);
+        enum standing latency = ledger_standing(&ports->latency, port);
+        const struct corruption *ways = ports->corruption[port];
+        if (bandwidth == STANDING_SLOW || latency == STANDING_SLOW || is_corrupting(ways) ||
+            is_corrupting(ways + 1))
+            slow = true;
+        else
+            doubtful |= bandwidth != STANDING_GOOD || latency == STANDING_DOUBTFUL;
+    }
+    // One port's guilt does not settle the others.
+    return doubtful ? STANDING_DOUBTFUL : slow ? STANDING_SLOW : STANDING_GOOD;
+}
+
+bool has_inside_peers(const struct cluster *cluster, const int *hosts_with_rails, int host)
+{
+    int rails = cluster->hosts[host].rails;
+    return rails > 1 && hosts_with_rails[rails] >= FEWEST_PEERS;
+}
+
+struct ledger inside_read(const struct cluster *cluster, const struct trials *trials)
+{
+    int most, *counts = count_rails(cluster, &most);
+    struct observations seen = {0};
+    bool judged = !is_crowded(trials, true);
+    EACH_FLOW (flow, trials)
+        if (judged && flow->kind == ROUND_INSIDE && has_inside_peers(cluster, counts, flow->from))
+            APPEND(seen.items, seen.count,
+                   (struct observation){flow->from, flow->from, cluster->hosts[flow->from].rails,
+                                        flow->round, flow->round < FIRST_ROUNDS, flow->bandwidth});
+    struct ledger ledger = ledger_build(&seen, cluster->host_count, seen.count ? most + 1 : 0,
+                                        fmax(cluster->tolerance, INSIDE_TOLERANCE), 0);
+    free(seen.items);
+    free(counts);
+    return ledger;
+}
+
+double ports_slowest_rail(const struct port_evidence *ports)
+{
+    double slowest = ports->bandwidth.baselines[0];
+    for (int rail = 1; rail < ports->classes; rail++)
+        slowest = fmin(slowest, ports->bandwidth.baselines[ports->class_of_rail[rail]]);
+    return slowest;
+}

@@ -1,0 +1,79 @@
+// The one rule of blame, for ports, hosts and switches alike. A fault can only slow a transfer, so
+// a part that was fast twice is good. One that never was is blamed when it has been slow with good
+// partners, while others were fast, more often than noise explains.
+#ifndef MODES_DIAGNOSE_SCOREBOARD_H
+#define MODES_DIAGNOSE_SCOREBOARD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define FALSE_BLAME 2e-4 // the chance that we allow, over all parts that one rule judges
+
+// More is better. `from` equals `to` for a part that was measured by itself.
+struct observation {
+    int from, to;
+    int class; // only observations of one class are compared
+    int round;
+    bool quiet; // no congestion was to be expected
+    double value;
+};
+
+struct observations {
+    struct observation *items;
+    size_t count;
+};
+
+// For one figure that both ways went into. `items` must have room for two more.
+void ledger_observe_both(struct observations *observations, int a, int b, double value);
+
+enum way { WAY_OUT, WAY_IN, WAY_COUNT };
+
+struct account {
+    int seen, fast;
+    int outstanding;       // quiet observations far above the baseline
+    int fast_partner;      // the last one
+    int slow, partners;    // slow with good partners; and how many those were, counted up to 2
+    int slow_partner;      // the first one
+    double best, expected; // the least slow of those values, which other faults spoiled least, and
+                           // its baseline
+};
+
+struct ledger {
+    struct account (*accounts)[WAY_COUNT]; // by part
+    int parts;
+    double *baselines; // by class: what good parts reach
+    bool given_baseline;
+    double noise;       // the relative deviation of one observation
+    double tolerance;   // as asked for, or wider for the noise
+    double unrest;      // the share of quiet observations between good parts that were slow
+    double most_unrest; // and the share that so few observations leave plausible
+};
+
+// With `baseline` 0, each class's comes from its own best quarter.
+struct ledger ledger_build(const struct observations *observations, int parts, int classes,
+                           double tolerance, double baseline);
+void ledger_free(struct ledger *ledger);
+
+// Parts that again and again do far better than the baseline, and so call it into question.
+int ledger_outstanding(const struct ledger *ledger);
+
+// Too noisy to see the loss that was asked for.
+static inline bool ledger_is_blunt(const struct ledger *ledger, double tolerance)
+{
+    return ledger->tolerance > 1.5 * tolerance;
+}
+
+// How many slow observations in a row noise does not explain, among `parts` candidates.
+int ledger_trials_to_prove(const struct ledger *ledger, double parts);
+
+// The share of slow observations that `slow` of `all` leave plausible.
+double plausible_unrest(double slow, double all);
+
+bool ledger_is_fast(const struct ledger *ledger, int class, double value);
+
+enum standing { STANDING_UNSEEN, STANDING_GOOD, STANDING_DOUBTFUL, STANDING_SLOW };
+enum standing ledger_way(const struct ledger *ledger, int part, enum way way);
+// The worse of its two ways.
+enum standing ledger_standing(const struct ledger *ledger, int part);
+
+#endif

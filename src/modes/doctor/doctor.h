@@ -1,0 +1,13 @@
+// What each host has, and where hosts differ, as doc/doctor.md describes it.
+#ifndef MODES_DOCTOR_DOCTOR_H
+#define MODES_DOCTOR_DOCTOR_H
+
+#include "harness/session.h"
+#include "records/host_findings.h"
+
+// All processes call it. Probes thoroughly, prints doctor's screen, records its findings, and
+// returns the number of faults to all. It calls recorder_begin, having put the thorough inventory
+// into the run record, so complete that record first (session_seat). Process 0 gets the complaints.
+size_t survey_judge(const struct session *session, struct complaints *complaints);
+
+#endif

@@ -1,0 +1,32 @@
+// The respects in which doctor compares hosts.
+#ifndef MODES_DOCTOR_HOST_ATTRIBUTES_H
+#define MODES_DOCTOR_HOST_ATTRIBUTES_H
+
+#include "probe/inventory.h"
+#include "records/host_findings.h"
+
+#define NO_PART (-1)
+
+struct trait {
+    const char *name;
+    const char *unit; // of a figure; NULL where only the number of parts matters
+
+    // Either a figure for each part, where more is better, or NO_PART...
+    double (*of_nic)(const struct inventory *host, const struct nic *nic);
+    double (*of_gpu)(const struct inventory *host, const struct gpu *gpu);
+    // ... or a text to free, which is NULL where the host has no say.
+    char *(*of_host)(const struct inventory *host);
+
+    struct ailment lower; // also for another text
+    struct ailment fewer; // without it, only a host's lowest figure is compared
+    struct ailment down;  // for fewer, where the NIC is there but inactive
+    bool minor_beside_rdma;
+};
+
+extern const struct trait traits[];
+extern const size_t trait_count;
+
+// The most active NVLinks that any of the host's GPUs has.
+int most_nvlinks(const struct inventory *host);
+
+#endif

@@ -1,0 +1,10 @@
+// The inventory for people: the commonest kind of host in full, and how the others differ from it.
+#ifndef MODES_DOCTOR_INVENTORY_TEXT_H
+#define MODES_DOCTOR_INVENTORY_TEXT_H
+
+#include "probe/inventories.h"
+
+// Doctor's lines for the array of fleet_to_json. The caller frees them.
+char *fleet_screen(const json_t *kinds);
+
+#endif

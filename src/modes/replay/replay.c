@@ -1,0 +1,268 @@
+#include "modes/replay/replay.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/progress_line.h"
+#include "base/terminal.h"
+#include "base/units.h"
+#include "harness/plan/dry_run.h"
+#include "harness/plan/memory_budget.h"
+#include "modes/replay/summary.h"
+#include "records/output/replay_text.h"
+
+// The clock stops between parts, so that larger ones gain little but take memory from the job.
+#define PREFERRED_HOST_BYTES (64 * MIB)
+#define PREFERRED_GPU_BYTES (8 * GIB)
+// A long overlap may take this much of what is free, or what its largest call needs.
+#define OVERLAP_SHARE 0.5
+
+static struct error *parse(struct workload *workload, char *text, const struct options *options,
+                           int ranks)
+{
+    const struct replay_settings *settings = &options->replay;
+    struct workload_terms terms = {.ranks = ranks,
+                                   .tp = settings->tp > 0 ? (int)settings->tp : 0,
+                                   .ep = settings->ep > 0 ? (int)settings->ep : 0,
+                                   .pp = settings->pp > 0 ? (int)settings->pp : 0,
+                                   .rescale = settings->rescale,
+                                   .pipeline = settings->pipeline,
+                                   .size_scale = settings->size_scale};
+    return workload_parse(workload, text, options->operands.words[0], &terms);
+}
+
+// Training moves bfloat16. Off NCCL the same bytes go as floats, which all libraries reduce.
+static enum vf_type type_for(const struct options *options, bool on_nccl)
+{
+    if (options->replay.type != OPTION_UNSET)
+        return (enum vf_type)options->replay.type;
+    return on_nccl ? VF_BFLOAT16 : VF_FLOAT;
+}
+
+static void print_memory_range(const struct score *score)
+{
+    if (score->library_bytes)
+        say(stdout, "# The library may take %s more for its own copies\n",
+            size_label(score->library_bytes).text);
+    if (score->least_bytes < score_buffer_bytes(score))
+        say(stdout,
+            "# With less memory the buffers shrink, down to %s, and fewer calls may overlap\n",
+            size_label(score->least_bytes).text);
+}
+
+static struct error *print_dry_run(const struct workload *workload, const struct options *options)
+{
+    bool on_nccl = dry_run_on_nccl(options), on_gpus = dry_run_on_gpus(options);
+    enum overlap_reach reach = on_nccl                             ? OVERLAPS_ALL
+                               : options->backend == BACKEND_VERBS ? OVERLAPS_NONE
+                                                                   : OVERLAPS_PLAIN;
+    struct score score = score_new(workload, type_for(options, on_nccl), reach);
+    struct score_limits limits = {.budget = SIZE_MAX,
+                                  .room = SIZE_MAX,
+                                  .preferred = on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES,
+                                  .size_scale = options->replay.size_scale,
+                                  .in_host_memory = !on_gpus,
+                                  .symmetric =
+                                      on_nccl && options->registration == REGISTER_WINDOWS};
+    struct error *error = score_cut(&score, &limits, options->operands.words[0]);
+    if (!error && dry_run_begin(workload->grid.ranks)) {
+        struct account account = account_new(&score);
+        json_t *plan = review_plan(&score, options->operands.words[0], !options->replay.no_compute);
+        json_t *outcome = review_outcome(&account, NULL);
+        char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(outcome, "# ")};
+        say(stdout, "%s", texts[0]);
+        print_memory_range(&score);
+        say(stdout, "#\n%s", texts[1]);
+        free(texts[0]);
+        free(texts[1]);
+        json_decref(outcome);
+        json_decref(plan);
+        account_free(&account);
+    }
+    score_free(&score);
+    return error;
+}
+
+struct error *replay_dry_run(const struct options *options)
+{
+    bool knows_ranks = options->dry_ranks != OPTION_UNSET || launcher_detect().name;
+    char *text;
+    TRY(file_read_text(options->operands.words[0], WORKLOAD_MAX_FILE, &text));
+    struct workload workload;
+    struct error *error = parse(&workload, text, options, knows_ranks ? dry_run_ranks(options) : 0);
+    if (!error)
+        error = print_dry_run(&workload, options);
+    workload_free(&workload);
+    return error;
+}
+
+// The first action that the back end cannot do with this type; NULL if there is none.
+static const struct action *find_lack(const struct workload *workload,
+                                      const struct session *session, enum vf_type type,
+                                      const char **reason)
+{
+    for (const struct action *action = workload->actions;
+         action < workload->actions + workload->count; action++) {
+        if (!action->collective)
+            continue;
+        struct endpoint endpoint = {.ranks = grid_group_size(&workload->grid, action->group),
+                                    .device = &session->ranks->device};
+        enum vf_op op = action->collective->reduces ? VF_SUM : VF_COPY;
+        *reason = session->backend->lacks(&endpoint, action->collective->primitive, type, op);
+        if (!*reason &&
+            vf_strength_of(&(struct vf_pattern){.type = type, .op = op, .ranks = endpoint.ranks})
+                    .fresh_bits == 0)
+            *reason = "its result could not be verified";
+        if (*reason)
+            return action;
+    }
+    return NULL;
+}
+
+static struct error *make_score(struct score *score, const struct workload *workload,
+                                const struct session *session)
+{
+    const struct options *options = session->options;
+    const char *path = options->operands.words[0], *reason;
+    bool on_host = session->memory == &host_memory;
+    enum vf_type type = type_for(options, session->backend_id == BACKEND_NCCL);
+    *score = score_new(workload, type, overlap_reach_of(session->backend));
+    const struct action *lacking = find_lack(workload, session, type, &reason);
+    size_t budget = 0;
+    TRY(session_agree(session, lacking ? fail(CODE_UNSUPPORTED, "%s:%d: cannot run %s of %s: %s",
+                                              path, lacking->line, lacking->collective->name,
+                                              vf_type_names[type], reason)
+                                       : NULL));
+    TRY(budget_agree(session, &budget));
+    struct score_limits limits = {.budget = budget,
+                                  .room = (size_t)(OVERLAP_SHARE * (double)budget),
+                                  .preferred = on_host ? PREFERRED_HOST_BYTES : PREFERRED_GPU_BYTES,
+                                  .size_scale = options->replay.size_scale,
+                                  .in_host_memory = on_host,
+                                  .symmetric = session->settings.registration == REGISTER_WINDOWS};
+    return error_agreed(score_cut(score, &limits, path));
+}
+
+// Returns the step's seconds: for each part, those of the rank that took longest.
+static double run_step(struct troupe *troupe, struct account *account, struct progress *progress)
+{
+    const struct score *score = troupe->score;
+    size_t count = score->workload->count, part = 0;
+    double *parts = NEW(double, score->parts), seconds = 0;
+    for (size_t first = 0, i = 0; i < count; i++) {
+        struct step *step = &troupe->cues[i].step;
+        step->cycle = account->verified_steps * count + i;
+        step->earlier = account->verified_steps;
+        if (!score->entries[i].ends_part)
+            continue;
+        progress_show(progress, "step %zu, %zu%%", (size_t)account->verified_steps + 1,
+                      100 * first / count);
+        parts[part++] = sequence_run(troupe->session, &troupe->cues[first], i + 1 - first);
+        first = i + 1;
+    }
+    progress_clear(progress);
+    group_combine(&troupe->session->job.world, COMBINE_MAX, parts, score->parts);
+    for (size_t i = 0; i < score->parts; i++)
+        seconds += parts[i];
+    for (size_t i = 0; i < count; i++)
+        account->wrong[i] += troupe->cues[i].wrong;
+    account->verified_steps++;
+    free(parts);
+    return seconds;
+}
+
+static void tell_step(const struct session *session, const struct account *account, double seconds)
+{
+    double exposed = fmax(seconds - account->compute_seconds, 0);
+    recorder_write(session->recorder,
+                   json_pack("{ss sI so so}", "record", "step", "step",
+                             (json_int_t)account->step_count, "time_us", json_number(1e6 * seconds),
+                             "exposed_us", json_number(1e6 * exposed)));
+    recorder_print(session->recorder,
+                   text_format("  step %zu: %s, of which exposed: %s\n", account->step_count,
+                               duration_label(seconds).text, duration_label(exposed).text));
+}
+
+static struct error *run_steps(struct troupe *troupe, struct account *account)
+{
+    const struct session *session = troupe->session;
+    const struct replay_settings *settings = &session->options->replay;
+    struct progress progress =
+        progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
+    account->compute_seconds =
+        settings->no_compute ? 0 : workload_compute_seconds(account->score->workload);
+    // The library connects in the first step, so that one is never timed.
+    for (int64_t step = settings->warm_ups ? -settings->warm_ups : -1; step < settings->steps;
+         step++) {
+        double seconds = run_step(troupe, account, &progress);
+        if (step >= 0) {
+            account_add_step(account, troupe, seconds);
+            tell_step(session, account, seconds);
+        }
+        TRY(session_agree(session, recorder_failure(session->recorder)));
+    }
+    account_close(account, troupe);
+    if (!session->recorder)
+        return NULL;
+    review_write_results(account, session->recorder);
+    json_t *outcome = review_outcome(account, &session->job);
+    recorder_print(session->recorder, text_format("#\n"));
+    recorder_print(session->recorder, without_controls(replay_outcome_text(outcome, "# ")));
+    recorder_write(session->recorder, outcome);
+    return NULL;
+}
+
+static void announce(const struct session *session, const struct score *score)
+{
+    const struct options *options = session->options;
+    if (!session->recorder)
+        return;
+    json_t *plan = review_plan(score, options->operands.words[0], !options->replay.no_compute);
+    recorder_print(session->recorder, session_banner(session));
+    recorder_print(session->recorder, without_controls(replay_plan_text(plan, "# ")));
+    recorder_describe(session->recorder, json_pack("{so}", "workload", plan));
+    recorder_begin(session->recorder);
+}
+
+static struct error *perform(struct session *session, const struct score *score, bool *wrong)
+{
+    announce(session, score);
+    struct troupe troupe;
+    struct account account = account_new(score);
+    struct error *error =
+        troupe_open(&troupe, session, score, !session->options->replay.no_compute);
+    if (!error)
+        error = run_steps(&troupe, &account);
+    for (size_t i = 0; i < score->workload->count; i++)
+        *wrong |= account.wrong[i] > 0;
+    *wrong |= group_combine_integer(&session->job.world, COMBINE_MAX, *wrong) != 0;
+    troupe_close(&troupe);
+    account_free(&account);
+    return error;
+}
+
+struct error *replay_run(struct session *session, bool *wrong)
+{
+    const struct options *options = session->options;
+    char *text;
+    *wrong = false;
+    TRY(session_read_text(session, options->operands.words[0], WORKLOAD_MAX_FILE, &text));
+    struct workload workload;
+    struct score score = {0};
+    struct error *error =
+        session_agree(session, parse(&workload, text, options, session_total_ranks(session)));
+    if (!error)
+        error = session_open(session);
+    if (!error) {
+        session_seat(session, 0);
+        error = make_score(&score, &workload, session);
+    }
+    if (!error)
+        error = perform(session, &score, wrong);
+    score_free(&score);
+    workload_free(&workload);
+    return error;
+}

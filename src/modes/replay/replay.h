@@ -1,0 +1,12 @@
+// Runs a training step's collectives, as doc/replay.md describes it.
+#ifndef MODES_REPLAY_REPLAY_H
+#define MODES_REPLAY_REPLAY_H
+
+#include "harness/session.h"
+
+struct error *replay_dry_run(const struct options *options);
+
+// All processes learn whether any data was wrong.
+struct error *replay_run(struct session *session, bool *wrong);
+
+#endif

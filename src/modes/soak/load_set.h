@@ -1,0 +1,55 @@
+// What a soak cycles through. All processes hold the same mix.
+#ifndef MODES_SOAK_LOAD_SET_H
+#define MODES_SOAK_LOAD_SET_H
+
+#include "criteria/criteria.h"
+#include "harness/measure/op_samples.h"
+#include "harness/plan/plan.h"
+
+enum { MOST_LOADS = 512 };
+
+// Below this size an operation probes latency, and gets little of the time.
+#define BULK_BYTES (64 * KIB)
+
+// One collective at one size and in one placement.
+struct load {
+    struct step step;
+    bool grows;      // its size is still to be found, up to `step.bytes`
+    bool sets_level; // the largest of its kind
+    int ranks;       // of a group
+    struct shape shape;
+    size_t size;
+    struct laps trials; // the counts of the operations that found the size
+};
+
+struct mix {
+    struct plan plan;
+    bool chosen[COLLECTIVE_COUNT]; // rather than only named by a criterion
+    size_t min_bytes, max_bytes;   // 0 for the default sizes
+    struct load *loads;
+    size_t count;
+};
+
+// Needs no job. `criteria` add their collectives. Call mix_free after an error too.
+struct error *mix_plan(struct mix *mix, const struct options *options,
+                       const struct criteria *criteria);
+
+// Lists the loads of the plan's series, for groups of `least_ranks` to `most_ranks`, and raises the
+// plan's sizes to theirs. Without a back end, nothing is left out for its sake.
+struct error *mix_list(struct mix *mix, const struct criteria *criteria,
+                       const struct backend *backend, bool on_gpus, int least_ranks,
+                       int most_ranks);
+
+void load_resize(struct load *load, size_t bytes);
+// Once all sizes are final: drops loads that are there twice, and picks those that set the level.
+void mix_settle(struct mix *mix);
+
+void mix_free(struct mix *mix);
+
+// "all_reduce 8 MiB", with whatever else tells it from the others. Free it.
+char *load_name(const struct mix *mix, const struct load *load);
+// `collective`, `size`, `type`, `op` and `placement`.
+json_t *load_to_json(const struct load *load);
+double load_busbw(const struct load *load, double seconds);
+
+#endif

@@ -1,0 +1,18 @@
+// A soak's state, as a textfile for Prometheus' node_exporter. In process 0 only.
+#ifndef MODES_SOAK_PROMETHEUS_H
+#define MODES_SOAK_PROMETHEUS_H
+
+#include "modes/soak/timeline.h"
+
+// A soak that a signal ends may have neither failed nor passed.
+struct soak_state {
+    bool is_running, has_failed, has_passed;
+};
+
+// Refuses a path that holds anything but such a file, and writes a first one.
+struct error *metrics_claim(const char *path);
+
+struct error *metrics_write(const char *path, const struct timeline *timeline,
+                            struct soak_state state);
+
+#endif

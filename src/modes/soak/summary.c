@@ -1,0 +1,178 @@
+#include "modes/soak/summary.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "harness/job_criteria.h"
+
+static struct result result_of(const struct timeline *timeline, size_t index)
+{
+    const struct load *load = &timeline->mix->loads[index];
+    const struct load_figures *figures = &timeline->figures[index];
+    double to_us = 1e6 / (double)figures->all.count;
+    struct result result = step_result(&load->step, &load->shape, figures->all.sum * to_us);
+    result.time_min_us = figures->fastest_sum * to_us;
+    result.time_mean_us = figures->mean_sum * to_us;
+    result.time_max_us = result.time_us;
+    result.ops = figures->ops;
+    result.timed_ops = figures->all.count;
+    result.verified_ops = figures->verified;
+    result.wrong = figures->wrong;
+    return result;
+}
+
+static void check_data(const struct timeline *timeline, struct checks *checks)
+{
+    // The timeline lacks what a diagnosis saw, and a step that a signal cut short.
+    if (timeline->wrong || recorder_has_wrong_data(timeline->session->recorder))
+        checks_add(checks, "data", OUTCOME_FAIL, "wrong data; the wrong_data lines say where");
+    else
+        checks_add(checks, "data",
+                   timeline->verified == timeline->ops ? OUTCOME_PASS : OUTCOME_INCONCLUSIVE,
+                   "%" PRIu64 " of %" PRIu64 " operations could be verified", timeline->verified,
+                   timeline->ops);
+}
+
+static void check_trend(const struct timeline *timeline, struct checks *checks)
+{
+    const struct trend *trend = &timeline->trend;
+    bool could_last = timeline_elapsed(timeline) >= trend->lasting;
+    double shortest_seen = fmax(trend->lasting, 2 * timeline->session->options->soak.window);
+    if (trend->lasting_losses)
+        checks_add(checks, "bandwidth", OUTCOME_FAIL,
+                   "%" PRIu64 " lasting loss%s, down to %.0f%% of the baseline",
+                   trend->lasting_losses, trend->lasting_losses == 1 ? "" : "es",
+                   100 * trend->lowest_lasting);
+    else if (!trend_was_judged(trend))
+        checks_add(checks, "bandwidth", could_last ? OUTCOME_INCONCLUSIVE : OUTCOME_SKIPPED,
+                   "too few windows to see a loss; raise --duration or lower --window");
+    else if (trend_is_undecided(trend))
+        checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE, "the soak ended during a loss");
+    else
+        checks_add(checks, "bandwidth", OUTCOME_PASS, "no loss of %.0f%% lasted %s",
+                   100 * trend->tolerance, duration_label(shortest_seen).text);
+    if (timeline->diagnosed_faults)
+        checks_add(checks, "diagnose", OUTCOME_FAIL, "%" PRIu64 " fault%s located",
+                   timeline->diagnosed_faults, plural(timeline->diagnosed_faults));
+}
+
+static void check_count(struct checks *checks, const char *name, uint64_t count, double limit,
+                        const char *where)
+{
+    bool holds = (double)count <= limit;
+    checks_add(checks, name, holds ? OUTCOME_PASS : OUTCOME_FAIL,
+               "%" PRIu64 ", and %.0f are allowed%s%s", count, limit, count && where ? "; " : "",
+               count && where ? where : "");
+}
+
+static void check_criteria(const struct timeline *timeline, const struct criteria *criteria,
+                           struct checks *checks)
+{
+    struct result *results = NEW(struct result, timeline->mix->count);
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->mix->count; i++)
+        if (timeline->figures[i].all.count > 0)
+            results[count++] = result_of(timeline, i);
+    struct run_facts facts = session_facts(timeline->session, results, count);
+    facts.is_soak = true;
+    criteria_judge(criteria, &facts, checks);
+    free(facts.hosts);
+    free(results);
+}
+
+struct checks soak_checks(const struct timeline *timeline, const struct criteria *criteria,
+                          bool is_final)
+{
+    struct checks checks = {0};
+    check_data(timeline, &checks);
+    check_trend(timeline, &checks);
+    double longest = timeline->jolts.longest_stall;
+    double limit = criteria_limit(criteria, CRITERION_STALL, INFINITY);
+    if (isfinite(limit))
+        checks_add(&checks, "stalls", longest <= limit ? OUTCOME_PASS : OUTCOME_FAIL,
+                   "the longest took %.3g s, and %g s are allowed", longest, limit);
+    struct watch_totals totals = timeline->totals;
+    check_count(&checks, "link flaps", totals.flaps, criteria_limit(criteria, CRITERION_FLAPS, 0),
+                totals.where);
+    check_count(&checks, "link errors", totals.errors,
+                criteria_limit(criteria, CRITERION_ERRORS, 0), totals.where);
+    check_count(&checks, "device faults", totals.gpu_faults + totals.fatal_events, 0, totals.where);
+    if (is_final)
+        check_criteria(timeline, criteria, &checks);
+    return checks;
+}
+
+static void add_load(const struct timeline *timeline, size_t index, char **text)
+{
+    const struct load_figures *figures = &timeline->figures[index];
+    static const char *const fields[] = {"p50_us", "p99_us", "p999_us", "max_us"};
+    static const double shares[] = {0.5, 0.99, 0.999, 1};
+    struct result result = result_of(timeline, index);
+    json_t *record = result_to_json(&result);
+    char *name = load_name(timeline->mix, &timeline->mix->loads[index]);
+    text_append(text, "  %-26s %11" PRIu64 " %9.4g %9.4g", name, result.ops, result.busbw,
+                figures->lowest_busbw);
+    for (size_t i = 0; i < COUNT_OF(shares); i++) {
+        double time_us = 1e6 * histogram_quantile(&figures->all, shares[i]);
+        json_object_set_new(record, fields[i], json_number(time_us));
+        text_append(text, " %10.1f", time_us);
+    }
+    text_append(text, " %6" PRIu64 "\n", result.wrong);
+    json_object_set_new(record, "busbw_lowest", json_number(figures->lowest_busbw));
+    recorder_write(timeline->session->recorder, record);
+    free(name);
+}
+
+static void add_totals(const struct timeline *timeline, char **text)
+{
+    const struct session *session = timeline->session;
+    const struct jolts *jolts = &timeline->jolts;
+    double elapsed = timeline_elapsed(timeline);
+    double busy = timeline->busy / (elapsed - timeline->paused);
+    text_append(text,
+                "#\n# Soaked for %s: %" PRIu64
+                " operations verified, %.0f%% of the time in collectives\n",
+                duration_label(elapsed).text, timeline->verified, 100 * busy);
+    text_append(text, "# Events: %" PRIu64 " stall%s", jolts->stalls, plural(jolts->stalls));
+    if (jolts->stalls)
+        text_append(text, " (%s in all, the longest %s)", duration_label(jolts->stalled).text,
+                    duration_label(jolts->longest_stall).text);
+    text_append(text, ", %" PRIu64 " fall%s in bandwidth, %" PRIu64 " periodic spike%s\n",
+                timeline->trend.steps_down, plural(timeline->trend.steps_down), jolts->periods,
+                plural(jolts->periods));
+    // clang-format off
+    recorder_write(session->recorder, json_pack("{ss so so so sI sI sI so sI sI so so so so}",
+        "record", "soak",
+        "seconds", json_number(elapsed),
+        "paused_seconds", json_number(timeline->paused),
+        "busy_share", json_number(busy),
+        "ops", (json_int_t)timeline->ops,
+        "verified_ops", (json_int_t)timeline->verified,
+        "stalls", (json_int_t)jolts->stalls,
+        "longest_stall", json_number(jolts->longest_stall),
+        "link_errors", (json_int_t)timeline->totals.errors,
+        "flaps", (json_int_t)timeline->totals.flaps,
+        "loss_limit_percent", json_number(100 * timeline->trend.tolerance),
+        "lasting_loss_percent", json_number(100 * (1 - timeline->trend.lowest_lasting)),
+        "level", json_number(trend_share(&timeline->trend)),
+        "counters", movement_to_json(&timeline->moved, &session->job)));
+    // clang-format on
+}
+
+char *soak_summary(const struct timeline *timeline, const struct checks *checks)
+{
+    char *text = text_format("#\n# %-26s %11s %9s %9s %10s %10s %10s %10s %6s\n", "", "operations",
+                             "bus GB/s", "lowest", "p50 (us)", "p99", "p99.9", "max", "wrong");
+    for (size_t i = 0; i < timeline->mix->count; i++)
+        if (timeline->figures[i].all.count > 0)
+            add_load(timeline, i, &text);
+    add_totals(timeline, &text);
+    checks_record(checks, timeline->session->recorder);
+    char *reasons = checks_summary(checks);
+    text_append(&text, "%s", reasons);
+    free(reasons);
+    return text;
+}

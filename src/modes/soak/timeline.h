@@ -1,0 +1,64 @@
+// All that process 0 knows of a soak, in memory that does not grow with its length.
+#ifndef MODES_SOAK_TIMELINE_H
+#define MODES_SOAK_TIMELINE_H
+
+#include "harness/measure/op_samples.h"
+#include "modes/soak/bandwidth_trend.h"
+#include "modes/soak/counter_monitor.h"
+#include "modes/soak/stalls.h"
+#include "stats/histogram.h"
+
+// One load's figures. An operation's time is that of its slowest rank.
+struct load_figures {
+    struct histogram all, window;
+    double mean_sum, fastest_sum; // over all timed operations
+    double last_time;             // of the newest operation
+    uint64_t ops, verified, wrong;
+    double lowest_busbw; // of any window
+
+    // The rank that was last for most of the window's time, if any was.
+    int last_rank;
+    double lead;
+
+    struct {
+        double busbw, p50, p99, most;
+    } latest; // window
+};
+
+struct timeline {
+    const struct session *session;
+    const struct mix *mix;
+    struct load_figures *figures;
+    struct events events;
+    struct jolts jolts;
+    struct trend trend;
+    struct movement moved, unwritten; // since the start, and since the last window
+    struct watch_totals totals;       // a copy, since the watch changes its own at any time
+    double started, window_start, counted_until; // by recorder_time
+    double paused;                               // seconds of diagnoses and new groups
+    uint64_t ops, verified, wrong, diagnosed_faults;
+    double busy; // seconds inside collectives
+};
+
+struct timeline *timeline_new(const struct session *session, const struct mix *mix,
+                              const struct criteria *criteria);
+void timeline_free(struct timeline *timeline);
+
+// For operations that warm up, and whose times do not count.
+void timeline_count(struct timeline *timeline, size_t load, const struct laps *laps);
+// `chores` is the part of the first lap that went into the soak's own reading and writing.
+void timeline_add(struct timeline *timeline, size_t load, struct laps *laps, double chores);
+
+void timeline_add_counters(struct timeline *timeline, const struct movement *moved,
+                           struct watch_totals totals);
+// Writes the window's records, and its events.
+void timeline_close_window(struct timeline *timeline);
+
+// The next window starts now, after a pause of `seconds`.
+void timeline_resume(struct timeline *timeline, double seconds);
+
+double timeline_elapsed(const struct timeline *timeline);
+// For people. Free it. A brief one fits in 80 columns: a line that wraps cannot be redrawn.
+char *timeline_status(const struct timeline *timeline, bool is_brief);
+
+#endif

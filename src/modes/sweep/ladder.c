@@ -1,0 +1,323 @@
+#include "modes/sweep/ladder.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/ranges.h"
+#include "base/units.h"
+#include "harness/network/network.h"
+#include "harness/plan/fit_to_job.h"
+#include "modes/sweep/ladder_analysis.h"
+#include "stats/quantile.h"
+
+#define ALL_HOSTS INT_MAX
+#define TOGETHER (-1)
+
+struct list {
+    int values[32];
+    int count;
+};
+
+struct ladder {
+    struct session *session;
+    struct plan *plan;
+    const char **host_names;
+    bool wrong_data, moved_data;
+
+    struct rung *rungs; // in process 0
+    size_t count;
+
+    // The rung under way. Hosts that fill no group make one more, which rests.
+    struct rung rung;
+    struct team team;
+    struct network network;
+};
+
+// Repeats are dropped.
+static struct error *parse_list(const char *text, int lowest, int highest, struct list *list)
+{
+    for (bool more = true; more; text++) {
+        size_t length = strcspn(text, ",");
+        char *word = text_format("%.*s", (int)length, text);
+        int64_t value = ALL_HOSTS;
+        bool valid = strcasecmp(word, "all") == 0 || parse_integer(word, 10, &value);
+        free(word);
+        if (!valid || value < lowest || value > highest)
+            return fail(CODE_USAGE,
+                        highest == ALL_HOSTS ? "'%.*s' is not a number of hosts, or all"
+                                             : "'%.*s' is not a number from 0 to 15",
+                        (int)length, text);
+        bool is_new = true;
+        for (int i = 0; i < list->count; i++)
+            is_new &= list->values[i] != value;
+        if (is_new && list->count == COUNT_OF(list->values))
+            return fail(CODE_USAGE, "more than %zu values", COUNT_OF(list->values));
+        if (is_new)
+            list->values[list->count++] = (int)value;
+        text += length;
+        more = *text != '\0';
+    }
+    return NULL;
+}
+
+static struct error *parse_lists(const struct options *options, struct list *sizes,
+                                 struct list *levels)
+{
+    *sizes = (struct list){0};
+    *levels = (struct list){{options->service_level < 0 ? NOBODY : (int)options->service_level},
+                            options->service_levels ? 0 : 1};
+    TRY(error_context(
+        parse_list(options->group_hosts ? options->group_hosts : "all", 1, ALL_HOSTS, sizes),
+        "--group-hosts"));
+    if (!options->service_levels)
+        return NULL;
+    return error_context(parse_list(options->service_levels, 0, 15, levels), "--service-levels");
+}
+
+struct error *ladder_check(const struct options *options)
+{
+    struct list sizes, levels;
+    if (options->split || options->split_mask != OPTION_UNSET || options->json_path ||
+        options->sweep.per_iteration || options->sweep.rank_times || options->cycles != 1 ||
+        options->min_busbw > 0 || options->dry_run)
+        return fail(CODE_USAGE,
+                    "--group-hosts and --service-levels make their own groups and table, "
+                    "and take no -I, -J, -N, --rank-times, --dry-run, NCCL_TESTS_SPLIT or "
+                    "NCCL_TESTS_MIN_BW");
+    if (options->service_levels &&
+        (options->backend != BACKEND_VERBS || options->service_level >= 0))
+        return fail(CODE_USAGE, "--service-levels needs --backend verbs, and no --service-level");
+    return parse_lists(options, &sizes, &levels);
+}
+
+static char *hosts_of_group(const struct ladder *ladder, int group)
+{
+    size_t hosts = (size_t)ladder->rung.hosts;
+    return host_ranges(ladder->host_names + (size_t)group * hosts, hosts, 0);
+}
+
+static void record(const struct ladder *ladder, const struct result *result, bool together)
+{
+    json_t *json = result_to_json(result);
+    char *hosts = hosts_of_group(ladder, result->group);
+    int level = ladder->rung.service_level;
+    json_object_update_new(json, json_pack("{si so ss so}", "group_hosts", ladder->rung.hosts,
+                                           "hosts", json_text(hosts), "mode",
+                                           together ? "together" : "alone", "service_level",
+                                           level == NOBODY ? json_null() : json_integer(level)));
+    recorder_write(ladder->session->recorder, json);
+    free(hosts);
+}
+
+// Runs one group, or all of them; in process 0, notes their busbw by group.
+static void run_groups(struct ladder *ladder, struct step step, int which, double *busbw)
+{
+    int colour = ladder->team.colour;
+    step.idle = colour >= ladder->rung.groups || (which != TOGETHER && colour != which);
+    struct measurement measurement;
+    measure(ladder->session, &ladder->team, &step, &measurement);
+    ladder->wrong_data |= measurement.failed_threads > 0;
+    ladder->moved_data |= measurement.moved_data && ladder->team.ranks > 1;
+    network_add(&ladder->network, ladder->session, &step, &measurement);
+    for (int i = 0; i < measurement.group_count; i++) {
+        const struct result *result = &measurement.groups[i];
+        if (result->group >= ladder->rung.groups || (which != TOGETHER && result->group != which))
+            continue;
+        busbw[result->group] = result->busbw;
+        ladder->rung.size = result->size;
+        record(ladder, result, which == TOGETHER);
+    }
+    measurement_free(&measurement);
+}
+
+static struct extremes extremes_of(double *values, int count)
+{
+    sort_numbers(values, (size_t)count);
+    return (struct extremes){values[0], values[count / 2], values[count - 1]};
+}
+
+static void print_rung(const struct ladder *ladder, const struct step *step,
+                       const struct rung *rung)
+{
+    char *text =
+        text_format("%14s  %8s  %6s  %5d  %6d  ", rung->collective, vf_type_names[step->type],
+                    vf_op_names[step->op], rung->hosts, rung->groups);
+    text_append(&text, rung->service_level == NOBODY ? " -" : "%2d", rung->service_level);
+    text_append(&text, "  %12zu  %8.4g %8.4g %8.4g  %8.4g %8.4g %8.4g  %s\n", rung->size,
+                rung->alone.least, rung->alone.median, rung->alone.most, rung->together.least,
+                rung->together.median, rung->together.most, rung->slowest);
+    recorder_print(ladder->session->recorder, text);
+}
+
+static void run_size(struct ladder *ladder, const struct step *step)
+{
+    struct rung *rung = &ladder->rung;
+    double *busbw = NEW(double, rung->groups);
+    int slowest = 0;
+    for (int group = 0; group < rung->groups; group++) {
+        run_groups(ladder, *step, group, busbw);
+        slowest = busbw[group] < busbw[slowest] ? group : slowest;
+    }
+    rung->alone = extremes_of(busbw, rung->groups);
+    if (rung->groups > 1)
+        run_groups(ladder, *step, TOGETHER, busbw);
+    rung->together = extremes_of(busbw, rung->groups);
+    free(busbw);
+    if (!ladder->session->recorder)
+        return;
+    rung->slowest = hosts_of_group(ladder, slowest);
+    print_rung(ladder, step, rung);
+    APPEND(ladder->rungs, ladder->count, *rung);
+}
+
+// Where each block goes straight to its receiver, those for a rank's own host need no NIC, and
+// small groups look faster than their links.
+static double crossing_share(const struct ladder *ladder, const struct collective *collective)
+{
+    bool direct = collective->shared_out && !collective->reduces &&
+                  (collective->personal || collective->rooted);
+    if (!direct || ladder->rung.hosts == 1)
+        return 1;
+    return factor_others(ladder->rung.hosts) / factor_others(ladder->team.smallest);
+}
+
+static struct error *run_series(struct ladder *ladder)
+{
+    const struct plan *plan = ladder->plan;
+    for (const struct series *series = plan->series; series < plan->series + plan->series_count;
+         series++) {
+        ladder->team.pace = (struct pace){0};
+        ladder->rung.collective = series->collective->name;
+        ladder->rung.crossing = crossing_share(ladder, series->collective);
+        for (struct step step = {0}; series_next(plan, series, ladder->team.smallest, &step);) {
+            uint64_t key =
+                hash_add(hash_add(hash_text(0, series->collective->name), step.type), step.op);
+            ladder->rung.series = (int)(hash_add(key, (uint64_t)step.root) >> 33);
+            step.in_place = !plan_has_placement(plan, false);
+            for (step.bytes = plan->min_bytes; step.bytes;
+                 step.bytes = plan_next_size(plan, step.bytes)) {
+                run_size(ladder, &step);
+                TRY(recorder_failure(ladder->session->recorder));
+            }
+        }
+    }
+    return NULL;
+}
+
+static struct error *connect_and_run(struct ladder *ladder)
+{
+    struct session *session = ladder->session;
+    TRY(fit_ranks(ladder->plan, session, &ladder->team));
+    TRY(fit_backend(ladder->plan, session, &ladder->team));
+    TRY(team_connect(session, &ladder->team, PATTERN_ANY));
+    TRY(fit_memory(ladder->plan, session, &ladder->team));
+    team_attach(session, &ladder->team);
+    for (int rank = 0; session->seats && rank < session_total_ranks(session); rank++)
+        session->seats[rank].group =
+            session->job.processes[rank / session->job.ranks_per_process].host / ladder->rung.hosts;
+    ladder->network = network_start(session);
+    struct error *error = run_series(ladder);
+    network_free(&ladder->network);
+    return error;
+}
+
+static struct error *run_rung(struct ladder *ladder, int hosts, int level)
+{
+    struct session *session = ladder->session;
+    int resting = session->job.hosts % hosts;
+    ladder->rung =
+        (struct rung){.service_level = level, .hosts = hosts, .groups = session->job.hosts / hosts};
+    if (resting > 0) {
+        char *names =
+            host_ranges(ladder->host_names + session->job.hosts - resting, (size_t)resting, 8);
+        recorder_finding(
+            session->recorder,
+            finding_new("skipped", "%s: left over from the groups of %d hosts", names, hosts));
+        free(names);
+    }
+    session->settings.rdma.service_level = level;
+    session_enter(session, "forming the groups");
+    team_form(session, &ladder->team, job_self(&session->job)->host / hosts);
+    bool rests = ladder->team.colour >= ladder->rung.groups;
+    ladder->team.smallest = (int)group_combine_integer(
+        &session->job.world, COMBINE_MIN, rests ? INT_MAX : (uint64_t)ladder->team.ranks);
+    struct error *error = connect_and_run(ladder);
+    if (error && !error->agreed)
+        return error;
+    team_close(session, &ladder->team);
+    buffers_release(session);
+    return error;
+}
+
+static int compare_integers(const void *left, const void *right)
+{
+    return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
+}
+
+static struct error *climb(struct ladder *ladder)
+{
+    struct session *session = ladder->session;
+    struct list sizes, levels;
+    TRY(parse_lists(session->options, &sizes, &levels));
+    for (int i = 0; i < sizes.count; i++)
+        sizes.values[i] = sizes.values[i] == ALL_HOSTS ? session->job.hosts : sizes.values[i];
+    qsort(sizes.values, (size_t)sizes.count, sizeof(int), compare_integers);
+    for (; sizes.count > 0 && sizes.values[sizes.count - 1] > session->job.hosts; sizes.count--)
+        recorder_finding(session->recorder,
+                         finding_new("skipped", "groups of %d hosts: the job has %d",
+                                     sizes.values[sizes.count - 1], session->job.hosts));
+    recorder_print(
+        session->recorder,
+        text_format(
+            "#\n#%67s%-28s%s\n#%13s  %8s  %6s  %5s  %6s  %2s  %12s  %s  %s  slowest alone\n", "",
+            "busbw (GB/s), one at a time", " all at once", "collective", "type", "redop", "hosts",
+            "groups", "SL", "size", "   least   median     most", "   least   median     most"));
+    for (int level = 0; level < levels.count; level++)
+        for (int i = 0; i < sizes.count; i++)
+            if (i == 0 || sizes.values[i] != sizes.values[i - 1])
+                TRY(run_rung(ladder, sizes.values[i], levels.values[level]));
+    return NULL;
+}
+
+static struct error *conclude(const struct ladder *ladder)
+{
+    const struct session *session = ladder->session;
+    size_t found;
+    struct finding *findings = ladder_explain(ladder->rungs, ladder->count, &found);
+    recorder_print(session->recorder, text_format("#\n"));
+    for (size_t i = 0; i < found; i++)
+        recorder_finding(session->recorder, findings[i]);
+    free(findings);
+    bool moved = group_combine_integer(&session->job.world, COMBINE_MAX, ladder->moved_data);
+    if (ladder->wrong_data)
+        return session_agree(session,
+                             fail(CODE_FAILED, "wrong data; the wrong_data lines say where"));
+    return session_agree(
+        session, moved ? NULL : fail(CODE_INCONCLUSIVE, "no group moved any data between ranks"));
+}
+
+struct error *ladder_run(struct session *session, struct plan *plan)
+{
+    const struct job *job = &session->job;
+    struct ladder ladder = {
+        .session = session, .plan = plan, .host_names = NEW(const char *, job->hosts)};
+    for (int i = 0; i < job->world.size; i++)
+        ladder.host_names[job->processes[i].host] = job->processes[i].host_name;
+    session_seat(session, 0);
+    recorder_print(session->recorder, session_banner(session));
+    recorder_print(session->recorder, table_settings(&session->options->sweep));
+    recorder_begin(session->recorder);
+    struct error *error = session_agree(session, recorder_failure(session->recorder));
+    if (!error)
+        error = climb(&ladder);
+    if (!error)
+        error = conclude(&ladder);
+    for (size_t i = 0; i < ladder.count; i++)
+        free(ladder.rungs[i].slowest);
+    free(ladder.rungs);
+    free(ladder.host_names);
+    return error;
+}

@@ -1,0 +1,28 @@
+// Why a collective loses bandwidth as groups grow, from the scale ladder's rows.
+#ifndef MODES_SWEEP_LADDER_ANALYSIS_H
+#define MODES_SWEEP_LADDER_ANALYSIS_H
+
+#include "records/records.h"
+
+// busbw over the groups of one size.
+struct extremes {
+    double least, median, most;
+};
+
+struct rung {
+    const char *collective;
+    int series;        // rows of one collective, type, op and root share it
+    int service_level; // or NOBODY
+    int hosts, groups; // in each group, and how many groups
+    size_t size;
+    double
+        crossing; // the share of busbw that crosses hosts, where that grows with the group; else 1
+    struct extremes alone, together;
+    char *slowest; // the hosts of the group that was slowest alone
+};
+
+// `rungs` come by service level, then by growing groups, then by series and growing size. The
+// caller frees the findings.
+struct finding *ladder_explain(const struct rung *rungs, size_t count, size_t *found);
+
+#endif

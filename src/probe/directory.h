@@ -1,0 +1,16 @@
+// The entries of a system folder.
+#ifndef PROBE_DIRECTORY_H
+#define PROBE_DIRECTORY_H
+
+#include <dirent.h>
+
+struct listing {
+    struct dirent **entries;
+    int count; // below 0 if the folder cannot be read
+};
+
+// Of `folder`/`name`, in natural order, so that mlx5_2 comes before mlx5_10.
+struct listing listing_read(const char *folder, const char *name);
+void listing_free(struct listing *listing);
+
+#endif

@@ -1,0 +1,167 @@
+#include "records/output/nccl_json.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define OPEN_RESULTS "]}"
+
+// This format has strings where JSON has booleans.
+static const char *word(bool value)
+{
+    return value ? "true" : "false";
+}
+
+// The members of `object`, without its braces, between two texts.
+static char *members(const char *before, json_t *object, const char *after)
+{
+    char *inner =
+        json_dumps(object, JSON_COMPACT | JSON_EMBED | JSON_ESCAPE_SLASH | JSON_REAL_PRECISION(12));
+    char *text = text_format("%s%s%s", before, inner, after);
+    free(inner);
+    json_decref(object);
+    return text;
+}
+
+static json_t *texts(const char *const *words)
+{
+    json_t *array = json_array();
+    for (; *words; words++)
+        json_array_append_new(array, json_text(*words));
+    return array;
+}
+
+// One for each process, for its first device.
+static json_t *devices(const struct nccl_json_head *head)
+{
+    json_t *array = json_array();
+    size_t step = (size_t)(head->settings->threads * head->settings->gpus);
+    for (size_t i = 0; i < head->seat_count; i += step) {
+        const struct seat *seat = &head->seats[i];
+        json_array_append_new(array,
+                              json_pack("{si si si so si ss so}", "rank", seat->rank, "group",
+                                        seat->group, "pid", seat->pid, "hostname",
+                                        json_text(seat->host), "device", seat->device, "device_hex",
+                                        seat->bus_id, "device_info", json_text(seat->name)));
+    }
+    return array;
+}
+
+static json_t *config(const struct nccl_json_head *head)
+{
+    const struct table_settings *s = head->settings;
+    bool factor = s->step_factor > 1;
+    // clang-format off
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI ss ss sI ss so}",
+        "nthreads", (json_int_t)s->threads,
+        "ngpus", (json_int_t)s->gpus,
+        "minimum_bytes", (json_int_t)s->min_bytes,
+        "maximum_bytes", (json_int_t)s->max_bytes,
+        factor ? "step_factor" : "step_bytes", (json_int_t)(factor ? s->step_factor : s->step_bytes),
+        "warmup_iters", (json_int_t)s->warm_ups,
+        "iterations", (json_int_t)s->iterations,
+        "aggregated_iterations", (json_int_t)s->batch,
+        "validation", (json_int_t)s->checks,
+        "graph", (json_int_t)s->graph_launches,
+        "blocking_collectives", word(s->blocking),
+        "per_iter_timing", word(s->per_iteration),
+        "per_iter_skip", (json_int_t)s->skipped_iterations,
+        "parallel_init", word(s->parallel_init),
+        "devices", devices(head));
+    // clang-format on
+}
+
+void nccl_json_begin(struct recorder *recorder, const struct nccl_json_head *head)
+{
+    json_t *object =
+        json_pack("{si ss so so si so}", "version", 3, "start_time", date_local().text, "args",
+                  texts((const char *const *)head->arguments), "env", texts(head->variables),
+                  "nccl_version", head->library_version, "config", config(head));
+    recorder_write_json(recorder, members("{", object, ",\"results\":["), OPEN_RESULTS);
+}
+
+static json_t *numbers(const double *values, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_number(values[i]));
+    return array;
+}
+
+static json_t *per_iteration(const struct cell *cell)
+{
+    const struct spread *spread = cell->result ? cell->result->spread : NULL;
+    if (!spread)
+        return NULL;
+    json_t *per_process = spread->processes > 1 ? json_array() : NULL;
+    for (size_t i = 0; per_process && i < (size_t)spread->processes; i++)
+        json_array_append_new(per_process,
+                              numbers(spread->process_times + i * spread->count, spread->count));
+    // clang-format off
+    return json_pack("{sI so so so so so so so so so so*}",
+        "skipped_iterations", (json_int_t)spread->skipped,
+        "min_us", json_number(spread->min),
+        "max_us", json_number(spread->max),
+        "avg_us", json_number(spread->mean),
+        "p50_us", json_number(spread->p50),
+        "p95_us", json_number(spread->p95),
+        "p99_us", json_number(spread->p99),
+        "stdev_us", json_number(spread->deviation),
+        "cv_pct", json_number(spread->variation_percent),
+        "times_us", numbers(spread->times, spread->count),
+        "per_process_max_times_us", per_process);
+    // clang-format on
+}
+
+static json_t *placement(const struct table_settings *settings, const struct cell *cell)
+{
+    const struct result *result = cell->result;
+    if (!result)
+        return json_null();
+    return json_pack("{so so so so}", settings->cpu_time ? "cpu_time" : "time",
+                     json_number(settings->cpu_time ? cell->cpu_time_us : result->time_us),
+                     "alg_bw", json_number(result->algbw), "bus_bw", json_number(result->busbw),
+                     "nwrong",
+                     result_is_judged(result) ? json_real((double)result->wrong) : json_null());
+}
+
+void nccl_json_row(struct recorder *recorder, const struct table_settings *settings,
+                   const struct row *row, bool first)
+{
+    const struct result *result = row_result(row);
+    char root[16];
+    snprintf(root, sizeof root, "%6d", result->root);
+    // clang-format off
+    json_t *object = json_pack("{sI sI ss ss ss so so* so so* sI ss}",
+        "size", (json_int_t)result->size,
+        "count", (json_int_t)result->count,
+        "type", result->type,
+        "redop", result->op,
+        "root", root,
+        "out_of_place", placement(settings, &row->cells[0]),
+        "out_of_place_per_iter", per_iteration(&row->cells[0]),
+        "in_place", placement(settings, &row->cells[1]),
+        "in_place_per_iter", per_iteration(&row->cells[1]),
+        "actual_iterations", (json_int_t)settings->iterations,
+        "experiment_name", "");
+    // clang-format on
+    recorder_write_json(recorder, members(first ? "{" : ",{", object, "}"), OPEN_RESULTS);
+}
+
+void nccl_json_end(struct recorder *recorder, const struct footer *footer, const char *last_error)
+{
+    // clang-format off
+    json_t *object = json_pack("{s{sI ss} s{so ss} s[o] ss}",
+        "out_of_bounds",
+            "count", (json_int_t)footer->failed_cells,
+            "okay", word(footer->failed_cells == 0),
+        "average_bus_bandwidth",
+            "bandwidth", json_number(footer->average_busbw),
+            "okay", footer->has_minimum ? word(!footer->below_minimum) : "unchecked",
+        "errors", json_text(last_error),
+        "end_time", date_local().text);
+    // clang-format on
+    recorder_write_json(recorder, members("],", object, "}"), "");
+}

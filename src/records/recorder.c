@@ -1,0 +1,346 @@
+#include "records/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+// A fabric that corrupts everything would bury the table.
+enum { WRONG_DATA_PRINTED = 16 };
+
+struct output {
+    int descriptor; // -1 if not wanted
+    char *path;
+    off_t length;
+};
+
+struct recorder {
+    pthread_mutex_t lock; // for the files; stdout is written without it
+    struct output results, json;
+    const char *json_closing;
+    json_t *held; // the run record and early findings, until the run begins
+    char *held_text;
+    atomic_bool printing, writing;
+    atomic_int wrong_data_findings;
+    double started;
+    struct error *failure;
+
+    pthread_mutex_t epilogue_lock; // held while it runs, so that its context outlives it
+    epilogue *epilogue;
+    void *epilogue_context;
+};
+
+struct recorder *recorder_new(void)
+{
+    struct recorder *recorder = NEW(struct recorder, 1);
+    pthread_mutex_init(&recorder->lock, NULL);
+    pthread_mutex_init(&recorder->epilogue_lock, NULL);
+    recorder->results.descriptor = recorder->json.descriptor = -1;
+    recorder->started = clock_now();
+    recorder->held = json_pack("[{ss si ss}]", "record", "run", "schema", RESULTS_SCHEMA,
+                               "start_time", date_utc().text);
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    free(recorder->results.path);
+    free(recorder->json.path);
+    free(recorder->held_text);
+    json_decref(recorder->held);
+    error_free(recorder->failure);
+    free(recorder);
+}
+
+static bool create(struct output *output, const char *path)
+{
+    free(output->path);
+    output->path = text_format("%s", path);
+    output->descriptor = file_open_new(path);
+    return output->descriptor >= 0;
+}
+
+struct error *recorder_open_results(struct recorder *recorder, const char *path)
+{
+    if (!recorder || !path)
+        return NULL;
+    recorder->results.path = text_format("%s", path);
+    return file_create(path, &recorder->results.descriptor);
+}
+
+struct error *recorder_open_json(struct recorder *recorder, const char *path)
+{
+    if (!recorder || !path)
+        return NULL;
+    bool created = create(&recorder->json, path);
+    for (int number = 0; !created && errno == EEXIST; number++) {
+        char *numbered = text_format("%s.%d", path, number);
+        created = create(&recorder->json, numbered);
+        free(numbered);
+    }
+    if (!created)
+        return file_write_error(recorder->json.path);
+    recorder_print(recorder, text_format("# Writing JSON output to %s\n", recorder->json.path));
+    return NULL;
+}
+
+static void note_failure(struct recorder *recorder, const char *path)
+{
+    recorder->failure = error_first(recorder->failure, file_write_error(path));
+}
+
+// After a failed write the file is cut back to its last whole piece, and left at that: an end
+// record after a gap would vouch for a run that the file does not hold.
+static void append(struct recorder *recorder, struct output *output, const char *text)
+{
+    if (output->descriptor < 0)
+        return;
+    recorder->writing = true;
+    bool written = file_write_all(output->descriptor, text);
+    recorder->writing = false;
+    if (written) {
+        output->length += (off_t)strlen(text);
+        return;
+    }
+    note_failure(recorder, output->path);
+    if (ftruncate(output->descriptor, output->length) != 0)
+        note_failure(recorder, output->path);
+    close(output->descriptor);
+    output->descriptor = -1;
+}
+
+static void append_record(struct recorder *recorder, const json_t *record)
+{
+    if (recorder->results.descriptor < 0)
+        return;
+    char *line = record_line(record);
+    append(recorder, &recorder->results, line);
+    free(line);
+}
+
+void recorder_print(struct recorder *recorder, char *text)
+{
+    if (recorder && text) {
+        recorder->printing = true;
+        bool written = file_write_all(STDOUT_FILENO, text);
+        recorder->printing = false;
+        if (!written) {
+            pthread_mutex_lock(&recorder->lock);
+            note_failure(recorder, "the standard output");
+            pthread_mutex_unlock(&recorder->lock);
+        }
+    }
+    free(text);
+}
+
+bool recorder_is_printing(const struct recorder *recorder)
+{
+    return recorder && recorder->printing;
+}
+
+bool recorder_is_writing(const struct recorder *recorder)
+{
+    return recorder && recorder->writing;
+}
+
+void recorder_describe(struct recorder *recorder, json_t *fields)
+{
+    if (recorder) {
+        pthread_mutex_lock(&recorder->lock);
+        json_object_update_recursive(json_array_get(recorder->held, 0), fields);
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    json_decref(fields);
+}
+
+void recorder_begin(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    for (size_t i = 0; i < json_array_size(recorder->held); i++)
+        append_record(recorder, json_array_get(recorder->held, i));
+    json_decref(recorder->held);
+    recorder->held = NULL;
+    char *text = recorder->held_text;
+    recorder->held_text = NULL;
+    pthread_mutex_unlock(&recorder->lock);
+    recorder_print(recorder, text);
+}
+
+void recorder_write(struct recorder *recorder, json_t *record)
+{
+    if (recorder) {
+        pthread_mutex_lock(&recorder->lock);
+        if (recorder->held)
+            json_array_append(recorder->held, record);
+        else
+            append_record(recorder, record);
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    json_decref(record);
+}
+
+void recorder_store(struct recorder *recorder, struct finding finding)
+{
+    if (recorder) {
+        json_t *record = finding_to_json(&finding);
+        json_object_set_new(record, "t",
+                            json_number(finding.t > 0 ? finding.t : recorder_time(recorder)));
+        recorder_write(recorder, record);
+    }
+    finding_free(&finding);
+}
+
+// Every line starts with '#', so that no parser of the table takes it for a row.
+static char *as_comment(const struct finding *finding)
+{
+    char *text = text_format("# %s: ", finding->kind), *copy = text_format("%s", finding->message);
+    for (char *rest = copy, *line; (line = next_line(&rest));)
+        text_append(&text, "%s%s\n", line == copy ? "" : "#   ", line);
+    free(copy);
+    return text;
+}
+
+void recorder_finding(struct recorder *recorder, struct finding finding)
+{
+    char *text = NULL;
+    if (recorder) {
+        pthread_mutex_lock(&recorder->lock);
+        int seen = strcmp(finding.kind, "wrong_data") == 0 ? recorder->wrong_data_findings++ : 0;
+        if (seen < WRONG_DATA_PRINTED)
+            text = as_comment(&finding);
+        else if (seen == WRONG_DATA_PRINTED)
+            text = text_format("# wrong_data: further cases go to --results only\n");
+        if (recorder->held && text) {
+            text_append(&recorder->held_text, "%s", text);
+            text[0] = '\0';
+        }
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    recorder_store(recorder, finding);
+    recorder_print(recorder, text);
+}
+
+void recorder_write_json(struct recorder *recorder, char *text, const char *closing)
+{
+    if (recorder) {
+        pthread_mutex_lock(&recorder->lock);
+        append(recorder, &recorder->json, text);
+        recorder->json_closing = closing;
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    free(text);
+}
+
+bool recorder_has_wrong_data(const struct recorder *recorder)
+{
+    return recorder && recorder->wrong_data_findings > 0;
+}
+
+struct error *recorder_failure(struct recorder *recorder)
+{
+    if (!recorder)
+        return NULL;
+    pthread_mutex_lock(&recorder->lock);
+    struct error *failure = recorder->failure;
+    recorder->failure = NULL;
+    pthread_mutex_unlock(&recorder->lock);
+    return failure;
+}
+
+static const char *status_of(enum code code)
+{
+    if (code >= CODE_SIGNAL)
+        return "interrupted";
+    return code == CODE_PASSED ? "pass" : code == CODE_INCONCLUSIVE ? "inconclusive" : "fail";
+}
+
+// Network file systems report a full disk only now.
+static void close_output(struct recorder *recorder, struct output *output)
+{
+    if (output->descriptor >= 0 && close(output->descriptor) != 0)
+        note_failure(recorder, output->path);
+    output->descriptor = -1;
+}
+
+double recorder_time(const struct recorder *recorder)
+{
+    return recorder ? clock_now() - recorder->started : 0;
+}
+
+void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *context)
+{
+    if (!recorder)
+        return;
+    pthread_mutex_lock(&recorder->epilogue_lock);
+    recorder->epilogue = write;
+    recorder->epilogue_context = context;
+    pthread_mutex_unlock(&recorder->epilogue_lock);
+}
+
+static char *run_epilogue(struct recorder *recorder, enum code code)
+{
+    pthread_mutex_lock(&recorder->epilogue_lock);
+    char *text = recorder->epilogue ? recorder->epilogue(recorder->epilogue_context, code) : NULL;
+    recorder->epilogue = NULL;
+    pthread_mutex_unlock(&recorder->epilogue_lock);
+    return text;
+}
+
+void recorder_end(struct recorder *recorder, enum code code)
+{
+    if (!recorder)
+        return;
+    recorder_begin(recorder);
+    char *last_words = run_epilogue(recorder, code);
+    json_t *end = json_pack("{ss ss si ss so}", "record", "end", "status", status_of(code),
+                            "exit_code", (int)code, "end_time", date_utc().text, "t",
+                            json_number(recorder_time(recorder)));
+    pthread_mutex_lock(&recorder->lock);
+    append_record(recorder, end);
+    append(recorder, &recorder->json, recorder->json_closing ? recorder->json_closing : "{}");
+    close_output(recorder, &recorder->results);
+    close_output(recorder, &recorder->json);
+    pthread_mutex_unlock(&recorder->lock);
+    json_decref(end);
+    recorder_print(recorder, last_words);
+}
+
+void flush_library_output(void)
+{
+    if (__fpending(stdout) > 0)
+        putchar('\n');
+    fflush(NULL);
+}
+
+void print_failure(enum code code, const char *host, const char *backend, const char *message)
+{
+    flush_library_output();
+    const char *heading = NULL;
+    if (code == CODE_CUDA)
+        heading = "Test CUDA failure";
+    else if (code == CODE_COMMUNICATION)
+        heading = strcmp(backend, "nccl") == 0 ? "Test NCCL failure" : "Test communication failure";
+    else if (code == CODE_HANG)
+        heading = "Test timeout";
+
+    char *text = heading ? text_format("%s: %s: %s\n", host, heading, message)
+                         : text_format("collbench: %s\n", message);
+    file_write_all(heading ? STDOUT_FILENO : STDERR_FILENO, text);
+    free(text);
+    if (code == CODE_USAGE)
+        return;
+    text = text_format(" .. %s pid %d: Test failure (exit %d)\n", host, getpid(), code);
+    file_write_all(STDOUT_FILENO, text);
+    free(text);
+}

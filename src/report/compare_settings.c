@@ -1,0 +1,233 @@
+// What differed between two sets of runs, beside their figures.
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/ranges.h"
+#include "probe/nccl_values.h"
+#include "report/compare_speeds.h"
+
+enum { VALUES_SHOWN = 3, RANGES_SHOWN = 6 };
+
+#define VARIABLE "environment."
+#define DEFAULT "(default)"
+
+// Facts are an object of sets: {"versions.nccl": {"2.27.3": true}}.
+static void add_fact(json_t *facts, const char *name, const char *value)
+{
+    if (!json_object_get(facts, name))
+        json_object_set_new_nocheck(facts, name, json_object());
+    json_object_set_new_nocheck(json_object_get(facts, name), value, json_true());
+}
+
+static void add_value(json_t *facts, const char *prefix, const char *key, const json_t *value)
+{
+    if (!value || json_is_null(value))
+        return;
+    char *name = text_format("%s%s", prefix, key);
+    char *dump = json_is_string(value)
+                     ? NULL
+                     : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(9));
+    add_fact(facts, name, dump ? dump : json_string_value(value));
+    free(dump);
+    free(name);
+}
+
+// These differ between any two runs, and change nothing.
+static bool is_incidental(const char *name)
+{
+    static const char *const names[] = {"results",        "output_file", "seed",
+                                        "junit",          "prometheus",  "exclude-file",
+                                        "write-criteria", "count",       "hosts"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void add_members(json_t *facts, const char *prefix, json_t *object)
+{
+    const char *key;
+    json_t *value;
+    if (json_is_object(object))
+        add_fact(facts, prefix, "");
+    json_object_foreach (object, key, value)
+        if (!is_incidental(key))
+            add_value(facts, prefix, key, value);
+}
+
+static void add_variables(json_t *facts, const struct run *run, int nccl_version)
+{
+    json_t *variables = json_object_get(run->header, "environment"), *value;
+    const char *key;
+    if (json_is_object(variables))
+        add_fact(facts, VARIABLE, "");
+    json_object_foreach (variables, key, value) {
+        if (!json_is_string(value))
+            continue;
+        char *name = text_format(VARIABLE "%s", key);
+        char *meaning = nccl_meaning(key, json_string_value(value), nccl_version);
+        add_fact(facts, name, meaning ? meaning : DEFAULT);
+        free(meaning);
+        free(name);
+    }
+}
+
+static void add_run(json_t *facts, const struct run *run)
+{
+    static const char *const plain[] = {"command", "backend", "buffers",
+                                        "ranks",   "hosts",   "launcher"};
+    static const char *const shape[] = {"file", "rows", "tp", "ep", "dp", "pp", "compute_us"};
+    const json_t *header = run->header, *devices = json_object_get(header, "devices");
+    const json_t *names = json_object_get(header, "host_names"),
+                 *kinds = json_object_get(header, "inventory");
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        add_value(facts, "", plain[i], json_object_get(header, plain[i]));
+    for (size_t i = 0; i < json_array_size(names); i++)
+        add_value(facts, "", "host_names", json_array_get(names, i));
+    for (size_t i = 0; i < json_array_size(devices); i++)
+        add_value(facts, "", "devices", json_object_get(json_array_get(devices, i), "name"));
+    add_members(facts, "versions.", json_object_get(header, "versions"));
+    add_members(facts, "settings.", json_object_get(header, "settings"));
+    for (size_t i = 0; i < COUNT_OF(shape); i++)
+        add_value(facts, "workload.", shape[i],
+                  json_object_get(json_object_get(header, "workload"), shape[i]));
+    for (size_t i = 0; i < json_array_size(kinds); i++)
+        add_members(facts, "inventory.", json_array_get(kinds, i));
+}
+
+// `other` has the values to leave out, or is NULL.
+static const char **values_of(json_t *set, const json_t *other, size_t *count)
+{
+    const char *value, **values = NEW(const char *, json_object_size(set));
+    json_t *unused;
+    *count = 0;
+    json_object_foreach (set, value, unused)
+        if (!json_object_get(other, value))
+            values[(*count)++] = value;
+    return values;
+}
+
+static char *describe(const char *name, json_t *set, const json_t *other)
+{
+    bool are_hosts = strcmp(name, "host_names") == 0;
+    size_t count;
+    const char **values = values_of(set, are_hosts ? other : NULL, &count);
+    char *text = are_hosts && count ? host_ranges(values, count, RANGES_SHOWN) : NULL;
+    for (size_t i = 0; !are_hosts && i < count && i <= VALUES_SHOWN; i++)
+        text_append(&text, "%s%.200s", i ? " or " : "", i < VALUES_SHOWN ? values[i] : "others");
+    free(values);
+    return text ? text : text_format(are_hosts ? "(no others)" : "(unset)");
+}
+
+static json_t *facts_of(const struct report *report, int nccl_version)
+{
+    json_t *facts = json_object();
+    for (size_t i = 0; i < report->count; i++) {
+        add_run(facts, report->runs[i]);
+        add_variables(facts, report->runs[i], nccl_version);
+    }
+    return facts;
+}
+
+static bool are_all_ours(const struct report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        if (run_text(report->runs[i], "source"))
+            return false;
+    return report->count > 0;
+}
+
+// 22809 for 2.28.9, and 0 if the run does not tell.
+static int nccl_version_of(const struct run *run)
+{
+    const char *text =
+        json_string_value(json_object_get(json_object_get(run->header, "versions"), "nccl"));
+    unsigned long code = 0;
+    for (int part = 0; text && part < 3; part++) {
+        char *end;
+        code = code * 100 + strtoul(text, &end, 10) % 100;
+        text = end + (*end == '.');
+    }
+    return (int)code;
+}
+
+// Defaults change with the version, so mixed versions count as an unknown one.
+static int common_nccl_version(const struct comparison *comparison)
+{
+    const struct report *sides[] = {comparison->base, comparison->new};
+    int common = -1;
+    for (size_t side = 0; side < COUNT_OF(sides); side++)
+        for (size_t i = 0; i < sides[side]->count; i++) {
+            int version = nccl_version_of(sides[side]->runs[i]);
+            common = common < 0 || common == version ? version : 0;
+        }
+    return common;
+}
+
+// The configuration file that a fact came from in one of the runs, or NULL.
+static const char *file_of(const struct report *report, const char *name)
+{
+    const char *file = NULL;
+    for (size_t i = 0; !file && i < report->count && !strncmp(name, VARIABLE, strlen(VARIABLE));
+         i++)
+        file = json_string_value(
+            json_object_get(json_object_get(report->runs[i]->header, "environment_files"),
+                            name + strlen(VARIABLE)));
+    return file;
+}
+
+static bool all_record_files(const struct report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        if (!json_object_get(report->runs[i]->header, "environment_files"))
+            return false;
+    return true;
+}
+
+// What a log leaves out is unknown, while what our own records leave out was not set, unless it is
+// a setting from a file and they hold none of those.
+static bool was_unset(const char *name, const struct report *report, const struct report *other)
+{
+    bool can_be_unset =
+        !strncmp(name, VARIABLE, strlen(VARIABLE)) || !strncmp(name, "settings.", 9);
+    return can_be_unset && are_all_ours(report) &&
+           (all_record_files(report) || !file_of(other, name));
+}
+
+static bool is_default(const json_t *set)
+{
+    return !set || (json_object_size(set) == 1 && json_object_get(set, DEFAULT));
+}
+
+static char *describe_side(const struct report *report, const char *name, json_t *set,
+                           const json_t *other)
+{
+    char *text = describe(name, set, other);
+    const char *file = file_of(report, name);
+    if (file)
+        text_append(&text, " (in %.200s)", file);
+    return text;
+}
+
+void list_differences(struct comparison *comparison)
+{
+    int version = common_nccl_version(comparison);
+    json_t *base = facts_of(comparison->base, version), *new = facts_of(comparison->new, version);
+    json_t *all = json_copy(base), *unused;
+    json_object_update_missing(all, new);
+    const char *name;
+    json_object_foreach (all, name, unused) {
+        json_t *before = json_object_get(base, name), *after = json_object_get(new, name);
+        bool is_known = (before || was_unset(name, comparison->base, comparison->new)) &&
+                        (after || was_unset(name, comparison->new, comparison->base));
+        if (is_known && !json_equal(before, after) && !(is_default(before) && is_default(after)))
+            APPEND(comparison->differences, comparison->difference_count,
+                   (struct difference){text_format("%s", name),
+                                       describe_side(comparison->base, name, before, after),
+                                       describe_side(comparison->new, name, after, before)});
+    }
+    json_decref(all);
+    json_decref(base);
+    json_decref(new);
+}

@@ -1,0 +1,90 @@
+// Tells a change in speed from noise. doc/report.md states the rules.
+#include "report/compare_speeds.h"
+
+#include <math.h>
+
+#define FALSE_ALARMS 0.05 // of whole comparisons
+#define LARGE_BYTES MIB
+// Small messages differ by this much between launches, however steady each launch is.
+#define LAUNCH_NOISE 0.15
+#define GROSS (1.0 / 3)
+
+const char *const shift_words[] = {"same", "unsure", "better", "WORSE"};
+
+// The value that Student's t exceeds, either way, with probability `chance`; within a few percent.
+static double t_limit(double chance, double freedom)
+{
+    double tail = -2 * log(chance / 2), z = sqrt(tail - log(tail) - log(2 * M_PI) + 2 / tail);
+    return sqrt(freedom * expm1(z * z * (freedom - 1.5) / ((freedom - 1) * (freedom - 1))));
+}
+
+// In log time. A few repeats say little about their scatter, so the sizes beside them help.
+static double noise_at(const struct curve_change *curve, size_t at, size_t sizes)
+{
+    const struct size_change *own = &curve->sizes[at];
+    double squares = 0, freedom = 0;
+    for (size_t i = at > 0 ? at - 1 : 0; i <= at + 1 && i < curve->count; i++) {
+        const struct size_change *size = &curve->sizes[i];
+        if (i != at && max_size(size->base.size, own->base.size) / 8 >
+                           min_size(size->base.size, own->base.size))
+            continue;
+        squares += size->base.log_squares + size->new.log_squares;
+        freedom += (double)(size->base.repeats + size->new.repeats - 2);
+    }
+    if (freedom < 4 || own->base.repeats + own->new.repeats == 2)
+        return hypot(own->base.interval, own->new.interval);
+    double weight = 1 / (double)own->base.repeats + 1 / (double)own->new.repeats;
+    return t_limit(FALSE_ALARMS / (double)sizes, freedom) * sqrt(squares / freedom * weight);
+}
+
+// The share of its speed that the slower side lacks, if that is the side that `sign` names.
+static double gap_of(const struct size_change *size, double sign)
+{
+    return -expm1(-sign * (size->base.log_time - size->new.log_time));
+}
+
+// How many sizes in a row, around `at`, have such a gap.
+static size_t streak(const struct curve_change *curve, size_t at, double sign, double least)
+{
+    size_t first = at, end = at;
+    while (end < curve->count && end < at + 3 && gap_of(&curve->sizes[end], sign) > least)
+        end++;
+    while (end > at && first > 0 && first + 3 > at &&
+           gap_of(&curve->sizes[first - 1], sign) > least)
+        first--;
+    return end - first;
+}
+
+// Without repeats, only its neighbours can confirm a size.
+static bool is_confirmed(const struct curve_change *curve, size_t at, double sign, double tolerance)
+{
+    const struct size_change *size = &curve->sizes[at];
+    if (size->base.size < LARGE_BYTES)
+        return streak(curve, at, sign, GROSS) >= min_size(3, curve->count);
+    return gap_of(size, sign) > GROSS || streak(curve, at, sign, tolerance) >= 3 ||
+           streak(curve, at, sign, 2 * tolerance) >= min_size(2, curve->count);
+}
+
+size_t judge_changes(struct curve_change *curve, const struct change_terms *terms)
+{
+    size_t doubts = 0;
+    for (size_t i = 0; i < curve->count; i++) {
+        struct size_change *size = &curve->sizes[i];
+        double shift = size->base.log_time - size->new.log_time, sign = shift < 0 ? -1 : 1;
+        double noise = noise_at(curve, i, terms->sizes), gap = gap_of(size, sign);
+        bool is_large = size->base.size >= LARGE_BYTES;
+        if (!is_large && !terms->several_launches && noise < LAUNCH_NOISE)
+            noise = LAUNCH_NOISE;
+        size->change = expm1(shift);
+        size->noise = -expm1(-noise);
+        bool is_proven =
+            isnan(noise) ? is_confirmed(curve, i, sign, terms->tolerance) : fabs(shift) > noise;
+        size->verdict = gap <= terms->tolerance ? SHIFT_SAME
+                        : !is_proven            ? SHIFT_UNSURE
+                        : sign < 0              ? SHIFT_WORSE
+                                                : SHIFT_BETTER;
+        doubts += size->verdict == SHIFT_UNSURE && sign < 0 &&
+                  gap > (is_large ? 2 * terms->tolerance : 2 * GROSS);
+    }
+    return doubts;
+}

@@ -1,0 +1,20 @@
+// The parts of a comparison.
+#ifndef REPORT_COMPARE_SPEEDS_H
+#define REPORT_COMPARE_SPEEDS_H
+
+#include "report/compare.h"
+
+struct change_terms {
+    double tolerance;
+    size_t sizes;          // in all curves: each is a chance of a false alarm
+    bool several_launches; // are among the repeats
+};
+
+// Fills in each size's change, noise and verdict. Returns how many sizes are far slower
+// without proof.
+size_t judge_changes(struct curve_change *curve, const struct change_terms *terms);
+
+// Versions, settings and hosts (compare_settings.c).
+void list_differences(struct comparison *comparison);
+
+#endif

@@ -1,0 +1,156 @@
+// The verdict, and the checks and findings behind it.
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "report/html/sections.h"
+
+enum { MOST_CHECKS = 60, MOST_FINDINGS = 60, FIRST_OF_A_KIND = 10 };
+
+const char *status_tone(enum status status)
+{
+    return status == STATUS_PASS ? "pass" : status == STATUS_FAIL ? "fail" : "warn";
+}
+
+void write_banner(FILE *out, const char *tone, const char *word, const char *reason)
+{
+    fprintf(out, "<div class=\"verdict %s\"><b>%s</b>", tone, word);
+    if (reason)
+        html_known(out, "p", reason);
+    fputs("</div>\n", out);
+}
+
+void write_verdict(FILE *out, enum status status, const char *reason)
+{
+    write_banner(out, status_tone(status), status_names[status], reason);
+}
+
+void write_simulation_notice(FILE *out, const struct report *report, const char *side)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->count; i++)
+        count += json_is_true(json_object_get(report->runs[i]->header, "simulated"));
+    if (count == 0)
+        return;
+    fprintf(out, "<p class=\"notice warn\"><b>%sSIMULATED</b> ", side);
+    if (count < report->count)
+        fprintf(out, "(%zu of %zu runs) ", count, report->count);
+    fputs("These figures come from a model of a network. No hardware was measured.</p>\n", out);
+}
+
+static double check_score(const void *checks, size_t index)
+{
+    enum outcome outcome = ((const struct check *)checks)[index].outcome;
+    return outcome == OUTCOME_SKIPPED ? 1 : -(double)outcome;
+}
+
+void section_checks(FILE *out, const struct run *run)
+{
+    static const char *const tones[] = {"pass", "plain", "warn", "fail", "fail"};
+    const struct checks *checks = &run->checks;
+    if (checks->count == 0)
+        return;
+    size_t *order = ranking(checks->each, checks->count, check_score);
+    size_t shown = min_size(checks->count, MOST_CHECKS);
+    fputs("<h2>Checks</h2>", out);
+    html_table(out, "Outcome|Check|Detail");
+    for (size_t i = 0; i < shown; i++) {
+        const struct check *check = &checks->each[order[i]];
+        fputs("<tr><td class=tight>", out);
+        html_badge(out, tones[check->outcome], outcome_names[check->outcome]);
+        html_known(out, "td class=name", check->name);
+        html_known(out, "td class=prose", check->detail);
+    }
+    html_table_end(out, shown, checks->count, "checks, worst first");
+    free(order);
+}
+
+struct entry {
+    const json_t *finding;
+    const char *path; // or NULL
+    bool repetitive;  // many of its kind come before it
+};
+
+struct entries {
+    struct entry *each;
+    size_t count;
+    json_t *seen; // a count by kind
+};
+
+static void add_entries(struct entries *entries, const json_t *findings, const char *path)
+{
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        const char *kind = json_text_in(finding, "kind");
+        json_int_t before = json_integer_in(entries->seen, kind);
+        json_object_set_new(entries->seen, kind, json_integer(before + 1));
+        APPEND(entries->each, entries->count,
+               (struct entry){finding, path, before >= FIRST_OF_A_KIND});
+    }
+}
+
+// A flood of one kind must not push the other kinds off the page.
+static double entry_score(const void *entries, size_t index)
+{
+    const struct entry *entry = (const struct entry *)entries + index;
+    return 2 * entry->repetitive + !finding_is_fault(entry->finding);
+}
+
+static void write_finding(FILE *out, const struct entry *entry)
+{
+    const json_t *evidence = json_object_get(entry->finding, "evidence");
+    const char *kind = json_text_in(entry->finding, "kind");
+    const char *message = json_text_in(entry->finding, "message");
+    const char *remedy = json_text_in(evidence, "remedy"),
+               *repeat = json_text_in(evidence, "repeat");
+    bool fault = finding_is_fault(entry->finding);
+    fputs("<tr><td class=tight>", out);
+    html_badge(out, fault ? "fail" : "plain", fault ? "fault" : "note");
+    char *words = kind ? text_format("%s", kind) : NULL;
+    for (char *at = words; at && (at = strchr(at, '_'));)
+        *at = ' ';
+    html_taken(out, "td class=name", words);
+    fputs("<td class=prose>", out);
+    html_known(out, "div", message);
+    if (remedy && !(message && strstr(message, remedy)))
+        html_known(out, "div", remedy);
+    if (repeat && !(message && strstr(message, repeat)))
+        html_known(out, "code", repeat);
+    if (entry->path)
+        html_known(out, "div class=note", entry->path);
+}
+
+static size_t all_findings(const struct run *run)
+{
+    size_t count = 0;
+    for (void *at = json_object_iter(run->finding_counts); at;
+         at = json_object_iter_next(run->finding_counts, at))
+        count += (size_t)json_integer_value(json_object_iter_value(at));
+    return max_size(count, json_array_size(run->findings));
+}
+
+void write_findings(FILE *out, const json_t *shared, const struct run *const *runs, size_t count)
+{
+    struct entries entries = {.seen = json_object()};
+    add_entries(&entries, shared, NULL);
+    size_t total = entries.count;
+    for (size_t i = 0; i < count; i++) {
+        add_entries(&entries, runs[i]->findings, count > 1 ? runs[i]->path : NULL);
+        total += all_findings(runs[i]);
+    }
+    if (entries.count > 0) {
+        size_t *order = ranking(entries.each, entries.count, entry_score);
+        size_t shown = min_size(entries.count, MOST_FINDINGS);
+        fputs("<h2>Findings</h2>", out);
+        html_table(out, "Gravity|Kind|Finding");
+        for (int faults = 1; faults >= 0; faults--)
+            for (size_t i = 0; i < shown; i++)
+                if (finding_is_fault(entries.each[order[i]].finding) == faults)
+                    write_finding(out, &entries.each[order[i]]);
+        html_table_end(out, shown, total, "findings, with the first of each kind");
+        free(order);
+    }
+    json_decref(entries.seen);
+    free(entries.each);
+}

@@ -1,0 +1,17 @@
+// One function for each kind of file. Each returns whether it found a run, and leaves any error in
+// the reader.
+#ifndef REPORT_IMPORT_FORMATS_H
+#define REPORT_IMPORT_FORMATS_H
+
+#include "report/import/import.h"
+#include "report/import/line_reader.h"
+
+bool import_stored(struct reader *reader, const struct sink *sink);
+bool import_json(struct reader *reader, const struct sink *sink);
+bool import_log(struct reader *reader, const struct sink *sink);
+
+// These take over their last argument.
+void sink_record(const struct sink *sink, json_t *record);
+void sink_finding(const struct sink *sink, struct finding finding);
+
+#endif

@@ -1,0 +1,165 @@
+// Finds the files, and tells what kind each is.
+#include "report/import/import.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "report/import/formats.h"
+
+#define BLANKS " \t\n"
+
+void sink_record(const struct sink *sink, json_t *record)
+{
+    sink->record(sink->context, json_text_in(record, "record"), record);
+    json_decref(record);
+}
+
+void sink_finding(const struct sink *sink, struct finding finding)
+{
+    sink_record(sink, finding_to_json(&finding));
+    finding_free(&finding);
+}
+
+static bool starts_as_json(const char *text)
+{
+    text += strspn(text, BLANKS);
+    if (*text == '[')
+        text += 1 + strspn(text + 1, BLANKS);
+    return *text == '{' && text[1 + strspn(text + 1, BLANKS)] == '"';
+}
+
+// Returns why there was no run, or NULL.
+static const char *read_runs(struct reader *reader, const struct sink *sink)
+{
+    const char *start = reader->buffer + reader->start;
+    if (!*start)
+        return "it is empty; check that the job started, and where its output went";
+    if (memchr(start, HOLE, strnlen(start, 128)))
+        return "it is not plain text; unpack it, or save it as UTF-8";
+    bool found;
+    if (strstr(start, "{\"record\":") || (starts_as_json(start) && strstr(start, "\"record\":")))
+        found = import_stored(reader, sink);
+    else if (starts_as_json(start))
+        found = import_json(reader, sink);
+    else
+        found = import_log(reader, sink);
+    return found ? NULL
+                 : "it holds no results; give a --results file, or the output or JSON of "
+                   "nccl-tests or rccl-tests";
+}
+
+struct error *import_stream(FILE *stream, const char *path, bool may_skip, const struct sink *sink)
+{
+    struct reader reader = reader_open(stream, path);
+    const char *reason = read_runs(&reader, sink);
+    TRY(reader_close(&reader));
+    if (reason)
+        sink->empty(sink->context, path, reason, may_skip);
+    return NULL;
+}
+
+static struct error *unreadable(const char *path)
+{
+    return fail(CODE_USAGE, "cannot read %s: %s", path, strerror(errno));
+}
+
+static struct error *read_file(const char *path, bool may_skip, const struct sink *sink)
+{
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return unreadable(path);
+    struct error *error = import_stream(stream, path, may_skip, sink);
+    fclose(stream);
+    return error;
+}
+
+static bool name_matches(const char *name, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+// Not even opened: a script or a page that quotes a log is no run.
+static const char *const no_logs[] = {
+    ".*",     "*.md",  "*.rst", "*.html",  "*.pdf",    "*.png",   "*.jpg", "*.jpeg", "*.svg",
+    "*.gif",  "*.csv", "*.tsv", "*.xlsx",  "*.xml",    "*.yaml",  "*.yml", "*.toml", "*.conf",
+    "*.prom", "*.sh",  "*.py",  "*.ipynb", "*.sbatch", "*.slurm", NULL};
+// Read, but no loss if they hold no run.
+static const char *const companions[] = {"README*", "LICENSE*", "Makefile", "hostfile*", NULL};
+
+// The folders that lead to an entry, innermost first.
+struct trail {
+    const struct trail *outer;
+    dev_t device;
+    ino_t inode;
+};
+
+static struct error *read_folder(const char *path, const struct stat *status,
+                                 const struct trail *outer, const struct sink *sink);
+
+static struct error *read_entry(const char *path, const char *name, const struct trail *trail,
+                                const struct sink *sink)
+{
+    struct stat status;
+    bool found = stat(path, &status) == 0;
+    if (found && S_ISDIR(status.st_mode) && *name != '.')
+        return read_folder(path, &status, trail, sink);
+    if (name_matches(name, no_logs))
+        sink->empty(sink->context, path, "its name is not a log's; give it by name to read it",
+                    true);
+    else if (!found)
+        return unreadable(path);
+    else if (!S_ISREG(status.st_mode)) // a pipe would wait for ever
+        sink->empty(sink->context, path, "it is not a plain file; give it by name to read it",
+                    false);
+    else
+        return read_file(path, name_matches(name, companions), sink);
+    return NULL;
+}
+
+static int is_entry(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static struct error *read_folder(const char *path, const struct stat *status,
+                                 const struct trail *outer, const struct sink *sink)
+{
+    for (const struct trail *step = outer; step; step = step->outer)
+        if (step->device == status->st_dev && step->inode == status->st_ino)
+            return NULL;
+    struct dirent **entries;
+    int count = scandir(path, &entries, is_entry, alphasort);
+    if (count < 0)
+        return unreadable(path);
+    if (count == 0)
+        sink->empty(sink->context, path, "the folder is empty; check where the output went", false);
+
+    struct trail trail = {outer, status->st_dev, status->st_ino};
+    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+    struct error *error = NULL;
+    for (int i = 0; i < count; i++) {
+        char *inner = text_format("%s%s%s", path, slash, entries[i]->d_name);
+        if (!error)
+            error = read_entry(inner, entries[i]->d_name, &trail, sink);
+        free(inner);
+        free(entries[i]);
+    }
+    free(entries);
+    return error;
+}
+
+struct error *import_path(const char *path, const struct sink *sink)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return read_folder(path, &status, NULL, sink);
+    return read_file(path, false, sink);
+}

@@ -1,0 +1,38 @@
+// Reads stored runs: our results files, and nccl-tests' and rccl-tests' logs and JSON. All become
+// the records of doc/results.md, one at a time, so that memory does not grow with a file.
+#ifndef REPORT_IMPORT_IMPORT_H
+#define REPORT_IMPORT_IMPORT_H
+
+#include <stdio.h>
+
+#include "records/records.h"
+
+// Each run is `begin`, any number of `result` and `record`, and `finish`. Runs never overlap.
+// What a call is given lasts only until it returns; keep JSON with json_deep_copy, or a run record
+// with json_copy.
+struct sink {
+    void *context;
+
+    // `run` is a run record. One made from a log has `source`, and null for what the log leaves
+    // out.
+    void (*begin)(void *context, const char *path, json_t *run);
+
+    // What is not known is NULL (names), NaN (times and rates), NOBODY (root) or 0 (ranks).
+    // `record` is the stored one, with any further fields; NULL for a log's row.
+    void (*result)(void *context, const struct result *result, json_t *record);
+
+    // Any other kind: window, pair, finding, check, and `end` if the run has one.
+    void (*record)(void *context, const char *kind, json_t *record);
+
+    void (*finish)(void *context);
+
+    // A file that held no run. `skipped` if it lay in a folder and is plainly no log, by its name.
+    void (*empty)(void *context, const char *path, const char *reason, bool skipped);
+};
+
+// A file, a pipe, or a folder with all below it in the order of their names.
+struct error *import_path(const char *path, const struct sink *sink);
+// `path` only names it. `may_skip` becomes the `skipped` of `empty`.
+struct error *import_stream(FILE *stream, const char *path, bool may_skip, const struct sink *sink);
+
+#endif

@@ -1,0 +1,50 @@
+// A text log, as it is being read. Lines are known by what they hold, not by where it starts, so
+// prefixes and lost '#' marks do not matter.
+#ifndef REPORT_IMPORT_NCCL_LOG_H
+#define REPORT_IMPORT_NCCL_LOG_H
+
+#include "report/import/nccl_log_rows.h"
+
+// The parts of a run, in their order. One that comes too late starts the next run.
+enum part {
+    PART_NONE,
+    PART_BANNER,
+    PART_PROGRAM,
+    PART_SETTINGS,
+    PART_DEVICES,
+    PART_HEADING,
+    PART_ROWS,
+    PART_FOOTER
+};
+
+struct log {
+    struct draft draft;
+    struct rows rows;
+    enum part part;
+    bool found; // any run
+
+    bool own;         // collbench's output
+    bool is_sweep;    // which may go on after a footer
+    bool exit_stated; // so the launcher's words add nothing
+    bool restarted;   // its header came again before any row
+    bool many_processes, singletons;
+    struct seat first_seat;
+    bool from_other; // the launcher says that this line is not the first process's
+
+    bool values_ok, footer_whole;
+    size_t concluded_line; // SIZE_MAX once two more lines have followed
+};
+
+// Moves on to `part`, in a new run if need be.
+void log_enter(struct log *log, enum part part);
+void log_next_run(struct log *log);
+void log_singletons(struct log *log, const char *host);
+
+// Each returns whether the line was of its kind.
+bool log_header_line(struct log *log, const char *text);
+bool log_failure_line(struct log *log, const char *text);
+bool log_footer_line(struct log *log, const char *text, bool cut);
+// `text` starts at "NCCL INFO".
+void log_debug_line(struct log *log, const char *text);
+
+#endif

@@ -1,0 +1,181 @@
+// The lines of a log that say how a run ended.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "report/import/nccl_log.h"
+
+enum { LONGEST_MESSAGE = 500 };
+
+static struct finding quote(const char *kind, const char *text)
+{
+    text += strspn(text, " \t");
+    size_t length = strnlen(text, LONGEST_MESSAGE);
+    while (length > 0 && text[length - 1] == ' ')
+        length--;
+    return finding_new(kind, "%.*s", (int)length, text);
+}
+
+static const char *find_any(const char *text, const char *const *phrases)
+{
+    for (; *phrases; phrases++) {
+        const char *found = strstr(text, *phrases);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
+// Quotes the line from `message`, and names the host in the word that ends at `host_end`.
+static void fail_on_host(struct log *log, const char *text, const char *host_end,
+                         const char *message)
+{
+    const char *start = host_end;
+    while (start > text && start[-1] != ' ')
+        start--;
+    char host[sizeof log->first_seat.host];
+    snprintf(host, sizeof host, "%.*s", (int)(host_end - start), start);
+    // It may be glued to a piece of a row.
+    const char *known = host;
+    while (*known && !json_object_get(log->draft.hosts, known))
+        known++;
+    struct finding finding = quote("error", message);
+    finding.host = *known ? known : *host && !log->rows.row.open ? host : NULL;
+    draft_fail(&log->draft, finding);
+}
+
+// " .. HOST pid 1: Test failure FILE:LINE" comes once for each call on the way out.
+static void take_trace(struct log *log, const char *text, const char *message)
+{
+    const char *stated = text_after(message, "(exit"), *pid = strstr(text, " pid ");
+    long code = stated ? strtol(stated, NULL, 10) : 0;
+    log->exit_stated |= stated != NULL;
+    if (code == CODE_INCONCLUSIVE)
+        draft_end(&log->draft, ENDING_INCONCLUSIVE);
+    else if (code >= CODE_SIGNAL)
+        draft_end(&log->draft, ENDING_INTERRUPTED);
+    else if (log->draft.ending != ENDING_FAIL)
+        fail_on_host(log, text, pid ? pid : text, message);
+}
+
+static bool take_test_failure(struct log *log, const char *text)
+{
+    static const char *const causes[] = {"Test NCCL failure",
+                                         "Test CUDA failure",
+                                         "Test HIP failure",
+                                         "Test RCCL failure",
+                                         "Test timeout",
+                                         "Test communication failure",
+                                         NULL};
+    const char *cause = find_any(text, causes), *trace = strstr(text, "Test failure");
+    if (!cause && !(trace && (log->part != PART_NONE || strstr(text, " pid "))))
+        return false;
+    if (log->part == PART_NONE)
+        log->part = PART_BANNER;
+    if (cause)
+        fail_on_host(log, text, cause - text > 2 && cause[-2] == ':' ? cause - 2 : text, cause);
+    else
+        take_trace(log, text, trace);
+    return true;
+}
+
+static bool take_abort(struct log *log, const char *text)
+{
+    static const char *const aborts[] = {"a non-zero exit code",
+                                         "exited with non-zero status",
+                                         "exited on signal",
+                                         "has exited due to process rank",
+                                         "MPI_ABORT was invoked",
+                                         "MPI_ERRORS_ARE_FATAL",
+                                         "Process received signal",
+                                         "Caught signal",
+                                         "BAD TERMINATION",
+                                         "Segmentation fault",
+                                         "(core dumped)",
+                                         "Invalid number of GPUs",
+                                         NULL};
+    bool cancelled = strstr(text, " CANCELLED AT ");
+    if (!cancelled && !find_any(text, aborts) &&
+        !(strstr(text, "srun: error:") && strstr(text, ": task")))
+        return false;
+    // Only the first says why: the others follow from it.
+    if (!log->exit_stated && log->draft.ending < ENDING_INTERRUPTED) {
+        draft_add_finding(&log->draft, quote(cancelled ? "interrupted" : "error", text));
+        draft_end(&log->draft, cancelled ? ENDING_INTERRUPTED : ENDING_FAIL);
+    }
+    return true;
+}
+
+// collbench prints a finding as "# kind: message".
+static bool take_own_finding(struct log *log, const char *text)
+{
+    const char *name = text_after(text, "# ");
+    size_t length = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz_") : 0;
+    char kind[32];
+    if (length == 0 || length >= sizeof kind || name[length] != ':' || name[-2] != '#')
+        return false;
+    snprintf(kind, sizeof kind, "%.*s", (int)length, name);
+    if (strcmp(kind, "error") == 0 && log->part == PART_FOOTER)
+        return true; // the library's last words, which a run that passed may have too
+    draft_add_finding(&log->draft, quote(kind, name + length + 1));
+    if (strcmp(kind, "wrong_data") == 0)
+        draft_end(&log->draft, ENDING_FAIL);
+    // A sweep that says so exits as inconclusive, but only after its footer.
+    log->draft.doubted |= log->is_sweep && strcmp(kind, "no_data") == 0;
+    return true;
+}
+
+static bool take_verdict(struct log *log, const char *text)
+{
+    const char *verdict = text_after(text, "Verdict:");
+    if (!verdict)
+        return false;
+    draft_add_finding(&log->draft, finding_new("no_data", "the printed output of this command is "
+                                                          "not read; give its --results file"));
+    draft_end(&log->draft, starts_with(verdict, "FAIL") ? ENDING_FAIL : ENDING_INCONCLUSIVE);
+    return true;
+}
+
+bool log_failure_line(struct log *log, const char *text)
+{
+    if (strstr(text, "Test ") && take_test_failure(log, text))
+        return true;
+    if (log->own && (take_own_finding(log, text) || take_verdict(log, text)))
+        return true;
+    return log->part != PART_NONE && take_abort(log, text);
+}
+
+static void take_bounds(struct log *log, const char *rest)
+{
+    rows_close(&log->rows);
+    // A second footer under one list of devices is another process's.
+    if (log->values_ok && log->draft.ranks && !log->many_processes)
+        log_singletons(log, NULL);
+    else if (log->values_ok)
+        draft_doubt(&log->draft, finding_new("damaged", "the run has a second footer, in line %zu",
+                                             log->draft.reader->line_number));
+    log->part = PART_FOOTER;
+    struct words words;
+    words_split(rest + strspn(rest, ": "), &words);
+    log->footer_whole = false;
+    log->values_ok = words.count >= 2 && word_is(words.at, "0") && word_is(words.at + 1, "OK");
+    if (strstr(rest, "FAILED") || (words.count > 0 && words.at[0].value > 0))
+        draft_out_of_bounds(&log->draft);
+}
+
+bool log_footer_line(struct log *log, const char *text, bool cut)
+{
+    const char *rest = text_after(text, "Out of bounds values");
+    if (rest && *rest == ':') {
+        take_bounds(log, rest);
+    } else if ((rest = text_after(text, "Avg bus bandwidth")) && log->part != PART_NONE) {
+        if (strstr(rest, " F"))
+            draft_below_minimum(&log->draft);
+        // Where the line is cut, FAILED may have followed.
+        log->footer_whole = log->values_ok && (!cut || strstr(rest, "OK"));
+    } else if (strstr(text, "Collective test concluded")) {
+        log->concluded_line = log->draft.reader->line_number;
+    } else {
+        return false;
+    }
+    return true;
+}

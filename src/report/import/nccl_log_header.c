@@ -1,0 +1,237 @@
+// The lines of a log that say what ran, and where.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "report/import/nccl_log.h"
+
+enum { NAME_ROOM = 128 };
+
+// snprintf would cost more than the rest of a line.
+static void copy_part(char *to, size_t room, const char *from, size_t length)
+{
+    length = min_size(length, room - 1);
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
+// The word after `phrase`, into `word`.
+static bool word_after(const char *text, const char *phrase, char word[NAME_ROOM])
+{
+    const char *rest = text_after(text, phrase);
+    if (!rest)
+        return false;
+    rest += strspn(rest, ": ");
+    size_t length = strcspn(rest, " \t");
+    copy_part(word, NAME_ROOM, rest, length);
+    return length > 0;
+}
+
+// The number after `phrase`; -1 if there is none.
+static int64_t number_after(const char *text, const char *phrase)
+{
+    const char *rest = text_after(text, phrase);
+    size_t digits = rest ? strspn(rest, "0123456789") : 0;
+    return digits > 0 && digits < 19 ? strtoll(rest, NULL, 10) : -1;
+}
+
+static void set_library(struct log *log, const char *name, const char *version)
+{
+    if (log->own || log->draft.begun)
+        return;
+    draft_set(&log->draft, "backend", json_string(name));
+    if (strcmp(name, "rccl") == 0)
+        draft_set(&log->draft, "source", json_string("rccl-tests log"));
+    if (version)
+        draft_set_in(&log->draft, "versions", name, json_text(version));
+}
+
+static bool take_library(struct log *log, const char *text)
+{
+    char version[NAME_ROOM];
+    bool rccl = word_after(text, "RCCL version", version);
+    if (!rccl && !word_after(text, "NCCL version", version))
+        return false;
+    // RCCL also calls itself NCCL.
+    const char *known = json_text_in(log->draft.run, "backend");
+    rccl |= strstr(version, "+hip") || (known && strcmp(known, "rccl") == 0);
+    version[strspn(version, "0123456789.")] = '\0';
+    set_library(log, rccl ? "rccl" : "nccl", *version ? version : NULL);
+    return true;
+}
+
+static void take_own_banner(struct log *log, const char *text, const char *version)
+{
+    char word[NAME_ROOM];
+    log->own = true;
+    draft_set(&log->draft, "source", json_string("collbench log"));
+    draft_set_in(&log->draft, "versions", "collbench", json_text(version));
+    if (word_after(text, "buffers=", word))
+        draft_set(&log->draft, "buffers", json_text(word));
+    if (word_after(text, "backend=", word))
+        draft_set(&log->draft, "backend", json_text(word));
+}
+
+static bool take_banner(struct log *log, const char *text)
+{
+    char version[NAME_ROOM];
+    bool own = word_after(text, "collbench version", version) && strstr(text, "backend=");
+    bool rccl = !own && word_after(text, "rccl-tests version", version);
+    if (!own && !rccl && !word_after(text, "nccl-tests version", version))
+        return false;
+    log_enter(log, PART_BANNER);
+    const char *library = rccl ? "rccl" : "nccl";
+    if (own) {
+        take_own_banner(log, text, version);
+    } else {
+        set_library(log, library, NULL);
+        draft_set_in(&log->draft, "versions", rccl ? "rccl-tests" : "nccl-tests",
+                     json_text(version));
+    }
+    draft_set_version(&log->draft, library, number_after(text, "ccl-library="));
+    return true;
+}
+
+// collbench sweep has one header, and then a table for each collective.
+static void take_sweep_table(struct log *log, const char *name)
+{
+    rows_close(&log->rows);
+    if (log->is_sweep && !log->footer_whole && !log->singletons)
+        draft_doubt(&log->draft, finding_new("damaged", "the table before %s has no footer", name));
+    log->is_sweep = true;
+    log->part = PART_DEVICES;
+    log->values_ok = log->footer_whole = false;
+    log->concluded_line = 0;
+    log->draft.collective = collective_of_program(name);
+    draft_set(&log->draft, "command", json_string("sweep"));
+}
+
+static bool take_program(struct log *log, const char *text)
+{
+    char name[NAME_ROOM];
+    if (!word_after(text, "Collective test starting:", name))
+        return false;
+    if (log->own && !strstr(name, "_perf")) {
+        take_sweep_table(log, name);
+        return true;
+    }
+    const char *before = json_text_in(log->draft.run, "command");
+    if (before && strcmp(before, name) != 0) { // no copy of this one
+        log->restarted = false;
+        log_next_run(log);
+    }
+    log_enter(log, PART_PROGRAM);
+    draft_set_program(&log->draft, name);
+    return true;
+}
+
+static void set_setting(struct log *log, const char *option, int64_t value)
+{
+    if (value >= 0)
+        draft_set_in(&log->draft, "settings", option, json_integer(value));
+}
+
+static bool take_settings(struct log *log, const char *text)
+{
+    static const struct {
+        const char *phrase, *option;
+    } settings[] = {
+        {"nThread", "nthreads"},  {"nGpus", "ngpus"},          {"minBytes", "minbytes"},
+        {"maxBytes", "maxbytes"}, {"agg iters:", "agg_iters"}, {"warmup iters:", "warmup_iters"},
+        {"validation:", "check"}, {"graph:", "cudagraph"},     {"unalign:", "unalign"}};
+    if (number_after(text, "nThread") < 0 || !strstr(text, "minBytes"))
+        return false;
+    log_enter(log, PART_SETTINGS);
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        set_setting(log, settings[i].option, number_after(text, settings[i].phrase));
+    set_setting(log, strstr(text, "(factor)") ? "stepfactor" : "stepbytes",
+                number_after(text, "step:"));
+    const char *warm_ups = text_after(text, "warmup iters:");
+    if (warm_ups)
+        set_setting(log, "iters", number_after(warm_ups, "iters:"));
+    return true;
+}
+
+static bool read_seat(const char *text, struct seat *seat)
+{
+    const char *rank = strstr(text, "Rank"), *pid = rank ? strstr(rank, "Pid") : NULL;
+    char host[NAME_ROOM];
+    if (!pid || !word_after(pid, " on ", host))
+        return false;
+    int64_t numbers[] = {number_after(rank, "Rank"), number_after(pid, "Pid"),
+                         number_after(pid, " device"), number_after(rank, "Group")};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (numbers[i] > INT32_MAX || (numbers[i] < 0 && i < 2))
+            return false;
+    *seat = (struct seat){.rank = (int)numbers[0],
+                          .pid = (int)numbers[1],
+                          .device = (int)numbers[2],
+                          .group = (int)numbers[3]};
+    copy_part(seat->host, sizeof seat->host, host, strlen(host));
+    const char *bus = strchr(pid, '['), *name = bus ? strchr(bus, ']') : NULL;
+    if (name) {
+        copy_part(seat->bus_id, sizeof seat->bus_id, bus + 1, (size_t)(name - bus - 1));
+        name += 1 + strspn(name + 1, " \t");
+        copy_part(seat->name, sizeof seat->name, name, strlen(name));
+    }
+    for (size_t length = strlen(seat->name); length > 0 && seat->name[length - 1] == ' ';)
+        seat->name[--length] = '\0';
+    return true;
+}
+
+static bool take_seat(struct log *log, const char *text)
+{
+    struct seat seat;
+    if (!read_seat(text, &seat))
+        return false;
+    log_enter(log, PART_DEVICES);
+    if (log->own && strcmp(seat.bus_id, "0000:00:00") == 0) // no GPU
+        seat.bus_id[0] = '\0';
+    size_t listed = json_array_size(log->draft.devices);
+    if (listed == 0)
+        log->first_seat = seat;
+    bool same_process =
+        seat.pid == log->first_seat.pid && strcmp(seat.host, log->first_seat.host) == 0;
+    if (seat.rank == 0 && (listed > 0 || log->from_other))
+        log_singletons(log, seat.host);
+    if (log->singletons && (!same_process || (size_t)seat.rank < listed))
+        return true;
+    log->many_processes |= !same_process;
+    draft_add_device(&log->draft, &seat);
+    return true;
+}
+
+bool log_header_line(struct log *log, const char *text)
+{
+    if (take_seat(log, text) || take_program(log, text) || take_settings(log, text))
+        return true;
+    if (log->part == PART_DEVICES && strstr(text, "...") && strlen(text) < 40) // lines left out
+        log->draft.devices_missing = true;
+    if (strstr(text, "SIMULATED: hosts")) { // it comes before the banner
+        if (log->draft.begun)
+            log_next_run(log);
+        draft_set(&log->draft, "simulated", json_true());
+    }
+    if (strstr(text, "rccl-tests: Version"))
+        set_library(log, "rccl", NULL);
+    return strstr(text, " version") && (take_banner(log, text) || take_library(log, text));
+}
+
+void log_debug_line(struct log *log, const char *text)
+{
+    const char *phrase = strstr(text, " set by environment to ");
+    if (!phrase) {
+        if (strstr(text, "CCL version"))
+            take_library(log, text);
+        return;
+    }
+    const char *name = phrase, *value = text_after(phrase, " to ");
+    while (name > text && name[-1] != ' ')
+        name--;
+    size_t length = strnlen(value, 4 * KIB);
+    while (length > 0 && strchr(". ", value[length - 1]))
+        length--;
+    char *entry = text_format("%.*s=%.*s", (int)min_size((size_t)(phrase - name), NAME_ROOM), name,
+                              (int)length, value);
+    draft_add_variable(&log->draft, entry);
+    free(entry);
+}

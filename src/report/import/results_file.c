@@ -1,0 +1,137 @@
+// Our own results files. Records pass through, but for an `end` that the file does not bear out.
+#include <string.h>
+
+#include "report/import/formats.h"
+
+struct stored {
+    struct reader *reader;
+    const struct sink *sink;
+    bool open, found;
+    json_t *end; // held back until nothing more can follow it
+    bool wrong_data;
+    const char *flaw; // the first
+    size_t flaw_line, flaws;
+};
+
+static void note_flaw(struct stored *file, const char *flaw)
+{
+    if (file->flaws++ > 0)
+        return;
+    file->flaw = flaw;
+    file->flaw_line = file->reader->line_number;
+}
+
+static void overrule(json_t *end, const char *status, enum code code)
+{
+    json_object_set_new(end, "status", json_string(status));
+    json_object_set_new(end, "exit_code", json_integer(code));
+}
+
+static void close_run(struct stored *file)
+{
+    if (!file->open)
+        return;
+    if (file->flaws)
+        sink_finding(file->sink,
+                     finding_new("damaged", "line %zu %s%s", file->flaw_line, file->flaw,
+                                 file->flaws > 1 ? "; later lines have flaws too" : ""));
+    if (json_has_text(file->end, "status", "pass") && file->wrong_data)
+        overrule(file->end, "fail", CODE_FAILED);
+    if (json_has_text(file->end, "status", "pass") && (file->flaws || file->reader->error))
+        overrule(file->end, "inconclusive", CODE_INCONCLUSIVE);
+    if (file->end)
+        sink_record(file->sink, file->end);
+    file->sink->finish(file->sink->context);
+    *file = (struct stored){.reader = file->reader, .sink = file->sink, .found = true};
+}
+
+static void open_run(struct stored *file, json_t *run)
+{
+    file->sink->begin(file->sink->context, file->reader->path, run);
+    file->open = true;
+}
+
+static void open_without_run(struct stored *file)
+{
+    json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);
+    open_run(file, run);
+    json_decref(run);
+}
+
+static void take_run(struct stored *file, json_t *run)
+{
+    close_run(file);
+    double schema = json_number_value(json_object_get(run, "schema"));
+    if (schema > RESULTS_SCHEMA) {
+        file->reader->error =
+            fail(CODE_USAGE, "%s has schema %g, and this release reads %d; use a newer collbench",
+                 file->reader->path, schema, RESULTS_SCHEMA);
+        return;
+    }
+    if (schema != RESULTS_SCHEMA)
+        note_flaw(file, "states no schema");
+    open_run(file, run);
+}
+
+static void take_end(struct stored *file, json_t *end)
+{
+    if (!json_has_text(end, "status", "pass") && !json_has_text(end, "status", "fail") &&
+        !json_has_text(end, "status", "inconclusive") &&
+        !json_has_text(end, "status", "interrupted")) {
+        note_flaw(file, "has no known status");
+    } else if (!json_has_text(file->end, "status", "fail")) {
+        json_decref(file->end);
+        file->end = json_deep_copy(end);
+    }
+}
+
+static void take_result(struct stored *file, json_t *record)
+{
+    struct result result;
+    if (!result_from_json(record, &result)) {
+        note_flaw(file, "is a result with a missing or mistyped field");
+        return;
+    }
+    file->wrong_data |= result.wrong > 0;
+    file->sink->result(file->sink->context, &result, record);
+}
+
+static void take_record(struct stored *file, const char *kind, json_t *record)
+{
+    if (strcmp(kind, "run") == 0) {
+        take_run(file, record);
+        return;
+    }
+    if (!file->open) {
+        note_flaw(file, "has no run record before it");
+        open_without_run(file);
+    }
+    if (file->end)
+        note_flaw(file, "follows the end record");
+    if (strcmp(kind, "result") == 0)
+        take_result(file, record);
+    else if (strcmp(kind, "end") == 0)
+        take_end(file, record);
+    else
+        file->sink->record(file->sink->context, kind, record);
+}
+
+bool import_stored(struct reader *reader, const struct sink *sink)
+{
+    struct stored file = {.reader = reader, .sink = sink};
+    for (struct line line; !reader->error && reader_line(reader, &line);) {
+        if (!line.text[strspn(line.text, " \t")])
+            continue;
+        json_t *record = json_loadb(line.text, line.length, 0, NULL);
+        const char *kind = json_text_in(record, "record");
+        if (kind)
+            take_record(&file, kind, record);
+        else
+            note_flaw(&file, line.cut ? "is cut off" : "is not a record");
+        json_decref(record);
+    }
+    if (!file.open && file.flaws && !reader->error)
+        open_without_run(&file);
+    close_run(&file);
+    return file.found;
+}

@@ -1,0 +1,182 @@
+// Sorts stored runs of two hosts into fleets and pairings, and has each fleet judged.
+#include "report/pair_runs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/ranges.h"
+
+struct entry {
+    struct run *run;
+    int fleet, ends[PART_KINDS][2];
+    size_t order;
+};
+
+// The keys of these objects also keep the parts' names.
+struct numbering {
+    json_t *fleets, *parts[PART_KINDS];
+};
+
+static int number_of(json_t *numbers, const char *key)
+{
+    if (!json_object_get(numbers, key))
+        json_object_set_new_nocheck(numbers, key, json_integer((int)json_object_size(numbers)));
+    return (int)json_integer_in(numbers, key);
+}
+
+static const char *host_of(const struct run *run, size_t end)
+{
+    return json_string_value(json_array_get(json_object_get(run->header, "host_names"), end));
+}
+
+static bool is_pair_run(const struct run *run)
+{
+    return host_of(run, 0) && host_of(run, 1) && !host_of(run, 2) && run_count(run, "hosts") <= 2 &&
+           strcmp(host_of(run, 0), host_of(run, 1)) != 0;
+}
+
+// A field of each of the host's ranks, with commas between. Free it.
+static char *list_field(const struct run *run, const char *host, const char *key)
+{
+    char *list = text_format("%s", "");
+    size_t i;
+    json_t *device;
+    json_array_foreach (json_object_get(run->header, "devices"), i, device)
+        if (strcmp(json_text_or(device, "host", ""), host) == 0 && *json_text_or(device, key, ""))
+            text_append(&list, "%s%s", *list ? "," : "", json_text_or(device, key, ""));
+    return list;
+}
+
+static int fleet_of(const struct run *run, json_t *fleets)
+{
+    char *a = list_field(run, host_of(run, 0), "name");
+    char *b = list_field(run, host_of(run, 1), "name");
+    bool ordered = strcmp(a, b) < 0;
+    char *key = text_format(
+        "%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"), json_text_or(run->header, "backend", ""),
+        json_text_or(run->header, "buffers", ""), ordered ? a : b, ordered ? b : a);
+    int fleet = number_of(fleets, key);
+    free(key);
+    free(b);
+    free(a);
+    return fleet;
+}
+
+static void number_end(struct pair_study *study, struct numbering *numbering, struct entry *entry,
+                       int end, const char *host)
+{
+    char *bus_ids = list_field(entry->run, host, "bus_id");
+    int host_number = entry->ends[PART_HOST][end] = number_of(numbering->parts[PART_HOST], host);
+    int slot = entry->ends[PART_SLOT][end] = number_of(numbering->parts[PART_SLOT], bus_ids);
+    char *key = text_format("%d %d", host_number, slot);
+    entry->ends[PART_DEVICE][end] = number_of(numbering->parts[PART_DEVICE], key);
+    const char *kept =
+        *bus_ids ? json_object_iter_key(json_object_iter_at(numbering->parts[PART_SLOT], bus_ids))
+                 : NULL;
+    struct part parts[PART_KINDS] = {{host, NULL}, {host, kept}, {NULL, kept}};
+    for (int kind = 0; kind < PART_KINDS; kind++)
+        if (entry->ends[kind][end] == study->counts[kind])
+            APPEND(study->parts[kind], study->counts[kind], parts[kind]);
+    free(key);
+    free(bus_ids);
+}
+
+static int compare_pairings(const struct entry *a, const struct entry *b)
+{
+    const int *left = a->ends[PART_DEVICE], *right = b->ends[PART_DEVICE];
+    if (a->fleet != b->fleet)
+        return a->fleet - b->fleet;
+    return left[0] != right[0] ? left[0] - right[0] : left[1] - right[1];
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    int order = compare_pairings(a, b);
+    return order ? order : (a->order > b->order) - (a->order < b->order);
+}
+
+// Sorted by fleet and pairing.
+static struct entry *list_entries(struct pair_study *study, struct numbering *numbering,
+                                  size_t *count)
+{
+    struct entry *entries = NEW(struct entry, study->report->count);
+    *count = 0;
+    for (size_t i = 0; i < study->report->count; i++) {
+        struct run *run = study->report->runs[i];
+        if (!is_pair_run(run))
+            continue;
+        struct entry *entry = &entries[(*count)++];
+        *entry = (struct entry){run, fleet_of(run, numbering->fleets), .order = i};
+        bool swapped = strcmp(host_of(run, 0), host_of(run, 1)) > 0;
+        number_end(study, numbering, entry, 0, host_of(run, swapped));
+        number_end(study, numbering, entry, 1, host_of(run, !swapped));
+    }
+    qsort(entries, *count, sizeof *entries, compare_entries);
+    return entries;
+}
+
+static void judge_entries(const struct pair_study *study, const struct entry *entries, size_t count)
+{
+    struct fleet all = {NEW(struct pairing, count), 0}, fleet = all;
+    struct run **runs = NEW(struct run *, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || compare_pairings(&entries[i - 1], &entries[i]) != 0) {
+            all.pairings[all.count].runs = &runs[i];
+            memcpy(all.pairings[all.count].ends, entries[i].ends, sizeof entries[i].ends);
+            all.count++, fleet.count++;
+        }
+        struct pairing *pairing = &all.pairings[all.count - 1];
+        pairing->runs[pairing->run_count++] = entries[i].run;
+        pairing->broken |= entries[i].run->status >= STATUS_INCOMPLETE;
+        if (i + 1 == count || entries[i + 1].fleet != entries[i].fleet) {
+            pairs_compare(study, &fleet);
+            pairs_blame(study, &fleet);
+            fleet = (struct fleet){all.pairings + all.count, 0};
+        }
+    }
+    // A run that ends early may not have said enough to be placed in its fleet.
+    pairs_find_shared(study, &all, SYMPTOM_BROKEN);
+    free(runs);
+    free(all.pairings);
+}
+
+void report_judge_pairs(struct report *report)
+{
+    struct pair_study study = {.report = report};
+    struct numbering numbering = {json_object(), {json_object(), json_object(), json_object()}};
+    size_t count;
+    struct entry *entries = list_entries(&study, &numbering, &count);
+    if (study.counts[PART_HOST] > 2)
+        judge_entries(&study, entries, count);
+    free(entries);
+    json_decref(numbering.fleets);
+    for (int kind = 0; kind < PART_KINDS; kind++) {
+        json_decref(numbering.parts[kind]);
+        free(study.parts[kind]);
+    }
+}
+
+struct finding about_part(const char *kind, const struct part *part)
+{
+    struct finding finding = !part->host ? finding_new(kind, "GPU slot %s", part->bus_id)
+                             : part->bus_id
+                                 ? finding_new(kind, "GPU %s of host %s", part->bus_id, part->host)
+                                 : finding_new(kind, "host %s", part->host);
+    finding.host = part->host;
+    finding.device = part->bus_id;
+    return finding;
+}
+
+char *pairs_name_hosts(const struct pair_study *study, const bool *chosen)
+{
+    const char **names = NULL;
+    size_t count = 0;
+    for (int host = 0; host < study->counts[PART_HOST]; host++)
+        if (chosen[host])
+            APPEND(names, count, study->parts[PART_HOST][host].host);
+    char *text = host_ranges(names, count, 8);
+    free(names);
+    return text;
+}

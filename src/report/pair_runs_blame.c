@@ -1,0 +1,205 @@
+// From slow pairings to findings, by diagnose's rules: groups first, then hosts, devices and pairs.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "modes/diagnose/blame.h"
+#include "report/pair_runs.h"
+#include "stats/union_find.h"
+
+enum { PAIRS_LISTED = 50, SLOW_AROUND_ISLAND = 4 };
+
+// Whether each of its hosts has been slow with an outsider. Few runs leave islands by themselves.
+static bool is_cut_off(const struct pair_study *study, const struct fleet *fleet,
+                       const bool *inside)
+{
+    bool *slow = NEW(bool, study->counts[PART_HOST]), all = true;
+    int count = 0;
+    EACH_PAIRING (pairing, fleet) {
+        const int *hosts = pairing->ends[PART_HOST];
+        if (pairing->slow && inside[hosts[0]] != inside[hosts[1]])
+            slow[hosts[0]] = slow[hosts[1]] = true, count++;
+    }
+    for (int host = 0; host < study->counts[PART_HOST]; host++)
+        all &= slow[host] || !inside[host];
+    free(slow);
+    return all && count >= SLOW_AROUND_ISLAND;
+}
+
+static void blame_island(const struct pair_study *study, const struct fleet *fleet,
+                         const bool *inside)
+{
+    struct shortfall best = {0};
+    int count = 0;
+    EACH_PAIRING (pairing, fleet) {
+        const int *hosts = pairing->ends[PART_HOST];
+        if (!pairing->slow || inside[hosts[0]] == inside[hosts[1]])
+            continue;
+        pairing->explained = true;
+        best = pairing->worst.share > best.share ? pairing->worst : best;
+        count++;
+    }
+    char *names = pairs_name_hosts(study, inside);
+    struct finding finding = finding_new(
+        "slow_group", "hosts %s are fast among themselves, and with others reach at most", names);
+    add_shortfall(&finding, best.seen, best.expected, "like pairs", count);
+    text_append(&finding.message, ".\nThey may share a slow uplink, or the fabric is built so; "
+                                  "`collbench diagnose --topology` can tell");
+    report_add_finding(study->report, STATUS_INCONCLUSIVE, finding);
+    free(names);
+}
+
+// Returns the hosts on those islands, which are good.
+static bool *blame_islands(const struct pair_study *study, const struct fleet *fleet)
+{
+    int count = study->counts[PART_HOST], *islands = NEW(int, count);
+    bool *inside = NEW(bool, count), *excused = NEW(bool, count);
+    for (int host = 0; host < count; host++)
+        islands[host] = host;
+    EACH_PAIRING (pairing, fleet)
+        if (pairing->judged && !pairing->slow)
+            islands_join(islands, pairing->ends[PART_HOST][0], pairing->ends[PART_HOST][1]);
+    islands_settle(islands, count);
+    for (int first = 0; first < count; first++) {
+        if (islands[first] != first)
+            continue;
+        for (int host = 0; host < count; host++)
+            inside[host] = islands[host] == first;
+        if (!is_cut_off(study, fleet, inside))
+            continue;
+        blame_island(study, fleet, inside);
+        for (int host = 0; host < count; host++)
+            excused[host] |= inside[host];
+    }
+    free(inside);
+    free(islands);
+    return excused;
+}
+
+// In shares of each pairing's own baseline. What a blamed part spoiled says nothing about others.
+static struct ledger ledger_of(const struct pair_study *study, const struct fleet *fleet,
+                               enum part_kind kind)
+{
+    struct observations seen = {NEW(struct observation, 2 * fleet->count), 0};
+    EACH_PAIRING (pairing, fleet)
+        if (pairing->judged && !pairing->proven)
+            ledger_observe_both(&seen, pairing->ends[kind][0], pairing->ends[kind][1],
+                                pairing->slow ? pairing->worst.share : 1);
+    struct ledger ledger = ledger_build(&seen, study->counts[kind], 1, LEAST_LOSS, 1);
+    free(seen.items);
+    return ledger;
+}
+
+// The least slow of a part's slow pairings. NULL where they have one other host in common, which
+// may as well be the cause: the ledger takes a host's devices for different partners.
+static const struct pairing *find_witness(const struct fleet *fleet, enum part_kind kind, int part)
+{
+    const struct pairing *best = NULL;
+    bool several = false;
+    EACH_PAIRING (pairing, fleet) {
+        if (!pairing->slow || pairing->proven || !pairing_has(pairing, kind, part))
+            continue;
+        for (int end = 0; best && end < 2; end++)
+            several |= !pairing_has(best, PART_HOST, pairing->ends[PART_HOST][end]);
+        if (!best || pairing->worst.share > best->worst.share)
+            best = pairing;
+    }
+    return several ? best : NULL;
+}
+
+static void add_measure(struct finding *finding, const struct shortfall *shortfall, int trials)
+{
+    const char *collective = shortfall->curve->collective;
+    text_append(&finding->message, " %s of %s at", collective ? collective : "a collective",
+                size_label(shortfall->size).text);
+    add_shortfall(finding, shortfall->seen, shortfall->expected, "like pairs", trials);
+}
+
+static void blame_part(const struct pair_study *study, const struct fleet *fleet,
+                       enum part_kind kind, int part, const struct account *account)
+{
+    const struct pairing *witness = find_witness(fleet, kind, part);
+    if (!witness)
+        return;
+    struct finding finding =
+        about_part(kind == PART_HOST ? "slow_host" : "slow_device", &study->parts[kind][part]);
+    text_append(&finding.message, " at best runs");
+    add_measure(&finding, &witness->worst, account->slow);
+    text_append(&finding.message, " with good partners.\nCheck its NIC, cable, switch port and "
+                                  "PCIe link; `collbench doctor` shows their state");
+    report_add_finding(study->report, STATUS_FAIL, finding);
+    EACH_PAIRING (pairing, fleet)
+        if (pairing_has(pairing, kind, part))
+            pairing->explained = pairing->proven = true;
+}
+
+static void blame_parts(const struct pair_study *study, const struct fleet *fleet,
+                        enum part_kind kind, const bool *excused)
+{
+    struct ledger ledger = ledger_of(study, fleet, kind);
+    bool *spared = NEW(bool, ledger.parts);
+    EACH_PAIRING (pairing, fleet)
+        for (int end = 0; end < 2; end++)
+            spared[pairing->ends[kind][end]] = excused[pairing->ends[PART_HOST][end]];
+    for (int part = 0; part < ledger.parts; part++)
+        if (!spared[part] && ledger_standing(&ledger, part) == STANDING_SLOW)
+            blame_part(study, fleet, kind, part, &ledger.accounts[part][WAY_OUT]);
+    free(spared);
+    ledger_free(&ledger);
+}
+
+// A retest is what tells a fault from passing traffic.
+static bool is_confirmed(const struct pairing *pairing)
+{
+    return pairing->repeated && 2 * pairing->slow > pairing->judged;
+}
+
+static void list_pair(const struct pair_study *study, const struct pairing *pairing)
+{
+    const struct part *ends[] = {&study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][0]],
+                                 &study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][1]]};
+    struct finding finding = finding_new("slow_pair", "%s", "");
+    for (int end = 0; end < 2; end++) {
+        text_append(&finding.message, "%s%s", end ? " and " : "", ends[end]->host);
+        if (ends[end]->bus_id)
+            text_append(&finding.message, " [%s]", ends[end]->bus_id);
+    }
+    text_append(&finding.message, " ran");
+    add_measure(&finding, &pairing->worst, pairing->slow);
+    text_append(&finding.message, " of %d%s", pairing->judged,
+                is_confirmed(pairing) ? "" : ". Run it again: other traffic could do that");
+    finding.host = ends[0]->host;
+    finding.peer_host = ends[1]->host;
+    json_object_set_new(finding.evidence, "path", json_text(pairing->worst.run->path));
+    json_object_set_new(finding.evidence, "fault", json_boolean(is_confirmed(pairing)));
+    report_add_finding(study->report, is_confirmed(pairing) ? STATUS_FAIL : STATUS_INCONCLUSIVE,
+                       finding);
+}
+
+static void list_pairs(const struct pair_study *study, const struct fleet *fleet)
+{
+    size_t count = 0;
+    enum status rest = STATUS_INCONCLUSIVE;
+    EACH_PAIRING (pairing, fleet) {
+        if (!pairing->slow || pairing->explained)
+            continue;
+        if (++count <= PAIRS_LISTED)
+            list_pair(study, pairing);
+        else if (is_confirmed(pairing))
+            rest = STATUS_FAIL;
+    }
+    if (count > PAIRS_LISTED)
+        report_add_finding(study->report, rest,
+                           finding_new("slow_pairs", "%zu pairs are slow, and only %d are listed",
+                                       count, PAIRS_LISTED));
+}
+
+void pairs_blame(const struct pair_study *study, const struct fleet *fleet)
+{
+    bool *excused = blame_islands(study, fleet);
+    blame_parts(study, fleet, PART_HOST, excused);
+    blame_parts(study, fleet, PART_DEVICE, excused);
+    free(excused);
+    pairs_find_shared(study, fleet, SYMPTOM_SLOW);
+    list_pairs(study, fleet);
+}

@@ -1,0 +1,106 @@
+// What slow or broken pairings have in common, held against how often the others have it. That is
+// a lead and no proof, since the part also served in good runs.
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "report/pair_runs.h"
+
+#define LEAD_CHANCE 1e-3 // that we allow, for each kind of part
+enum { MOST_LEADS = 8 };
+
+struct count {
+    int ill, all; // pairings
+};
+
+struct lead {
+    enum part_kind kind;
+    int part;
+    struct count with, total;
+    double log_chance; // that any part of its kind gathers so many
+};
+
+static double log_choose(int n, int k)
+{
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
+}
+
+// Fisher's exact test, one-sided. The terms are scaled by the first, which may underflow.
+static double log_tail(struct count with, struct count total)
+{
+    double first = 0, sum = 0;
+    for (int ill = with.ill; ill <= with.all && ill <= total.ill; ill++) {
+        double term =
+            log_choose(total.ill, ill) + log_choose(total.all - total.ill, with.all - ill);
+        first = ill == with.ill ? term : first;
+        sum += exp(term - first);
+    }
+    return first + log(sum) - log_choose(total.all, with.all);
+}
+
+static void find_lead(const struct pair_study *study, const struct fleet *fleet,
+                      enum symptom symptom, const bool *counted, enum part_kind kind,
+                      struct lead *best)
+{
+    struct count *counts = NEW(struct count, study->counts[kind]), total = {0};
+    EACH_PAIRING (pairing, fleet) {
+        if (!counted[pairing - fleet->pairings])
+            continue;
+        bool ill = symptom == SYMPTOM_SLOW ? pairing->slow > 0 : pairing->broken;
+        const int *ends = pairing->ends[kind];
+        total.all++, total.ill += ill;
+        for (int end = 0; end < (ends[0] == ends[1] ? 1 : 2); end++)
+            counts[ends[end]].all++, counts[ends[end]].ill += ill;
+    }
+    for (int part = 0; part < study->counts[kind]; part++) {
+        if (!counts[part].ill || (kind != PART_HOST && !study->parts[kind][part].bus_id))
+            continue;
+        double log_chance = log_tail(counts[part], total) + log(study->counts[kind]);
+        if (log_chance < best->log_chance)
+            *best = (struct lead){kind, part, counts[part], total, log_chance};
+    }
+    free(counts);
+}
+
+static void state_lead(const struct pair_study *study, const struct lead *lead,
+                       enum symptom symptom)
+{
+    static const char *const kinds[] = {"common_host", "common_device", "common_slot"};
+    static const char *const advice[] = {
+        "It is a suspect only: `collbench diagnose` can tell it from its switch and its partners",
+        "It is a suspect only: check that GPU's NIC and PCIe link, and run those pairs again",
+        "Check what that slot has in every host: its NIC, its PCIe switch and its rail"};
+    struct finding finding = about_part(kinds[lead->kind], &study->parts[lead->kind][lead->part]);
+    int others_with = lead->with.all - lead->with.ill, others = lead->total.all - lead->total.ill;
+    text_append(&finding.message,
+                " is in %d of the %d %s, and in %d of the %d others: too many for chance.\n%s",
+                lead->with.ill, lead->total.ill,
+                symptom == SYMPTOM_SLOW ? "slow pairs" : "pairs that failed or did not finish",
+                others_with, others, advice[lead->kind]);
+    finding.evidence =
+        json_pack("{ss si si si si so}", "symptom", symptom == SYMPTOM_SLOW ? "slow" : "broken",
+                  "affected_with", lead->with.ill, "affected", lead->total.ill, "others_with",
+                  others_with, "others", others, "chance", json_number(exp(lead->log_chance)));
+    report_add_finding(study->report, STATUS_INCONCLUSIVE, finding);
+}
+
+// The strongest lead takes its pairings with it, so that their other ends are not named too.
+void pairs_find_shared(const struct pair_study *study, const struct fleet *fleet,
+                       enum symptom symptom)
+{
+    bool *counted = NEW(bool, fleet->count);
+    EACH_PAIRING (pairing, fleet)
+        counted[pairing - fleet->pairings] =
+            symptom == SYMPTOM_BROKEN || (pairing->judged && !pairing->explained);
+    for (int i = 0; i < MOST_LEADS; i++) {
+        struct lead lead = {.part = NOBODY, .log_chance = log(LEAD_CHANCE)};
+        for (enum part_kind kind = 0; kind < PART_KINDS; kind++)
+            find_lead(study, fleet, symptom, counted, kind, &lead);
+        if (lead.part == NOBODY)
+            break;
+        state_lead(study, &lead, symptom);
+        EACH_PAIRING (pairing, fleet)
+            counted[pairing - fleet->pairings] &= !pairing_has(pairing, lead.kind, lead.part);
+    }
+    free(counted);
+}

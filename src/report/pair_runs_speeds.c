@@ -1,0 +1,274 @@
+// Which pairings are slow: each curve against its like, at the largest size that enough have.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "modes/diagnose/scoreboard.h"
+#include "report/pair_runs.h"
+#include "stats/quantile.h"
+
+#define DEVIATIONS 5     // below the usual; chance gets there once in 3 million
+#define BLUNT_LOSS 0.4   // if scatter hides this much, finding nothing proves nothing
+#define LARGE (16 * MIB) // a transfer that is neither this large
+#define LONG_US 1000     // nor this long times the hops rather than the links
+enum { MOST_MATRICES = 12 };
+
+// A curve, and how far down its sizes the comparison has come.
+struct reading {
+    struct pairing *pairing;
+    struct run *run;
+    const struct curve *curve;
+    size_t left; // points
+    bool judged;
+};
+
+// The readings of one kind of curve that have one size.
+struct peers {
+    struct reading **readings;
+    size_t count, pairings, waiting; // the last: those not judged yet
+    size_t size;
+    const struct point *fastest;
+};
+
+struct tally {
+    double widest_loss;
+    bool outrun;             // a few hosts are far faster than the baseline
+    const char *last_mapped; // the collective
+};
+
+static const struct point *point_of(const struct reading *reading)
+{
+    return &reading->curve->points[reading->left - 1];
+}
+
+// From the times, since logs round a low busbw to a digit or none.
+static double speed_of(const struct peers *peers, size_t i)
+{
+    return peers->fastest->time_us / point_of(peers->readings[i])->time_us;
+}
+
+static int compare_names(const char *a, const char *b)
+{
+    return strcmp(a ? a : "", b ? b : "");
+}
+
+static int compare_kinds(const struct curve *a, const struct curve *b)
+{
+    int orders[] = {compare_names(a->collective, b->collective),
+                    a->in_place - b->in_place,
+                    compare_names(a->type, b->type),
+                    compare_names(a->op, b->op),
+                    (a->root > b->root) - (a->root < b->root),
+                    (a->ranks > b->ranks) - (a->ranks < b->ranks)};
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return 0;
+}
+
+static int compare_readings(const void *left, const void *right)
+{
+    const struct reading *a = left, *b = right;
+    int order = compare_kinds(a->curve, b->curve);
+    return order ? order : (a->pairing > b->pairing) - (a->pairing < b->pairing);
+}
+
+// Gathers the largest size that is left; false if there is none.
+static bool gather(struct peers *peers, struct reading *readings, size_t count)
+{
+    *peers = (struct peers){.readings = peers->readings};
+    for (struct reading *reading = readings; reading < readings + count; reading++) {
+        while (reading->left &&
+               !(point_of(reading)->time_us > 1e-3 && point_of(reading)->time_us < 1e15))
+            reading->left--;
+        if (reading->left)
+            peers->size = max_size(peers->size, point_of(reading)->size);
+    }
+    for (struct reading *reading = readings; reading < readings + count; reading++) {
+        if (!reading->left || point_of(reading)->size != peers->size)
+            continue;
+        peers->pairings +=
+            !peers->count || peers->readings[peers->count - 1]->pairing != reading->pairing;
+        peers->waiting += !reading->judged;
+        peers->readings[peers->count++] = reading;
+        if (!peers->fastest || point_of(reading)->time_us < peers->fastest->time_us)
+            peers->fastest = point_of(reading);
+    }
+    return peers->count > 0;
+}
+
+// The loss that scatter does not explain. The densest half of the pairings spans 1.35 deviations,
+// whatever the others do; among few it spans less by chance.
+static double find_least_loss(const struct peers *peers)
+{
+    double *logs = NEW(double, peers->count), span = INFINITY;
+    size_t count = 0, half = (peers->pairings + 1) / 2;
+    for (size_t i = 0; i < peers->count; i++)
+        if (i == 0 || peers->readings[i]->pairing != peers->readings[i - 1]->pairing)
+            logs[count++] = log(speed_of(peers, i));
+    sort_numbers(logs, count);
+    for (size_t i = 0; i + half <= count; i++)
+        span = fmin(span, logs[i + half - 1] - logs[i]);
+    free(logs);
+    return fmax(LEAST_LOSS, -expm1(-DEVIATIONS * span / 1.35 * (1 + 8 / (double)count)));
+}
+
+static struct ledger ledger_of(const struct pair_study *study, const struct peers *peers)
+{
+    struct observations seen = {NEW(struct observation, 2 * peers->count), 0};
+    for (size_t i = 0; i < peers->count; i++) {
+        const int *hosts = peers->readings[i]->pairing->ends[PART_HOST];
+        ledger_observe_both(&seen, hosts[0], hosts[1], speed_of(peers, i));
+    }
+    struct ledger ledger =
+        ledger_build(&seen, study->counts[PART_HOST], 1, find_least_loss(peers), 0);
+    free(seen.items);
+    return ledger;
+}
+
+static void judge_peers(const struct pair_study *study, const struct peers *peers,
+                        struct tally *tally)
+{
+    struct ledger ledger = ledger_of(study, peers);
+    tally->widest_loss = fmax(tally->widest_loss, ledger.tolerance);
+    tally->outrun |= ledger_outstanding(&ledger) > 0;
+    for (size_t i = 0; i < peers->count; i++) {
+        struct reading *reading = peers->readings[i];
+        struct pairing *pairing = reading->pairing;
+        if (reading->judged)
+            continue;
+        reading->judged = true;
+        pairing->judged++;
+        double speed = speed_of(peers, i), usual = ledger.baselines[0];
+        if (ledger_is_fast(&ledger, 0, speed))
+            continue;
+        reading->run->slow = true;
+        pairing->repeated |= pairing->slow > 0 && pairing->worst.run != reading->run;
+        if (pairing->slow++ == 0 || speed / usual < pairing->worst.share)
+            pairing->worst = (struct shortfall){reading->run,
+                                                reading->curve,
+                                                peers->size,
+                                                speed * peers->fastest->busbw,
+                                                usual * peers->fastest->busbw,
+                                                speed / usual};
+    }
+    ledger_free(&ledger);
+}
+
+static void add_matrix(const struct pair_study *study, const struct peers *peers)
+{
+    const struct part *hosts = study->parts[PART_HOST];
+    const struct curve *curve = peers->readings[0]->curve;
+    const char **names = NEW(const char *, study->counts[PART_HOST]);
+    for (int host = 0; host < study->counts[PART_HOST]; host++)
+        names[host] = hosts[host].host;
+    char *title = text_format("%s busbw at %s", curve->collective ? curve->collective : "Pairs'",
+                              size_label(peers->size).text);
+    if (curve->ranks > 0)
+        text_append(&title, ", %d ranks", curve->ranks);
+    struct matrix *matrix = matrix_new(names, NULL, (size_t)study->counts[PART_HOST], title);
+    for (size_t i = 0; i < peers->count; i++) {
+        const int *ends = peers->readings[i]->pairing->ends[PART_HOST];
+        for (int end = 0; end < 2; end++)
+            matrix_add(matrix, hosts[ends[end]].host, hosts[ends[!end]].host,
+                       point_of(peers->readings[i])->busbw);
+    }
+    APPEND(study->report->matrices, study->report->matrix_count, matrix);
+    free(title);
+    free(names);
+}
+
+static void compare_kind(const struct pair_study *study, struct reading *readings, size_t count,
+                         struct tally *tally)
+{
+    const char *collective = readings->curve->collective ? readings->curve->collective : "";
+    struct peers peers = {.readings = NEW(struct reading *, count)};
+    while (gather(&peers, readings, count) &&
+           (peers.size >= LARGE || peers.fastest->time_us >= LONG_US)) {
+        if (peers.waiting && peers.pairings >= FEWEST_PAIRS)
+            judge_peers(study, &peers, tally);
+        if (peers.pairings > 1 && 2 * peers.count > count &&
+            study->report->matrix_count < MOST_MATRICES &&
+            (!tally->last_mapped || strcmp(tally->last_mapped, collective) != 0)) {
+            add_matrix(study, &peers);
+            tally->last_mapped = collective;
+        }
+        for (size_t i = 0; i < peers.count; i++) {
+            struct reading *reading = peers.readings[i];
+            reading->pairing->lags |=
+                !reading->judged && peers.pairings > 1 && speed_of(&peers, i) < 1 - 2 * LEAST_LOSS;
+        }
+        for (size_t i = 0; i < peers.count; i++)
+            peers.readings[i]->left--;
+    }
+    free(peers.readings);
+}
+
+static void state_doubts(const struct pair_study *study, const struct tally *tally)
+{
+    if (tally->widest_loss > BLUNT_LOSS)
+        report_add_finding(study->report, STATUS_INCONCLUSIVE,
+                           finding_new("inconclusive",
+                                       "like pair runs scatter so much that a loss of %.0f%% could "
+                                       "hide among them. Stop other traffic, and run them again",
+                                       100 * tally->widest_loss));
+    if (tally->outrun)
+        report_add_finding(study->report, STATUS_INCONCLUSIVE,
+                           finding_new("inconclusive",
+                                       "a few pairs are far faster than the rest, so either the "
+                                       "rest are slow, or the hardware or the settings differ"));
+}
+
+// Says what was left out, so that silence is not taken for health.
+static void state_gaps(const struct pair_study *study, const struct fleet *fleet)
+{
+    bool *hosts = NEW(bool, study->counts[PART_HOST]), lags = false;
+    size_t count = 0;
+    EACH_PAIRING (pairing, fleet) {
+        if (!pairing->lags && (pairing->judged || pairing->broken))
+            continue;
+        hosts[pairing->ends[PART_HOST][0]] = hosts[pairing->ends[PART_HOST][1]] = true;
+        lags |= pairing->lags;
+        count++;
+    }
+    char *names = pairs_name_hosts(study, hosts);
+    if (count)
+        report_add_finding(
+            study->report, lags ? STATUS_INCONCLUSIVE : STATUS_PASS,
+            finding_new(
+                lags ? "inconclusive" : "skipped",
+                "too few like runs to judge %zu pair%s of %s%s. That takes %d pairs with the "
+                "same collective, type, ranks and size, of %s or more",
+                count, plural(count), names, lags ? ", though some are far slower than others" : "",
+                FEWEST_PAIRS, size_label(LARGE).text));
+    free(names);
+    free(hosts);
+}
+
+void pairs_compare(const struct pair_study *study, const struct fleet *fleet)
+{
+    struct reading *readings = NULL;
+    size_t count = 0;
+    EACH_PAIRING (pairing, fleet)
+        for (size_t i = 0; i < pairing->run_count; i++) {
+            struct run *run = pairing->runs[i];
+            for (const struct curve *curve = run->curves;
+                 curve && curve < run->curves + run->curve_count; curve++)
+                if (curve->group_hosts == 0)
+                    APPEND(readings, count,
+                           (struct reading){pairing, run, curve, curve->count, false});
+        }
+    if (readings)
+        qsort(readings, count, sizeof *readings, compare_readings);
+    struct tally tally = {0};
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && compare_kinds(readings[first].curve, readings[end].curve) == 0)
+            end++;
+        compare_kind(study, readings + first, end - first, &tally);
+    }
+    free(readings);
+    state_doubts(study, &tally);
+    state_gaps(study, fleet);
+}

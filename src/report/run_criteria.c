@@ -1,0 +1,98 @@
+// Holds a stored run to criteria. What the run does not state is inconclusive, never a pass.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "probe/inventory.h"
+#include "report/run_summary.h"
+
+static struct host_facts equipment_of(const json_t *kind)
+{
+    struct host_facts facts = {0};
+    struct fabric fabric = {0};
+    size_t index;
+    const json_t *part, *gpus = json_object_get(kind, "gpus"),
+                        *nics = json_object_get(kind, "nics");
+    json_array_foreach (gpus, index, part)
+        facts.gpus += (size_t)json_integer_in(part, "count");
+    json_array_foreach (nics, index, part)
+        fabric_add(&fabric, strcmp(json_text_or(part, "kind", "Ethernet"), "Ethernet") != 0,
+                   json_number_in(part, "gbps"), (size_t)json_integer_in(part, "count"));
+    facts.nics = fabric.nics;
+    facts.gbps = fabric.gbps;
+    return facts;
+}
+
+// Equipment is judged once for each kind of host, under the name of all of that kind.
+static struct run_facts facts_for(const struct run *run, enum criterion_kind kind)
+{
+    bool by_kind = kind == CRITERION_GPUS || kind == CRITERION_NICS;
+    const json_t *list = json_object_get(run->header, by_kind ? "inventory" : "host_names");
+    struct run_facts facts = {.backend = run_text(run, "backend"),
+                              .ranks = (size_t)run_count(run, "ranks"),
+                              .hosts = NEW(struct host_facts, json_array_size(list)),
+                              .host_count = json_array_size(list)};
+    for (size_t i = 0; i < facts.host_count; i++) {
+        const json_t *entry = json_array_get(list, i);
+        const char *name = by_kind ? json_text_in(entry, "hosts") : json_string_value(entry);
+        facts.hosts[i] = equipment_of(entry);
+        facts.hosts[i].name = name ? name : "";
+    }
+    return facts;
+}
+
+static void judge_hardware(struct run *run, struct criterion *criterion)
+{
+    struct run_facts facts = facts_for(run, criterion->kind);
+    bool is_known = criterion->kind == CRITERION_BACKEND ? facts.backend != NULL
+                    : criterion->kind == CRITERION_RANKS ? facts.ranks > 0
+                                                         : facts.host_count > 0;
+    if (is_known)
+        criteria_judge(&(struct criteria){criterion, 1}, &facts, &run->checks);
+    else
+        checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
+                   "the run does not state it");
+    free(facts.hosts);
+}
+
+static void judge_soak(struct run *run, const struct criterion *criterion)
+{
+    static const char *const fields[] = {[CRITERION_LOSS] = "lasting_loss_percent",
+                                         [CRITERION_STALL] = "longest_stall",
+                                         [CRITERION_ERRORS] = "link_errors",
+                                         [CRITERION_FLAPS] = "flaps"};
+    const json_t *soak = run_record(run, "soak");
+    double seen = json_number_in(soak, fields[criterion->kind]);
+    double watched = json_number_in(soak, "loss_limit_percent");
+    if (!run->history)
+        checks_add(&run->checks, criterion->text, OUTCOME_SKIPPED, "applies to a soak");
+    else if (isnan(seen))
+        checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE, "the soak has no summary");
+    else if (criterion->kind == CRITERION_LOSS && seen == 0 && criterion->limit < watched)
+        checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
+                   "the soak looked only for losses of %g%% or more", watched);
+    else
+        checks_add(&run->checks, criterion->text,
+                   seen <= criterion->limit ? OUTCOME_PASS : OUTCOME_FAIL, "the soak had %.4g",
+                   seen);
+}
+
+void digest_apply_criteria(const struct digest *digest, bool *matched)
+{
+    struct run *run = digest->run;
+    for (size_t i = 0; i < digest->criteria->count; i++) {
+        struct criterion *criterion = &digest->criteria->each[i];
+        struct run_facts facts = {.results = &digest->worst[i], .result_count = 1};
+        if (criterion_is_soak_limit(criterion))
+            judge_soak(run, criterion);
+        else if (!criterion->collective)
+            judge_hardware(run, criterion);
+        else if (digest->worst[i].size > 0)
+            criteria_judge(&(struct criteria){criterion, 1}, &facts, &run->checks);
+        if (digest->unnamed[i])
+            checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
+                       "the log does not name its collective; give --collective");
+        matched[i] |= digest->worst[i].size > 0 || digest->unnamed[i];
+    }
+}

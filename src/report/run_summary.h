@@ -1,0 +1,28 @@
+// Turns one run's records into a `struct run`, and judges it.
+#ifndef REPORT_RUN_SUMMARY_H
+#define REPORT_RUN_SUMMARY_H
+
+#include "criteria/criteria.h"
+#include "report/run.h"
+
+struct digest {
+    struct run *run;
+    const struct criteria *criteria;
+    struct result *worst; // by criterion: of those that match it; size 0 while none has
+    bool *unnamed;        // by criterion: a result of its size names no collective
+    size_t curve_hint;
+    char *first_fault; // its first line
+};
+
+struct digest digest_begin(const char *path, const json_t *header, const struct criteria *criteria);
+void digest_result(struct digest *digest, const struct result *result, const json_t *record);
+void digest_record(struct digest *digest, const char *kind, const json_t *record);
+// Sets `matched` for the thresholds that this run has a measurement for.
+struct run *digest_finish(struct digest *digest, bool *matched);
+
+// Adds a check for each criterion that the run can be held to (run_criteria.c).
+void digest_apply_criteria(const struct digest *digest, bool *matched);
+
+void run_free(struct run *run);
+
+#endif

@@ -1,0 +1,195 @@
+#include "report/soak_history.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+enum { MOST_SERIES = 512, MOST_COUNTERS = 128 };
+#define LONGEST_SOAK 1e9 // seconds
+
+static void merge_bin(struct bin *sum, const struct bin *more)
+{
+    if (sum->windows == 0 || more->windows == 0) {
+        *sum = sum->windows ? *sum : *more;
+        return;
+    }
+    sum->windows += more->windows;
+    float share = (float)more->windows / (float)sum->windows;
+    sum->busbw += share * (more->busbw - sum->busbw);
+    sum->p50_us += share * (more->p50_us - sum->p50_us);
+    sum->least_busbw = fminf(sum->least_busbw, more->least_busbw);
+    sum->most_busbw = fmaxf(sum->most_busbw, more->most_busbw);
+    sum->most_p99_us = fmaxf(sum->most_p99_us, more->most_p99_us);
+    sum->most_us = fmaxf(sum->most_us, more->most_us);
+}
+
+static bool is_gauge(const char *class_name)
+{
+    return strcmp(class_name, "least") == 0 || strcmp(class_name, "most") == 0;
+}
+
+static float combine(const struct counter_series *counter, float a, float b)
+{
+    if (!is_gauge(counter->class_name))
+        return a + b;
+    return counter->class_name[0] == 'l' ? fminf(a, b) : fmaxf(a, b);
+}
+
+static float no_reading(const struct counter_series *counter)
+{
+    return is_gauge(counter->class_name) ? NAN : 0;
+}
+
+static void widen(struct history *history)
+{
+    for (size_t to = 0; to < TIME_BINS; to++) {
+        bool has = to < TIME_BINS / 2;
+        for (size_t i = 0; i < history->load_count; i++) {
+            struct bin *bins = history->loads[i]->bins, sum = {0};
+            for (size_t from = 2 * to; has && from < 2 * to + 2; from++)
+                merge_bin(&sum, &bins[from]);
+            bins[to] = sum;
+        }
+        for (size_t i = 0; i < history->counter_count; i++) {
+            struct counter_series *counter = history->counters[i];
+            counter->bins[to] =
+                has ? combine(counter, counter->bins[2 * to], counter->bins[2 * to + 1])
+                    : no_reading(counter);
+        }
+        history->stalls[to] = has ? history->stalls[2 * to] + history->stalls[2 * to + 1] : 0;
+    }
+    history->bin_seconds *= 2;
+    history->bins = (history->bins + 1) / 2;
+}
+
+static size_t bin_at(struct history *history, double t)
+{
+    while (t / history->bin_seconds >= TIME_BINS)
+        widen(history);
+    size_t bin = (size_t)(t / history->bin_seconds);
+    history->bins = bin < history->bins ? history->bins : bin + 1;
+    return bin;
+}
+
+static struct load_series *load_of(struct history *history, const json_t *window)
+{
+    const char *collective = json_text_or(window, "collective", ""),
+               *type = json_text_or(window, "type", "");
+    const char *op = json_text_or(window, "op", "");
+    size_t size = (size_t)json_integer_in(window, "size");
+    bool in_place = json_has_text(window, "placement", "in");
+    for (size_t i = 0; i < history->load_count; i++) {
+        struct load_series *load = history->loads[i];
+        if (load->size == size && load->in_place == in_place &&
+            !strcmp(load->collective, collective) && !strcmp(load->type, type) &&
+            !strcmp(load->op, op))
+            return load;
+    }
+    if (history->load_count == MOST_SERIES)
+        return NULL;
+    struct load_series *load = NEW(struct load_series, 1);
+    load->collective = text_format("%s", collective);
+    load->type = text_format("%s", type);
+    load->op = text_format("%s", op);
+    load->size = size;
+    load->in_place = in_place;
+    APPEND(history->loads, history->load_count, load);
+    return load;
+}
+
+static struct counter_series *counter_named(struct history *history, const char *name,
+                                            const char *class_name)
+{
+    for (size_t i = 0; i < history->counter_count; i++)
+        if (strcmp(history->counters[i]->name, name) == 0)
+            return history->counters[i];
+    if (history->counter_count == MOST_COUNTERS)
+        return NULL;
+    struct counter_series *counter = NEW(struct counter_series, 1);
+    counter->name = text_format("%s", name);
+    counter->class_name = text_format("%s", class_name);
+    counter->largest = no_reading(counter);
+    for (size_t i = 0; i < TIME_BINS; i++)
+        counter->bins[i] = no_reading(counter);
+    APPEND(history->counters, history->counter_count, counter);
+    return counter;
+}
+
+static void add_counter(struct history *history, size_t bin, const char *name, const json_t *entry)
+{
+    const char *key = json_object_get(entry, "least")  ? "least"
+                      : json_object_get(entry, "most") ? "most"
+                                                       : "change";
+    double value = json_number_in(entry, key);
+    struct counter_series *counter =
+        isnan(value)
+            ? NULL
+            : counter_named(history, name, is_gauge(key) ? key : json_text_or(entry, "class", ""));
+    if (!counter)
+        return;
+    counter->bins[bin] = combine(counter, counter->bins[bin], (float)value);
+    counter->total += is_gauge(key) ? 0 : value;
+    if (key[0] == 'l' ? value >= counter->largest : value <= counter->largest)
+        return;
+    counter->largest = value;
+    free(counter->host);
+    counter->host = text_copy(json_text_in(entry, "host"));
+}
+
+void history_add_window(struct history **started, const json_t *window)
+{
+    double t = json_number_in(window, "t");
+    if (!(t >= 0 && t <= LONGEST_SOAK))
+        return;
+    if (!*started) {
+        double seconds = json_number_in(window, "seconds");
+        *started = NEW(struct history, 1);
+        (*started)->bin_seconds = seconds > 0.01 ? fmin(seconds, LONGEST_SOAK) : 1;
+        (*started)->counted_t = -1;
+    }
+    struct history *history = *started;
+    size_t bin = bin_at(history, t);
+    struct load_series *load = load_of(history, window);
+    float busbw = (float)json_number_in(window, "busbw");
+    if (load && isfinite(busbw))
+        merge_bin(&load->bins[bin],
+                  &(struct bin){1, busbw, busbw, busbw, (float)json_number_in(window, "p50_us"),
+                                (float)json_number_in(window, "p99_us"),
+                                (float)json_number_in(window, "max_us")});
+    if (t == history->counted_t)
+        return;
+    history->counted_t = t;
+    const char *name;
+    json_t *entry, *counters = json_object_get(window, "counters");
+    json_object_foreach (counters, name, entry)
+        add_counter(history, bin, name, entry);
+}
+
+void history_add_stall(struct history *history, double t)
+{
+    if (history && t >= 0 && t <= LONGEST_SOAK)
+        history->stalls[bin_at(history, t)]++;
+}
+
+void history_free(struct history *history)
+{
+    if (!history)
+        return;
+    for (size_t i = 0; i < history->load_count; i++) {
+        free(history->loads[i]->collective);
+        free(history->loads[i]->type);
+        free(history->loads[i]->op);
+        free(history->loads[i]);
+    }
+    for (size_t i = 0; i < history->counter_count; i++) {
+        free(history->counters[i]->name);
+        free(history->counters[i]->class_name);
+        free(history->counters[i]->host);
+        free(history->counters[i]);
+    }
+    free(history->loads);
+    free(history->counters);
+    free(history);
+}

@@ -1,0 +1,63 @@
+#include "stats/histogram.h"
+
+#include <math.h>
+#include <string.h>
+
+// A double's exponent and leading mantissa bits already are a log-linear bucket number.
+enum {
+    SHIFT = 52 - HISTOGRAM_BITS,
+    FIRST = (1023 + HISTOGRAM_LOWEST_POWER) << HISTOGRAM_BITS,
+    BUCKETS = HISTOGRAM_POWERS << HISTOGRAM_BITS
+};
+
+static size_t bucket_of(double seconds)
+{
+    uint64_t bits;
+    memcpy(&bits, &seconds, sizeof bits);
+    bits >>= SHIFT;
+    if (bits < FIRST)
+        return 0;
+    return bits - FIRST < BUCKETS ? bits - FIRST : BUCKETS - 1;
+}
+
+static double middle_of(size_t bucket)
+{
+    uint64_t bits = (uint64_t)(bucket + FIRST) << SHIFT | (uint64_t)1 << (SHIFT - 1);
+    double seconds;
+    memcpy(&seconds, &bits, sizeof seconds);
+    return seconds;
+}
+
+void histogram_add(struct histogram *histogram, double seconds)
+{
+    seconds = seconds > 0 ? seconds : 0;
+    if (histogram->count == 0 || seconds < histogram->least)
+        histogram->least = seconds;
+    if (seconds > histogram->most)
+        histogram->most = seconds;
+    histogram->count++;
+    histogram->sum += seconds;
+    histogram->buckets[bucket_of(seconds)]++;
+}
+
+void histogram_clear(struct histogram *histogram)
+{
+    size_t first = bucket_of(histogram->least), used = bucket_of(histogram->most) - first + 1;
+    memset(histogram->buckets + first, 0, used * sizeof *histogram->buckets);
+    histogram->count = 0;
+    histogram->sum = histogram->least = histogram->most = 0;
+}
+
+double histogram_quantile(const struct histogram *histogram, double share)
+{
+    // The slack keeps a product such as 0.07 * 100 from rounding up a whole rank.
+    double rank = ceil(share * (double)histogram->count * (1 - 1e-14));
+    if (rank <= 1)
+        return histogram->least;
+    if (rank >= (double)histogram->count)
+        return histogram->most;
+    size_t bucket = bucket_of(histogram->least);
+    for (uint64_t seen = histogram->buckets[bucket]; (double)seen < rank;)
+        seen += histogram->buckets[++bucket];
+    return fmin(fmax(middle_of(bucket), histogram->least), histogram->most);
+}

@@ -1,0 +1,37 @@
+// Neighbouring samples are alike, so that counting them all would claim too much. The medians of
+// ten stretches are nearly independent, and show slow swings as well.
+#include "stats/interval.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/numbers.h"
+#include "stats/quantile.h"
+
+// Student's t for 99%, by degrees of freedom: the margin pays for stopping once the interval is
+// narrow.
+static const double t_values[INTERVAL_BLOCKS] = {INFINITY, 63.7, 9.92, 5.84, 4.60,
+                                                 4.03,     3.71, 3.50, 3.36, 3.25};
+
+double median_interval(const double *times, size_t count)
+{
+    size_t blocks = min_size(count, INTERVAL_BLOCKS);
+    if (blocks < 2)
+        return INFINITY;
+    double *logs = NEW(double, count), medians[INTERVAL_BLOCKS], squares = 0;
+    for (size_t i = 0; i < count; i++)
+        logs[i] = log(times[i]);
+    for (size_t block = 0; block < blocks; block++) {
+        size_t first = block * count / blocks, length = (block + 1) * count / blocks - first;
+        medians[block] =
+            (quantile(logs + first, length, 0.499999) + quantile(logs + first, length, 0.5)) / 2;
+    }
+    double middle = quantile(logs, count, 0.5);
+    for (size_t block = 0; block < blocks; block++)
+        squares += (medians[block] - middle) * (medians[block] - middle);
+    free(logs);
+    // In short stretches the medians scatter like a mean, and the overall median a quarter more.
+    double widening = count < 5 * blocks ? 1.25 : 1;
+    return expm1(widening * t_values[blocks - 1] * sqrt(squares / (double)(blocks * (blocks - 1))));
+}

@@ -1,0 +1,12 @@
+// Hosts that are fast among themselves and with no other. Each starts as its own parent.
+#ifndef STATS_UNION_FIND_H
+#define STATS_UNION_FIND_H
+
+// The first member of its island.
+int islands_find(int *parents, int host);
+// For a pair that was fast.
+void islands_join(int *parents, int a, int b);
+// Leaves each host with the first host of its island; -1 on the largest, and for a host alone.
+void islands_settle(int *parents, int count);
+
+#endif

@@ -1,0 +1,229 @@
+#include "tests/unit/unit.h"
+
+#include <math.h>
+
+#include "stats/changepoint.h"
+
+enum { WEEK = 604800, KEPT = 8 };
+
+struct noise {
+    double white;
+    double tails, dips;    // shares of samples with five times the noise, and 10-60% low
+    double wander, memory; // of an AR(1) process
+};
+
+// A synthetic series, and what the detector made of it.
+struct series {
+    struct level level;
+    struct noise noise;
+    uint64_t random;
+    double t, window, swing;
+    struct change changes[KEPT];
+    double seen_at[KEPT];
+    int count, lost_for, longest_loss;
+};
+
+static struct series series_new(struct noise noise, uint64_t seed)
+{
+    return (struct series){
+        .level = level_new(0.1), .noise = noise, .random = seed * 7919, .window = 1};
+}
+
+static double uniform(struct series *series)
+{
+    return ((double)next_random(&series->random) + 0.5) / 2147483648.0;
+}
+
+static double normal(struct series *series)
+{
+    double radius = sqrt(-2 * log(uniform(series)));
+    return radius * cos(6.283185307179586 * uniform(series));
+}
+
+static double noisy(struct series *series, double value)
+{
+    const struct noise *noise = &series->noise;
+    double white = noise->white * normal(series);
+    white *= uniform(series) < noise->tails ? 5 : 1;
+    if (noise->wander > 0)
+        series->swing = noise->memory * series->swing +
+                        sqrt(1 - noise->memory * noise->memory) * noise->wander * normal(series);
+    if (uniform(series) < noise->dips)
+        value *= 0.4 + uniform(series) / 2;
+    return fmax(0, value * (1 + white + series->swing));
+}
+
+static void slide(struct series *series, double from, double to, int samples)
+{
+    for (int i = 0; i < samples; i++) {
+        double value = noisy(series, 40 * (from + (to - from) * i / samples));
+        struct change change = level_add(&series->level, series->t, value);
+        if (change.kind != CHANGE_NONE && series->count++ < KEPT) {
+            series->changes[series->count - 1] = change;
+            series->seen_at[series->count - 1] = series->t;
+        }
+        series->lost_for = level_is_lost(&series->level) ? series->lost_for + 1 : 0;
+        if (series->lost_for > series->longest_loss)
+            series->longest_loss = series->lost_for;
+        series->t += series->window;
+    }
+}
+
+static void hold(struct series *series, double share, int samples)
+{
+    slide(series, share, share, samples);
+}
+
+static void assert_change(const struct series *series, int index, enum change_kind kind, double to)
+{
+    assert_int_equal(series->changes[index].kind, kind);
+    assert_float_equal(series->changes[index].to, to, 0.035);
+}
+
+TEST(the_baseline_is_learnt_from_four_samples_without_the_warm_up)
+{
+    struct series series = series_new((struct noise){0}, 1);
+    hold(&series, 0.3, 1);
+    hold(&series, 1, 2);
+    assert_true(level_baseline(&series.level) == 0 && level_share(&series.level) == 1);
+    hold(&series, 1, 1);
+    assert_true(level_baseline(&series.level) == 40);
+    hold(&series, 0.5, 2);
+    assert_int_equal(series.count, 1);
+    assert_change(&series, 0, CHANGE_STEP_DOWN, 0.5);
+}
+
+TEST(steps_and_recoveries_are_reported_once_and_at_once)
+{
+    static const double shares[] = {1, 0.85, 0.5, 0.8, 1};
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        struct series series = series_new((struct noise){.white = 0.01}, seed);
+        hold(&series, 1, seed == 1 ? WEEK : 20 * (int)seed);
+        for (int i = 0; i < 4; i++) {
+            double began = series.t, blend = uniform(&series);
+            hold(&series, blend * shares[i] + (1 - blend) * shares[i + 1], 1);
+            hold(&series, shares[i + 1], 10 * (int)seed);
+            assert_int_equal(series.count, i + 1);
+            assert_change(&series, i, i < 2 ? CHANGE_STEP_DOWN : CHANGE_RECOVERED, shares[i + 1]);
+            assert_in_range(series.changes[i].t - began, 0, 1);
+            assert_in_range(series.seen_at[i] - began, 1, 2);
+            assert_int_equal(series.changes[i].is_partial, i == 2);
+            assert_int_equal(level_is_lost(&series.level), i < 3);
+            assert_true(i == 3 || level_lost_since(&series.level) == series.changes[0].t);
+        }
+    }
+}
+
+TEST(a_stall_is_no_step_and_a_dead_link_is_one)
+{
+    struct series series = series_new((struct noise){.white = 0.01}, 1);
+    for (int i = 0; i < 100; i++) {
+        hold(&series, 1, 300);
+        hold(&series, i / 100.0, 1);
+    }
+    hold(&series, 1, 300);
+    assert_int_equal(series.count, 0);
+    hold(&series, 0, 1000);
+    hold(&series, 1, 2);
+    assert_int_equal(series.count, 2);
+    assert_false(level_is_lost(&series.level));
+}
+
+TEST(a_clean_week_has_no_lasting_loss)
+{
+    static const struct noise noises[] = {{.white = 0.04},
+                                          {.white = 0.15},
+                                          {.white = 0.05, .tails = 0.05},
+                                          {.white = 0.02, .dips = 0.1},
+                                          {.white = 0.01, .wander = 0.05, .memory = 0.9},
+                                          {.white = 0.02, .wander = 0.03, .memory = 0.99}};
+    for (size_t i = 0; i < COUNT_OF(noises); i++) {
+        struct series series = series_new(noises[i], 1);
+        hold(&series, 1, WEEK);
+        assert_in_range(series.longest_loss, 0, 9);
+    }
+}
+
+TEST(a_loss_hidden_in_noise_is_found_later)
+{
+    struct series series = series_new((struct noise){.white = 0.15}, 1);
+    hold(&series, 1, 2000);
+    hold(&series, 0.8, 300);
+    assert_true(level_is_lost(&series.level));
+    assert_float_equal(level_lost_since(&series.level), 2000, 20);
+}
+
+TEST(an_early_fall_does_not_become_the_baseline)
+{
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        struct series series = series_new((struct noise){.white = 0.04}, seed);
+        hold(&series, 1, 5);
+        hold(&series, 0.3, 3);
+        assert_true(level_is_lost(&series.level));
+    }
+}
+
+TEST(a_level_at_the_tolerance_does_not_flap)
+{
+    for (int percent = 1; percent <= 5; percent += 2) {
+        struct series series = series_new((struct noise){.white = percent / 100.0}, 1);
+        hold(&series, 1, 1000);
+        hold(&series, 0.9, 50000);
+        assert_in_range(series.count, 0, 1);
+    }
+}
+
+TEST(drift_is_told_from_a_step_at_any_pace)
+{
+    static const struct {
+        int samples;
+        double window;
+    } paces[] = {{120, 10}, {1200, 1}, {5 * 86400, 1}};
+    for (size_t i = 0; i < COUNT_OF(paces); i++) {
+        struct series series = series_new((struct noise){.white = 0.01}, 1);
+        series.window = paces[i].window;
+        hold(&series, 1, 300);
+        double began = series.t;
+        slide(&series, 1, 0.88, paces[i].samples);
+        hold(&series, 0.88, 30);
+        assert_int_equal(series.count, 1);
+        assert_change(&series, 0, CHANGE_DRIFT, 0.9);
+        assert_float_equal(series.changes[0].t, began, (series.t - began) / 5);
+        slide(&series, 0.88, 0.76, 1200);
+        assert_int_equal(series.count, 2);
+        assert_change(&series, 1, CHANGE_DRIFT, 0.79);
+        slide(&series, 0.76, 1, 2400);
+        assert_int_equal(series.count, 4);
+        assert_false(level_is_lost(&series.level));
+    }
+}
+
+TEST(only_a_long_rise_raises_the_baseline)
+{
+    struct series series = series_new((struct noise){.white = 0.01}, 1);
+    for (int samples = 20; samples <= 500; samples *= 5) {
+        hold(&series, 1, samples / 2);
+        hold(&series, 1.3, samples);
+        hold(&series, 1, samples);
+    }
+    assert_float_equal(level_baseline(&series.level), 40, 1);
+    hold(&series, 1.3, 3000);
+    assert_float_equal(level_baseline(&series.level), 52, 1);
+    assert_int_equal(series.count, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_baseline_is_learnt_from_four_samples_without_the_warm_up),
+        cmocka_unit_test(steps_and_recoveries_are_reported_once_and_at_once),
+        cmocka_unit_test(a_stall_is_no_step_and_a_dead_link_is_one),
+        cmocka_unit_test(a_clean_week_has_no_lasting_loss),
+        cmocka_unit_test(a_loss_hidden_in_noise_is_found_later),
+        cmocka_unit_test(an_early_fall_does_not_become_the_baseline),
+        cmocka_unit_test(a_level_at_the_tolerance_does_not_flap),
+        cmocka_unit_test(drift_is_told_from_a_step_at_any_pace),
+        cmocka_unit_test(only_a_long_rise_raises_the_baseline),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
