@@ -32,8 +32,8 @@ struct endpoint {
 };
 
 // The endpoints that one thread drives together (-g), all of one group.
-struct lane {
-    struct endpoint *endpoints;
+struct endpoints {
+    struct endpoint *each;
     int count;
 };
 
@@ -96,8 +96,8 @@ struct backend {
     struct error *(*load)(const struct memory *memory, struct backend_settings *settings,
                           struct library *library);
     // Why this cannot run here, as a constant string such as "fp8 reductions need sm_90", or NULL.
-    const char *(*lacks)(const struct endpoint *endpoint, enum primitive primitive,
-                         enum vf_type type, enum vf_op op);
+    const char *(*unsupported)(const struct endpoint *endpoint, enum primitive primitive,
+                               enum vf_type type, enum vf_op op);
     enum in_place (*in_place)(enum primitive primitive);
     // Optional: why this will run without the library's own call, as a constant string; or NULL.
     const char *(*detour)(const struct backend_settings *settings, enum primitive primitive,
@@ -112,30 +112,31 @@ struct backend {
     // Optional. All of the group's processes call it, in the main thread, before `connect`. It
     // takes part in the group's control traffic even when it fails.
     struct error *(*rendezvous)(struct connection *connection);
-    // The lane here may be one thread's (-p 1), or hold all endpoints of the process.
-    struct error *(*connect)(const struct lane *lane, const struct connection *connection);
+    // The set of endpoints here may be one thread's (-p 1), or hold all endpoints of the process.
+    struct error *(*connect)(const struct endpoints *endpoints,
+                             const struct connection *connection);
     // Optional. `buffers` holds two for each endpoint, which stay until `disconnect`. With
     // REGISTER_WINDOWS their sizes, and the offsets of calls, are the same for all ranks.
-    struct error *(*attach)(const struct lane *lane, const struct connection *connection,
+    struct error *(*attach)(const struct endpoints *endpoints, const struct connection *connection,
                             const struct buffer *buffers);
     // Takes all endpoints of the process, after a run without communication errors.
-    struct error *(*disconnect)(const struct lane *lane);
+    struct error *(*disconnect)(const struct endpoints *endpoints);
 
     // Optional: untimed work after the endpoints' calls have changed.
-    struct error *(*prepare)(const struct lane *lane);
+    struct error *(*prepare)(const struct endpoints *endpoints);
     // One operation for each endpoint. This is the timed path.
-    struct error *(*launch)(const struct lane *lane, size_t slot);
+    struct error *(*launch)(const struct endpoints *endpoints, size_t slot);
     // Optional: the launches between these two are issued as one (-m), where stages allow it.
-    struct error *(*begin_batch)(const struct lane *lane);
-    struct error *(*end_batch)(const struct lane *lane);
-    // Whether all work queued for the lane has ended; reports asynchronous errors. NULL where
-    // `launch` returns only when its operation has ended.
-    struct error *(*poll)(const struct lane *lane, bool *idle);
+    struct error *(*begin_batch)(const struct endpoints *endpoints);
+    struct error *(*end_batch)(const struct endpoints *endpoints);
+    // Whether all work queued for the set of endpoints has ended; reports asynchronous errors. NULL
+    // where `launch` returns only when its operation has ended.
+    struct error *(*poll)(const struct endpoints *endpoints, bool *idle);
 
     // Optional, where there is no `poll`: `launch` for slot 0 that may return before the operation
-    // has ended, and then whether it has. A lane has one such operation at a time.
-    struct error *(*start)(const struct lane *lane);
-    struct error *(*test)(const struct lane *lane, bool *ended);
+    // has ended, and then whether it has. A set of endpoints has one such operation at a time.
+    struct error *(*start)(const struct endpoints *endpoints);
+    struct error *(*test)(const struct endpoints *endpoints, bool *ended);
 
     // Optional: error text that the library holds although no call failed, or "".
     const char *(*last_error)(void);

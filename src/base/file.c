@@ -12,11 +12,11 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
-struct piece {
+struct file_chunk {
     char bytes[65536];
 };
 
-static struct error *read_pieces(FILE *file, size_t limit, struct piece **pieces)
+static struct error *read_pieces(FILE *file, size_t limit, struct file_chunk **pieces)
 {
     for (size_t count = 0;; count++) {
         *pieces = grow(*pieces, count, sizeof **pieces);
@@ -40,7 +40,7 @@ struct error *file_read_text(const char *path, size_t limit, char **text)
     FILE *file = fopen(path, "re");
     if (!file)
         return fail(CODE_USAGE, "%s: %s", path, strerror(errno));
-    struct piece *pieces = NULL;
+    struct file_chunk *pieces = NULL;
     struct error *error = read_pieces(file, limit, &pieces);
     fclose(file);
     if (error) {
@@ -138,17 +138,17 @@ struct error *file_finish(int *descriptor, const char *path, const char *text)
 
 struct error *file_replace(const char *path, const char *text)
 {
-    char *draft = text_format("%s.XXXXXX", path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
+    char *partial = text_format("%s.XXXXXX", path);
+    int descriptor = mkostemp(partial, O_CLOEXEC);
     struct error *error = descriptor < 0 ? file_write_error(path) : NULL;
     if (!error) {
         fchmod(descriptor, 0644); // its reader is usually another user
         error = file_finish(&descriptor, path, text);
-        if (!error && rename(draft, path) != 0)
+        if (!error && rename(partial, path) != 0)
             error = file_write_error(path);
         if (error)
-            unlink(draft);
+            unlink(partial);
     }
-    free(draft);
+    free(partial);
     return error;
 }

@@ -26,15 +26,15 @@ char *number_ranges(const int *numbers, size_t count, size_t limit)
 }
 
 // A name split before its trailing number.
-struct host {
+struct host_name {
     const char *name;
     int stem, digits;
     long number;
 };
 
-static struct host split(const char *name)
+static struct host_name split(const char *name)
 {
-    struct host host = {.name = name, .stem = (int)strlen(name)};
+    struct host_name host = {.name = name, .stem = (int)strlen(name)};
     while (host.stem > 0 && host.digits < 9 && isdigit((unsigned char)name[host.stem - 1])) {
         host.stem--;
         host.digits++;
@@ -43,7 +43,7 @@ static struct host split(const char *name)
     return host;
 }
 
-static int compare_stems(const struct host *a, const struct host *b)
+static int compare_stems(const struct host_name *a, const struct host_name *b)
 {
     int order = strncmp(a->name, b->name, (size_t)(a->stem < b->stem ? a->stem : b->stem));
     if (order || a->stem != b->stem)
@@ -53,7 +53,7 @@ static int compare_stems(const struct host *a, const struct host *b)
 
 static int compare_hosts(const void *left, const void *right)
 {
-    const struct host *a = left, *b = right;
+    const struct host_name *a = left, *b = right;
     int order = compare_stems(a, b);
     if (order || a->digits != b->digits)
         return order ? order : a->digits - b->digits;
@@ -61,13 +61,13 @@ static int compare_hosts(const void *left, const void *right)
 }
 
 // Whether `next` is `host` plus one, written alike: 9 and 10 are, 9 and 010 are not.
-static bool follows(const struct host *host, const struct host *next)
+static bool follows(const struct host_name *host, const struct host_name *next)
 {
     return compare_stems(host, next) == 0 && next->number == host->number + 1 &&
            (next->digits == host->digits || next->name[next->stem] != '0');
 }
 
-static size_t sorted_hosts(const char *const *names, size_t count, struct host *hosts)
+static size_t sorted_hosts(const char *const *names, size_t count, struct host_name *hosts)
 {
     for (size_t i = 0; i < count; i++)
         hosts[i] = split(names[i]);
@@ -81,13 +81,13 @@ static size_t sorted_hosts(const char *const *names, size_t count, struct host *
 
 char *host_ranges(const char *const *names, size_t count, size_t limit)
 {
-    struct host *hosts = NEW(struct host, count);
+    struct host_name *hosts = NEW(struct host_name, count);
     count = sorted_hosts(names, count, hosts);
     char *text = text_format("%s", "");
     bool open = false;
     size_t first = 0;
     for (size_t shown = 0; first < count && (!limit || shown < limit); shown++) {
-        const struct host *host = &hosts[first];
+        const struct host_name *host = &hosts[first];
         size_t last = first;
         while (last + 1 < count && follows(&hosts[last], &hosts[last + 1]))
             last++;

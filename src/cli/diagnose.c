@@ -17,7 +17,7 @@ static struct error *run(struct session *session, void *state)
     (void)state;
     struct diagnose diagnose;
     TRY(session_open(session));
-    session_seat(session, 0);
+    session_describe_ranks(session, 0);
     struct error *error = diagnose_open(&diagnose, session);
     if (!error) {
         recorder_print(session->recorder, session_banner(session));

@@ -19,9 +19,9 @@ static struct error *run(struct session *session, void *state)
     recorder_print(session->recorder,
                    text_format("# collbench version %s doctor\n", COLLBENCH_VERSION));
     launch_check_cores(session);
-    struct complaints complaints = {0};
-    size_t faults = survey_judge(session, &complaints);
-    complaints_free(&complaints);
+    struct host_findings findings_by_host = {0};
+    size_t faults = doctor_run(session, &findings_by_host);
+    host_findings_free(&findings_by_host);
     if (faults == 0)
         return NULL;
     return error_agreed(fail(CODE_FAILED, "doctor found %zu fault%s", faults, plural(faults)));

@@ -64,7 +64,7 @@ struct task {
     struct option_table table;
     struct settings settings;
     struct operands operands;
-    struct report_terms terms;
+    struct report_params params;
     struct report reports[2];
     enum status status;
     FILE *out; // stdout, a new file, or `page`
@@ -87,17 +87,17 @@ static struct error *choose_format(struct task *task)
     return NULL;
 }
 
-static struct error *read_terms(struct task *task)
+static struct error *read_params(struct task *task)
 {
     const char *name = task->settings.collective, *path = task->settings.criteria_path;
-    task->terms.collective = name ? collective_named(name, strlen(name)) : NULL;
-    if (name && !task->terms.collective)
+    task->params.collective = name ? collective_named(name, strlen(name)) : NULL;
+    if (name && !task->params.collective)
         return fail(CODE_USAGE, "--collective: '%s' is not a collective", name);
     if (!path)
         return NULL;
     char *text;
     TRY(file_read_text(path, CRITERIA_MAX_FILE, &text));
-    struct error *error = criteria_parse(&task->terms.criteria, text);
+    struct error *error = criteria_parse(&task->params.criteria, text);
     free(text);
     return error_context(error, "%s", path);
 }
@@ -155,10 +155,10 @@ static struct error *make_report(struct task *task)
     struct sink copy = format >= FORMAT_CSV
                            ? export_start(&exporter, task->out, format == FORMAT_CSV)
                            : (struct sink){0};
-    task->terms.copy = copy.context ? &copy : NULL;
+    task->params.copy = copy.context ? &copy : NULL;
     struct error *error =
-        report_read(report, task->operands.words, task->operands.count, &task->terms);
-    task->terms.copy = NULL;
+        report_read(report, task->operands.words, task->operands.count, &task->params);
+    task->params.copy = NULL;
     free(exporter.path);
     TRY(error);
     if (exporter.reads_itself)
@@ -178,7 +178,7 @@ static struct error *make_report(struct task *task)
 static struct error *make_comparison(struct task *task)
 {
     for (size_t i = 0; i < 2; i++)
-        TRY(report_read(&task->reports[i], &task->operands.words[i], 1, &task->terms));
+        TRY(report_read(&task->reports[i], &task->operands.words[i], 1, &task->params));
     struct comparison comparison = compare_reports(&task->reports[0], &task->reports[1],
                                                    task->settings.tolerance_percent / 100);
     (task->settings.format == FORMAT_HTML ? page_write_comparison
@@ -190,7 +190,7 @@ static struct error *make_comparison(struct task *task)
     return NULL;
 }
 
-static struct error *carry_out(struct task *task, char **arguments)
+static struct error *run_task(struct task *task, char **arguments)
 {
     bool compares = task->table.command == FOR_COMPARE;
     TRY(options_parse(&task->table, arguments + 2, &task->settings, &task->operands));
@@ -204,7 +204,7 @@ static struct error *carry_out(struct task *task, char **arguments)
     if (task->operands.count == 0)
         return fail(CODE_USAGE, "name files or folders, as in: collbench report run.jsonl");
     TRY(choose_format(task));
-    TRY(read_terms(task));
+    TRY(read_params(task));
     TRY(open_output(task));
     return close_output(task, compares ? make_comparison(task) : make_report(task));
 }
@@ -212,14 +212,14 @@ static struct error *carry_out(struct task *task, char **arguments)
 static enum code run(unsigned command, char **arguments)
 {
     struct task task = {.table = {rows, COUNT_OF(rows), command}};
-    struct error *error = carry_out(&task, arguments);
+    struct error *error = run_task(&task, arguments);
     enum code code = error ? error->code : status_code(task.status);
     if (error)
         say(stderr, "collbench: %s\n", error->message);
     error_free(error);
     report_free(&task.reports[0]);
     report_free(&task.reports[1]);
-    criteria_free(&task.terms.criteria);
+    criteria_free(&task.params.criteria);
     free(task.operands.words);
     return code;
 }

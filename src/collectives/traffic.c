@@ -13,7 +13,7 @@
 #define BLANKS " \t\""
 #define SEPARATORS ",;|"
 
-struct reader {
+struct matrix_reader {
     uint64_t *cells;
     size_t count;
     size_t columns, rows;
@@ -28,7 +28,7 @@ static bool is_heading(const char *line)
     return isalpha((unsigned char)*line) && !missing_value;
 }
 
-static struct error *add_cell(struct reader *reader, const char *text)
+static struct error *add_cell(struct matrix_reader *reader, const char *text)
 {
     double value;
     if (!parse_real(text, &value) || value < 0)
@@ -43,7 +43,7 @@ static struct error *add_cell(struct reader *reader, const char *text)
 
 // Empty cells are passed over: any that mattered leave the row too short. A comma within a number
 // leaves the matrix too wide, so neither can be misread.
-static struct error *add_row(struct reader *reader, char *line)
+static struct error *add_row(struct matrix_reader *reader, char *line)
 {
     size_t columns = 0;
     char *rest;
@@ -65,7 +65,7 @@ static struct error *add_row(struct reader *reader, char *line)
     return NULL;
 }
 
-static struct error *read_rows(struct reader *reader, char *text)
+static struct error *read_rows(struct matrix_reader *reader, char *text)
 {
     size_t number = 1;
     for (char *line; (line = next_line(&text)); number++) {
@@ -85,7 +85,7 @@ static struct error *read_rows(struct reader *reader, char *text)
 
 struct error *traffic_parse_matrix(struct traffic *traffic, char *text, double scale)
 {
-    struct reader reader = {.scale = scale};
+    struct matrix_reader reader = {.scale = scale};
     struct error *error = read_rows(&reader, text);
     if (error) {
         free(reader.cells);
@@ -103,15 +103,15 @@ size_t traffic_bytes(const struct traffic *traffic, int from, int to)
 
 size_t traffic_busiest(const struct traffic *traffic, int ranks)
 {
-    size_t *received = NEW(size_t, ranks), most = 0;
+    size_t *received = NEW(size_t, ranks), max = 0;
     for (int from = 0; from < ranks; from++) {
         size_t sent = 0;
         for (int to = 0; to < ranks; to++) {
             sent = add_sizes(sent, traffic_bytes(traffic, from, to));
             received[to] = add_sizes(received[to], traffic_bytes(traffic, from, to));
-            most = max_size(most, max_size(sent, received[to]));
+            max = max_size(max, max_size(sent, received[to]));
         }
     }
     free(received);
-    return most;
+    return max;
 }

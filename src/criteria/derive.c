@@ -19,18 +19,18 @@ char *criterion_threshold_text(const char *collective, size_t bytes, enum criter
 
 char *criteria_for_hardware(const struct run_facts *facts)
 {
-    struct host_facts least = facts->hosts[0];
+    struct host_facts min = facts->hosts[0];
     for (size_t i = 1; i < facts->host_count; i++) {
-        least.gpus = min_size(least.gpus, facts->hosts[i].gpus);
-        least.nics = min_size(least.nics, facts->hosts[i].nics);
-        least.gbps = fmin(least.gbps, facts->hosts[i].gbps);
+        min.gpus = min_size(min.gpus, facts->hosts[i].gpus);
+        min.nics = min_size(min.nics, facts->hosts[i].nics);
+        min.gbps = fmin(min.gbps, facts->hosts[i].gbps);
     }
     char *text = text_format("backend %s\nhosts %zu\nranks %zu\n", facts->backend,
                              facts->host_count, facts->ranks);
-    if (least.gpus > 0)
-        text_append(&text, "gpus %zu\n", least.gpus);
-    if (least.nics > 0)
-        text_append(&text, "nics %zu x %.17g Gb/s\n", least.nics, least.gbps);
+    if (min.gpus > 0)
+        text_append(&text, "gpus %zu\n", min.gpus);
+    if (min.nics > 0)
+        text_append(&text, "nics %zu x %.17g Gb/s\n", min.nics, min.gbps);
     return text;
 }
 
@@ -43,10 +43,10 @@ static double three_digits(double value)
 // Both runs may be off by the tolerance, in opposite directions. Latency wavers far more.
 char *criteria_for_speed(const struct result *small, const struct result *large, double tolerance)
 {
-    double most_us = three_digits(small->time_us * (1.5 + 10 * tolerance));
-    double least = three_digits(large->busbw * (1 - tolerance) / (1 + tolerance));
-    char *text = criterion_threshold_text(small->collective, small->size, CRITERION_TIME, most_us);
-    char *second = criterion_threshold_text(large->collective, large->size, CRITERION_BUSBW, least);
+    double max_us = three_digits(small->time_us * (1.5 + 10 * tolerance));
+    double min = three_digits(large->busbw * (1 - tolerance) / (1 + tolerance));
+    char *text = criterion_threshold_text(small->collective, small->size, CRITERION_TIME, max_us);
+    char *second = criterion_threshold_text(large->collective, large->size, CRITERION_BUSBW, min);
     text_append(&text, "  # measured %.1f\n%s  # measured %.4g\n", small->time_us, second,
                 large->busbw);
     free(second);

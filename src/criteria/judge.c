@@ -67,7 +67,7 @@ static void name_some(char **seen, const char *what, const char **names, size_t 
     free(ranges);
 }
 
-struct roll_call {
+struct host_check {
     const char **names; // the run's, sorted
     bool *listed;
     size_t count;
@@ -81,9 +81,9 @@ static int compare_names(const void *left, const void *right)
 }
 
 // A run's names usually end before the first dot.
-static struct error *call_host(void *context, const char *name)
+static struct error *check_host(void *context, const char *name)
 {
-    struct roll_call *roll = context;
+    struct host_check *roll = context;
     char *stem = text_format("%.*s", (int)strcspn(name, "."), name);
     const char **found = bsearch(&name, roll->names, roll->count, sizeof name, compare_names);
     if (!found)
@@ -100,12 +100,12 @@ static bool judge_host_list(const struct criterion *criterion, const struct run_
                             char **seen)
 {
     size_t count = facts->host_count, others = 0;
-    struct roll_call roll = {
+    struct host_check roll = {
         .names = NEW(const char *, count), .listed = NEW(bool, count), .count = count};
     for (size_t i = 0; i < count; i++)
         roll.names[i] = facts->hosts[i].name;
     qsort(roll.names, count, sizeof *roll.names, compare_names);
-    error_free(hosts_expand(criterion->host_list, call_host, &roll)); // parsing has tried it
+    error_free(hosts_expand(criterion->host_list, check_host, &roll)); // parsing has tried it
     for (size_t i = 0; i < count; i++)
         if (!roll.listed[i])
             roll.names[others++] = roll.names[i];

@@ -15,16 +15,16 @@
 static const char *const keywords[] = {"backend", "hosts", "ranks",  "gpus", "nics",
                                        "loss",    "stall", "errors", "flaps"};
 
-struct unit {
+struct criterion_unit {
     const char *name;
     double factor;
 };
 
-static const struct unit bandwidths[] = {{"", 1}, {"GB/s", 1}, {"MB/s", 1e-3}, {0}};
-static const struct unit times[] = {{"", 1},     {"us", 1},  {"\xc2\xb5s", 1},
-                                    {"ms", 1e3}, {"s", 1e6}, {0}};
-static const struct unit percentages[] = {{"%", 1}, {0}};
-static const struct unit rates[] = {{"", 1}, {"Gb/s", 1}, {"Gbps", 1}, {"G", 1}, {0}};
+static const struct criterion_unit bandwidths[] = {{"", 1}, {"GB/s", 1}, {"MB/s", 1e-3}, {0}};
+static const struct criterion_unit times[] = {{"", 1},     {"us", 1},  {"\xc2\xb5s", 1},
+                                              {"ms", 1e3}, {"s", 1e6}, {0}};
+static const struct criterion_unit percentages[] = {{"%", 1}, {0}};
+static const struct criterion_unit rates[] = {{"", 1}, {"Gb/s", 1}, {"Gbps", 1}, {"G", 1}, {0}};
 
 static char *trimmed(char *text)
 {
@@ -46,7 +46,7 @@ static char *plain_line(char *line)
     return trimmed(line);
 }
 
-static bool parse_amount(const char *text, const struct unit *units, double *value)
+static bool parse_amount(const char *text, const struct criterion_unit *units, double *value)
 {
     char *rest;
     double number = strtod(text, &rest);

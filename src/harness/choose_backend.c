@@ -85,7 +85,7 @@ static struct error *load(struct session *session)
 {
     const struct options *options = session->options;
     enum backend_id id = session->backend_id;
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     session->backend = backend_built(id);
     if (!session->backend)
         return fail(CODE_UNSUPPORTED, "this build has no %s back end; %s%s", backend_names[id],

@@ -5,21 +5,21 @@
 
 #include "base/alloc.h"
 
-void team_form(const struct session *session, struct team *team, int colour)
+void comm_form(const struct session *session, struct comm *comm, int colour)
 {
     const struct group *world = &session->job.world;
     int each = session->rank_count;
-    *team = (struct team){.colour = colour, .group = group_split(world, colour)};
-    team->leaders = group_split(world, team->group.index > 0);
-    team->groups = (int)group_combine_integer(world, COMBINE_SUM, team->group.index == 0);
-    team->ranks = team->group.size * each;
-    team->smallest = (int)group_combine_integer(world, COMBINE_MIN, (uint64_t)team->ranks);
-    team->processes = group_all_gather(&team->group, &world->index, sizeof world->index);
-    team->all = (struct lane){NEW(struct endpoint, each), each};
+    *comm = (struct comm){.colour = colour, .group = group_split(world, colour)};
+    comm->leaders = group_split(world, comm->group.index > 0);
+    comm->groups = (int)group_combine_integer(world, COMBINE_SUM, comm->group.index == 0);
+    comm->ranks = comm->group.size * each;
+    comm->smallest = (int)group_combine_integer(world, COMBINE_MIN, (uint64_t)comm->ranks);
+    comm->processes = group_all_gather(&comm->group, &world->index, sizeof world->index);
+    comm->all = (struct endpoints){NEW(struct endpoint, each), each};
     for (int i = 0; i < each; i++)
-        team->all.endpoints[i] = (struct endpoint){.rank = team->group.index * each + i,
-                                                   .ranks = team->ranks,
-                                                   .device = &session->ranks[i].device};
+        comm->all.each[i] = (struct endpoint){.rank = comm->group.index * each + i,
+                                              .ranks = comm->ranks,
+                                              .device = &session->ranks[i].device};
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -27,15 +27,15 @@ static int compare_keys(const void *a, const void *b)
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-bool team_first_use(struct team *team, const struct step *step)
+bool comm_first_use(struct comm *comm, const struct test_case *test)
 {
-    const uint64_t parts[] = {step->type,  step->op,       (uint64_t)step->root,
-                              step->bytes, step->in_place, step->batch};
-    uint64_t hash = hash_add(hash_text(0, step->collective->name), step->route);
+    const uint64_t parts[] = {test->type,  test->op,       (uint64_t)test->root,
+                              test->bytes, test->in_place, test->batch};
+    uint64_t hash = hash_add(hash_text(0, test->collective->name), test->route);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         hash = hash_add(hash, parts[i]);
     const void *key = (const void *)(uintptr_t)hash;
-    return !tfind(key, &team->used, compare_keys) && tsearch(key, &team->used, compare_keys);
+    return !tfind(key, &comm->used, compare_keys) && tsearch(key, &comm->used, compare_keys);
 }
 
 static void keep_key(void *key)
@@ -43,16 +43,16 @@ static void keep_key(void *key)
     (void)key;
 }
 
-struct lane team_lane(const struct session *session, const struct team *team, int thread)
+struct endpoints comm_endpoints(const struct session *session, const struct comm *comm, int thread)
 {
     int gpus = (int)session->options->sweep.gpus;
-    return (struct lane){team->all.endpoints + (ptrdiff_t)thread * gpus, gpus};
+    return (struct endpoints){comm->all.each + (ptrdiff_t)thread * gpus, gpus};
 }
 
-int team_job_rank(const struct session *session, const struct team *team, int rank)
+int comm_job_rank(const struct session *session, const struct comm *comm, int rank)
 {
     int each = session->rank_count;
-    return team->processes[rank / each] * each + rank % each;
+    return comm->processes[rank / each] * each + rank % each;
 }
 
 static int compare_processes(const void *a, const void *b)
@@ -60,58 +60,58 @@ static int compare_processes(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-int team_rank_of(const struct session *session, const struct team *team, int job_rank)
+int comm_rank_of(const struct session *session, const struct comm *comm, int job_rank)
 {
     int each = session->rank_count, process = job_rank / each;
-    const int *found = bsearch(&process, team->processes, (size_t)team->group.size, sizeof process,
+    const int *found = bsearch(&process, comm->processes, (size_t)comm->group.size, sizeof process,
                                compare_processes);
-    return (int)(found - team->processes) * each + job_rank % each;
+    return (int)(found - comm->processes) * each + job_rank % each;
 }
 
 // A library call that fails here leaves the other ranks inside theirs, past any agreement.
-static void must(const struct session *session, struct error *error)
+static void abort_on_error(const struct session *session, struct error *error)
 {
     if (error)
         watchdog_abort(session->watchdog, error);
 }
 
-struct joining {
+struct connect_task {
     const struct session *session;
-    const struct team *team;
+    const struct comm *comm;
 };
 
-static struct error *connect_thread(void *context, int thread, struct pulse *pulse)
+static struct error *connect_thread(void *context, int thread, struct heartbeat *heartbeat)
 {
-    const struct joining *joining = context;
-    struct lane lane = team_lane(joining->session, joining->team, thread);
-    pulse_move(pulse, ACTIVITY_CALLING, 0);
-    return joining->session->backend->connect(&lane, &joining->team->connection);
+    const struct connect_task *task = context;
+    struct endpoints endpoints = comm_endpoints(task->session, task->comm, thread);
+    heartbeat_advance(heartbeat, ACTIVITY_CALLING, 0);
+    return task->session->backend->connect(&endpoints, &task->comm->connection);
 }
 
-struct error *team_connect(const struct session *session, struct team *team, enum pattern pattern)
+struct error *comm_connect(const struct session *session, struct comm *comm, enum pattern pattern)
 {
     const struct backend *backend = session->backend;
     session_enter(session, "creating the communicators");
-    team->connection = (struct connection){.group = &team->group,
+    comm->connection = (struct connection){.group = &comm->group,
                                            .job = &session->job,
-                                           .processes = team->processes,
+                                           .processes = comm->processes,
                                            .settings = session->settings,
                                            .pattern = pattern};
     bool meets = backend->rendezvous && pattern != PATTERN_NONE;
-    TRY(session_agree(session, meets ? backend->rendezvous(&team->connection) : NULL));
+    TRY(session_agree(session, meets ? backend->rendezvous(&comm->connection) : NULL));
     if (pattern == PATTERN_NONE)
         return session_agree(session, NULL);
     if (session->options->sweep.parallel_init) {
-        crew_run(session->crew, connect_thread, &(struct joining){session, team});
+        thread_pool_run(session->pool, connect_thread, &(struct connect_task){session, comm});
     } else {
-        pulse_move(session->pulse, ACTIVITY_CALLING, 0);
-        must(session, backend->connect(&team->all, &team->connection));
+        heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);
+        abort_on_error(session, backend->connect(&comm->all, &comm->connection));
     }
-    team->connected = true;
+    comm->connected = true;
     return session_agree(session, NULL);
 }
 
-void team_attach(const struct session *session, struct team *team)
+void comm_attach(const struct session *session, struct comm *comm)
 {
     if (!session->backend->attach)
         return;
@@ -119,22 +119,22 @@ void team_attach(const struct session *session, struct team *team)
     struct buffer *buffers = allocate((size_t)session->rank_count, sizeof session->ranks->buffers);
     for (int i = 0; i < session->rank_count * ROLE_COUNT; i++)
         buffers[i] = session->ranks[i / ROLE_COUNT].buffers[i % ROLE_COUNT];
-    pulse_move(session->pulse, ACTIVITY_CALLING, 0);
-    if (team->connected)
-        must(session, session->backend->attach(&team->all, &team->connection, buffers));
+    heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);
+    if (comm->connected)
+        abort_on_error(session, session->backend->attach(&comm->all, &comm->connection, buffers));
     free(buffers);
 }
 
-void team_close(const struct session *session, struct team *team)
+void comm_close(const struct session *session, struct comm *comm)
 {
     session_enter(session, "closing the communicators");
-    pulse_move(session->pulse, ACTIVITY_CALLING, 0);
-    if (team->connected)
-        must(session, session->backend->disconnect(&team->all));
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
-    group_free(&team->leaders);
-    group_free(&team->group);
-    tdestroy(team->used, keep_key);
-    free(team->processes);
-    free(team->all.endpoints);
+    heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);
+    if (comm->connected)
+        abort_on_error(session, session->backend->disconnect(&comm->all));
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
+    group_free(&comm->leaders);
+    group_free(&comm->group);
+    tdestroy(comm->used, keep_key);
+    free(comm->processes);
+    free(comm->all.each);
 }

@@ -6,37 +6,37 @@
 #include "harness/session.h"
 #include "harness/time_limits.h"
 
-struct team {
+struct comm {
     int colour;
     struct group group;
     struct group leaders; // the groups' first processes; valid only in those
     int groups;
-    int ranks;       // of this group
-    int smallest;    // the ranks of the smallest group
-    int *processes;  // this group's, by their numbers in the job
-    struct lane all; // an endpoint for each of the session's ranks
+    int ranks;            // of this group
+    int smallest;         // the ranks of the smallest group
+    int *processes;       // this group's, by their numbers in the job
+    struct endpoints all; // an endpoint for each of the session's ranks
     struct connection connection;
     bool connected;
-    struct pace pace;
+    struct rate_estimate rate;
     void *used; // a search tree of the kinds of call that it has made
 };
 
-void team_form(const struct session *session, struct team *team, int colour);
+void comm_form(const struct session *session, struct comm *comm, int colour);
 // With PATTERN_NONE this process only keeps step, and must be alone in its group.
-struct error *team_connect(const struct session *session, struct team *team, enum pattern pattern);
+struct error *comm_connect(const struct session *session, struct comm *comm, enum pattern pattern);
 // Once the session has its buffers.
-void team_attach(const struct session *session, struct team *team);
-void team_close(const struct session *session, struct team *team);
+void comm_attach(const struct session *session, struct comm *comm);
+void comm_close(const struct session *session, struct comm *comm);
 
-// Whether the team makes this kind of call for the first time. A library may then connect: NCCL
-// does for each peer, root, algorithm and protocol, and it picks the last two by type, size and
-// batch.
-bool team_first_use(struct team *team, const struct step *step);
+// Whether the communicator makes this kind of call for the first time. A library may then connect:
+// NCCL does for each peer, root, algorithm and protocol, and it picks the last two by type, size
+// and batch.
+bool comm_first_use(struct comm *comm, const struct test_case *test);
 
-struct lane team_lane(const struct session *session, const struct team *team, int thread);
+struct endpoints comm_endpoints(const struct session *session, const struct comm *comm, int thread);
 // From a rank in this group to its number in the job.
-int team_job_rank(const struct session *session, const struct team *team, int rank);
+int comm_job_rank(const struct session *session, const struct comm *comm, int rank);
 // The other way, for a rank that is in this group.
-int team_rank_of(const struct session *session, const struct team *team, int job_rank);
+int comm_rank_of(const struct session *session, const struct comm *comm, int job_rank);
 
 #endif

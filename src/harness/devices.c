@@ -45,7 +45,7 @@ static struct error *first_device(const struct session *session, int visible, in
 static struct error *open_own(struct session *session, int *visible)
 {
     int each = session->job.ranks_per_process, first = 0;
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     TRY(session->memory->count(visible));
     if (session->memory != &host_memory)
         TRY(first_device(session, *visible, &first));
@@ -62,7 +62,7 @@ static struct error *open_own(struct session *session, int *visible)
 // The most ranks of `group` that have any one of this process's devices.
 static int count_sharers(const struct session *session, const struct group *group)
 {
-    size_t each = (size_t)session->rank_count, most = 0;
+    size_t each = (size_t)session->rank_count, max = 0;
     uint64_t *mine = NEW(uint64_t, each);
     for (size_t i = 0; i < each; i++)
         mine[i] = hash_text(0, session->ranks[i].device.uuid);
@@ -71,11 +71,11 @@ static int count_sharers(const struct session *session, const struct group *grou
         size_t sharers = 0;
         for (size_t i = 0; i < (size_t)group->size * each; i++)
             sharers += all[i] == mine[k];
-        most = max_size(most, sharers);
+        max = max_size(max, sharers);
     }
     free(all);
     free(mine);
-    return (int)most;
+    return (int)max;
 }
 
 // NCCL refuses a shared GPU unless one of these variables says that it is meant.

@@ -25,24 +25,25 @@ static size_t first_with(const uint64_t *prints, uint64_t print)
 }
 
 // `storage` holds one inventory for each distinct fingerprint, in the order of the processes.
-static struct fleet unpack(const struct job *job, const uint64_t *prints, char *storage)
+static struct inventories unpack(const struct job *job, const uint64_t *prints, char *storage)
 {
-    struct fleet fleet = {.names = NEW(const char *, job->hosts),
-                          .hosts = NEW(const struct inventory *, job->hosts),
-                          .storage = storage};
+    struct inventories inventories = {.names = NEW(const char *, job->hosts),
+                                      .hosts = NEW(const struct inventory *, job->hosts),
+                                      .storage = storage};
     uint64_t *host_prints = NEW(uint64_t, job->hosts);
     for (int i = 0; i < job->world.size; i++) {
         if (!prints[i])
             continue;
-        size_t host = fleet.count++;
+        size_t host = inventories.count++;
         host_prints[host] = prints[i];
         size_t twin = first_with(host_prints, prints[i]);
-        fleet.names[host] = job->processes[i].host_name;
-        fleet.hosts[host] = twin < host ? fleet.hosts[twin] : (struct inventory *)storage;
-        storage += twin < host ? 0 : inventory_bytes(fleet.hosts[host]);
+        inventories.names[host] = job->processes[i].host_name;
+        inventories.hosts[host] =
+            twin < host ? inventories.hosts[twin] : (struct inventory *)storage;
+        storage += twin < host ? 0 : inventory_bytes(inventories.hosts[host]);
     }
     free(host_prints);
-    return fleet;
+    return inventories;
 }
 
 // A simulated host has no devices and no limits.
@@ -57,14 +58,14 @@ static struct inventory *take_inventory(bool thorough)
 
 static struct inventory *probe_own_host(const struct session *session, bool thorough)
 {
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     struct inventory *mine = session->job.host.index == 0 ? take_inventory(thorough) : NULL;
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     return mine;
 }
 
-// Only the first of identical hosts sends its inventory. The fleet is empty except in process 0.
-static struct fleet gather_fleet(const struct job *job, const struct inventory *mine)
+// Only the first of identical hosts sends its inventory. The result is empty except in process 0.
+static struct inventories gather_inventories(const struct job *job, const struct inventory *mine)
 {
     uint64_t print = mine ? fingerprint(mine) : 0;
     uint64_t *prints = group_all_gather(&job->world, &print, sizeof print);
@@ -72,38 +73,39 @@ static struct fleet gather_fleet(const struct job *job, const struct inventory *
     size_t total;
     char *storage = group_gather_pieces(&job->world, sends ? (const void *)mine : "",
                                         sends ? inventory_bytes(mine) : 0, &total);
-    struct fleet fleet = storage ? unpack(job, prints, storage) : (struct fleet){0};
+    struct inventories inventories =
+        storage ? unpack(job, prints, storage) : (struct inventories){0};
     free(prints);
-    return fleet;
+    return inventories;
 }
 
-void survey_take(struct session *session)
+void gather_quick_inventory(struct session *session)
 {
     session->own_inventory = probe_own_host(session, false);
-    session->fleet = gather_fleet(&session->job, session->own_inventory);
+    session->inventories = gather_inventories(&session->job, session->own_inventory);
     if (session->recorder && session->options->results_path)
-        recorder_describe(session->recorder,
-                          json_pack("{so}", "inventory", fleet_to_json(&session->fleet)));
+        recorder_describe(session->recorder, json_pack("{so}", "inventory",
+                                                       inventories_to_json(&session->inventories)));
 }
 
-struct fleet gather_thorough_inventory(const struct session *session)
+struct inventories gather_thorough_inventory(const struct session *session)
 {
     session_enter(session, "examining the hosts");
     struct inventory *mine = probe_own_host(session, true);
-    struct fleet fleet = gather_fleet(&session->job, mine);
+    struct inventories inventories = gather_inventories(&session->job, mine);
     free(mine);
-    return fleet;
+    return inventories;
 }
 
-struct fabric survey_fabric(const struct session *session, int host)
+struct fabric host_fabric(const struct session *session, int host)
 {
-    struct fabric fabric = inventory_fabric(session->fleet.hosts[host]);
+    struct fabric fabric = inventory_fabric(session->inventories.hosts[host]);
     if (fabric.nics == 0 && session->options->link_rate > 0)
         return (struct fabric){.gbps = session->options->link_rate, .nics = 1};
     return fabric;
 }
 
-double survey_nic_gbps(const struct session *session, int host)
+double host_nic_gbps(const struct session *session, int host)
 {
-    return survey_fabric(session, host).gbps;
+    return host_fabric(session, host).gbps;
 }

@@ -18,18 +18,18 @@ struct error *criteria_share(struct criteria *criteria, const struct session *se
 struct run_facts session_facts(const struct session *session, const struct result *results,
                                size_t result_count)
 {
-    const struct fleet *fleet = &session->fleet;
+    const struct inventories *inventories = &session->inventories;
     struct run_facts facts = {.backend = session->backend->name,
                               .ranks = (size_t)session_total_ranks(session),
-                              .hosts = NEW(struct host_facts, fleet->count),
-                              .host_count = fleet->count,
+                              .hosts = NEW(struct host_facts, inventories->count),
+                              .host_count = inventories->count,
                               .results = results,
                               .weighs_intervals = session->options->sweep.precision_percent > 0,
                               .result_count = result_count};
-    for (size_t i = 0; i < fleet->count; i++) {
-        struct fabric fabric = inventory_fabric(fleet->hosts[i]);
-        facts.hosts[i] = (struct host_facts){fleet->names[i], fleet->hosts[i]->gpu_count,
-                                             fabric.nics, fabric.gbps};
+    for (size_t i = 0; i < inventories->count; i++) {
+        struct fabric fabric = inventory_fabric(inventories->hosts[i]);
+        facts.hosts[i] = (struct host_facts){
+            inventories->names[i], inventories->hosts[i]->gpu_count, fabric.nics, fabric.gbps};
     }
     return facts;
 }

@@ -84,7 +84,7 @@ static void add_variables(struct facts *facts, const struct session *session)
 
 static struct error *compare(const struct session *session, struct facts *facts)
 {
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     struct error *error = facts_compare(facts, &session->job, session->recorder);
     facts_free(facts);
     return error;

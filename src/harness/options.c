@@ -48,7 +48,7 @@ static const struct option_row rows[] = {
      .help = "a loss of this length is diagnosed, and fails the soak"},
     {0, "log-every", TIME(soak.log_every, 0.01), .preset = "1m", SOAKING,
      .help = "time between status lines in the output"},
-    {0, "prometheus", TEXT(soak.metrics_path), .per_process = true, SOAKING,
+    {0, "prometheus", TEXT(soak.prometheus_path), .per_process = true, SOAKING,
      .help = "keep this textfile for node_exporter up to date"},
     {0, "group-hosts", INTEGER(soak.group_hosts, 1, VF_MAX_RANKS), SOAKING,
      .help = "run in random groups of this many hosts [the whole job]"},

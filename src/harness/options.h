@@ -24,7 +24,7 @@ enum blocking { BLOCKING_OFF, BLOCKING_BARRIER, BLOCKING_WAIT, BLOCKING_ITERATIO
 struct soak_settings {
     double duration, window, lasting, log_every, shuffle_every;
     int64_t min_bytes, max_bytes, step_factor, placement, group_hosts;
-    const char *metrics_path;
+    const char *prometheus_path;
 };
 
 struct replay_settings {

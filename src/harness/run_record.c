@@ -95,36 +95,36 @@ void describe_launch(const struct session *session, const char *command)
                                    "hardware is measured\n"));
 }
 
-static struct seat *gather_seats(const struct session *session, int colour)
+static struct rank_info *gather_rank_infos(const struct session *session, int colour)
 {
     const struct process *self = job_self(&session->job);
-    struct seat *mine = NEW(struct seat, session->rank_count);
+    struct rank_info *mine = NEW(struct rank_info, session->rank_count);
     for (int i = 0; i < session->rank_count; i++) {
         const struct device *device = &session->ranks[i].device;
-        struct seat *seat = &mine[i];
-        *seat = (struct seat){.rank = session->ranks[i].number,
-                              .group = colour,
-                              .pid = self->pid,
-                              .device = device->index};
-        snprintf(seat->host, sizeof seat->host, "%s", self->host_name);
-        snprintf(seat->bus_id, sizeof seat->bus_id, "%s", device->bus_id);
-        snprintf(seat->name, sizeof seat->name, "%s", device->name);
-        snprintf(seat->uuid, sizeof seat->uuid, "%s", device->uuid);
+        struct rank_info *rank_info = &mine[i];
+        *rank_info = (struct rank_info){.rank = session->ranks[i].number,
+                                        .group = colour,
+                                        .pid = self->pid,
+                                        .device = device->index};
+        snprintf(rank_info->host, sizeof rank_info->host, "%s", self->host_name);
+        snprintf(rank_info->bus_id, sizeof rank_info->bus_id, "%s", device->bus_id);
+        snprintf(rank_info->name, sizeof rank_info->name, "%s", device->name);
+        snprintf(rank_info->uuid, sizeof rank_info->uuid, "%s", device->uuid);
     }
-    struct seat *all =
+    struct rank_info *all =
         group_gather(&session->job.world, mine, (size_t)session->rank_count * sizeof *mine);
     free(mine);
     return all;
 }
 
-void session_seat(struct session *session, int colour)
+void session_describe_ranks(struct session *session, int colour)
 {
-    session->seats = gather_seats(session, colour);
+    session->rank_infos = gather_rank_infos(session, colour);
     if (!session->recorder)
         return;
     json_t *devices = json_array();
     for (int i = 0; i < session_total_ranks(session); i++)
-        json_array_append_new(devices, seat_to_json(&session->seats[i]));
+        json_array_append_new(devices, rank_info_to_json(&session->rank_infos[i]));
     recorder_describe(session->recorder,
                       json_pack("{sI ss s{so} so}", "seed", (json_int_t)session->seed, "buffers",
                                 session->memory->name, "versions", session->backend->name,

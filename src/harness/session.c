@@ -13,23 +13,23 @@
 #include "job/gather_unique.h"
 
 // A phase counts as waiting for the others, except where its code says that it works alone.
-static struct station setup_station(const char *phase, int processes)
+static struct phase setup_phase(const char *name, int processes)
 {
-    return (struct station){
-        .phase = phase, .limit = setup_limit(processes), .activity = ACTIVITY_MEETING};
+    return (struct phase){
+        .name = name, .limit = setup_limit(processes), .activity = ACTIVITY_BARRIER};
 }
 
-void session_enter(const struct session *session, const char *phase)
+void session_enter(const struct session *session, const char *name)
 {
-    struct station station = setup_station(phase, session->job.world.size);
-    watchdog_enter(session->watchdog, &station);
+    struct phase phase = setup_phase(name, session->job.world.size);
+    watchdog_enter(session->watchdog, &phase);
 }
 
 struct error *session_agree(const struct session *session, struct error *mine)
 {
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     struct error *error = job_agree(&session->job, mine);
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     return error;
 }
 
@@ -50,28 +50,28 @@ struct error *session_read_text(const struct session *session, const char *path,
 void session_note(const struct session *session, const char *kind, const char *text)
 {
     const struct job *job = &session->job;
-    struct census census = census_take(&job->world, &text, text ? 1 : 0);
-    for (const struct census_entry *entry = census.entries;
-         entry && entry < census.entries + census.count; entry++) {
+    struct unique_texts unique = gather_unique(&job->world, &text, text ? 1 : 0);
+    for (const struct unique_text *entry = unique.entries;
+         entry && entry < unique.entries + unique.count; entry++) {
         char *who = job_name_processes(job, entry->processes, entry->count);
         struct finding finding = finding_new(kind, "%s %s", who, entry->text);
         finding_name_processes(&finding, job, entry->processes, entry->count);
         recorder_finding(session->recorder, finding);
         free(who);
     }
-    census_free(&census);
+    unique_texts_free(&unique);
 }
 
 struct error *session_start(struct session *session, const struct options *options)
 {
     struct launcher launcher = launcher_detect();
     double limit = options->timeout == OPTION_UNSET ? -1 : fmax(options->timeout, 0);
-    struct station first = setup_station("start-up (MPI_Init)", launcher.size);
+    struct phase first = setup_phase("start-up (MPI_Init)", launcher.size);
     *session = (struct session){.options = options};
     // Libraries log through stdio, and their lines must keep their place between ours.
     setvbuf(stdout, NULL, _IOLBF, 0);
     TRY(watchdog_start(&session->watchdog, &launcher, limit, &first));
-    session->pulse = watchdog_adopt(session->watchdog, 0);
+    session->heartbeat = watchdog_adopt(session->watchdog, 0);
     job_start(&session->job, &launcher);
     session->recorder = job_is_first(&session->job) ? recorder_new() : NULL;
     watchdog_join(session->watchdog, &session->job, session->recorder);
@@ -115,7 +115,7 @@ struct error *session_check_launch(struct session *session, const char *command)
     TRY(launch_compare(session, command));
     session->job.ranks_per_process = options_ranks_per_process(options);
     session->seed = agree_on_seed(session);
-    survey_take(session);
+    gather_quick_inventory(session);
     if (session->recorder && options->warnings)
         fputs(options->warnings, stderr);
     return NULL;
@@ -129,7 +129,7 @@ struct error *session_open(struct session *session)
     TRY(launch_compare_libraries(session));
     TRY(devices_open(session));
     launch_check_cores(session);
-    session->crew = crew_start((int)options->sweep.threads, session->watchdog);
+    session->pool = thread_pool_start((int)options->sweep.threads, session->watchdog);
     if (session_total_ranks(session) == 1)
         recorder_finding(session->recorder,
                          finding_new("single_rank", "this run has one rank, so nothing was "
@@ -139,11 +139,11 @@ struct error *session_open(struct session *session)
 
 static void close_devices(struct session *session)
 {
-    crew_stop(session->crew);
+    thread_pool_stop(session->pool);
     for (int i = 0; i < session->rank_count; i++)
         session->memory->close(&session->ranks[i].device);
     free(session->ranks);
-    free(session->seats);
+    free(session->rank_infos);
 }
 
 static enum code report(const struct session *session, struct error *error)
@@ -174,7 +174,7 @@ enum code session_end(struct session *session, struct error *error)
     enum code code = error ? report(session, error) : CODE_PASSED;
     close_devices(session);
     error_free(session_agree(session, NULL));
-    struct station last = setup_station("teardown (MPI_Finalize)", session->job.world.size);
+    struct phase last = setup_phase("teardown (MPI_Finalize)", session->job.world.size);
     last.activity = ACTIVITY_CALLING;
     last.is_last = true;
     watchdog_enter(session->watchdog, &last);
@@ -190,7 +190,7 @@ enum code session_end(struct session *session, struct error *error)
     error_free(error);
     recorder_free(session->recorder);
     free(session->own_inventory);
-    fleet_free(&session->fleet);
+    inventories_free(&session->inventories);
     job_free(&session->job);
     return code;
 }

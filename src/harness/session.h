@@ -20,11 +20,11 @@ struct rank {
 struct session {
     const struct options *options;
     struct watchdog *watchdog;
-    struct pulse *pulse;       // the main thread's
-    struct recorder *recorder; // NULL except in process 0
+    struct heartbeat *heartbeat; // the main thread's
+    struct recorder *recorder;   // NULL except in process 0
     struct job job;
     uint64_t seed;
-    struct fleet fleet;              // the quick inventory of each host; empty except in process 0
+    struct inventories inventories;  // the quick inventory of each host; empty except in process 0
     struct inventory *own_inventory; // in each host's first process
 
     enum backend_id backend_id;
@@ -36,8 +36,8 @@ struct session {
     struct rank *ranks;
     int rank_count;
     int device_sharers; // the most ranks of the job on any one GPU of this process
-    struct crew *crew;
-    struct seat *seats; // all ranks of the job; in process 0 only
+    struct thread_pool *pool;
+    struct rank_info *rank_infos; // all ranks of the job; in process 0 only
 };
 
 // Starts the watchdog and joins the job. `options` need not have parsed.
@@ -59,12 +59,12 @@ struct error *session_agree(const struct session *session, struct error *mine);
 struct error *session_read_text(const struct session *session, const char *path, size_t limit,
                                 char **text);
 
-// All processes call it, with what is amiss here or NULL. Each text becomes one finding, which
+// All processes call it, with what is wrong here or NULL. Each text becomes one finding, which
 // names the ranks that gave it and goes on with the text.
 void session_note(const struct session *session, const char *kind, const char *text);
 
-// Gathers `seats`, with `colour` as this process's group, and completes the run record.
-void session_seat(struct session *session, int colour);
+// Gathers `rank_infos`, with `colour` as this process's group, and completes the run record.
+void session_describe_ranks(struct session *session, int colour);
 char *session_banner(const struct session *session);
 
 static inline int session_total_ranks(const struct session *session)

@@ -6,90 +6,90 @@
 
 #include "base/alloc.h"
 
-struct member {
-    struct crew *crew;
+struct pool_thread {
+    struct thread_pool *pool;
     int index;
     pthread_t thread;
-    struct pulse *pulse;
+    struct heartbeat *heartbeat;
 };
 
-struct crew {
+struct thread_pool {
     struct watchdog *watchdog;
-    struct member members[MAX_THREADS];
+    struct pool_thread threads[MAX_THREADS];
     int size;
     pthread_barrier_t barrier;
-    crew_task *task; // NULL tells the threads to end
+    thread_pool_task *task; // NULL tells the threads to end
     void *context;
 };
 
-static void wait_for_all(struct crew *crew)
+static void wait_for_all(struct thread_pool *pool)
 {
-    if (crew->size > 1)
-        pthread_barrier_wait(&crew->barrier);
+    if (pool->size > 1)
+        pthread_barrier_wait(&pool->barrier);
 }
 
-static void do_task(const struct member *member)
+static void do_task(const struct pool_thread *self)
 {
-    struct crew *crew = member->crew;
-    struct error *error = crew->task(crew->context, member->index, member->pulse);
+    struct thread_pool *pool = self->pool;
+    struct error *error = pool->task(pool->context, self->index, self->heartbeat);
     if (error)
-        watchdog_abort(crew->watchdog, error);
-    pulse_move(member->pulse, ACTIVITY_MEETING, 0);
-    wait_for_all(crew);
+        watchdog_abort(pool->watchdog, error);
+    heartbeat_advance(self->heartbeat, ACTIVITY_BARRIER, 0);
+    wait_for_all(pool);
 }
 
 static void *serve(void *argument)
 {
-    struct member *member = argument;
-    member->pulse = watchdog_adopt(member->crew->watchdog, member->index);
-    for (wait_for_all(member->crew); member->crew->task; wait_for_all(member->crew))
-        do_task(member);
+    struct pool_thread *self = argument;
+    self->heartbeat = watchdog_adopt(self->pool->watchdog, self->index);
+    for (wait_for_all(self->pool); self->pool->task; wait_for_all(self->pool))
+        do_task(self);
     return NULL;
 }
 
-struct crew *crew_start(int threads, struct watchdog *watchdog)
+struct thread_pool *thread_pool_start(int threads, struct watchdog *watchdog)
 {
-    struct crew *crew = NEW(struct crew, 1);
-    crew->watchdog = watchdog;
-    crew->size = threads;
-    pthread_barrier_init(&crew->barrier, NULL, (unsigned)threads);
-    crew->members[0] = (struct member){.crew = crew, .pulse = watchdog_adopt(watchdog, 0)};
+    struct thread_pool *pool = NEW(struct thread_pool, 1);
+    pool->watchdog = watchdog;
+    pool->size = threads;
+    pthread_barrier_init(&pool->barrier, NULL, (unsigned)threads);
+    pool->threads[0] = (struct pool_thread){.pool = pool, .heartbeat = watchdog_adopt(watchdog, 0)};
     for (int i = 1; i < threads; i++) {
-        struct member *member = &crew->members[i];
-        *member = (struct member){.crew = crew, .index = i};
-        int failure = pthread_create(&member->thread, NULL, serve, member);
+        struct pool_thread *self = &pool->threads[i];
+        *self = (struct pool_thread){.pool = pool, .index = i};
+        int failure = pthread_create(&self->thread, NULL, serve, self);
         if (failure)
             watchdog_abort(watchdog,
                            fail(CODE_INTERNAL, "cannot start a thread: %s", strerror(failure)));
     }
-    return crew;
+    return pool;
 }
 
-void crew_stop(struct crew *crew)
+void thread_pool_stop(struct thread_pool *pool)
 {
-    if (!crew)
+    if (!pool)
         return;
-    crew->task = NULL;
-    wait_for_all(crew);
-    for (int i = 1; i < crew->size; i++)
-        pthread_join(crew->members[i].thread, NULL);
-    pthread_barrier_destroy(&crew->barrier);
-    free(crew);
+    pool->task = NULL;
+    wait_for_all(pool);
+    for (int i = 1; i < pool->size; i++)
+        pthread_join(pool->threads[i].thread, NULL);
+    pthread_barrier_destroy(&pool->barrier);
+    free(pool);
 }
 
-void crew_run(struct crew *crew, crew_task *task, void *context)
+void thread_pool_run(struct thread_pool *pool, thread_pool_task *task, void *context)
 {
-    crew->task = task;
-    crew->context = context;
-    wait_for_all(crew);
-    do_task(&crew->members[0]);
+    pool->task = task;
+    pool->context = context;
+    wait_for_all(pool);
+    do_task(&pool->threads[0]);
 }
 
-void crew_meet(struct crew *crew, int thread, const struct group *group)
+void thread_pool_barrier(struct thread_pool *pool, int thread, const struct group *group)
 {
-    pulse_move(crew->members[thread].pulse, ACTIVITY_MEETING, 0);
-    wait_for_all(crew);
+    heartbeat_advance(pool->threads[thread].heartbeat, ACTIVITY_BARRIER, 0);
+    wait_for_all(pool);
     if (thread == 0)
         group_barrier(group);
-    wait_for_all(crew);
+    wait_for_all(pool);
 }

@@ -4,17 +4,17 @@
 
 #include "harness/watchdog/watchdog.h"
 
-struct crew;
+struct thread_pool;
 
-typedef struct error *crew_task(void *context, int thread, struct pulse *pulse);
+typedef struct error *thread_pool_task(void *context, int thread, struct heartbeat *heartbeat);
 
-struct crew *crew_start(int threads, struct watchdog *watchdog);
-void crew_stop(struct crew *crew);
+struct thread_pool *thread_pool_start(int threads, struct watchdog *watchdog);
+void thread_pool_stop(struct thread_pool *pool);
 
 // Runs `task` in every thread. An error ends the job: other ranks are waiting for this one.
-void crew_run(struct crew *crew, crew_task *task, void *context);
+void thread_pool_run(struct thread_pool *pool, thread_pool_task *task, void *context);
 
 // Within a task: a barrier for all threads of all processes in `group`.
-void crew_meet(struct crew *crew, int thread, const struct group *group);
+void thread_pool_barrier(struct thread_pool *pool, int thread, const struct group *group);
 
 #endif

@@ -19,20 +19,20 @@ static inline double memory_allowance(size_t bytes)
 }
 
 // What a collective's earlier operations took.
-struct pace {
+struct rate_estimate {
     double seconds_per_byte; // 0 until a size that latency does not govern has run
 };
 
-static inline void pace_learn(struct pace *pace, size_t bytes, double seconds)
+static inline void rate_estimate_update(struct rate_estimate *rate, size_t bytes, double seconds)
 {
     if (bytes >= MIB)
-        pace->seconds_per_byte = seconds / (double)bytes;
+        rate->seconds_per_byte = seconds / (double)bytes;
 }
 
-// Ten times what the pace predicts; before there is one, the time at 1 MB/s.
-static inline double pace_allowance(const struct pace *pace, size_t bytes)
+// Ten times what the rate predicts; before there is one, the time at 1 MB/s.
+static inline double transfer_allowance(const struct rate_estimate *rate, size_t bytes)
 {
-    return (double)bytes * (pace->seconds_per_byte > 0 ? 10 * pace->seconds_per_byte : 1e-6);
+    return (double)bytes * (rate->seconds_per_byte > 0 ? 10 * rate->seconds_per_byte : 1e-6);
 }
 
 #endif

@@ -47,9 +47,9 @@ static bool all_alike(const struct facts *facts, const struct group *world)
 }
 
 // The processes that gave none of these values.
-static struct census_entry unset_entry(const struct census_entry *values, size_t count, int size)
+static struct unique_text unset_entry(const struct unique_text *values, size_t count, int size)
 {
-    struct census_entry unset = {0};
+    struct unique_text unset = {0};
     bool *has = NEW(bool, size);
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < values[i].count; k++)
@@ -63,12 +63,12 @@ static struct census_entry unset_entry(const struct census_entry *values, size_t
 
 static int fewest_first(const void *left, const void *right)
 {
-    const struct census_entry *a = left, *b = right;
+    const struct unique_text *a = left, *b = right;
     return a->count != b->count ? (a->count < b->count ? -1 : 1)
                                 : a->processes[0] - b->processes[0];
 }
 
-static void add_value(char **text, const struct census_entry *value)
+static void add_value(char **text, const struct unique_text *value)
 {
     if (value->text)
         text_append(text, "'%.200s'", value->text + key_length(value->text));
@@ -78,7 +78,7 @@ static void add_value(char **text, const struct census_entry *value)
 
 // `values` is sorted, rarest first. Only a strict majority makes the others odd.
 static struct finding describe(const struct job *job, const char *fact,
-                               const struct census_entry *values, size_t count)
+                               const struct unique_text *values, size_t count)
 {
     int name_length = (int)key_length(fact) - 2;
     bool has_majority = values[count - 1].count > values[count - 2].count;
@@ -107,9 +107,9 @@ static struct finding describe(const struct job *job, const char *fact,
 }
 
 static void add_notes(char **text, const struct job *job, const char *fact,
-                      const struct census *all)
+                      const struct unique_texts *all)
 {
-    struct census_entry *notes = NEW(struct census_entry, all->count);
+    struct unique_text *notes = NEW(struct unique_text, all->count);
     size_t count = 0, key = key_length(fact) - 1;
     for (size_t i = 0; i < all->count; i++)
         if (strncmp(all->entries[i].text, fact + 1, key) == 0)
@@ -125,11 +125,11 @@ static void add_notes(char **text, const struct job *job, const char *fact,
 
 // `given` holds the values of one fact. Adds its name to `refused` if it had to match.
 static void report(const struct job *job, struct recorder *recorder,
-                   const struct census_entry *given, size_t count, const struct census *notes,
+                   const struct unique_text *given, size_t count, const struct unique_texts *notes,
                    char **refused)
 {
-    struct census_entry *values = NEW(struct census_entry, count + 1);
-    struct census_entry unset = unset_entry(given, count, job->world.size);
+    struct unique_text *values = NEW(struct unique_text, count + 1);
+    struct unique_text unset = unset_entry(given, count, job->world.size);
     memcpy(values, given, count * sizeof *values);
     if (unset.count)
         values[count++] = unset;
@@ -150,19 +150,19 @@ struct error *facts_compare(struct facts *facts, const struct job *job, struct r
 {
     if (all_alike(facts, &job->world))
         return NULL;
-    struct census census =
-        census_take(&job->world, (const char *const *)facts->items, facts->count);
-    struct census notes =
-        census_take(&job->world, (const char *const *)facts->notes, facts->note_count);
+    struct unique_texts unique =
+        gather_unique(&job->world, (const char *const *)facts->items, facts->count);
+    struct unique_texts notes =
+        gather_unique(&job->world, (const char *const *)facts->notes, facts->note_count);
     char *refused = NULL;
-    for (size_t first = 0, end = 0; first < census.count; first = end) {
-        const char *fact = census.entries[first].text;
-        while (end < census.count && strncmp(census.entries[end].text, fact, key_length(fact)) == 0)
+    for (size_t first = 0, end = 0; first < unique.count; first = end) {
+        const char *fact = unique.entries[first].text;
+        while (end < unique.count && strncmp(unique.entries[end].text, fact, key_length(fact)) == 0)
             end++;
-        report(job, recorder, &census.entries[first], end - first, &notes, &refused);
+        report(job, recorder, &unique.entries[first], end - first, &notes, &refused);
     }
-    census_free(&notes);
-    census_free(&census);
+    unique_texts_free(&notes);
+    unique_texts_free(&unique);
     struct error *error = NULL;
     if (group_combine_integer(&job->world, COMBINE_MAX, refused != NULL)) {
         error = fail(CODE_USAGE,

@@ -32,14 +32,14 @@ static char *gather_texts(const struct group *world, const char *const *texts, s
     return all;
 }
 
-struct census census_take(const struct group *world, const char *const *texts, size_t count)
+struct unique_texts gather_unique(const struct group *world, const char *const *texts, size_t count)
 {
     size_t total, answer_count = 0;
-    struct census census = {.storage = gather_texts(world, texts, count, &total)};
+    struct unique_texts unique = {.storage = gather_texts(world, texts, count, &total)};
     struct answer *answers = NULL;
     for (size_t at = 0; at < total;) {
-        struct answer answer = {.text = census.storage + at + sizeof answer.process};
-        memcpy(&answer.process, census.storage + at, sizeof answer.process);
+        struct answer answer = {.text = unique.storage + at + sizeof answer.process};
+        memcpy(&answer.process, unique.storage + at, sizeof answer.process);
         APPEND(answers, answer_count, answer);
         at += sizeof answer.process + strlen(answer.text) + 1;
     }
@@ -47,18 +47,18 @@ struct census census_take(const struct group *world, const char *const *texts, s
         qsort(answers, answer_count, sizeof *answers, compare_answers);
     for (size_t i = 0; i < answer_count; i++) {
         if (i == 0 || strcmp(answers[i].text, answers[i - 1].text) != 0)
-            APPEND(census.entries, census.count, (struct census_entry){.text = answers[i].text});
-        struct census_entry *entry = &census.entries[census.count - 1];
+            APPEND(unique.entries, unique.count, (struct unique_text){.text = answers[i].text});
+        struct unique_text *entry = &unique.entries[unique.count - 1];
         APPEND(entry->processes, entry->count, answers[i].process);
     }
     free(answers);
-    return census;
+    return unique;
 }
 
-void census_free(struct census *census)
+void unique_texts_free(struct unique_texts *unique)
 {
-    for (size_t i = 0; i < census->count; i++)
-        free(census->entries[i].processes);
-    free(census->entries);
-    free(census->storage);
+    for (size_t i = 0; i < unique->count; i++)
+        free(unique->entries[i].processes);
+    free(unique->entries);
+    free(unique->storage);
 }

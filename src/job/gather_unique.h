@@ -5,20 +5,21 @@
 
 #include "job/group.h"
 
-struct census_entry {
+struct unique_text {
     const char *text;
     int *processes; // ascending
     size_t count;
 };
 
-struct census {
-    struct census_entry *entries; // sorted by text; none except in process 0
+struct unique_texts {
+    struct unique_text *entries; // sorted by text; none except in process 0
     size_t count;
     char *storage;
 };
 
 // All processes call it, each with any number of distinct texts.
-struct census census_take(const struct group *world, const char *const *texts, size_t count);
-void census_free(struct census *census);
+struct unique_texts gather_unique(const struct group *world, const char *const *texts,
+                                  size_t count);
+void unique_texts_free(struct unique_texts *unique);
 
 #endif

@@ -8,7 +8,7 @@
 #include "memory/device.h"
 #include "probe/memory.h"
 
-struct host {
+struct host_state {
     struct vf_tally tallies[TALLY_COUNT];
     double *marks;
 };
@@ -30,7 +30,7 @@ static struct error *nothing_queued(struct device *device)
     return nothing_to_select(device);
 }
 
-static void reset_tallies(struct host *host)
+static void reset_tallies(struct host_state *host)
 {
     for (int i = 0; i < TALLY_COUNT; i++)
         host->tallies[i] = VF_TALLY_CLEAN;
@@ -42,14 +42,14 @@ static struct error *open_host(struct device *device, int index, bool default_st
     *device = (struct device){.memory = &host_memory,
                               .index = index,
                               .name = "CPU (host memory)",
-                              .state = NEW(struct host, 1)};
+                              .state = NEW(struct host_state, 1)};
     reset_tallies(device->state);
     return NULL;
 }
 
 static void close_host(struct device *device)
 {
-    struct host *host = device->state;
+    struct host_state *host = device->state;
     free(host->marks);
     free(host);
 }
@@ -100,7 +100,7 @@ static struct error *fill(struct device *device, const struct region *region)
 
 static struct error *check(struct device *device, const struct region *region, enum tally tally)
 {
-    struct host *host = device->state;
+    struct host_state *host = device->state;
     vf_check(&region->pattern, region->view, region->buffer, region->blocks, region->block_count,
              &host->tallies[tally]);
     return NULL;
@@ -109,7 +109,7 @@ static struct error *check(struct device *device, const struct region *region, e
 static struct error *renew(struct device *device, const struct region *region, enum tally tally,
                            const struct region *next)
 {
-    struct host *host = device->state;
+    struct host_state *host = device->state;
     vf_renew(&region->pattern, region->view, region->buffer, region->blocks, region->block_count,
              &host->tallies[tally], &next->pattern, next->blocks);
     return NULL;
@@ -117,7 +117,7 @@ static struct error *renew(struct device *device, const struct region *region, e
 
 static struct error *collect(struct device *device, struct vf_tally tallies[TALLY_COUNT])
 {
-    struct host *host = device->state;
+    struct host_state *host = device->state;
     memcpy(tallies, host->tallies, sizeof host->tallies);
     reset_tallies(host);
     return NULL;
@@ -125,7 +125,7 @@ static struct error *collect(struct device *device, struct vf_tally tallies[TALL
 
 static struct error *reserve_marks(struct device *device, size_t marks)
 {
-    struct host *host = device->state;
+    struct host_state *host = device->state;
     free(host->marks);
     host->marks = NEW(double, marks);
     return NULL;
@@ -133,14 +133,14 @@ static struct error *reserve_marks(struct device *device, size_t marks)
 
 static struct error *mark(struct device *device, size_t index)
 {
-    struct host *host = device->state;
+    struct host_state *host = device->state;
     host->marks[index] = clock_now();
     return NULL;
 }
 
 static struct error *between_marks(struct device *device, size_t from, size_t to, double *seconds)
 {
-    const struct host *host = device->state;
+    const struct host_state *host = device->state;
     *seconds = host->marks[to] - host->marks[from];
     return NULL;
 }

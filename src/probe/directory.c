@@ -9,18 +9,18 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-struct listing listing_read(const char *folder, const char *name)
+struct directory directory_read(const char *folder, const char *name)
 {
-    struct listing listing = {0};
+    struct directory directory = {0};
     char *path = text_format("%s/%s", folder, name);
-    listing.count = scandir(path, &listing.entries, is_visible, versionsort);
+    directory.count = scandir(path, &directory.entries, is_visible, versionsort);
     free(path);
-    return listing;
+    return directory;
 }
 
-void listing_free(struct listing *listing)
+void directory_free(struct directory *directory)
 {
-    for (int i = 0; i < listing->count; i++)
-        free(listing->entries[i]);
-    free(listing->entries);
+    for (int i = 0; i < directory->count; i++)
+        free(directory->entries[i]);
+    free(directory->entries);
 }

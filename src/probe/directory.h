@@ -4,13 +4,13 @@
 
 #include <dirent.h>
 
-struct listing {
+struct directory {
     struct dirent **entries;
     int count; // below 0 if the folder cannot be read
 };
 
 // Of `folder`/`name`, in natural order, so that mlx5_2 comes before mlx5_10.
-struct listing listing_read(const char *folder, const char *name);
-void listing_free(struct listing *listing);
+struct directory directory_read(const char *folder, const char *name);
+void directory_free(struct directory *directory);
 
 #endif

@@ -7,7 +7,7 @@
 #include "probe/gpus.h"
 #include "probe/nvml_calls.h"
 
-enum { MOST_EVENTS_AT_ONCE = 256 };
+enum { MAX_EVENTS_AT_ONCE = 256 };
 
 struct watched_gpu {
     struct nvml_device *device;
@@ -67,15 +67,16 @@ struct gpu_monitor gpu_monitor_open(const char *library)
 
 static void read_ecc(void *library, struct watched_gpu *gpu, int type, struct readings *readings)
 {
-    enum sign sign = type == NVML_CORRECTED ? SIGN_ECC_CORRECTED : SIGN_ECC_UNCORRECTED;
+    enum health_counter which =
+        type == NVML_CORRECTED ? HEALTH_ECC_CORRECTED : HEALTH_ECC_UNCORRECTED;
     unsigned long long now = 0, before = gpu->ecc[type].count;
     if (NVML_CALL(library, nvmlDeviceGetTotalEccErrors, gpu->device, type, NVML_VOLATILE, &now) !=
         NVML_SUCCESS)
         return;
     bool reset = now < before;
-    readings_add(readings, sign, !gpu->ecc[type].known ? 0 : reset ? now : now - before);
+    readings_add(readings, which, !gpu->ecc[type].known ? 0 : reset ? now : now - before);
     if (reset)
-        readings->of[sign].state = READING_AT_LEAST;
+        readings->of[which].state = READING_AT_LEAST;
     gpu->ecc[type].known = true;
     gpu->ecc[type].count = now;
 }
@@ -87,12 +88,12 @@ static void read_gpu(void *library, struct watched_gpu *gpu, struct readings *re
     int status =
         NVML_CALL(library, nvmlDeviceGetCurrentClocksThrottleReasons, gpu->device, &reasons);
     gpu->lost = nvml_is_lost(status);
-    readings_add(readings, SIGN_GPU_LOST, gpu->lost);
+    readings_add(readings, HEALTH_GPU_LOST, gpu->lost);
     if (gpu->lost)
         return;
     if (status == NVML_SUCCESS) {
-        readings_add(readings, SIGN_GPU_HOT, (reasons & (THROTTLE_WARM | THROTTLE_HOT)) != 0);
-        readings_add(readings, SIGN_GPU_POWER_BRAKE, (reasons & THROTTLE_POWER_BRAKE) != 0);
+        readings_add(readings, HEALTH_GPU_HOT, (reasons & (THROTTLE_WARM | THROTTLE_HOT)) != 0);
+        readings_add(readings, HEALTH_GPU_POWER_BRAKE, (reasons & THROTTLE_POWER_BRAKE) != 0);
     }
     if (!(reasons & NVML_REASON_IDLE) && NVML_CALL(library, nvmlDeviceGetClockInfo, gpu->device,
                                                    NVML_CLOCK_SM, &value) == NVML_SUCCESS)
@@ -107,13 +108,13 @@ static void read_gpu(void *library, struct watched_gpu *gpu, struct readings *re
 static void report_xid(unsigned long long xid, struct readings *readings)
 {
     bool hardware = is_hardware_xid(xid);
-    readings_add(readings, hardware ? SIGN_XID_HARDWARE : SIGN_XID_OTHER, 1);
+    readings_add(readings, hardware ? HEALTH_XID_HARDWARE : HEALTH_XID_OTHER, 1);
     *(hardware ? &readings->hardware_xid : &readings->other_xid) = (unsigned)xid;
 }
 
 static void read_events(struct gpu_monitor *monitor, struct readings *readings)
 {
-    for (int taken = 0; taken < MOST_EVENTS_AT_ONCE; taken++) {
+    for (int taken = 0; taken < MAX_EVENTS_AT_ONCE; taken++) {
         struct nvml_event event = {0};
         if (NVML_CALL(monitor->library, nvmlEventSetWait_v2, monitor->events, &event, 0) !=
             NVML_SUCCESS)
@@ -132,8 +133,8 @@ void gpu_monitor_sample(struct gpu_monitor *monitor, struct readings *readings)
         if (!gpu->lost)
             read_gpu(monitor->library, gpu, &readings[i]);
         if (gpu->has_events) {
-            readings_add(&readings[i], SIGN_XID_HARDWARE, 0);
-            readings_add(&readings[i], SIGN_XID_OTHER, 0);
+            readings_add(&readings[i], HEALTH_XID_HARDWARE, 0);
+            readings_add(&readings[i], HEALTH_XID_OTHER, 0);
         }
     }
     if (monitor->events && monitor->count > 0)

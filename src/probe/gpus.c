@@ -27,7 +27,7 @@ static int compare_names(const void *left, const void *right)
 struct gpu *probe_gpus(const char *root, size_t *count)
 {
     struct gpu *gpus = NULL;
-    struct listing devices = listing_read(root, "sys/bus/pci/devices");
+    struct directory devices = directory_read(root, "sys/bus/pci/devices");
     // Natural order would put bus 9a before bus 18.
     if (devices.count > 0)
         qsort(devices.entries, (size_t)devices.count, sizeof *devices.entries, compare_names);
@@ -41,6 +41,6 @@ struct gpu *probe_gpus(const char *root, size_t *count)
         file_peek(gpu.pci_id, sizeof gpu.pci_id, "%s/sys/bus/pci/devices/%s/device", root, bus_id);
         APPEND(gpus, *count, gpu);
     }
-    listing_free(&devices);
+    directory_free(&devices);
     return gpus;
 }

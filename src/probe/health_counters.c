@@ -9,22 +9,23 @@
 
 static const struct {
     const char *name;
-    enum sign_class class;
+    enum health_class class;
     const char *advice;
-} signs[] = {
-    [SIGN_FLAP] = {"link_flap", CLASS_FLAP, CABLE},
-    [SIGN_DEVICE_FATAL] = {"device_fatal", CLASS_FATAL,
-                           "Read the host's kernel log, and check the NIC's firmware and cooling."},
-    [SIGN_FABRIC_CHANGE] = {"fabric_change", CLASS_NOTICE, NULL},
-    [SIGN_GPU_LOST] = {"gpu_lost", CLASS_GPU_FAULT, DRAIN},
-    [SIGN_ECC_UNCORRECTED] = {"gpu_ecc_uncorrected", CLASS_GPU_FAULT, DRAIN},
-    [SIGN_ECC_CORRECTED] = {"gpu_ecc_corrected", CLASS_NOTICE, NULL},
-    [SIGN_XID_HARDWARE] = {"gpu_xid_hardware", CLASS_GPU_FAULT, DRAIN},
-    [SIGN_XID_OTHER] = {"gpu_xid_other", CLASS_NOTICE,
-                        "Software can cause this Xid; the host's kernel log has the details."},
-    [SIGN_GPU_HOT] = {"gpu_hot", CLASS_THROTTLE, "Check the host's fans, airflow or coolant."},
-    [SIGN_GPU_POWER_BRAKE] = {"gpu_power_brake", CLASS_THROTTLE,
-                              "Check the host's power supplies and their feeds."},
+} health_counters[] = {
+    [HEALTH_FLAP] = {"link_flap", CLASS_FLAP, CABLE},
+    [HEALTH_DEVICE_FATAL] =
+        {"device_fatal", CLASS_FATAL,
+         "Read the host's kernel log, and check the NIC's firmware and cooling."},
+    [HEALTH_FABRIC_CHANGE] = {"fabric_change", CLASS_NOTICE, NULL},
+    [HEALTH_GPU_LOST] = {"gpu_lost", CLASS_GPU_FAULT, DRAIN},
+    [HEALTH_ECC_UNCORRECTED] = {"gpu_ecc_uncorrected", CLASS_GPU_FAULT, DRAIN},
+    [HEALTH_ECC_CORRECTED] = {"gpu_ecc_corrected", CLASS_NOTICE, NULL},
+    [HEALTH_XID_HARDWARE] = {"gpu_xid_hardware", CLASS_GPU_FAULT, DRAIN},
+    [HEALTH_XID_OTHER] = {"gpu_xid_other", CLASS_NOTICE,
+                          "Software can cause this Xid; the host's kernel log has the details."},
+    [HEALTH_GPU_HOT] = {"gpu_hot", CLASS_THROTTLE, "Check the host's fans, airflow or coolant."},
+    [HEALTH_GPU_POWER_BRAKE] = {"gpu_power_brake", CLASS_THROTTLE,
+                                "Check the host's power supplies and their feeds."},
     {"symbol_error", CLASS_LINK_ERROR, CABLE},
     {"port_rcv_errors", CLASS_LINK_ERROR, CABLE},
     {"link_error_recovery", CLASS_LINK_ERROR, CABLE},
@@ -47,33 +48,34 @@ static const struct {
     {"tx_dropped", CLASS_LOSS, NULL},
 };
 
-_Static_assert(COUNT_OF(signs) == SIGN_COUNT, "SIGN_COUNT must match the table");
+_Static_assert(COUNT_OF(health_counters) == HEALTH_COUNT, "SIGN_COUNT must match the table");
 
-const char *sign_name(enum sign sign)
+const char *health_counter_name(enum health_counter which)
 {
-    return signs[sign].name;
+    return health_counters[which].name;
 }
 
-enum sign_class sign_class(enum sign sign)
+enum health_class health_counter_class(enum health_counter which)
 {
-    return signs[sign].class;
+    return health_counters[which].class;
 }
 
-const char *sign_advice(enum sign sign)
+const char *health_counter_advice(enum health_counter which)
 {
-    return signs[sign].advice;
+    return health_counters[which].advice;
 }
 
-enum sign sign_of_counter(const char *file)
+enum health_counter health_counter_of_file(const char *file)
 {
     const char *slash = strrchr(file, '/');
-    enum sign sign = SIGN_FIRST_COUNTER;
-    while (sign < SIGN_COUNT && strcmp(signs[sign].name, slash ? slash + 1 : file) != 0)
-        sign++;
-    return sign;
+    enum health_counter which = HEALTH_FIRST_COUNTER;
+    while (which < HEALTH_COUNT &&
+           strcmp(health_counters[which].name, slash ? slash + 1 : file) != 0)
+        which++;
+    return which;
 }
 
-const char *class_name(enum sign_class class)
+const char *class_name(enum health_class class)
 {
     static const char *const names[CLASS_COUNT] = {"link_flap", "link_error",   "fatal_event",
                                                    "gpu_fault", "gpu_throttle", "congestion",
@@ -83,15 +85,15 @@ const char *class_name(enum sign_class class)
 
 void readings_clear(struct readings *readings)
 {
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++)
-        if (readings->of[sign].state != READING_ABSENT)
-            readings->of[sign] = (struct reading){.state = READING_EXACT};
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++)
+        if (readings->of[which].state != READING_ABSENT)
+            readings->of[which] = (struct reading){.state = READING_EXACT};
     readings->clock_mhz = readings->temperature_c = 0;
 }
 
-void readings_add(struct readings *readings, enum sign sign, uint64_t change)
+void readings_add(struct readings *readings, enum health_counter which, uint64_t change)
 {
-    readings->of[sign].change += change;
-    if (readings->of[sign].state == READING_ABSENT)
-        readings->of[sign].state = READING_EXACT;
+    readings->of[which].change += change;
+    if (readings->of[which].state == READING_ABSENT)
+        readings->of[which].state = READING_EXACT;
 }

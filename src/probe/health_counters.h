@@ -1,11 +1,11 @@
-// The signs of trouble that a host is watched for, in one table that all hosts share.
+// The health counters that a host is watched for, in one table that all hosts share.
 #ifndef PROBE_HEALTH_COUNTERS_H
 #define PROBE_HEALTH_COUNTERS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum sign_class {
+enum health_class {
     CLASS_FLAP,
     CLASS_LINK_ERROR,
     CLASS_FATAL,
@@ -17,31 +17,31 @@ enum sign_class {
     CLASS_COUNT
 };
 
-enum sign {
-    SIGN_FLAP,
-    SIGN_DEVICE_FATAL,
-    SIGN_FABRIC_CHANGE,
-    SIGN_GPU_LOST,
-    SIGN_ECC_UNCORRECTED,
-    SIGN_ECC_CORRECTED,
-    SIGN_XID_HARDWARE,
-    SIGN_XID_OTHER,
-    SIGN_GPU_HOT, // this and the next count the samples in which a GPU was slowed
-    SIGN_GPU_POWER_BRAKE,
-    SIGN_FIRST_COUNTER, // those of probe/nic_counters.h follow
-    SIGN_COUNT = SIGN_FIRST_COUNTER + 20
+enum health_counter {
+    HEALTH_FLAP,
+    HEALTH_DEVICE_FATAL,
+    HEALTH_FABRIC_CHANGE,
+    HEALTH_GPU_LOST,
+    HEALTH_ECC_UNCORRECTED,
+    HEALTH_ECC_CORRECTED,
+    HEALTH_XID_HARDWARE,
+    HEALTH_XID_OTHER,
+    HEALTH_GPU_HOT, // this and the next count the samples in which a GPU was slowed
+    HEALTH_GPU_POWER_BRAKE,
+    HEALTH_FIRST_COUNTER, // those of probe/nic_counters.h follow
+    HEALTH_COUNT = HEALTH_FIRST_COUNTER + 20
 };
 
-const char *sign_name(enum sign sign);
-enum sign_class sign_class(enum sign sign);
-// What to try; NULL for a sign that moves on healthy hosts too.
-const char *sign_advice(enum sign sign);
-// For a counter's file name; SIGN_COUNT if it is no sign.
-enum sign sign_of_counter(const char *file);
+const char *health_counter_name(enum health_counter which);
+enum health_class health_counter_class(enum health_counter which);
+// What to try; NULL for a health counter that moves on healthy hosts too.
+const char *health_counter_advice(enum health_counter which);
+// For a counter's file name; HEALTH_COUNT if it is no health counter.
+enum health_counter health_counter_of_file(const char *file);
 
-const char *class_name(enum sign_class class);
+const char *class_name(enum health_class class);
 
-static inline bool class_is_fault(enum sign_class class)
+static inline bool class_is_fault(enum health_class class)
 {
     return class <= CLASS_GPU_FAULT;
 }
@@ -57,13 +57,13 @@ struct reading {
 // What one NIC or GPU showed between the last two samples.
 struct readings {
     char device[44];
-    struct reading of[SIGN_COUNT];
+    struct reading of[HEALTH_COUNT];
     unsigned clock_mhz, temperature_c; // 0 if unknown; the clock also on an idle GPU
     unsigned hardware_xid, other_xid;  // the latest of each
 };
 
-// Forgets the changes, but not which signs the device has.
+// Forgets the changes, but not which health counters the device has.
 void readings_clear(struct readings *readings);
-void readings_add(struct readings *readings, enum sign sign, uint64_t change);
+void readings_add(struct readings *readings, enum health_counter which, uint64_t change);
 
 #endif

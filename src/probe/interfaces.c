@@ -18,11 +18,11 @@ static long number(const char *folder, const char *name)
 
 static bool is_stacked(const char *folder)
 {
-    struct listing files = listing_read(folder, ".");
+    struct directory files = directory_read(folder, ".");
     bool stacked = false;
     for (int i = 0; i < files.count; i++)
         stacked |= strncmp(files.entries[i]->d_name, "lower_", strlen("lower_")) == 0;
-    listing_free(&files);
+    directory_free(&files);
     return stacked;
 }
 
@@ -45,7 +45,7 @@ static bool read_interface(struct interface *interface, const char *folder)
 struct interface *probe_interfaces(const char *root, size_t *count)
 {
     struct interface *interfaces = NULL;
-    struct listing names = listing_read(root, "sys/class/net");
+    struct directory names = directory_read(root, "sys/class/net");
     *count = 0;
     for (int i = 0; i < names.count; i++) {
         struct interface interface = {0};
@@ -55,6 +55,6 @@ struct interface *probe_interfaces(const char *root, size_t *count)
             APPEND(interfaces, *count, interface);
         free(folder);
     }
-    listing_free(&names);
+    directory_free(&names);
     return interfaces;
 }

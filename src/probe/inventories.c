@@ -8,11 +8,11 @@
 static const char *const nic_kinds[] = {"InfiniBand", "RoCE", "Ethernet"};
 static const char *const nearnesses[] = {"same switch", "same NUMA node", NULL, "other NUMA node"};
 
-void fleet_free(struct fleet *fleet)
+void inventories_free(struct inventories *inventories)
 {
-    free(fleet->names);
-    free(fleet->hosts);
-    free(fleet->storage);
+    free(inventories->names);
+    free(inventories->hosts);
+    free(inventories->storage);
 }
 
 static json_t *known_text(const char *text)
@@ -153,15 +153,16 @@ static json_t *host_to_json(const struct inventory *host)
     // clang-format on
 }
 
-json_t *fleet_to_json(const struct fleet *fleet)
+json_t *inventories_to_json(const struct inventories *inventories)
 {
-    json_t *kinds = json_object(), **entries = NEW(json_t *, fleet->count);
-    for (size_t i = 0; i < fleet->count; i++) {
+    json_t *kinds = json_object(), **entries = NEW(json_t *, inventories->count);
+    for (size_t i = 0; i < inventories->count; i++) {
         size_t twin = 0;
-        while (fleet->hosts[twin] != fleet->hosts[i])
+        while (inventories->hosts[twin] != inventories->hosts[i])
             twin++;
-        entries[i] = twin < i ? entries[twin] : tally_entry(kinds, host_to_json(fleet->hosts[i]));
-        tally_name(entries[i], fleet->names[i]);
+        entries[i] =
+            twin < i ? entries[twin] : tally_entry(kinds, host_to_json(inventories->hosts[i]));
+        tally_name(entries[i], inventories->names[i]);
     }
     free(entries);
     return tally_finish(kinds, "hosts");

@@ -5,16 +5,16 @@
 #include "probe/inventory.h"
 #include "records/records.h"
 
-struct fleet {
+struct inventories {
     size_t count;
     const char **names;
     const struct inventory **hosts; // identical hosts may share one
     void *storage;
 };
 
-void fleet_free(struct fleet *fleet);
+void inventories_free(struct inventories *inventories);
 
 // The run record's `inventory`: an array with an object for each kind of host, commonest first.
-json_t *fleet_to_json(const struct fleet *fleet);
+json_t *inventories_to_json(const struct inventories *inventories);
 
 #endif

@@ -67,7 +67,7 @@ static void examine_nic(struct nic *nic, const char *root)
     nic->pcie = probe_pcie_link(root, nic->bus_id);
     if (!nic->active)
         return;
-    struct counters counters = counters_open(root, nic, COUNTER_LINK_ERROR | COUNTER_LINK_DOWN);
+    struct nic_counters counters = counters_open(root, nic, COUNTER_LINK_ERROR | COUNTER_LINK_DOWN);
     struct counter_sum errors = counters_sum(&counters, COUNTER_LINK_ERROR);
     struct counter_sum downs = counters_sum(&counters, COUNTER_LINK_DOWN);
     nic->link_errors = errors.value;

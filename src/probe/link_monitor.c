@@ -20,7 +20,7 @@ enum source { OWN, NETDEV, SOURCE_COUNT };
 struct link {
     struct nic nic;
     char netdev[16];
-    struct counters counters[SOURCE_COUNT];
+    struct nic_counters counters[SOURCE_COUNT];
     struct port_events *events; // or NULL
     uint64_t bytes;             // this and the rest since the start
     uint64_t downs[SOURCE_COUNT], down_events, flaps;
@@ -76,7 +76,7 @@ static struct link open_link(const char *root, const struct nic *nic, const stru
 
 static void note_saturated(char **text, const struct link *link)
 {
-    const struct counters *counters = &link->counters[OWN];
+    const struct nic_counters *counters = &link->counters[OWN];
     for (size_t i = 0; i < counters->count; i++)
         if (counters->each[i].state == COUNTER_SATURATED &&
             !(counters->each[i].kind & (COUNTER_SENT | COUNTER_RECEIVED)))
@@ -112,7 +112,7 @@ static void read_counters(struct link *link)
 {
     uint64_t bytes = 0;
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
-        struct counters *counters = &link->counters[source];
+        struct nic_counters *counters = &link->counters[source];
         counters_sample(counters);
         link->downs[source] += counters_sum(counters, COUNTER_LINK_DOWN).change;
         bytes = greater(bytes, counters_sum(counters, COUNTER_SENT).change +
@@ -124,12 +124,12 @@ static void read_counters(struct link *link)
 static void report_counter(const struct counter *counter, struct readings *readings)
 {
     bool downs = counter->kind == COUNTER_LINK_DOWN;
-    enum sign sign = downs ? SIGN_FLAP : sign_of_counter(counter->name);
-    if (sign == SIGN_COUNT)
+    enum health_counter which = downs ? HEALTH_FLAP : health_counter_of_file(counter->name);
+    if (which == HEALTH_COUNT)
         return;
-    readings_add(readings, sign, downs ? 0 : counter->change);
+    readings_add(readings, which, downs ? 0 : counter->change);
     if (counter->state == COUNTER_RESET || counter->state == COUNTER_SATURATED)
-        readings->of[sign].state = READING_AT_LEAST;
+        readings->of[which].state = READING_AT_LEAST;
 }
 
 static void report(struct link *link, struct readings *readings)
@@ -137,16 +137,16 @@ static void report(struct link *link, struct readings *readings)
     if (link->events) {
         struct port_event_counts events = port_events_take(link->events);
         link->down_events += events.downs;
-        readings_add(readings, SIGN_DEVICE_FATAL, events.fatal);
-        readings_add(readings, SIGN_FABRIC_CHANGE, events.changes);
-        readings_add(readings, SIGN_FLAP, 0);
+        readings_add(readings, HEALTH_DEVICE_FATAL, events.fatal);
+        readings_add(readings, HEALTH_FABRIC_CHANGE, events.changes);
+        readings_add(readings, HEALTH_FLAP, 0);
     }
     for (enum source source = 0; source < SOURCE_COUNT; source++)
         for (size_t i = 0; i < link->counters[source].count; i++)
             report_counter(&link->counters[source].each[i], readings);
     // The witnesses of one flap may show it in different samples, so compare their totals.
     uint64_t flaps = greater(link->down_events, greater(link->downs[OWN], link->downs[NETDEV]));
-    readings->of[SIGN_FLAP].change = flaps - link->flaps;
+    readings->of[HEALTH_FLAP].change = flaps - link->flaps;
     link->flaps = flaps;
 }
 

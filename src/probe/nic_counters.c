@@ -99,9 +99,9 @@ static char *path_of(const char *root, const struct nic *nic, const struct count
                        file->folder == STANDARD ? "counters" : "hw_counters", file->name);
 }
 
-struct counters counters_open(const char *root, const struct nic *nic, unsigned kinds)
+struct nic_counters counters_open(const char *root, const struct nic *nic, unsigned kinds)
 {
-    struct counters counters = {0};
+    struct nic_counters counters = {0};
     for (const struct counter_file *file = files; file < files + COUNT_OF(files); file++) {
         if (!(file->kind & kinds) || (file->folder != INTERFACE) != nic_is_rdma(nic))
             continue;
@@ -123,20 +123,20 @@ struct counters counters_open(const char *root, const struct nic *nic, unsigned 
     return counters;
 }
 
-void counters_sample(struct counters *counters)
+void counters_sample(struct nic_counters *counters)
 {
     for (size_t i = 0; i < counters->count; i++)
         sample(&counters->each[i]);
 }
 
-void counters_close(struct counters *counters)
+void counters_close(struct nic_counters *counters)
 {
     for (size_t i = 0; i < counters->count; i++)
         free(counters->each[i].path);
     free(counters->each);
 }
 
-struct counter_sum counters_sum(const struct counters *counters, enum counter_kind kind)
+struct counter_sum counters_sum(const struct nic_counters *counters, enum counter_kind kind)
 {
     struct counter_sum sum = {.state = COUNTER_ABSENT};
     for (size_t i = 0, found = 0; i < counters->count; i++) {

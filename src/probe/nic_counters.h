@@ -37,21 +37,21 @@ struct counter {
 };
 
 // Those that a NIC has, of the kinds in the mask.
-struct counters {
+struct nic_counters {
     struct counter *each;
     size_t count;
 };
 
 // Takes the first sample. `root` goes before /sys, and is "" for this host.
-struct counters counters_open(const char *root, const struct nic *nic, unsigned kinds);
-void counters_sample(struct counters *counters);
-void counters_close(struct counters *counters);
+struct nic_counters counters_open(const char *root, const struct nic *nic, unsigned kinds);
+void counters_sample(struct nic_counters *counters);
+void counters_close(struct nic_counters *counters);
 
 struct counter_sum {
     uint64_t value, change;
     enum counter_state state; // the least certain; absent if there is no such counter
 };
 
-struct counter_sum counters_sum(const struct counters *counters, enum counter_kind kind);
+struct counter_sum counters_sum(const struct nic_counters *counters, enum counter_kind kind);
 
 #endif

@@ -6,7 +6,7 @@
 #include "probe/gpus.h"
 #include "probe/nvml_calls.h"
 
-enum { MOST_NVLINKS = 64 };
+enum { MAX_NVLINKS = 64 };
 
 // Never unloaded, since NCCL uses it too and it may leave threads behind.
 void *nvml_load(const char *name)
@@ -57,7 +57,7 @@ static int read_health(void *library, struct nvml_device *device, struct gpu *gp
     gpu->ecc_errors = errors;
     gpu->throttle =
         reasons & (THROTTLE_HARDWARE | THROTTLE_WARM | THROTTLE_HOT | THROTTLE_POWER_BRAKE);
-    for (unsigned link = 0; link < MOST_NVLINKS; link++) {
+    for (unsigned link = 0; link < MAX_NVLINKS; link++) {
         int active = 0;
         gpu->nvlinks_up +=
             NVML_CALL(library, nvmlDeviceGetNvLinkState, device, link, &active) == NVML_SUCCESS &&

@@ -76,7 +76,7 @@ static int take_gid(struct port *port, const char *folder, int index)
 
 static void choose_roce_gid(struct port *port, const char *folder)
 {
-    struct listing slots = listing_read(folder, "gids");
+    struct directory slots = directory_read(folder, "gids");
     port->gid_index = -1;
     file_peek(port->netdev, sizeof port->netdev, "%s/gid_attrs/ndevs/0", folder);
     for (int i = 0, best = 0; i < slots.count && best < BEST_MERIT; i++) {
@@ -87,7 +87,7 @@ static void choose_roce_gid(struct port *port, const char *folder)
             *port = trial;
         }
     }
-    listing_free(&slots);
+    directory_free(&slots);
 }
 
 static char *folder_of(const struct port *port, const char *root)
@@ -145,7 +145,7 @@ static void add_device(struct port **ports, size_t *count, const char *root, con
     snprintf(device.device, sizeof device.device, "%.31s", name);
     file_peek(device.firmware, sizeof device.firmware, "%s/fw_ver", folder);
     read_bus_id(&device, folder);
-    struct listing numbers = listing_read(folder, "ports");
+    struct directory numbers = directory_read(folder, "ports");
     for (int i = 0; i < numbers.count; i++) {
         struct port port = device;
         port.number = (int)strtol(numbers.entries[i]->d_name, NULL, 10);
@@ -154,18 +154,18 @@ static void add_device(struct port **ports, size_t *count, const char *root, con
         APPEND(*ports, *count, port);
         free(port_folder);
     }
-    listing_free(&numbers);
+    directory_free(&numbers);
     free(folder);
 }
 
 struct port *probe_ports(const char *root, size_t *count)
 {
     struct port *ports = NULL;
-    struct listing devices = listing_read(root, DEVICES);
+    struct directory devices = directory_read(root, DEVICES);
     *count = 0;
     for (int i = 0; i < devices.count; i++)
         add_device(&ports, count, root, devices.entries[i]->d_name);
-    listing_free(&devices);
+    directory_free(&devices);
     if (*count > 0 && !*root)
         ports_ask_library(ports, *count);
     return ports;

@@ -6,59 +6,60 @@
 #include "base/alloc.h"
 #include "base/ranges.h"
 
-static bool is_same(const struct complaint *complaint, const char *kind, const char *device,
+static bool is_same(const struct host_finding *host_finding, const char *kind, const char *device,
                     const char *text)
 {
-    return strcmp(complaint->text, text) == 0 && strcmp(complaint->ailment.kind, kind) == 0 &&
-           strcmp(complaint->device ? complaint->device : "", device ? device : "") == 0;
+    return strcmp(host_finding->text, text) == 0 && strcmp(host_finding->spec.kind, kind) == 0 &&
+           strcmp(host_finding->device ? host_finding->device : "", device ? device : "") == 0;
 }
 
-void complain(struct complaints *complaints, struct ailment ailment, const char *host,
-              const char *device, const char *format, ...)
+void host_findings_add(struct host_findings *findings_by_host, struct finding_spec spec,
+                       const char *host, const char *device, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = text_vformat(format, arguments);
     va_end(arguments);
     size_t at = 0;
-    while (at < complaints->count && !is_same(&complaints->each[at], ailment.kind, device, text))
+    while (at < findings_by_host->count &&
+           !is_same(&findings_by_host->each[at], spec.kind, device, text))
         at++;
-    if (at < complaints->count)
+    if (at < findings_by_host->count)
         free(text);
     else
-        APPEND(complaints->each, complaints->count,
-               (struct complaint){.ailment = ailment,
-                                  .device = device ? text_format("%s", device) : NULL,
-                                  .text = text});
-    struct complaint *complaint = &complaints->each[at];
-    complaint->ailment.fault |= ailment.fault;
+        APPEND(findings_by_host->each, findings_by_host->count,
+               (struct host_finding){.spec = spec,
+                                     .device = device ? text_format("%s", device) : NULL,
+                                     .text = text});
+    struct host_finding *host_finding = &findings_by_host->each[at];
+    host_finding->spec.fault |= spec.fault;
     if (host)
-        APPEND(complaint->hosts, complaint->host_count, host);
+        APPEND(host_finding->hosts, host_finding->host_count, host);
 }
 
-void complaints_free(struct complaints *complaints)
+void host_findings_free(struct host_findings *findings_by_host)
 {
-    for (size_t i = 0; i < complaints->count; i++) {
-        free(complaints->each[i].device);
-        free(complaints->each[i].text);
-        free(complaints->each[i].hosts);
+    for (size_t i = 0; i < findings_by_host->count; i++) {
+        free(findings_by_host->each[i].device);
+        free(findings_by_host->each[i].text);
+        free(findings_by_host->each[i].hosts);
     }
-    free(complaints->each);
+    free(findings_by_host->each);
 }
 
-struct finding complaint_finding(const struct complaint *complaint)
+struct finding host_finding_to_finding(const struct host_finding *host_finding)
 {
     enum { RANGES_SHOWN = 8 };
-    const struct ailment *ailment = &complaint->ailment;
-    size_t count = complaint->host_count;
-    char *some = host_ranges(complaint->hosts, count, RANGES_SHOWN);
-    char *all = host_ranges(complaint->hosts, count, 0);
-    struct finding finding = finding_new(ailment->kind, "%s%s%s.\n%s", some, count ? ": " : "",
-                                         complaint->text, ailment->remedy);
-    finding.host = count == 1 ? complaint->hosts[0] : NULL;
-    finding.device = complaint->device;
-    finding.evidence = json_pack("{sb so ss}", "fault", ailment->fault, "hosts",
-                                 json_text(count ? all : NULL), "remedy", ailment->remedy);
+    const struct finding_spec *spec = &host_finding->spec;
+    size_t count = host_finding->host_count;
+    char *some = host_ranges(host_finding->hosts, count, RANGES_SHOWN);
+    char *all = host_ranges(host_finding->hosts, count, 0);
+    struct finding finding = finding_new(spec->kind, "%s%s%s.\n%s", some, count ? ": " : "",
+                                         host_finding->text, spec->remedy);
+    finding.host = count == 1 ? host_finding->hosts[0] : NULL;
+    finding.device = host_finding->device;
+    finding.evidence = json_pack("{sb so ss}", "fault", spec->fault, "hosts",
+                                 json_text(count ? all : NULL), "remedy", spec->remedy);
     free(all);
     free(some);
     return finding;
@@ -70,12 +71,12 @@ void add_headline(char **text, const struct finding *finding)
                 finding->message);
 }
 
-char *complaints_headlines(const struct complaints *complaints, bool faults_only)
+char *host_findings_headlines(const struct host_findings *findings_by_host, bool faults_only)
 {
     char *text = NULL;
-    for (size_t i = 0; i < complaints->count; i++) {
-        struct finding finding = complaint_finding(&complaints->each[i]);
-        if (complaints->each[i].ailment.fault || !faults_only)
+    for (size_t i = 0; i < findings_by_host->count; i++) {
+        struct finding finding = host_finding_to_finding(&findings_by_host->each[i]);
+        if (findings_by_host->each[i].spec.fault || !faults_only)
             add_headline(&text, &finding);
         finding_free(&finding);
     }

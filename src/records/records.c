@@ -134,7 +134,7 @@ json_t *result_to_json(const struct result *result)
         "ceiling_busbw", json_if_known(ceiling->busbw),
         "ceiling_share", json_if_known(ceiling->share),
         "nic_gbps", json_if_known(ceiling->nic_gbps),
-        "nic_gbps_least", json_if_known(ceiling->least_nic_gbps),
+        "nic_gbps_least", json_if_known(ceiling->min_nic_gbps),
         "ceiling_assumes", ceiling->assumes,
         "ops", json_count(result->ops, counted),
         "timed_ops", json_count(result->timed_ops, counted),
@@ -171,47 +171,47 @@ static double real_field(struct fields *fields, const char *key, double unknown)
     return json_is_number(value) ? json_number_value(value) : unknown;
 }
 
-static int64_t count_field(struct fields *fields, const char *key, double most, int64_t unknown)
+static int64_t count_field(struct fields *fields, const char *key, double max, int64_t unknown)
 {
     double value = real_field(fields, key, NAN);
-    bool fits = value >= 0 && value <= most && value == (double)(int64_t)value;
+    bool fits = value >= 0 && value <= max && value == (double)(int64_t)value;
     fields->mistyped |= !fits && !isnan(value);
     return fits ? (int64_t)value : unknown;
 }
 
 bool result_from_json(json_t *record, struct result *result)
 {
-    const double most = 0x1p62;
+    const double max = 0x1p62;
     struct fields fields = {record, false}, *f = &fields;
     const char *placement = text_field(f, "placement");
-    int64_t size = count_field(f, "size", most, -1), wrong = count_field(f, "wrong", most, -1);
+    int64_t size = count_field(f, "size", max, -1), wrong = count_field(f, "wrong", max, -1);
     *result = (struct result){.collective = text_field(f, "collective"),
                               .type = text_field(f, "type"),
                               .op = text_field(f, "op"),
                               .size = (size_t)size,
-                              .count = (size_t)count_field(f, "count", most, 0),
+                              .count = (size_t)count_field(f, "count", max, 0),
                               .root = (int)count_field(f, "root", INT_MAX, NOBODY),
                               .in_place = placement && strcmp(placement, "in") == 0,
                               .group = (int)count_field(f, "group", INT_MAX, 0),
                               .ranks = (int)count_field(f, "ranks", INT_MAX, 0),
-                              .cycle = (uint64_t)count_field(f, "cycle", most, 0),
+                              .cycle = (uint64_t)count_field(f, "cycle", max, 0),
                               .time_us = real_field(f, "time_us", NAN),
                               .time_min_us = real_field(f, "time_min_us", NAN),
                               .time_mean_us = real_field(f, "time_mean_us", NAN),
                               .time_max_us = real_field(f, "time_max_us", NAN),
                               .algbw = real_field(f, "algbw", NAN),
                               .busbw = real_field(f, "busbw", NAN),
-                              .ops = (uint64_t)count_field(f, "ops", most, 0),
-                              .timed_ops = (uint64_t)count_field(f, "timed_ops", most, 0),
-                              .verified_ops = (uint64_t)count_field(f, "verified_ops", most, 0),
+                              .ops = (uint64_t)count_field(f, "ops", max, 0),
+                              .timed_ops = (uint64_t)count_field(f, "timed_ops", max, 0),
+                              .verified_ops = (uint64_t)count_field(f, "verified_ops", max, 0),
                               .wrong = wrong < 0 ? 0 : (uint64_t)wrong,
                               .checked = wrong >= 0,
-                              .samples = (uint64_t)count_field(f, "samples", most, 0),
+                              .samples = (uint64_t)count_field(f, "samples", max, 0),
                               .interval = real_field(f, "interval", NAN),
                               .ceiling = {.busbw = real_field(f, "ceiling_busbw", 0),
                                           .share = real_field(f, "ceiling_share", 0),
                                           .nic_gbps = real_field(f, "nic_gbps", 0),
-                                          .least_nic_gbps = real_field(f, "nic_gbps_least", 0),
+                                          .min_nic_gbps = real_field(f, "nic_gbps_least", 0),
                                           .assumes = text_field(f, "ceiling_assumes")}};
     return size >= 0 && !fields.mistyped;
 }
@@ -233,18 +233,18 @@ json_t *finding_to_json(const struct finding *finding)
     // clang-format on
 }
 
-json_t *seat_to_json(const struct seat *seat)
+json_t *rank_info_to_json(const struct rank_info *rank_info)
 {
-    bool gpu = seat->bus_id[0] != '\0';
+    bool gpu = rank_info->bus_id[0] != '\0';
     // clang-format off
     return json_pack("{si si so si so so so so}",
-        "rank", seat->rank,
-        "group", seat->group,
-        "host", json_text(seat->host),
-        "pid", seat->pid,
-        "device", json_rank(gpu ? seat->device : NOBODY),
-        "bus_id", json_text(gpu ? seat->bus_id : NULL),
-        "uuid", json_text(gpu ? seat->uuid : NULL),
-        "name", json_text(seat->name));
+        "rank", rank_info->rank,
+        "group", rank_info->group,
+        "host", json_text(rank_info->host),
+        "pid", rank_info->pid,
+        "device", json_rank(gpu ? rank_info->device : NOBODY),
+        "bus_id", json_text(gpu ? rank_info->bus_id : NULL),
+        "uuid", json_text(gpu ? rank_info->uuid : NULL),
+        "name", json_text(rank_info->name));
     // clang-format on
 }

@@ -12,7 +12,7 @@
 #define RESULTS_SCHEMA 1
 
 // Times of single iterations (-I), in microseconds.
-struct spread {
+struct iteration_stats {
     size_t count, skipped;
     double min, max, mean, p50, p95, p99, deviation, variation_percent;
     double *times;         // `count`: the slowest rank's
@@ -23,7 +23,7 @@ struct spread {
 // What the hosts' NICs allow a result. All 0 where that is unknown.
 struct ceiling {
     double busbw, share;
-    double nic_gbps, least_nic_gbps; // implied by the assumption, and by the thriftiest algorithm
+    double nic_gbps, min_nic_gbps; // implied by the assumption, and by the thriftiest algorithm
     const char *assumes;
 };
 
@@ -40,8 +40,8 @@ struct result {
     uint64_t ops, timed_ops, verified_ops, wrong; // `ops` is 0 where the first three are unknown
     bool checked;                                 // `wrong` is known, whatever `verified_ops` says
     uint64_t samples;                             // of which this is the median; 0 for a single one
-    double interval;             // with samples: the half width of its 95% interval, as a share
-    const struct spread *spread; // or NULL
+    double interval; // with samples: the half width of its 95% interval, as a share
+    const struct iteration_stats *iteration_stats; // or NULL
     struct ceiling ceiling;
 };
 
@@ -61,7 +61,7 @@ struct finding {
 };
 
 // A rank's line in the header and the run record.
-struct seat {
+struct rank_info {
     int rank, group, pid, device;
     char host[68];
     char bus_id[16];
@@ -101,6 +101,6 @@ json_t *result_to_json(const struct result *result);
 // False if the record has no size, or a field of the wrong type. Names point into `record`.
 bool result_from_json(json_t *record, struct result *result);
 json_t *finding_to_json(const struct finding *finding);
-json_t *seat_to_json(const struct seat *seat);
+json_t *rank_info_to_json(const struct rank_info *rank_info);
 
 #endif

@@ -9,7 +9,7 @@
 #include "report/compare_speeds.h"
 #include "report/curves.h"
 
-enum { MOST_NOTES = 20 };
+enum { MAX_NOTES = 20 };
 
 struct side {
     const char *name;
@@ -21,7 +21,7 @@ struct side {
 static void add_note(struct comparison *comparison, char *note)
 {
     for (size_t i = 0; note && i < comparison->note_count; i++)
-        if (i + 1 == MOST_NOTES || strcmp(comparison->notes[i], note) == 0) {
+        if (i + 1 == MAX_NOTES || strcmp(comparison->notes[i], note) == 0) {
             free(note);
             note = NULL;
         }
@@ -190,8 +190,8 @@ static enum status conclude(struct comparison *comparison, size_t sizes, size_t 
     char **headline = &comparison->headline;
     if (sizes == 0)
         text_append(headline, "the runs cannot be compared");
-    else if (counts[SHIFT_WORSE])
-        text_append(headline, "a regression at %zu of %zu size%s", counts[SHIFT_WORSE], sizes,
+    else if (counts[SPEED_WORSE])
+        text_append(headline, "a regression at %zu of %zu size%s", counts[SPEED_WORSE], sizes,
                     plural(sizes));
     else if (doubts)
         text_append(headline, "%zu of %zu size%s may have regressed; repeat the runs", doubts,
@@ -199,14 +199,14 @@ static enum status conclude(struct comparison *comparison, size_t sizes, size_t 
     else
         text_append(headline, "no regression in %zu size%s", sizes, plural(sizes));
     if (sizes > 0)
-        text_append(headline, " (%zu better, %zu the same, %zu unsure)", counts[SHIFT_BETTER],
-                    counts[SHIFT_SAME], counts[SHIFT_UNSURE]);
+        text_append(headline, " (%zu better, %zu the same, %zu unsure)", counts[SPEED_BETTER],
+                    counts[SPEED_SAME], counts[SPEED_UNSURE]);
     if (sizes > 0 && comparison->lacking)
         text_append(headline, "; NEW lacks %zu that BASE has", comparison->lacking);
     enum status base = comparison->base->status, new = comparison->new->status;
     if (new != STATUS_PASS || base != STATUS_PASS)
         text_append(headline, "; %s itself did not pass", new != STATUS_PASS ? "NEW" : "BASE");
-    if (counts[SHIFT_WORSE] || new == STATUS_FAIL)
+    if (counts[SPEED_WORSE] || new == STATUS_FAIL)
         return STATUS_FAIL;
     bool is_sure = sizes > 0 && doubts == 0 && comparison->lacking == 0 && base == STATUS_PASS;
     return new != STATUS_PASS ? new : is_sure ? STATUS_PASS : STATUS_INCONCLUSIVE;
@@ -219,21 +219,21 @@ struct comparison compare_reports(const struct report *base, const struct report
     note_status(&comparison, "BASE", base);
     note_status(&comparison, "NEW", new);
     // Launches differ more than the cycles within one do, so each is then a single repeat.
-    struct change_terms terms = {.tolerance = tolerance,
-                                 .several_launches =
-                                     has_several_launches(base) || has_several_launches(new)};
-    match_curves(&comparison, terms.several_launches);
+    struct change_params params = {.tolerance = tolerance,
+                                   .several_launches =
+                                       has_several_launches(base) || has_several_launches(new)};
+    match_curves(&comparison, params.several_launches);
     list_differences(&comparison);
     for (size_t i = 0; i < comparison.curve_count; i++)
-        terms.sizes += comparison.curves[i].count;
+        params.sizes += comparison.curves[i].count;
     size_t doubts = 0;
     for (size_t i = 0; i < comparison.curve_count; i++) {
         struct curve_change *curve = &comparison.curves[i];
-        doubts += judge_changes(curve, &terms);
+        doubts += judge_changes(curve, &params);
         for (size_t k = 0; k < curve->count; k++)
             comparison.counts[curve->sizes[k].verdict]++;
     }
-    comparison.status = conclude(&comparison, terms.sizes, doubts);
+    comparison.status = conclude(&comparison, params.sizes, doubts);
     return comparison;
 }
 

@@ -4,14 +4,14 @@
 
 #include "report/report.h"
 
-enum shift_verdict { SHIFT_SAME, SHIFT_UNSURE, SHIFT_BETTER, SHIFT_WORSE };
-extern const char *const shift_words[]; // "same", "unsure", "better", "WORSE"
+enum change_verdict { SPEED_SAME, SPEED_UNSURE, SPEED_BETTER, SPEED_WORSE };
+extern const char *const change_words[]; // "same", "unsure", "better", "WORSE"
 
 struct size_change {
     struct point base, new; // each over all runs of its side
     double change;          // in speed, as a share: -0.1 is 10% slower
     double noise;           // the half width of its interval; NaN without repeats
-    enum shift_verdict verdict;
+    enum change_verdict verdict;
 };
 
 struct curve_change {
@@ -34,7 +34,7 @@ struct comparison {
     size_t note_count;
     size_t lacking; // sizes that only BASE has a time for
 
-    size_t counts[SHIFT_WORSE + 1];
+    size_t counts[SPEED_WORSE + 1];
     enum status status;
     char *headline; // the verdict's reason
 };

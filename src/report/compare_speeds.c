@@ -9,7 +9,7 @@
 #define LAUNCH_NOISE 0.15
 #define GROSS (1.0 / 3)
 
-const char *const shift_words[] = {"same", "unsure", "better", "WORSE"};
+const char *const change_words[] = {"same", "unsure", "better", "WORSE"};
 
 // The value that Student's t exceeds, either way, with probability `chance`; within a few percent.
 static double t_limit(double chance, double freedom)
@@ -44,13 +44,12 @@ static double gap_of(const struct size_change *size, double sign)
 }
 
 // How many sizes in a row, around `at`, have such a gap.
-static size_t streak(const struct curve_change *curve, size_t at, double sign, double least)
+static size_t streak(const struct curve_change *curve, size_t at, double sign, double min)
 {
     size_t first = at, end = at;
-    while (end < curve->count && end < at + 3 && gap_of(&curve->sizes[end], sign) > least)
+    while (end < curve->count && end < at + 3 && gap_of(&curve->sizes[end], sign) > min)
         end++;
-    while (end > at && first > 0 && first + 3 > at &&
-           gap_of(&curve->sizes[first - 1], sign) > least)
+    while (end > at && first > 0 && first + 3 > at && gap_of(&curve->sizes[first - 1], sign) > min)
         first--;
     return end - first;
 }
@@ -65,26 +64,26 @@ static bool is_confirmed(const struct curve_change *curve, size_t at, double sig
            streak(curve, at, sign, 2 * tolerance) >= min_size(2, curve->count);
 }
 
-size_t judge_changes(struct curve_change *curve, const struct change_terms *terms)
+size_t judge_changes(struct curve_change *curve, const struct change_params *params)
 {
     size_t doubts = 0;
     for (size_t i = 0; i < curve->count; i++) {
         struct size_change *size = &curve->sizes[i];
         double shift = size->base.log_time - size->new.log_time, sign = shift < 0 ? -1 : 1;
-        double noise = noise_at(curve, i, terms->sizes), gap = gap_of(size, sign);
+        double noise = noise_at(curve, i, params->sizes), gap = gap_of(size, sign);
         bool is_large = size->base.size >= LARGE_BYTES;
-        if (!is_large && !terms->several_launches && noise < LAUNCH_NOISE)
+        if (!is_large && !params->several_launches && noise < LAUNCH_NOISE)
             noise = LAUNCH_NOISE;
         size->change = expm1(shift);
         size->noise = -expm1(-noise);
         bool is_proven =
-            isnan(noise) ? is_confirmed(curve, i, sign, terms->tolerance) : fabs(shift) > noise;
-        size->verdict = gap <= terms->tolerance ? SHIFT_SAME
-                        : !is_proven            ? SHIFT_UNSURE
-                        : sign < 0              ? SHIFT_WORSE
-                                                : SHIFT_BETTER;
-        doubts += size->verdict == SHIFT_UNSURE && sign < 0 &&
-                  gap > (is_large ? 2 * terms->tolerance : 2 * GROSS);
+            isnan(noise) ? is_confirmed(curve, i, sign, params->tolerance) : fabs(shift) > noise;
+        size->verdict = gap <= params->tolerance ? SPEED_SAME
+                        : !is_proven             ? SPEED_UNSURE
+                        : sign < 0               ? SPEED_WORSE
+                                                 : SPEED_BETTER;
+        doubts += size->verdict == SPEED_UNSURE && sign < 0 &&
+                  gap > (is_large ? 2 * params->tolerance : 2 * GROSS);
     }
     return doubts;
 }

@@ -4,7 +4,7 @@
 
 #include "report/compare.h"
 
-struct change_terms {
+struct change_params {
     double tolerance;
     size_t sizes;          // in all curves: each is a chance of a false alarm
     bool several_launches; // are among the repeats
@@ -12,7 +12,7 @@ struct change_terms {
 
 // Fills in each size's change, noise and verdict. Returns how many sizes are far slower
 // without proof.
-size_t judge_changes(struct curve_change *curve, const struct change_terms *terms);
+size_t judge_changes(struct curve_change *curve, const struct change_params *params);
 
 // Versions, settings and hosts (compare_settings.c).
 void list_differences(struct comparison *comparison);

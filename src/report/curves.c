@@ -28,7 +28,7 @@ struct curve *curves_find(struct curve **curves, size_t *count, const struct cur
             return curve;
         }
     }
-    if (*count == MOST_CURVES)
+    if (*count == MAX_CURVES)
         return NULL;
     struct curve curve = *key;
     curve.collective = text_copy(key->collective);
@@ -63,8 +63,8 @@ struct point point_of(const struct result *result)
                           .wrong = result->wrong,
                           .time_us = time_us,
                           .busbw = busbw,
-                          .least_busbw = busbw,
-                          .most_busbw = busbw,
+                          .min_busbw = busbw,
+                          .max_busbw = busbw,
                           .ceiling_busbw = result->ceiling.busbw > 0 ? result->ceiling.busbw : NAN,
                           .log_time = log(time_us),
                           .interval = result->samples ? result->interval : NAN};
@@ -78,8 +78,8 @@ static void merge_point(struct point *sum, const struct point *more)
     sum->wrong += more->wrong;
     sum->time_us += share * (more->time_us - sum->time_us);
     sum->busbw += share * (more->busbw - sum->busbw);
-    sum->least_busbw = more->least_busbw < sum->least_busbw ? more->least_busbw : sum->least_busbw;
-    sum->most_busbw = more->most_busbw > sum->most_busbw ? more->most_busbw : sum->most_busbw;
+    sum->min_busbw = more->min_busbw < sum->min_busbw ? more->min_busbw : sum->min_busbw;
+    sum->max_busbw = more->max_busbw > sum->max_busbw ? more->max_busbw : sum->max_busbw;
     sum->log_time += share * gap;
     sum->log_squares += more->log_squares + gap * gap * before * share;
     sum->interval = more->interval > sum->interval ? more->interval : sum->interval;

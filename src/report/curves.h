@@ -5,7 +5,7 @@
 #include "report/run.h"
 
 // Past the first, further curves only count. Past the second, sizes within 2% share a point.
-enum { MOST_CURVES = 4096, EXACT_POINTS = 4096 };
+enum { MAX_CURVES = 4096, EXACT_POINTS = 4096 };
 
 // Finds or adds the curve like `key`, whose points are ignored; NULL if there are too many. The
 // search starts at `*hint`, which it updates.

@@ -6,13 +6,13 @@
 #include "base/alloc.h"
 #include "report/run.h"
 
-struct entry {
+struct matrix_host {
     const char *host, *leaf;
 };
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct matrix_host *a = left, *b = right;
     int by_leaf = strverscmp(a->leaf, b->leaf);
     return by_leaf ? by_leaf : strverscmp(a->host, b->host);
 }
@@ -20,9 +20,9 @@ static int compare_entries(const void *left, const void *right)
 struct matrix *matrix_new(const char *const *hosts, const char *const *switches, size_t count,
                           const char *title)
 {
-    struct entry *entries = NEW(struct entry, count);
+    struct matrix_host *entries = NEW(struct matrix_host, count);
     for (size_t i = 0; i < count; i++)
-        entries[i] = (struct entry){hosts[i], switches ? switches[i] : ""};
+        entries[i] = (struct matrix_host){hosts[i], switches ? switches[i] : ""};
     qsort(entries, count, sizeof *entries, compare_entries);
     struct matrix *matrix = NEW(struct matrix, 1);
     size_t each = count > MATRIX_SIDE ? (count + MATRIX_SIDE - 1) / MATRIX_SIDE : 1;

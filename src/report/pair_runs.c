@@ -7,9 +7,9 @@
 #include "base/alloc.h"
 #include "base/ranges.h"
 
-struct entry {
+struct pair_entry {
     struct run *run;
-    int fleet, ends[PART_KINDS][2];
+    int pair_set, ends[PART_KINDS][2];
     size_t order;
 };
 
@@ -48,7 +48,7 @@ static char *list_field(const struct run *run, const char *host, const char *key
     return list;
 }
 
-static int fleet_of(const struct run *run, json_t *fleets)
+static int pair_set_of(const struct run *run, json_t *fleets)
 {
     char *a = list_field(run, host_of(run, 0), "name");
     char *b = list_field(run, host_of(run, 1), "name");
@@ -56,15 +56,15 @@ static int fleet_of(const struct run *run, json_t *fleets)
     char *key = text_format(
         "%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"), json_text_or(run->header, "backend", ""),
         json_text_or(run->header, "buffers", ""), ordered ? a : b, ordered ? b : a);
-    int fleet = number_of(fleets, key);
+    int pair_set = number_of(fleets, key);
     free(key);
     free(b);
     free(a);
-    return fleet;
+    return pair_set;
 }
 
-static void number_end(struct pair_study *study, struct numbering *numbering, struct entry *entry,
-                       int end, const char *host)
+static void number_end(struct pair_study *study, struct numbering *numbering,
+                       struct pair_entry *entry, int end, const char *host)
 {
     char *bus_ids = list_field(entry->run, host, "bus_id");
     int host_number = entry->ends[PART_HOST][end] = number_of(numbering->parts[PART_HOST], host);
@@ -74,7 +74,7 @@ static void number_end(struct pair_study *study, struct numbering *numbering, st
     const char *kept =
         *bus_ids ? json_object_iter_key(json_object_iter_at(numbering->parts[PART_SLOT], bus_ids))
                  : NULL;
-    struct part parts[PART_KINDS] = {{host, NULL}, {host, kept}, {NULL, kept}};
+    struct pair_part parts[PART_KINDS] = {{host, NULL}, {host, kept}, {NULL, kept}};
     for (int kind = 0; kind < PART_KINDS; kind++)
         if (entry->ends[kind][end] == study->counts[kind])
             APPEND(study->parts[kind], study->counts[kind], parts[kind]);
@@ -82,33 +82,33 @@ static void number_end(struct pair_study *study, struct numbering *numbering, st
     free(bus_ids);
 }
 
-static int compare_pairings(const struct entry *a, const struct entry *b)
+static int compare_pairings(const struct pair_entry *a, const struct pair_entry *b)
 {
     const int *left = a->ends[PART_DEVICE], *right = b->ends[PART_DEVICE];
-    if (a->fleet != b->fleet)
-        return a->fleet - b->fleet;
+    if (a->pair_set != b->pair_set)
+        return a->pair_set - b->pair_set;
     return left[0] != right[0] ? left[0] - right[0] : left[1] - right[1];
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct pair_entry *a = left, *b = right;
     int order = compare_pairings(a, b);
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
 // Sorted by fleet and pairing.
-static struct entry *list_entries(struct pair_study *study, struct numbering *numbering,
-                                  size_t *count)
+static struct pair_entry *list_entries(struct pair_study *study, struct numbering *numbering,
+                                       size_t *count)
 {
-    struct entry *entries = NEW(struct entry, study->report->count);
+    struct pair_entry *entries = NEW(struct pair_entry, study->report->count);
     *count = 0;
     for (size_t i = 0; i < study->report->count; i++) {
         struct run *run = study->report->runs[i];
         if (!is_pair_run(run))
             continue;
-        struct entry *entry = &entries[(*count)++];
-        *entry = (struct entry){run, fleet_of(run, numbering->fleets), .order = i};
+        struct pair_entry *entry = &entries[(*count)++];
+        *entry = (struct pair_entry){run, pair_set_of(run, numbering->fleets), .order = i};
         bool swapped = strcmp(host_of(run, 0), host_of(run, 1)) > 0;
         number_end(study, numbering, entry, 0, host_of(run, swapped));
         number_end(study, numbering, entry, 1, host_of(run, !swapped));
@@ -117,23 +117,24 @@ static struct entry *list_entries(struct pair_study *study, struct numbering *nu
     return entries;
 }
 
-static void judge_entries(const struct pair_study *study, const struct entry *entries, size_t count)
+static void judge_entries(const struct pair_study *study, const struct pair_entry *entries,
+                          size_t count)
 {
-    struct fleet all = {NEW(struct pairing, count), 0}, fleet = all;
+    struct pair_set all = {NEW(struct pairing, count), 0}, pair_set = all;
     struct run **runs = NEW(struct run *, count);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || compare_pairings(&entries[i - 1], &entries[i]) != 0) {
             all.pairings[all.count].runs = &runs[i];
             memcpy(all.pairings[all.count].ends, entries[i].ends, sizeof entries[i].ends);
-            all.count++, fleet.count++;
+            all.count++, pair_set.count++;
         }
         struct pairing *pairing = &all.pairings[all.count - 1];
         pairing->runs[pairing->run_count++] = entries[i].run;
         pairing->broken |= entries[i].run->status >= STATUS_INCOMPLETE;
-        if (i + 1 == count || entries[i + 1].fleet != entries[i].fleet) {
-            pairs_compare(study, &fleet);
-            pairs_blame(study, &fleet);
-            fleet = (struct fleet){all.pairings + all.count, 0};
+        if (i + 1 == count || entries[i + 1].pair_set != entries[i].pair_set) {
+            pairs_compare(study, &pair_set);
+            pairs_blame(study, &pair_set);
+            pair_set = (struct pair_set){all.pairings + all.count, 0};
         }
     }
     // A run that ends early may not have said enough to be placed in its fleet.
@@ -147,7 +148,7 @@ void report_judge_pairs(struct report *report)
     struct pair_study study = {.report = report};
     struct numbering numbering = {json_object(), {json_object(), json_object(), json_object()}};
     size_t count;
-    struct entry *entries = list_entries(&study, &numbering, &count);
+    struct pair_entry *entries = list_entries(&study, &numbering, &count);
     if (study.counts[PART_HOST] > 2)
         judge_entries(&study, entries, count);
     free(entries);
@@ -158,7 +159,7 @@ void report_judge_pairs(struct report *report)
     }
 }
 
-struct finding about_part(const char *kind, const struct part *part)
+struct finding about_part(const char *kind, const struct pair_part *part)
 {
     struct finding finding = !part->host ? finding_new(kind, "GPU slot %s", part->bus_id)
                              : part->bus_id

@@ -4,18 +4,19 @@
 
 #include "report/report.h"
 
-#define LEAST_LOSS 0.1 // twice diagnose's, which can retest
+#define MIN_LOSS 0.1 // twice diagnose's, which can retest
 enum { FEWEST_PAIRS = 6 };
 
 // What one end of a run used. A device is a host's GPUs in that run, and a slot their bus ids
 // alone.
 enum part_kind { PART_HOST, PART_DEVICE, PART_SLOT, PART_KINDS };
 
-struct part {
+struct pair_part {
     const char *host, *bus_id; // either may be NULL
 };
 
-// All like runs between the same two devices. They may share a cause, so they count as one witness.
+// All like runs between the same two devices. They may share a cause, so they count as one
+// observation.
 struct pairing {
     int ends[PART_KINDS][2];
     struct run **runs;
@@ -37,18 +38,18 @@ struct pairing {
 };
 
 // Pairings whose runs are alike in ranks, GPU model and back end.
-struct fleet {
+struct pair_set {
     struct pairing *pairings;
     size_t count;
 };
 
-#define EACH_PAIRING(pairing, fleet)                                                               \
-    for (struct pairing * (pairing) = (fleet)->pairings;                                           \
-         (pairing) && (pairing) < (fleet)->pairings + (fleet)->count; (pairing)++)
+#define EACH_PAIRING(pairing, pair_set)                                                            \
+    for (struct pairing * (pairing) = (pair_set)->pairings;                                        \
+         (pairing) && (pairing) < (pair_set)->pairings + (pair_set)->count; (pairing)++)
 
 struct pair_study {
     struct report *report;
-    struct part *parts[PART_KINDS];
+    struct pair_part *parts[PART_KINDS];
     int counts[PART_KINDS];
 };
 
@@ -58,17 +59,17 @@ static inline bool pairing_has(const struct pairing *pairing, enum part_kind kin
 }
 
 // Holds each curve against its like, fills in the pairings' speeds, and adds the matrices.
-void pairs_compare(const struct pair_study *study, const struct fleet *fleet);
+void pairs_compare(const struct pair_study *study, const struct pair_set *pair_set);
 // Names the slow groups, hosts, devices and pairs.
-void pairs_blame(const struct pair_study *study, const struct fleet *fleet);
+void pairs_blame(const struct pair_study *study, const struct pair_set *pair_set);
 
 // Names parts that the pairings with a symptom share beyond chance.
 enum symptom { SYMPTOM_SLOW, SYMPTOM_BROKEN };
-void pairs_find_shared(const struct pair_study *study, const struct fleet *fleet,
+void pairs_find_shared(const struct pair_study *study, const struct pair_set *pair_set,
                        enum symptom symptom);
 
 // A finding whose message starts with the part's name.
-struct finding about_part(const char *kind, const struct part *part);
+struct finding about_part(const char *kind, const struct pair_part *part);
 // The chosen hosts as ranges. Free it.
 char *pairs_name_hosts(const struct pair_study *study, const bool *chosen);
 

@@ -9,37 +9,37 @@
 
 enum { PAIRS_LISTED = 50, SLOW_AROUND_ISLAND = 4 };
 
-// Whether each of its hosts has been slow with an outsider. Few runs leave islands by themselves.
-static bool is_cut_off(const struct pair_study *study, const struct fleet *fleet,
-                       const bool *inside)
+// Whether each of its hosts has been slow with an outsider. Few runs leave groups by themselves.
+static bool is_cut_off(const struct pair_study *study, const struct pair_set *pair_set,
+                       const bool *intra_host)
 {
     bool *slow = NEW(bool, study->counts[PART_HOST]), all = true;
     int count = 0;
-    EACH_PAIRING (pairing, fleet) {
+    EACH_PAIRING (pairing, pair_set) {
         const int *hosts = pairing->ends[PART_HOST];
-        if (pairing->slow && inside[hosts[0]] != inside[hosts[1]])
+        if (pairing->slow && intra_host[hosts[0]] != intra_host[hosts[1]])
             slow[hosts[0]] = slow[hosts[1]] = true, count++;
     }
     for (int host = 0; host < study->counts[PART_HOST]; host++)
-        all &= slow[host] || !inside[host];
+        all &= slow[host] || !intra_host[host];
     free(slow);
     return all && count >= SLOW_AROUND_ISLAND;
 }
 
-static void blame_island(const struct pair_study *study, const struct fleet *fleet,
-                         const bool *inside)
+static void blame_isolated_group(const struct pair_study *study, const struct pair_set *pair_set,
+                                 const bool *intra_host)
 {
     struct shortfall best = {0};
     int count = 0;
-    EACH_PAIRING (pairing, fleet) {
+    EACH_PAIRING (pairing, pair_set) {
         const int *hosts = pairing->ends[PART_HOST];
-        if (!pairing->slow || inside[hosts[0]] == inside[hosts[1]])
+        if (!pairing->slow || intra_host[hosts[0]] == intra_host[hosts[1]])
             continue;
         pairing->explained = true;
         best = pairing->worst.share > best.share ? pairing->worst : best;
         count++;
     }
-    char *names = pairs_name_hosts(study, inside);
+    char *names = pairs_name_hosts(study, intra_host);
     struct finding finding = finding_new(
         "slow_group", "hosts %s are fast among themselves, and with others reach at most", names);
     add_shortfall(&finding, best.seen, best.expected, "like pairs", count);
@@ -49,54 +49,55 @@ static void blame_island(const struct pair_study *study, const struct fleet *fle
     free(names);
 }
 
-// Returns the hosts on those islands, which are good.
-static bool *blame_islands(const struct pair_study *study, const struct fleet *fleet)
+// Returns the hosts on those groups, which are good.
+static bool *blame_isolated_groups(const struct pair_study *study, const struct pair_set *pair_set)
 {
     int count = study->counts[PART_HOST], *islands = NEW(int, count);
-    bool *inside = NEW(bool, count), *excused = NEW(bool, count);
+    bool *intra_host = NEW(bool, count), *excused = NEW(bool, count);
     for (int host = 0; host < count; host++)
         islands[host] = host;
-    EACH_PAIRING (pairing, fleet)
+    EACH_PAIRING (pairing, pair_set)
         if (pairing->judged && !pairing->slow)
-            islands_join(islands, pairing->ends[PART_HOST][0], pairing->ends[PART_HOST][1]);
-    islands_settle(islands, count);
+            union_find_join(islands, pairing->ends[PART_HOST][0], pairing->ends[PART_HOST][1]);
+    union_find_minorities(islands, count);
     for (int first = 0; first < count; first++) {
         if (islands[first] != first)
             continue;
         for (int host = 0; host < count; host++)
-            inside[host] = islands[host] == first;
-        if (!is_cut_off(study, fleet, inside))
+            intra_host[host] = islands[host] == first;
+        if (!is_cut_off(study, pair_set, intra_host))
             continue;
-        blame_island(study, fleet, inside);
+        blame_isolated_group(study, pair_set, intra_host);
         for (int host = 0; host < count; host++)
-            excused[host] |= inside[host];
+            excused[host] |= intra_host[host];
     }
-    free(inside);
+    free(intra_host);
     free(islands);
     return excused;
 }
 
 // In shares of each pairing's own baseline. What a blamed part spoiled says nothing about others.
-static struct ledger ledger_of(const struct pair_study *study, const struct fleet *fleet,
-                               enum part_kind kind)
+static struct scoreboard scoreboard_of(const struct pair_study *study,
+                                       const struct pair_set *pair_set, enum part_kind kind)
 {
-    struct observations seen = {NEW(struct observation, 2 * fleet->count), 0};
-    EACH_PAIRING (pairing, fleet)
+    struct observations seen = {NEW(struct observation, 2 * pair_set->count), 0};
+    EACH_PAIRING (pairing, pair_set)
         if (pairing->judged && !pairing->proven)
-            ledger_observe_both(&seen, pairing->ends[kind][0], pairing->ends[kind][1],
-                                pairing->slow ? pairing->worst.share : 1);
-    struct ledger ledger = ledger_build(&seen, study->counts[kind], 1, LEAST_LOSS, 1);
+            scoreboard_observe_both(&seen, pairing->ends[kind][0], pairing->ends[kind][1],
+                                    pairing->slow ? pairing->worst.share : 1);
+    struct scoreboard scoreboard = scoreboard_build(&seen, study->counts[kind], 1, MIN_LOSS, 1);
     free(seen.items);
-    return ledger;
+    return scoreboard;
 }
 
 // The least slow of a part's slow pairings. NULL where they have one other host in common, which
-// may as well be the cause: the ledger takes a host's devices for different partners.
-static const struct pairing *find_witness(const struct fleet *fleet, enum part_kind kind, int part)
+// may as well be the cause: the scoreboard takes a host's devices for different partners.
+static const struct pairing *find_evidence(const struct pair_set *pair_set, enum part_kind kind,
+                                           int part)
 {
     const struct pairing *best = NULL;
     bool several = false;
-    EACH_PAIRING (pairing, fleet) {
+    EACH_PAIRING (pairing, pair_set) {
         if (!pairing->slow || pairing->proven || !pairing_has(pairing, kind, part))
             continue;
         for (int end = 0; best && end < 2; end++)
@@ -115,37 +116,37 @@ static void add_measure(struct finding *finding, const struct shortfall *shortfa
     add_shortfall(finding, shortfall->seen, shortfall->expected, "like pairs", trials);
 }
 
-static void blame_part(const struct pair_study *study, const struct fleet *fleet,
-                       enum part_kind kind, int part, const struct account *account)
+static void blame_part(const struct pair_study *study, const struct pair_set *pair_set,
+                       enum part_kind kind, int part, const struct part_score *score)
 {
-    const struct pairing *witness = find_witness(fleet, kind, part);
-    if (!witness)
+    const struct pairing *pairing = find_evidence(pair_set, kind, part);
+    if (!pairing)
         return;
     struct finding finding =
         about_part(kind == PART_HOST ? "slow_host" : "slow_device", &study->parts[kind][part]);
     text_append(&finding.message, " at best runs");
-    add_measure(&finding, &witness->worst, account->slow);
+    add_measure(&finding, &pairing->worst, score->slow);
     text_append(&finding.message, " with good partners.\nCheck its NIC, cable, switch port and "
                                   "PCIe link; `collbench doctor` shows their state");
     report_add_finding(study->report, STATUS_FAIL, finding);
-    EACH_PAIRING (pairing, fleet)
+    EACH_PAIRING (pairing, pair_set)
         if (pairing_has(pairing, kind, part))
             pairing->explained = pairing->proven = true;
 }
 
-static void blame_parts(const struct pair_study *study, const struct fleet *fleet,
+static void blame_parts(const struct pair_study *study, const struct pair_set *pair_set,
                         enum part_kind kind, const bool *excused)
 {
-    struct ledger ledger = ledger_of(study, fleet, kind);
-    bool *spared = NEW(bool, ledger.parts);
-    EACH_PAIRING (pairing, fleet)
+    struct scoreboard scoreboard = scoreboard_of(study, pair_set, kind);
+    bool *spared = NEW(bool, scoreboard.parts);
+    EACH_PAIRING (pairing, pair_set)
         for (int end = 0; end < 2; end++)
             spared[pairing->ends[kind][end]] = excused[pairing->ends[PART_HOST][end]];
-    for (int part = 0; part < ledger.parts; part++)
-        if (!spared[part] && ledger_standing(&ledger, part) == STANDING_SLOW)
-            blame_part(study, fleet, kind, part, &ledger.accounts[part][WAY_OUT]);
+    for (int part = 0; part < scoreboard.parts; part++)
+        if (!spared[part] && scoreboard_health(&scoreboard, part) == HEALTH_SLOW)
+            blame_part(study, pair_set, kind, part, &scoreboard.scores[part][WAY_OUT]);
     free(spared);
-    ledger_free(&ledger);
+    scoreboard_free(&scoreboard);
 }
 
 // A retest is what tells a fault from passing traffic.
@@ -156,8 +157,8 @@ static bool is_confirmed(const struct pairing *pairing)
 
 static void list_pair(const struct pair_study *study, const struct pairing *pairing)
 {
-    const struct part *ends[] = {&study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][0]],
-                                 &study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][1]]};
+    const struct pair_part *ends[] = {&study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][0]],
+                                      &study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][1]]};
     struct finding finding = finding_new("slow_pair", "%s", "");
     for (int end = 0; end < 2; end++) {
         text_append(&finding.message, "%s%s", end ? " and " : "", ends[end]->host);
@@ -176,11 +177,11 @@ static void list_pair(const struct pair_study *study, const struct pairing *pair
                        finding);
 }
 
-static void list_pairs(const struct pair_study *study, const struct fleet *fleet)
+static void list_pairs(const struct pair_study *study, const struct pair_set *pair_set)
 {
     size_t count = 0;
     enum status rest = STATUS_INCONCLUSIVE;
-    EACH_PAIRING (pairing, fleet) {
+    EACH_PAIRING (pairing, pair_set) {
         if (!pairing->slow || pairing->explained)
             continue;
         if (++count <= PAIRS_LISTED)
@@ -194,12 +195,12 @@ static void list_pairs(const struct pair_study *study, const struct fleet *fleet
                                        count, PAIRS_LISTED));
 }
 
-void pairs_blame(const struct pair_study *study, const struct fleet *fleet)
+void pairs_blame(const struct pair_study *study, const struct pair_set *pair_set)
 {
-    bool *excused = blame_islands(study, fleet);
-    blame_parts(study, fleet, PART_HOST, excused);
-    blame_parts(study, fleet, PART_DEVICE, excused);
+    bool *excused = blame_isolated_groups(study, pair_set);
+    blame_parts(study, pair_set, PART_HOST, excused);
+    blame_parts(study, pair_set, PART_DEVICE, excused);
     free(excused);
-    pairs_find_shared(study, fleet, SYMPTOM_SLOW);
-    list_pairs(study, fleet);
+    pairs_find_shared(study, pair_set, SYMPTOM_SLOW);
+    list_pairs(study, pair_set);
 }

@@ -7,16 +7,16 @@
 #include "report/pair_runs.h"
 
 #define LEAD_CHANCE 1e-3 // that we allow, for each kind of part
-enum { MOST_LEADS = 8 };
+enum { MAX_LEADS = 8 };
 
-struct count {
+struct part_count {
     int ill, all; // pairings
 };
 
-struct lead {
+struct common_part {
     enum part_kind kind;
     int part;
-    struct count with, total;
+    struct part_count with, total;
     double log_chance; // that any part of its kind gathers so many
 };
 
@@ -26,7 +26,7 @@ static double log_choose(int n, int k)
 }
 
 // Fisher's exact test, one-sided. The terms are scaled by the first, which may underflow.
-static double log_tail(struct count with, struct count total)
+static double log_tail(struct part_count with, struct part_count total)
 {
     double first = 0, sum = 0;
     for (int ill = with.ill; ill <= with.all && ill <= total.ill; ill++) {
@@ -38,13 +38,13 @@ static double log_tail(struct count with, struct count total)
     return first + log(sum) - log_choose(total.all, with.all);
 }
 
-static void find_lead(const struct pair_study *study, const struct fleet *fleet,
-                      enum symptom symptom, const bool *counted, enum part_kind kind,
-                      struct lead *best)
+static void find_common_part(const struct pair_study *study, const struct pair_set *pair_set,
+                             enum symptom symptom, const bool *counted, enum part_kind kind,
+                             struct common_part *best)
 {
-    struct count *counts = NEW(struct count, study->counts[kind]), total = {0};
-    EACH_PAIRING (pairing, fleet) {
-        if (!counted[pairing - fleet->pairings])
+    struct part_count *counts = NEW(struct part_count, study->counts[kind]), total = {0};
+    EACH_PAIRING (pairing, pair_set) {
+        if (!counted[pairing - pair_set->pairings])
             continue;
         bool ill = symptom == SYMPTOM_SLOW ? pairing->slow > 0 : pairing->broken;
         const int *ends = pairing->ends[kind];
@@ -57,13 +57,13 @@ static void find_lead(const struct pair_study *study, const struct fleet *fleet,
             continue;
         double log_chance = log_tail(counts[part], total) + log(study->counts[kind]);
         if (log_chance < best->log_chance)
-            *best = (struct lead){kind, part, counts[part], total, log_chance};
+            *best = (struct common_part){kind, part, counts[part], total, log_chance};
     }
     free(counts);
 }
 
-static void state_lead(const struct pair_study *study, const struct lead *lead,
-                       enum symptom symptom)
+static void state_common_part(const struct pair_study *study, const struct common_part *lead,
+                              enum symptom symptom)
 {
     static const char *const kinds[] = {"common_host", "common_device", "common_slot"};
     static const char *const advice[] = {
@@ -85,22 +85,22 @@ static void state_lead(const struct pair_study *study, const struct lead *lead,
 }
 
 // The strongest lead takes its pairings with it, so that their other ends are not named too.
-void pairs_find_shared(const struct pair_study *study, const struct fleet *fleet,
+void pairs_find_shared(const struct pair_study *study, const struct pair_set *pair_set,
                        enum symptom symptom)
 {
-    bool *counted = NEW(bool, fleet->count);
-    EACH_PAIRING (pairing, fleet)
-        counted[pairing - fleet->pairings] =
+    bool *counted = NEW(bool, pair_set->count);
+    EACH_PAIRING (pairing, pair_set)
+        counted[pairing - pair_set->pairings] =
             symptom == SYMPTOM_BROKEN || (pairing->judged && !pairing->explained);
-    for (int i = 0; i < MOST_LEADS; i++) {
-        struct lead lead = {.part = NOBODY, .log_chance = log(LEAD_CHANCE)};
+    for (int i = 0; i < MAX_LEADS; i++) {
+        struct common_part lead = {.part = NOBODY, .log_chance = log(LEAD_CHANCE)};
         for (enum part_kind kind = 0; kind < PART_KINDS; kind++)
-            find_lead(study, fleet, symptom, counted, kind, &lead);
+            find_common_part(study, pair_set, symptom, counted, kind, &lead);
         if (lead.part == NOBODY)
             break;
-        state_lead(study, &lead, symptom);
-        EACH_PAIRING (pairing, fleet)
-            counted[pairing - fleet->pairings] &= !pairing_has(pairing, lead.kind, lead.part);
+        state_common_part(study, &lead, symptom);
+        EACH_PAIRING (pairing, pair_set)
+            counted[pairing - pair_set->pairings] &= !pairing_has(pairing, lead.kind, lead.part);
     }
     free(counted);
 }

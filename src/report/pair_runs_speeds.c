@@ -13,10 +13,10 @@
 #define BLUNT_LOSS 0.4   // if scatter hides this much, finding nothing proves nothing
 #define LARGE (16 * MIB) // a transfer that is neither this large
 #define LONG_US 1000     // nor this long times the hops rather than the links
-enum { MOST_MATRICES = 12 };
+enum { MAX_MATRICES = 12 };
 
 // A curve, and how far down its sizes the comparison has come.
-struct reading {
+struct pair_speed {
     struct pairing *pairing;
     struct run *run;
     const struct curve *curve;
@@ -26,19 +26,19 @@ struct reading {
 
 // The readings of one kind of curve that have one size.
 struct peers {
-    struct reading **readings;
+    struct pair_speed **readings;
     size_t count, pairings, waiting; // the last: those not judged yet
     size_t size;
     const struct point *fastest;
 };
 
-struct tally {
+struct comparison_counts {
     double widest_loss;
     bool outrun;             // a few hosts are far faster than the baseline
     const char *last_mapped; // the collective
 };
 
-static const struct point *point_of(const struct reading *reading)
+static const struct point *point_of(const struct pair_speed *reading)
 {
     return &reading->curve->points[reading->left - 1];
 }
@@ -70,23 +70,23 @@ static int compare_kinds(const struct curve *a, const struct curve *b)
 
 static int compare_readings(const void *left, const void *right)
 {
-    const struct reading *a = left, *b = right;
+    const struct pair_speed *a = left, *b = right;
     int order = compare_kinds(a->curve, b->curve);
     return order ? order : (a->pairing > b->pairing) - (a->pairing < b->pairing);
 }
 
 // Gathers the largest size that is left; false if there is none.
-static bool gather(struct peers *peers, struct reading *readings, size_t count)
+static bool gather(struct peers *peers, struct pair_speed *readings, size_t count)
 {
     *peers = (struct peers){.readings = peers->readings};
-    for (struct reading *reading = readings; reading < readings + count; reading++) {
+    for (struct pair_speed *reading = readings; reading < readings + count; reading++) {
         while (reading->left &&
                !(point_of(reading)->time_us > 1e-3 && point_of(reading)->time_us < 1e15))
             reading->left--;
         if (reading->left)
             peers->size = max_size(peers->size, point_of(reading)->size);
     }
-    for (struct reading *reading = readings; reading < readings + count; reading++) {
+    for (struct pair_speed *reading = readings; reading < readings + count; reading++) {
         if (!reading->left || point_of(reading)->size != peers->size)
             continue;
         peers->pairings +=
@@ -112,37 +112,37 @@ static double find_least_loss(const struct peers *peers)
     for (size_t i = 0; i + half <= count; i++)
         span = fmin(span, logs[i + half - 1] - logs[i]);
     free(logs);
-    return fmax(LEAST_LOSS, -expm1(-DEVIATIONS * span / 1.35 * (1 + 8 / (double)count)));
+    return fmax(MIN_LOSS, -expm1(-DEVIATIONS * span / 1.35 * (1 + 8 / (double)count)));
 }
 
-static struct ledger ledger_of(const struct pair_study *study, const struct peers *peers)
+static struct scoreboard scoreboard_of(const struct pair_study *study, const struct peers *peers)
 {
     struct observations seen = {NEW(struct observation, 2 * peers->count), 0};
     for (size_t i = 0; i < peers->count; i++) {
         const int *hosts = peers->readings[i]->pairing->ends[PART_HOST];
-        ledger_observe_both(&seen, hosts[0], hosts[1], speed_of(peers, i));
+        scoreboard_observe_both(&seen, hosts[0], hosts[1], speed_of(peers, i));
     }
-    struct ledger ledger =
-        ledger_build(&seen, study->counts[PART_HOST], 1, find_least_loss(peers), 0);
+    struct scoreboard scoreboard =
+        scoreboard_build(&seen, study->counts[PART_HOST], 1, find_least_loss(peers), 0);
     free(seen.items);
-    return ledger;
+    return scoreboard;
 }
 
 static void judge_peers(const struct pair_study *study, const struct peers *peers,
-                        struct tally *tally)
+                        struct comparison_counts *tally)
 {
-    struct ledger ledger = ledger_of(study, peers);
-    tally->widest_loss = fmax(tally->widest_loss, ledger.tolerance);
-    tally->outrun |= ledger_outstanding(&ledger) > 0;
+    struct scoreboard scoreboard = scoreboard_of(study, peers);
+    tally->widest_loss = fmax(tally->widest_loss, scoreboard.tolerance);
+    tally->outrun |= scoreboard_outstanding(&scoreboard) > 0;
     for (size_t i = 0; i < peers->count; i++) {
-        struct reading *reading = peers->readings[i];
+        struct pair_speed *reading = peers->readings[i];
         struct pairing *pairing = reading->pairing;
         if (reading->judged)
             continue;
         reading->judged = true;
         pairing->judged++;
-        double speed = speed_of(peers, i), usual = ledger.baselines[0];
-        if (ledger_is_fast(&ledger, 0, speed))
+        double speed = speed_of(peers, i), usual = scoreboard.baselines[0];
+        if (scoreboard_is_fast(&scoreboard, 0, speed))
             continue;
         reading->run->slow = true;
         pairing->repeated |= pairing->slow > 0 && pairing->worst.run != reading->run;
@@ -154,12 +154,12 @@ static void judge_peers(const struct pair_study *study, const struct peers *peer
                                                 usual * peers->fastest->busbw,
                                                 speed / usual};
     }
-    ledger_free(&ledger);
+    scoreboard_free(&scoreboard);
 }
 
 static void add_matrix(const struct pair_study *study, const struct peers *peers)
 {
-    const struct part *hosts = study->parts[PART_HOST];
+    const struct pair_part *hosts = study->parts[PART_HOST];
     const struct curve *curve = peers->readings[0]->curve;
     const char **names = NEW(const char *, study->counts[PART_HOST]);
     for (int host = 0; host < study->counts[PART_HOST]; host++)
@@ -180,25 +180,25 @@ static void add_matrix(const struct pair_study *study, const struct peers *peers
     free(names);
 }
 
-static void compare_kind(const struct pair_study *study, struct reading *readings, size_t count,
-                         struct tally *tally)
+static void compare_kind(const struct pair_study *study, struct pair_speed *readings, size_t count,
+                         struct comparison_counts *tally)
 {
     const char *collective = readings->curve->collective ? readings->curve->collective : "";
-    struct peers peers = {.readings = NEW(struct reading *, count)};
+    struct peers peers = {.readings = NEW(struct pair_speed *, count)};
     while (gather(&peers, readings, count) &&
            (peers.size >= LARGE || peers.fastest->time_us >= LONG_US)) {
         if (peers.waiting && peers.pairings >= FEWEST_PAIRS)
             judge_peers(study, &peers, tally);
         if (peers.pairings > 1 && 2 * peers.count > count &&
-            study->report->matrix_count < MOST_MATRICES &&
+            study->report->matrix_count < MAX_MATRICES &&
             (!tally->last_mapped || strcmp(tally->last_mapped, collective) != 0)) {
             add_matrix(study, &peers);
             tally->last_mapped = collective;
         }
         for (size_t i = 0; i < peers.count; i++) {
-            struct reading *reading = peers.readings[i];
+            struct pair_speed *reading = peers.readings[i];
             reading->pairing->lags |=
-                !reading->judged && peers.pairings > 1 && speed_of(&peers, i) < 1 - 2 * LEAST_LOSS;
+                !reading->judged && peers.pairings > 1 && speed_of(&peers, i) < 1 - 2 * MIN_LOSS;
         }
         for (size_t i = 0; i < peers.count; i++)
             peers.readings[i]->left--;
@@ -206,7 +206,7 @@ static void compare_kind(const struct pair_study *study, struct reading *reading
     free(peers.readings);
 }
 
-static void state_doubts(const struct pair_study *study, const struct tally *tally)
+static void state_doubts(const struct pair_study *study, const struct comparison_counts *tally)
 {
     if (tally->widest_loss > BLUNT_LOSS)
         report_add_finding(study->report, STATUS_INCONCLUSIVE,
@@ -222,11 +222,11 @@ static void state_doubts(const struct pair_study *study, const struct tally *tal
 }
 
 // Says what was left out, so that silence is not taken for health.
-static void state_gaps(const struct pair_study *study, const struct fleet *fleet)
+static void state_gaps(const struct pair_study *study, const struct pair_set *pair_set)
 {
     bool *hosts = NEW(bool, study->counts[PART_HOST]), lags = false;
     size_t count = 0;
-    EACH_PAIRING (pairing, fleet) {
+    EACH_PAIRING (pairing, pair_set) {
         if (!pairing->lags && (pairing->judged || pairing->broken))
             continue;
         hosts[pairing->ends[PART_HOST][0]] = hosts[pairing->ends[PART_HOST][1]] = true;
@@ -247,22 +247,22 @@ static void state_gaps(const struct pair_study *study, const struct fleet *fleet
     free(hosts);
 }
 
-void pairs_compare(const struct pair_study *study, const struct fleet *fleet)
+void pairs_compare(const struct pair_study *study, const struct pair_set *pair_set)
 {
-    struct reading *readings = NULL;
+    struct pair_speed *readings = NULL;
     size_t count = 0;
-    EACH_PAIRING (pairing, fleet)
+    EACH_PAIRING (pairing, pair_set)
         for (size_t i = 0; i < pairing->run_count; i++) {
             struct run *run = pairing->runs[i];
             for (const struct curve *curve = run->curves;
                  curve && curve < run->curves + run->curve_count; curve++)
                 if (curve->group_hosts == 0)
                     APPEND(readings, count,
-                           (struct reading){pairing, run, curve, curve->count, false});
+                           (struct pair_speed){pairing, run, curve, curve->count, false});
         }
     if (readings)
         qsort(readings, count, sizeof *readings, compare_readings);
-    struct tally tally = {0};
+    struct comparison_counts tally = {0};
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && compare_kinds(readings[first].curve, readings[end].curve) == 0)
             end++;
@@ -270,5 +270,5 @@ void pairs_compare(const struct pair_study *study, const struct fleet *fleet)
     }
     free(readings);
     state_doubts(study, &tally);
-    state_gaps(study, fleet);
+    state_gaps(study, pair_set);
 }

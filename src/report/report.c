@@ -5,10 +5,10 @@
 #include "base/alloc.h"
 #include "report/run_summary.h"
 
-struct reading {
+struct report_reader {
     struct report *report;
-    const struct report_terms *terms;
-    struct digest digest;
+    const struct report_params *params;
+    struct run_summary summary;
     bool *matched; // by criterion
 };
 
@@ -36,43 +36,43 @@ static void share_members(json_t *header, const json_t *earlier)
 
 static void begin(void *context, const char *path, json_t *run)
 {
-    struct reading *reading = context;
-    const struct sink *copy = reading->terms->copy;
-    reading->digest = digest_begin(path, run, &reading->terms->criteria);
+    struct report_reader *reader = context;
+    const struct sink *copy = reader->params->copy;
+    reader->summary = run_summary_begin(path, run, &reader->params->criteria);
     if (copy)
         copy->begin(copy->context, path, run);
 }
 
 static void take_result(void *context, const struct result *result, json_t *record)
 {
-    struct reading *reading = context;
-    const struct sink *copy = reading->terms->copy;
+    struct report_reader *reader = context;
+    const struct sink *copy = reader->params->copy;
     struct result named;
-    if (!result->collective && reading->terms->collective) {
+    if (!result->collective && reader->params->collective) {
         named = *result;
-        named.collective = reading->terms->collective->name;
+        named.collective = reader->params->collective->name;
         result = &named;
         json_object_set_new(record, "collective", json_string(named.collective));
     }
-    digest_result(&reading->digest, result, record);
+    run_summary_result(&reader->summary, result, record);
     if (copy)
         copy->result(copy->context, result, record);
 }
 
 static void take_record(void *context, const char *kind, json_t *record)
 {
-    struct reading *reading = context;
-    const struct sink *copy = reading->terms->copy;
-    digest_record(&reading->digest, kind, record);
+    struct report_reader *reader = context;
+    const struct sink *copy = reader->params->copy;
+    run_summary_record(&reader->summary, kind, record);
     if (copy)
         copy->record(copy->context, kind, record);
 }
 
 static void finish(void *context)
 {
-    struct reading *reading = context;
-    struct run *run = digest_finish(&reading->digest, reading->matched);
-    struct report *report = reading->report;
+    struct report_reader *reader = context;
+    struct run *run = run_summary_finish(&reader->summary, reader->matched);
+    struct report *report = reader->report;
     if (report->count > 0)
         share_members(run->header, report->runs[report->count - 1]->header);
     APPEND(report->runs, report->count, run);
@@ -82,45 +82,45 @@ static void finish(void *context)
 // It may be all that is left of a job that never started.
 static void note_empty(void *context, const char *path, const char *reason, bool skipped)
 {
-    const struct reading *reading = context;
-    const struct sink *copy = reading->terms->copy;
-    reading->report->skipped_files += skipped;
+    const struct report_reader *reader = context;
+    const struct sink *copy = reader->params->copy;
+    reader->report->skipped_files += skipped;
     if (skipped)
         return;
-    report_add_finding(reading->report, STATUS_INCOMPLETE,
+    report_add_finding(reader->report, STATUS_INCOMPLETE,
                        finding_new("no_results", "%s: %s", path, reason));
     if (copy)
         copy->empty(copy->context, path, reason, skipped);
 }
 
-static void note_unmatched(const struct reading *reading)
+static void note_unmatched(const struct report_reader *reader)
 {
-    const struct criteria *criteria = &reading->terms->criteria;
+    const struct criteria *criteria = &reader->params->criteria;
     for (size_t i = 0; i < criteria->count; i++)
-        if (criteria->each[i].collective && !reading->matched[i])
-            report_add_finding(reading->report, STATUS_FAIL,
+        if (criteria->each[i].collective && !reader->matched[i])
+            report_add_finding(reader->report, STATUS_FAIL,
                                finding_new("below_threshold", "%s: matched no measurement",
                                            criteria->each[i].text));
 }
 
 struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
-                          const struct report_terms *terms)
+                          const struct report_params *params)
 {
     *report = (struct report){.findings = json_array()};
-    struct reading reading = {report, terms, .matched = NEW(bool, terms->criteria.count)};
-    const struct sink sink = {&reading, begin, take_result, take_record, finish, note_empty};
+    struct report_reader reader = {report, params, .matched = NEW(bool, params->criteria.count)};
+    const struct sink sink = {&reader, begin, take_result, take_record, finish, note_empty};
     struct error *error = NULL;
     for (size_t i = 0; !error && i < path_count; i++) {
         size_t before = report->count + json_array_size(report->findings);
         error = import_path(paths[i], &sink);
         if (!error && before == report->count + json_array_size(report->findings))
-            note_empty(&reading, paths[i], "holds no logs and no results", false);
+            note_empty(&reader, paths[i], "holds no logs and no results", false);
     }
     if (!error && report->count > 0) {
-        note_unmatched(&reading);
+        note_unmatched(&reader);
         report_judge_pairs(report);
     }
-    free(reading.matched);
+    free(reader.matched);
     return error;
 }
 

@@ -21,7 +21,7 @@ struct report {
 };
 
 // Zeroed asks for nothing more.
-struct report_terms {
+struct report_params {
     struct criteria criteria;
     const struct collective *collective; // of results that name none
     const struct sink *copy;             // also gets all that is read
@@ -29,7 +29,7 @@ struct report_terms {
 
 // Call report_free after an error too.
 struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
-                          const struct report_terms *terms);
+                          const struct report_params *params);
 void report_free(struct report *report);
 
 // Takes over the finding, and lowers the verdict to `status` if it is better.

@@ -13,11 +13,11 @@ extern const char *const status_names[]; // "PASS", ...
 struct point {
     size_t size;
     uint64_t repeats, wrong;
-    double time_us, busbw;          // means
-    double least_busbw, most_busbw; // of any repeat
-    double ceiling_busbw;           // or NaN
-    double log_time, log_squares;   // the mean of log(time_us), and its summed squared deviations
-    double interval;                // the widest of its results'; or NaN
+    double time_us, busbw;        // means
+    double min_busbw, max_busbw;  // of any repeat
+    double ceiling_busbw;         // or NaN
+    double log_time, log_squares; // the mean of log(time_us), and its summed squared deviations
+    double interval;              // the widest of its results'; or NaN
 };
 
 // Results that differ only in size. Names are the curve's own, and NULL where they are unknown.
@@ -37,8 +37,8 @@ enum { TIME_BINS = 1024 };
 // A stretch of a soak. It keeps the extremes, so that no dip is lost.
 struct bin {
     uint32_t windows; // 0 for a gap
-    float busbw, least_busbw, most_busbw;
-    float p50_us, most_p99_us, most_us;
+    float busbw, min_busbw, max_busbw;
+    float p50_us, max_p99_us, max_us;
 };
 
 struct load_series {
@@ -119,7 +119,7 @@ bool finding_is_fault(const json_t *finding);
 char *curve_name(const struct run *run, const struct curve *curve);
 
 // What a curve comes to. What it does not show is 0 or NaN.
-struct outline {
+struct curve_summary {
     size_t latency_size; // the smallest
     double latency_us;
     size_t plateau_size;
@@ -133,7 +133,7 @@ struct outline {
     size_t cliff_count;
 };
 
-struct outline curve_outline(const struct curve *curve);
+struct curve_summary curve_summarise(const struct curve *curve);
 
 // With no cell measured. `switches` may be NULL.
 struct matrix *matrix_new(const char *const *hosts, const char *const *switches, size_t count,

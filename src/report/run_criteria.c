@@ -78,21 +78,21 @@ static void judge_soak(struct run *run, const struct criterion *criterion)
                    seen);
 }
 
-void digest_apply_criteria(const struct digest *digest, bool *matched)
+void run_summary_apply_criteria(const struct run_summary *summary, bool *matched)
 {
-    struct run *run = digest->run;
-    for (size_t i = 0; i < digest->criteria->count; i++) {
-        struct criterion *criterion = &digest->criteria->each[i];
-        struct run_facts facts = {.results = &digest->worst[i], .result_count = 1};
+    struct run *run = summary->run;
+    for (size_t i = 0; i < summary->criteria->count; i++) {
+        struct criterion *criterion = &summary->criteria->each[i];
+        struct run_facts facts = {.results = &summary->worst[i], .result_count = 1};
         if (criterion_is_soak_limit(criterion))
             judge_soak(run, criterion);
         else if (!criterion->collective)
             judge_hardware(run, criterion);
-        else if (digest->worst[i].size > 0)
+        else if (summary->worst[i].size > 0)
             criteria_judge(&(struct criteria){criterion, 1}, &facts, &run->checks);
-        if (digest->unnamed[i])
+        if (summary->unnamed[i])
             checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
                        "the log does not name its collective; give --collective");
-        matched[i] |= digest->worst[i].size > 0 || digest->unnamed[i];
+        matched[i] |= summary->worst[i].size > 0 || summary->unnamed[i];
     }
 }

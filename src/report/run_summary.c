@@ -8,7 +8,7 @@
 #include "report/curves.h"
 #include "report/soak_history.h"
 
-enum { HEADLINE_BYTES = 160, MOST_KINDS = 100, MOST_CHECKS = 4 * CRITERIA_MAX_COUNT };
+enum { HEADLINE_BYTES = 160, MAX_KINDS = 100, MAX_CHECKS = 4 * CRITERIA_MAX_COUNT };
 
 const char *const status_names[] = {"PASS", "INCONCLUSIVE", "INCOMPLETE", "FAIL"};
 
@@ -57,7 +57,8 @@ bool finding_is_fault(const json_t *finding)
     return false;
 }
 
-struct digest digest_begin(const char *path, const json_t *header, const struct criteria *criteria)
+struct run_summary run_summary_begin(const char *path, const json_t *header,
+                                     const struct criteria *criteria)
 {
     struct run *run = NEW(struct run, 1);
     *run = (struct run){.path = text_format("%s", path),
@@ -65,10 +66,10 @@ struct digest digest_begin(const char *path, const json_t *header, const struct 
                         .findings = json_array(),
                         .finding_counts = json_object(),
                         .others = json_array()};
-    return (struct digest){.run = run,
-                           .criteria = criteria,
-                           .worst = NEW(struct result, criteria->count),
-                           .unnamed = NEW(bool, criteria->count)};
+    return (struct run_summary){.run = run,
+                                .criteria = criteria,
+                                .worst = NEW(struct result, criteria->count),
+                                .unnamed = NEW(bool, criteria->count)};
 }
 
 // Releases of nccl-tests round sizes down in different ways, and a log may not state its ranks.
@@ -83,15 +84,15 @@ static bool is_about(const struct run *run, const struct criterion *criterion,
     return criterion_matches(criterion, &named);
 }
 
-static void keep_worst(struct digest *digest, const struct result *result)
+static void keep_worst(struct run_summary *summary, const struct result *result)
 {
-    for (size_t i = 0; i < digest->criteria->count; i++) {
-        const struct criterion *criterion = &digest->criteria->each[i];
-        struct result *worst = &digest->worst[i];
-        if (!criterion->collective || !is_about(digest->run, criterion, result))
+    for (size_t i = 0; i < summary->criteria->count; i++) {
+        const struct criterion *criterion = &summary->criteria->each[i];
+        struct result *worst = &summary->worst[i];
+        if (!criterion->collective || !is_about(summary->run, criterion, result))
             continue;
         if (!result->collective) {
-            digest->unnamed[i] = true;
+            summary->unnamed[i] = true;
             continue;
         }
         bool is_better = criterion->kind == CRITERION_TIME ? result->time_us <= worst->time_us
@@ -106,9 +107,10 @@ static void keep_worst(struct digest *digest, const struct result *result)
     }
 }
 
-void digest_result(struct digest *digest, const struct result *result, const json_t *record)
+void run_summary_result(struct run_summary *summary, const struct result *result,
+                        const json_t *record)
 {
-    struct run *run = digest->run;
+    struct run *run = summary->run;
     run->results++;
     run->wrong = add_sizes(run->wrong, result->wrong);
     run->unverified += !result_is_judged(result);
@@ -133,12 +135,12 @@ void digest_result(struct digest *digest, const struct result *result, const jso
         key.service_level = count_in(record, "service_level", NOBODY);
         key.together = json_has_text(record, "mode", "together");
     }
-    struct curve *curve = curves_find(&run->curves, &run->curve_count, &key, &digest->curve_hint);
+    struct curve *curve = curves_find(&run->curves, &run->curve_count, &key, &summary->curve_hint);
     if (curve)
         curve_add(curve, &point);
-    // A threshold is for the whole job, which a rung of the ladder or a replay's group is not.
+    // A threshold is for the whole job, which a row of the ladder or a replay's group is not.
     if (!(key.group_hosts || key.group_kind) || key.ranks == run_count(run, "ranks"))
-        keep_worst(digest, result);
+        keep_worst(summary, result);
 }
 
 static char *headline_of(const json_t *finding, const char *kind)
@@ -151,12 +153,12 @@ static char *headline_of(const json_t *finding, const char *kind)
     return text_format("%.*s%s", (int)shown, message, shown < length ? " ..." : "");
 }
 
-static void add_finding(struct digest *digest, const json_t *finding)
+static void add_finding(struct run_summary *summary, const json_t *finding)
 {
-    struct run *run = digest->run;
+    struct run *run = summary->run;
     const char *kind = json_text_in(finding, "kind");
     if (!kind || (!json_object_get(run->finding_counts, kind) &&
-                  json_object_size(run->finding_counts) >= MOST_KINDS))
+                  json_object_size(run->finding_counts) >= MAX_KINDS))
         kind = "other";
     json_int_t count = json_integer_in(run->finding_counts, kind);
     json_object_set_new(run->finding_counts, kind, json_integer(count + 1));
@@ -164,8 +166,8 @@ static void add_finding(struct digest *digest, const json_t *finding)
         json_array_append_new(run->findings, json_deep_copy(finding));
     if (strcmp(kind, "stall") == 0)
         history_add_stall(run->history, json_number_in(finding, "t"));
-    if (!digest->first_fault && finding_is_fault(finding))
-        digest->first_fault = headline_of(finding, kind);
+    if (!summary->first_fault && finding_is_fault(finding))
+        summary->first_fault = headline_of(finding, kind);
 }
 
 static const char **names_in(const json_t *array, size_t count)
@@ -223,19 +225,19 @@ static void add_check(struct run *run, const json_t *check)
     enum outcome outcome = OUTCOME_INCONCLUSIVE;
     for (enum outcome each = 0; each <= OUTCOME_ERROR; each++)
         outcome = json_has_text(check, "outcome", outcome_names[each]) ? each : outcome;
-    if (run->checks.count < MOST_CHECKS)
+    if (run->checks.count < MAX_CHECKS)
         checks_add(&run->checks, name ? name : "", outcome, "%s", detail ? detail : "");
 }
 
-void digest_record(struct digest *digest, const char *kind, const json_t *record)
+void run_summary_record(struct run_summary *summary, const char *kind, const json_t *record)
 {
-    struct run *run = digest->run;
+    struct run *run = summary->run;
     if (strcmp(kind, "window") == 0)
         history_add_window(&run->history, record);
     else if (strcmp(kind, "pair") == 0)
         add_pair(run, record);
     else if (strcmp(kind, "finding") == 0)
-        add_finding(digest, record);
+        add_finding(summary, record);
     else if (strcmp(kind, "step") == 0)
         add_step(run, record);
     else if (strcmp(kind, "check") == 0)
@@ -303,14 +305,14 @@ static enum status judge(struct run *run, const char *first_fault)
                   : pass_with_notes(run);
 }
 
-struct run *digest_finish(struct digest *digest, bool *matched)
+struct run *run_summary_finish(struct run_summary *summary, bool *matched)
 {
-    struct run *run = digest->run;
-    digest_apply_criteria(digest, matched);
-    run->status = judge(run, digest->first_fault);
-    free(digest->worst);
-    free(digest->unnamed);
-    free(digest->first_fault);
+    struct run *run = summary->run;
+    run_summary_apply_criteria(summary, matched);
+    run->status = judge(run, summary->first_fault);
+    free(summary->worst);
+    free(summary->unnamed);
+    free(summary->first_fault);
     return run;
 }
 

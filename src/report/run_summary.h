@@ -5,7 +5,7 @@
 #include "criteria/criteria.h"
 #include "report/run.h"
 
-struct digest {
+struct run_summary {
     struct run *run;
     const struct criteria *criteria;
     struct result *worst; // by criterion: of those that match it; size 0 while none has
@@ -14,14 +14,16 @@ struct digest {
     char *first_fault; // its first line
 };
 
-struct digest digest_begin(const char *path, const json_t *header, const struct criteria *criteria);
-void digest_result(struct digest *digest, const struct result *result, const json_t *record);
-void digest_record(struct digest *digest, const char *kind, const json_t *record);
+struct run_summary run_summary_begin(const char *path, const json_t *header,
+                                     const struct criteria *criteria);
+void run_summary_result(struct run_summary *summary, const struct result *result,
+                        const json_t *record);
+void run_summary_record(struct run_summary *summary, const char *kind, const json_t *record);
 // Sets `matched` for the thresholds that this run has a measurement for.
-struct run *digest_finish(struct digest *digest, bool *matched);
+struct run *run_summary_finish(struct run_summary *summary, bool *matched);
 
 // Adds a check for each criterion that the run can be held to (run_criteria.c).
-void digest_apply_criteria(const struct digest *digest, bool *matched);
+void run_summary_apply_criteria(const struct run_summary *summary, bool *matched);
 
 void run_free(struct run *run);
 

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 
-enum { MOST_SERIES = 512, MOST_COUNTERS = 128 };
+enum { MAX_SERIES = 512, MAX_COUNTERS = 128 };
 #define LONGEST_SOAK 1e9 // seconds
 
 static void merge_bin(struct bin *sum, const struct bin *more)
@@ -19,10 +19,10 @@ static void merge_bin(struct bin *sum, const struct bin *more)
     float share = (float)more->windows / (float)sum->windows;
     sum->busbw += share * (more->busbw - sum->busbw);
     sum->p50_us += share * (more->p50_us - sum->p50_us);
-    sum->least_busbw = fminf(sum->least_busbw, more->least_busbw);
-    sum->most_busbw = fmaxf(sum->most_busbw, more->most_busbw);
-    sum->most_p99_us = fmaxf(sum->most_p99_us, more->most_p99_us);
-    sum->most_us = fmaxf(sum->most_us, more->most_us);
+    sum->min_busbw = fminf(sum->min_busbw, more->min_busbw);
+    sum->max_busbw = fmaxf(sum->max_busbw, more->max_busbw);
+    sum->max_p99_us = fmaxf(sum->max_p99_us, more->max_p99_us);
+    sum->max_us = fmaxf(sum->max_us, more->max_us);
 }
 
 static bool is_gauge(const char *class_name)
@@ -87,7 +87,7 @@ static struct load_series *load_of(struct history *history, const json_t *window
             !strcmp(load->op, op))
             return load;
     }
-    if (history->load_count == MOST_SERIES)
+    if (history->load_count == MAX_SERIES)
         return NULL;
     struct load_series *load = NEW(struct load_series, 1);
     load->collective = text_format("%s", collective);
@@ -105,7 +105,7 @@ static struct counter_series *counter_named(struct history *history, const char 
     for (size_t i = 0; i < history->counter_count; i++)
         if (strcmp(history->counters[i]->name, name) == 0)
             return history->counters[i];
-    if (history->counter_count == MOST_COUNTERS)
+    if (history->counter_count == MAX_COUNTERS)
         return NULL;
     struct counter_series *counter = NEW(struct counter_series, 1);
     counter->name = text_format("%s", name);

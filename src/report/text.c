@@ -19,18 +19,18 @@ static struct label number_label(double value)
     return label;
 }
 
-static void write_outline(FILE *out, const char *name, const struct outline *outline)
+static void write_curve_summary(FILE *out, const char *name, const struct curve_summary *summary)
 {
-    say(out, "  %-34s %10s %9s %1s%9s %9s %10s", name, number_label(outline->latency_us).text,
-        size_label(outline->latency_size).text, outline->still_rising ? ">" : "",
-        number_label(outline->plateau_busbw).text, size_label(outline->plateau_size).text,
-        outline->half_size ? size_label(outline->half_size).text : "-");
-    if (outline->plateau_ceiling > 0)
+    say(out, "  %-34s %10s %9s %1s%9s %9s %10s", name, number_label(summary->latency_us).text,
+        size_label(summary->latency_size).text, summary->still_rising ? ">" : "",
+        number_label(summary->plateau_busbw).text, size_label(summary->plateau_size).text,
+        summary->half_size ? size_label(summary->half_size).text : "-");
+    if (summary->plateau_ceiling > 0)
         say(out, "  %.0f%% of the ceiling",
-            100 * outline->plateau_busbw / outline->plateau_ceiling);
+            100 * summary->plateau_busbw / summary->plateau_ceiling);
     say(out, "\n");
-    for (const struct cliff *cliff = outline->cliffs;
-         cliff < outline->cliffs + outline->cliff_count; cliff++)
+    for (const struct cliff *cliff = summary->cliffs;
+         cliff < summary->cliffs + summary->cliff_count; cliff++)
         say(out, "    cliff: from %.4g GB/s at %s to %.4g at %s\n", cliff->from_busbw,
             size_label(cliff->from_size).text, cliff->to_busbw, size_label(cliff->to_size).text);
 }
@@ -43,9 +43,9 @@ static void write_curves(FILE *out, const struct curve *curves, size_t count)
             "half at");
     for (size_t i = 0; i < count && i < CURVES_SHOWN; i++) {
         char *name = curve_name_among(curves, count, &curves[i]);
-        struct outline outline = curve_outline(&curves[i]);
-        write_outline(out, name, &outline);
-        any_rising |= outline.still_rising;
+        struct curve_summary summary = curve_summarise(&curves[i]);
+        write_curve_summary(out, name, &summary);
+        any_rising |= summary.still_rising;
         free(name);
     }
     if (count > CURVES_SHOWN)
@@ -238,7 +238,7 @@ static void write_change(FILE *out, const struct size_change *size)
         number_label(size->base.busbw).text, number_label(size->new.busbw).text,
         100 * size->change);
     say(out, isnan(size->noise) ? "        -" : " %7.1f%%", 100 * size->noise);
-    say(out, "  %s\n", shift_words[size->verdict]);
+    say(out, "  %s\n", change_words[size->verdict]);
 }
 
 void text_write_comparison(FILE *out, const struct comparison *comparison)

@@ -48,59 +48,60 @@ static int at_most(int64_t count, int limit)
     return count < limit ? (int)count : limit;
 }
 
-static size_t slot(const struct level *level, int back)
+static size_t slot(const struct changepoint *level, int back)
 {
-    return (size_t)(level->count - 1 - back) % LEVEL_HISTORY;
+    return (size_t)(level->count - 1 - back) % CHANGEPOINT_HISTORY;
 }
 
 // 0 is the newest.
-static const struct level_sample *past(const struct level *level, int back)
+static const struct changepoint_sample *past(const struct changepoint *level, int back)
 {
     return &level->history[slot(level, back)];
 }
 
-static double median_of(const struct level *level, int back, int count)
+static double median_of(const struct changepoint *level, int back, int count)
 {
-    double values[LEVEL_HISTORY];
+    double values[CHANGEPOINT_HISTORY];
     for (int i = 0; i < count; i++)
         values[i] = past(level, back + i)->value;
     return quantile(values, (size_t)count, 0.5);
 }
 
 // What noise is relative to. The floor keeps a dead link from dividing by zero.
-static double scale_of(const struct level *level, double value)
+static double scale_of(const struct changepoint *level, double value)
 {
     return greater(value, level->baseline / 20);
 }
 
 // Between neighbours, so that neither steps nor drift count.
-static double white_noise(const struct level *level)
+static double white_noise(const struct changepoint *level)
 {
     return 0.9 * level->scatter;
 }
 
 // Widened while it rests on few samples.
-static double wary_noise(const struct level *level)
+static double wary_noise(const struct changepoint *level)
 {
     return white_noise(level) * (1 + 8 / (double)level->count);
 }
 
 // The variance of the slow swings that averaging does not remove: what `smooth` shows beyond the
 // white noise left in it. Taken from a while ago, or a loss would widen its own threshold.
-static double wander_variance(const struct level *level)
+static double wander_variance(const struct changepoint *level)
 {
     double noise = white_noise(level);
     if (level->count <= FIRST_SAMPLES)
         return 0;
-    int delay =
-        level->count > WANDER_LAG ? at_most((level->count - WANDER_LAG) / 2, LEVEL_HISTORY - 2) : 0;
+    int delay = level->count > WANDER_LAG
+                    ? at_most((level->count - WANDER_LAG) / 2, CHANGEPOINT_HISTORY - 2)
+                    : 0;
     // Twice what white noise leaves, since `bend` itself is a rough estimate.
     double excess = past(level, 1 + delay)->bend / 4 - 0.1 * noise * noise;
     // A short series has not shown its largest swings yet.
     return greater(0, excess) * (1 + 200 / (double)level->count);
 }
 
-static void learn_wander(struct level *level)
+static void learn_wander(struct changepoint *level)
 {
     int lag = at_most((level->age - 1) / 2, WANDER_LAG);
     if (lag < FIRST_SAMPLES)
@@ -109,13 +110,13 @@ static void learn_wander(struct level *level)
     double bend = (level->smooth - 2 * past(level, lag)->smooth + past(level, 2 * lag)->smooth) /
                   scale_of(level, level->smooth);
     // Bounded, or a step that is not yet reported would hide itself.
-    double most =
+    double max =
         6 * level->bend + level->scatter * level->scatter * (1 + 400 / (double)level->count);
     level->bend +=
-        (lesser(bend * bend, most) - level->bend) / at_most(++level->bend_count, WANDER_MEMORY);
+        (lesser(bend * bend, max) - level->bend) / at_most(++level->bend_count, WANDER_MEMORY);
 }
 
-static void learn_sway(struct level *level)
+static void learn_sway(struct changepoint *level)
 {
     double reach = 3 * (level->scatter + sqrt(greater(0, level->sway)));
     double product =
@@ -123,9 +124,9 @@ static void learn_sway(struct level *level)
     level->sway += (product - level->sway) / at_most(level->count, WANDER_MEMORY);
 }
 
-static void follow(struct level *level)
+static void follow(struct changepoint *level)
 {
-    struct level_sample *sample = &level->history[slot(level, 0)];
+    struct changepoint_sample *sample = &level->history[slot(level, 0)];
     double scale = scale_of(level, level->smooth);
     double reach = greater(2.5 * level->scatter, level->tolerance / 2);
     double jump = fabs(sample->value - past(level, 1)->value) / scale;
@@ -145,7 +146,7 @@ static void follow(struct level *level)
 }
 
 // Leaves out the very first sample, which may be warm-up.
-static void start(struct level *level)
+static void start(struct changepoint *level)
 {
     double middle = median_of(level, 0, FIRST_SAMPLES - 1), gaps[FIRST_SAMPLES - 1];
     if (middle <= 0) {
@@ -164,23 +165,23 @@ static void start(struct level *level)
     level->started = level->held_at = level->near_at = past(level, FIRST_SAMPLES - 1)->t;
 }
 
-static void refine_baseline(struct level *level, double t, double value)
+static void refine_baseline(struct changepoint *level, double t, double value)
 {
     level->early[level->early_count++] = value;
     level->is_baseline_final =
-        level->early_count == LEVEL_EARLY ||
+        level->early_count == CHANGEPOINT_EARLY ||
         (level->early_count >= SMOOTH_MEMORY && t - level->started > LEARNING_SECONDS);
     double middle = quantile(level->early, (size_t)level->early_count, 0.5);
     // Until the end a lucky spell could hold the majority.
-    double most = level->first_baseline * (1 + level->tolerance / 2 + 2 * white_noise(level));
+    double max = level->first_baseline * (1 + level->tolerance / 2 + 2 * white_noise(level));
     // So could a loss that is yet to be reported.
-    double least = level->first_baseline * (1 - level->tolerance / 2 - 2 * white_noise(level));
+    double min = level->first_baseline * (1 - level->tolerance / 2 - 2 * white_noise(level));
     if (middle > 0)
-        level->baseline = level->is_baseline_final ? middle : clamp(middle, least, most);
+        level->baseline = level->is_baseline_final ? middle : clamp(middle, min, max);
 }
 
 // Only to the least that a long spell has kept up.
-static void raise_baseline(struct level *level, double t)
+static void raise_baseline(struct changepoint *level, double t)
 {
     if (level->smooth <= level->baseline) {
         level->rise_count = 0;
@@ -198,23 +199,23 @@ static void raise_baseline(struct level *level, double t)
 }
 
 // A loss ends above this. The distance from the held level is the hysteresis.
-static double recovery_line(const struct level *level)
+static double recovery_line(const struct changepoint *level)
 {
     double tolerance = level->tolerance * level->baseline;
     return greater(level->baseline - 0.9 * tolerance, level->held + 0.4 * tolerance);
 }
 
 // What the series must pass for an event.
-static double line_of(const struct level *level, int direction)
+static double line_of(const struct changepoint *level, int direction)
 {
     double line = level->held + direction * level->tolerance * level->baseline;
     return direction == UP ? lesser(line, recovery_line(level)) : line;
 }
 
 // Whether this series strays by `offset` so often that `hits` of `run` samples prove nothing.
-static bool is_habit(const struct level *level, double offset, int run, int hits)
+static bool is_habit(const struct changepoint *level, double offset, int run, int hits)
 {
-    int known = at_most(level->count, LEVEL_HISTORY), strays = 0;
+    int known = at_most(level->count, CHANGEPOINT_HISTORY), strays = 0;
     for (int back = run; back < known; back++)
         strays += past(level, back)->offset / offset > 0.7;
     // A stall may spoil two windows, and is no habit yet.
@@ -225,7 +226,7 @@ static bool is_habit(const struct level *level, double offset, int run, int hits
 }
 
 // In a young series an unreported step passes for noise and wander, and so hides itself.
-static double widest_margin(const struct level *level, int run)
+static double widest_margin(const struct changepoint *level, int run)
 {
     if (run < 3 || level->is_baseline_final)
         return INFINITY;
@@ -233,7 +234,7 @@ static double widest_margin(const struct level *level, int run)
 }
 
 // Whether the last `run` samples lie past the line, and clearly apart from those before them.
-static bool has_jumped(const struct level *level, int direction, int run)
+static bool has_jumped(const struct changepoint *level, int direction, int run)
 {
     double before = past(level, run)->smooth, noise = wary_noise(level);
     before = direction == DOWN ? lesser(before, level->held) : before;
@@ -268,7 +269,7 @@ static bool has_jumped(const struct level *level, int direction, int run)
 }
 
 // These two give the new level, or NAN.
-static double sudden_move(const struct level *level, int direction)
+static double sudden_move(const struct changepoint *level, int direction)
 {
     static const int runs[] = {2, 3, 4, 7, 11, 17, 27, 43};
     double line = line_of(level, direction);
@@ -281,7 +282,7 @@ static double sudden_move(const struct level *level, int direction)
     return NAN;
 }
 
-static double slow_move(const struct level *level, int direction, double mean, int memory)
+static double slow_move(const struct changepoint *level, int direction, double mean, int memory)
 {
     double beyond = direction * (mean - line_of(level, direction));
     if (beyond <= 0 || level->age < SMOOTH_MEMORY)
@@ -332,10 +333,10 @@ static double explained_by_slope(const double *values, int count)
 }
 
 // How many samples ago the series stepped towards `to`; 0 if it slid there.
-static int find_step(const struct level *level, int direction, double to)
+static int find_step(const struct changepoint *level, int direction, double to)
 {
-    double values[LEVEL_HISTORY] = {0}, by_step, noise = white_noise(level);
-    int count = at_most(level->age, LEVEL_HISTORY);
+    double values[CHANGEPOINT_HISTORY] = {0}, by_step, noise = white_noise(level);
+    int count = at_most(level->age, CHANGEPOINT_HISTORY);
     double low = lesser(to, level->held) * (1 - noise),
            high = greater(to, level->held) * (1 + noise);
     for (int i = 0; i < count; i++)
@@ -353,19 +354,19 @@ static int find_step(const struct level *level, int direction, double to)
 }
 
 // Starts afresh from the samples after a step, less the first, which is a blend of both levels.
-static double restart(struct level *level, int after)
+static double restart(struct changepoint *level, int after)
 {
     level->age = after > 1 ? after - 1 : 1;
     double to = median_of(level, 0, (int)level->age);
     for (int back = 0; back <= level->age; back++) {
-        struct level_sample *sample = &level->history[slot(level, back)];
+        struct changepoint_sample *sample = &level->history[slot(level, back)];
         sample->smooth = to;
         sample->offset = 0;
     }
     return to;
 }
 
-static struct change report(struct level *level, int direction, double to)
+static struct change report(struct changepoint *level, int direction, double to)
 {
     double now = past(level, 0)->t;
     struct change change = {
@@ -399,7 +400,7 @@ static struct change report(struct level *level, int direction, double to)
     return change;
 }
 
-static struct change look(struct level *level, int direction)
+static struct change look(struct changepoint *level, int direction)
 {
     double to = sudden_move(level, direction);
     if (isnan(to))
@@ -409,19 +410,19 @@ static struct change look(struct level *level, int direction)
     return isnan(to) ? (struct change){0} : report(level, direction, to);
 }
 
-struct level level_new(double tolerance)
+struct changepoint changepoint_new(double tolerance)
 {
-    return (struct level){.tolerance = tolerance};
+    return (struct changepoint){.tolerance = tolerance};
 }
 
-struct change level_add(struct level *level, double t, double value)
+struct change changepoint_add(struct changepoint *level, double t, double value)
 {
     if (!isfinite(value) || value < 0)
         return (struct change){0};
     level->count++;
     level->age++;
     level->history[slot(level, 0)] =
-        (struct level_sample){.t = t, .value = value, .bend = level->bend};
+        (struct changepoint_sample){.t = t, .value = value, .bend = level->bend};
     if (level->count <= FIRST_SAMPLES) {
         if (level->count == FIRST_SAMPLES)
             start(level);
@@ -448,22 +449,22 @@ struct change level_add(struct level *level, double t, double value)
     return change;
 }
 
-double level_baseline(const struct level *level)
+double changepoint_baseline(const struct changepoint *level)
 {
     return level->baseline;
 }
 
-double level_share(const struct level *level)
+double changepoint_share(const struct changepoint *level)
 {
     return level->baseline > 0 ? level->smooth / level->baseline : 1;
 }
 
-bool level_is_lost(const struct level *level)
+bool changepoint_is_lost(const struct changepoint *level)
 {
     return level->is_lost;
 }
 
-double level_lost_since(const struct level *level)
+double changepoint_lost_since(const struct changepoint *level)
 {
     return level->lost_since;
 }

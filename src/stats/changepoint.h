@@ -14,9 +14,9 @@ struct change {
     bool is_partial; // recovered, but still lost
 };
 
-enum { LEVEL_HISTORY = 256, LEVEL_EARLY = 128 };
+enum { CHANGEPOINT_HISTORY = 256, CHANGEPOINT_EARLY = 128 };
 
-struct level_sample {
+struct changepoint_sample {
     double t, value;
     double smooth; // the level's, once it had taken this sample in
     double offset; // relative to the level of its time
@@ -24,12 +24,12 @@ struct level_sample {
 };
 
 // The fields are private. Levels are in the series' units.
-struct level {
+struct changepoint {
     double tolerance;
-    struct level_sample history[LEVEL_HISTORY];
+    struct changepoint_sample history[CHANGEPOINT_HISTORY];
     int64_t count, age; // samples in all, and since the last step
 
-    double baseline, first_baseline, early[LEVEL_EARLY], started;
+    double baseline, first_baseline, early[CHANGEPOINT_EARLY], started;
     int early_count;
     bool is_baseline_final;
     double rise_since, rise_least; // the present spell above the baseline
@@ -49,19 +49,19 @@ struct level {
 };
 
 // `tolerance` is the least loss that counts, as a share of the baseline.
-struct level level_new(double tolerance);
+struct changepoint changepoint_new(double tolerance);
 
 // Takes one sample. Times must increase, and may have gaps.
-struct change level_add(struct level *level, double t, double value);
+struct change changepoint_add(struct changepoint *level, double t, double value);
 
 // In the series' units; 0 until learnt.
-double level_baseline(const struct level *level);
+double changepoint_baseline(const struct changepoint *level);
 
 // The present level over the baseline; 1 until learnt.
-double level_share(const struct level *level);
+double changepoint_share(const struct changepoint *level);
 
 // Whether a step down or a drift is in force, and when it began.
-bool level_is_lost(const struct level *level);
-double level_lost_since(const struct level *level);
+bool changepoint_is_lost(const struct changepoint *level);
+double changepoint_lost_since(const struct changepoint *level);
 
 #endif

@@ -31,10 +31,10 @@ static double middle_of(size_t bucket)
 void histogram_add(struct histogram *histogram, double seconds)
 {
     seconds = seconds > 0 ? seconds : 0;
-    if (histogram->count == 0 || seconds < histogram->least)
-        histogram->least = seconds;
-    if (seconds > histogram->most)
-        histogram->most = seconds;
+    if (histogram->count == 0 || seconds < histogram->min)
+        histogram->min = seconds;
+    if (seconds > histogram->max)
+        histogram->max = seconds;
     histogram->count++;
     histogram->sum += seconds;
     histogram->buckets[bucket_of(seconds)]++;
@@ -42,10 +42,10 @@ void histogram_add(struct histogram *histogram, double seconds)
 
 void histogram_clear(struct histogram *histogram)
 {
-    size_t first = bucket_of(histogram->least), used = bucket_of(histogram->most) - first + 1;
+    size_t first = bucket_of(histogram->min), used = bucket_of(histogram->max) - first + 1;
     memset(histogram->buckets + first, 0, used * sizeof *histogram->buckets);
     histogram->count = 0;
-    histogram->sum = histogram->least = histogram->most = 0;
+    histogram->sum = histogram->min = histogram->max = 0;
 }
 
 double histogram_quantile(const struct histogram *histogram, double share)
@@ -53,11 +53,11 @@ double histogram_quantile(const struct histogram *histogram, double share)
     // The slack keeps a product such as 0.07 * 100 from rounding up a whole rank.
     double rank = ceil(share * (double)histogram->count * (1 - 1e-14));
     if (rank <= 1)
-        return histogram->least;
+        return histogram->min;
     if (rank >= (double)histogram->count)
-        return histogram->most;
-    size_t bucket = bucket_of(histogram->least);
+        return histogram->max;
+    size_t bucket = bucket_of(histogram->min);
     for (uint64_t seen = histogram->buckets[bucket]; (double)seen < rank;)
         seen += histogram->buckets[++bucket];
-    return fmin(fmax(middle_of(bucket), histogram->least), histogram->most);
+    return fmin(fmax(middle_of(bucket), histogram->min), histogram->max);
 }

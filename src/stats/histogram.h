@@ -9,7 +9,7 @@ enum { HISTOGRAM_LOWEST_POWER = -27, HISTOGRAM_POWERS = 42, HISTOGRAM_BITS = 7 }
 
 struct histogram {
     uint64_t count;
-    double sum, least, most;
+    double sum, min, max;
     uint64_t buckets[HISTOGRAM_POWERS << HISTOGRAM_BITS];
 };
 

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum { INTERVAL_LEAST_SAMPLES = 3, INTERVAL_BLOCKS = 10 };
+enum { INTERVAL_MIN_SAMPLES = 3, INTERVAL_BLOCKS = 10 };
 
 // The half width of a 95% confidence interval, as a share of the median. `times` are positive, and
 // in the order in which they were taken.

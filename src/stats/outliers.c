@@ -6,11 +6,11 @@
 #include "base/numbers.h"
 #include "stats/quantile.h"
 
-enum { LEAST_SEEN = 3, LONGEST_RUN = 3, REFRESH_EVERY = 16 };
+enum { MIN_SEEN = 3, LONGEST_RUN = 3, REFRESH_EVERY = 16 };
 #define DEVIATIONS 8 // median absolute ones: over 5 sigma
 
 // Sorting costs more than a fast operation, so only slow ones refresh the figures each time.
-static void learn(struct usual *usual, double value)
+static void learn(struct running_median *usual, double value)
 {
     usual->recent[usual->seen++ % RECENT_COUNT] = value;
     if (usual->seen > RECENT_COUNT && usual->seen % REFRESH_EVERY != 0 && value < 1e-3)
@@ -24,30 +24,31 @@ static void learn(struct usual *usual, double value)
     usual->deviation = quantile(copy, count, 0.5);
 }
 
-static double excess_of(struct usual *usual, double value, double least, double share)
+static double excess_of(struct running_median *usual, double value, double min, double share)
 {
     double excess = value - usual->median;
-    double bar = fmax(fmax(least, share * usual->median), DEVIATIONS * usual->deviation);
-    bool stands_out = usual->seen >= LEAST_SEEN && excess >= bar;
+    double bar = fmax(fmax(min, share * usual->median), DEVIATIONS * usual->deviation);
+    bool stands_out = usual->seen >= MIN_SEEN && excess >= bar;
     learn(usual, value);
     return stands_out ? excess : 0;
 }
 
-double delays_spike(struct delays *delays, double time)
+double outliers_spike(struct outliers *outliers, double time)
 {
-    return excess_of(&delays->time, time, LEAST_SPIKE, 0.02);
+    return excess_of(&outliers->time, time, MIN_SPIKE, 0.02);
 }
 
-double delays_excess(struct delays *delays, double cycle)
+double outliers_excess(struct outliers *outliers, double cycle)
 {
-    return excess_of(&delays->cycle, cycle, LEAST_STALL, 0.25);
+    return excess_of(&outliers->cycle, cycle, MIN_STALL, 0.25);
 }
 
-bool delays_stall(struct delays *delays, double t, double excess, int absentee, struct stall *stall)
+bool outliers_stall(struct outliers *outliers, double t, double excess, int straggler,
+                    struct stall *stall)
 {
-    struct stall *open = &delays->open;
-    if (excess > 0 && absentee != NOBODY) {
-        *stall = (struct stall){t - excess, excess, absentee, 1};
+    struct stall *open = &outliers->open;
+    if (excess > 0 && straggler != NOBODY) {
+        *stall = (struct stall){t - excess, excess, straggler, 1};
         return true;
     }
     if (excess > 0) {

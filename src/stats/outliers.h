@@ -6,13 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LEAST_STALL 0.1    // seconds
-#define LEAST_SPIKE 100e-6 // likewise
+#define MIN_STALL 0.1    // seconds
+#define MIN_SPIKE 100e-6 // likewise
 
 enum { RECENT_COUNT = 31 };
 
 // The median and the scatter of the last few values.
-struct usual {
+struct running_median {
     double recent[RECENT_COUNT];
     uint64_t seen;
     double median, deviation;
@@ -25,21 +25,21 @@ struct stall {
 };
 
 // Zeroed is new.
-struct delays {
-    struct usual time, cycle;
+struct outliers {
+    struct running_median time, cycle;
     struct stall open; // while slow operations follow each other
 };
 
 // By how many seconds an operation's `time` stands out; 0 if it does not.
-double delays_spike(struct delays *delays, double time);
+double outliers_spike(struct outliers *outliers, double time);
 
 // The same for its whole `cycle`, against the higher bar of a stall.
-double delays_excess(struct delays *delays, double cycle);
+double outliers_excess(struct outliers *outliers, double cycle);
 
 // Follows the `excess` of each operation, which ended at `t`, and returns whether a stall has
-// ended. `absentee` explains the excess, or is NOBODY.
-bool delays_stall(struct delays *delays, double t, double excess, int absentee,
-                  struct stall *stall);
+// ended. `straggler` explains the excess, or is NOBODY.
+bool outliers_stall(struct outliers *outliers, double t, double excess, int straggler,
+                    struct stall *stall);
 
 // So many slow operations in a row may be a loss of bandwidth instead.
 bool stall_is_stretch(const struct stall *stall);

@@ -5,52 +5,54 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct beat {
+struct periodic_spike {
     double period;
-    double size; // the median of the spikes on the beat
+    double size; // the median of the spikes on the period
     int spikes;  // that support it
     int rank;    // that most of those were tagged with, or -1
 };
 
-// Spikes are kept in lanes: one for all, and others by size and by rank, where a dense background
+// Spikes are kept in subsets: one for all, and others by size and by rank, where a dense background
 // neither hides nor evicts the few that are alike.
 enum {
-    RHYTHM_SIZE_LANES = 12,
-    RHYTHM_RANK_LANES = 7,
-    RHYTHM_LANES = 1 + RHYTHM_SIZE_LANES + RHYTHM_RANK_LANES,
-    RHYTHM_MAIN_MARKS = 1024,
-    RHYTHM_SIDE_MARKS = 128,
-    RHYTHM_PERIODS = 16
+    PERIODICITY_SIZE_SUBSETS = 12,
+    PERIODICITY_RANK_SUBSETS = 7,
+    PERIODICITY_SUBSETS = 1 + PERIODICITY_SIZE_SUBSETS + PERIODICITY_RANK_SUBSETS,
+    PERIODICITY_MAIN_ONSETS = 1024,
+    PERIODICITY_SIDE_ONSETS = 128,
+    PERIODICITY_PERIODS = 16
 };
 
 // The first spike of a burst.
-struct rhythm_mark {
+struct periodicity_onset {
     double position, size;
     int rank;
-    uint32_t ordinal; // among all of its lane's spikes; wraps
+    uint32_t ordinal; // among all of its subset's spikes; wraps
 };
 
-struct rhythm_lane {
-    uint64_t marks;
+struct periodicity_subset {
+    uint64_t onsets;
     uint32_t spikes;
     double last;
 };
 
 // The fields are private.
-struct rhythm {
+struct periodicity {
     double jitter;
     double trials; // periods tried so far
-    struct rhythm_lane lanes[RHYTHM_LANES];
-    struct rhythm_mark marks[RHYTHM_MAIN_MARKS + (RHYTHM_LANES - 1) * RHYTHM_SIDE_MARKS];
-    double periods[RHYTHM_PERIODS];
+    struct periodicity_subset subsets[PERIODICITY_SUBSETS];
+    struct periodicity_onset
+        onsets[PERIODICITY_MAIN_ONSETS + (PERIODICITY_SUBSETS - 1) * PERIODICITY_SIDE_ONSETS];
+    double periods[PERIODICITY_PERIODS];
     int period_count;
 };
 
-// `jitter` is how far a spike may lie from its beat: 0 for indices.
-struct rhythm rhythm_new(double jitter);
+// `jitter` is how far a spike may lie from its period: 0 for indices.
+struct periodicity periodicity_new(double jitter);
 
 // Takes one spike, with -1 for no rank. Positions must increase. True once for each new period,
-// up to RHYTHM_PERIODS of them.
-bool rhythm_add(struct rhythm *rhythm, double position, double size, int rank, struct beat *found);
+// up to PERIODICITY_PERIODS of them.
+bool periodicity_add(struct periodicity *periodicity, double position, double size, int rank,
+                     struct periodic_spike *found);
 
 #endif

@@ -4,24 +4,24 @@
 
 #include "base/alloc.h"
 
-int islands_find(int *parents, int host)
+int union_find_root(int *parents, int host)
 {
     while (parents[host] != host)
         host = parents[host] = parents[parents[host]];
     return host;
 }
 
-void islands_join(int *parents, int a, int b)
+void union_find_join(int *parents, int a, int b)
 {
-    a = islands_find(parents, a), b = islands_find(parents, b);
+    a = union_find_root(parents, a), b = union_find_root(parents, b);
     parents[a > b ? a : b] = a > b ? b : a;
 }
 
-void islands_settle(int *parents, int count)
+void union_find_minorities(int *parents, int count)
 {
     int *sizes = NEW(int, count), largest = 0;
     for (int host = 0; host < count; host++) {
-        int root = parents[host] = islands_find(parents, host);
+        int root = parents[host] = union_find_root(parents, host);
         if (++sizes[root] > sizes[largest])
             largest = root;
     }

@@ -2,11 +2,11 @@
 #ifndef STATS_UNION_FIND_H
 #define STATS_UNION_FIND_H
 
-// The first member of its island.
-int islands_find(int *parents, int host);
+// The first member of its group.
+int union_find_root(int *parents, int host);
 // For a pair that was fast.
-void islands_join(int *parents, int a, int b);
-// Leaves each host with the first host of its island; -1 on the largest, and for a host alone.
-void islands_settle(int *parents, int count);
+void union_find_join(int *parents, int a, int b);
+// Leaves each host with the first host of its group; -1 on the largest, and for a host alone.
+void union_find_minorities(int *parents, int count);
 
 #endif

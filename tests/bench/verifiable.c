@@ -25,7 +25,7 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static double least(double a, double b)
+static double min(double a, double b)
 {
     return a < b ? a : b;
 }
@@ -38,7 +38,7 @@ static double least(double a, double b)
             double start = now();                                                                  \
             STEP;                                                                                  \
             __asm__ volatile("" ::: "memory");                                                     \
-            (seconds) = least(seconds, now() - start);                                             \
+            (seconds) = min(seconds, now() - start);                                               \
         }                                                                                          \
     } while (0)
 
@@ -111,9 +111,8 @@ static struct rates slowest_type(const struct bench *bench, enum vf_op op, int r
     struct rates slowest = {INFINITY, INFINITY, INFINITY};
     for (enum vf_type type = 0; type < VF_TYPE_COUNT; type++) {
         struct rates rates = measure(bench, vf_variants(), type, op, ranks);
-        slowest =
-            (struct rates){least(slowest.fill, rates.fill), least(slowest.recheck, rates.recheck),
-                           least(slowest.check, rates.check)};
+        slowest = (struct rates){min(slowest.fill, rates.fill), min(slowest.recheck, rates.recheck),
+                                 min(slowest.check, rates.check)};
     }
     return slowest;
 }

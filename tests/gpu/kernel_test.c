@@ -38,14 +38,14 @@ static void close_bench(struct bench *bench)
     free(bench->seen);
 }
 
-static void expect(bool holds, const struct region *region, const char *complaint)
+static void expect(bool holds, const struct region *region, const char *host_finding)
 {
     static const char *const views[] = {"input", "output", "poison"};
     if (!holds)
         must(fail(CODE_FAILED, "%s %s %s, %d ranks, %zu blocks, %zu bytes off alignment: %s",
                   vf_type_names[region->pattern.type], vf_op_names[region->pattern.op],
                   views[region->view], region->pattern.ranks, region->block_count,
-                  (size_t)((uintptr_t)region->buffer % 16), complaint));
+                  (size_t)((uintptr_t)region->buffer % 16), host_finding));
 }
 
 static void flip_on_gpu(struct device *device, unsigned char *address, unsigned bit)

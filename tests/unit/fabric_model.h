@@ -21,15 +21,15 @@ struct model {
     struct cluster cluster;
     struct topology topology;
     struct model_port *ports;
-    double *inside;  // by host
-    double *uplinks; // by leaf, in wires for each rail
+    double *intra_host; // by host
+    double *uplinks;    // by leaf, in wires for each rail
     struct pair slow_link, corrupt_link;
     // Host `odd` runs at half speed in these cases:
     int odd;
     bool odd_under_load;
     int odd_from_round; // if not 0
     int corrupt_leaf;   // if not 0: for all that crosses its uplink
-    bool crowded;
+    bool cpu_contended;
     int nics_in_use;    // by each host, if not 0
     double within_leaf; // pairs there are this many times as fast, if not 0
     double noise;       // the relative deviation of a flow
@@ -63,7 +63,7 @@ static inline void model_make(struct model *model, int hosts, int rails, int per
                     .tolerance = 0.05},
         .topology = {NEW(struct network_switch, leaves + 1), leaves + 1, NEW(int, hosts)},
         .ports = allocate((size_t)hosts * (size_t)rails, sizeof *model->ports),
-        .inside = NEW(double, hosts),
+        .intra_host = NEW(double, hosts),
         .uplinks = NEW(double, leaves),
         .noise = 0.01,
         .random = seed * 7919 + 1};
@@ -76,7 +76,7 @@ static inline void model_make(struct model *model, int hosts, int rails, int per
             model->cluster.ports[port].rank = port;
             model->ports[port] = (struct model_port){.out = WIRE, .in = WIRE, .latency_us = 1};
         }
-        model->inside[host] = 400;
+        model->intra_host[host] = 400;
         model->topology.leaf_of[host] = host / per_leaf;
     }
     for (int leaf = 0; leaf < leaves; leaf++) {
@@ -95,7 +95,7 @@ static inline void model_free(struct model *model)
     free(model->cluster.ports);
     topology_free(&model->topology);
     free(model->ports);
-    free(model->inside);
+    free(model->intra_host);
     free(model->uplinks);
 }
 
@@ -148,16 +148,16 @@ static inline void model_measure(void *context, const struct round *round, struc
     bool *busy = NEW(bool, model->cluster.host_count);
     for (const struct pair *pair = round->pairs; pair < round->pairs + round->count; pair++) {
         assert_false(busy[pair->a] || busy[pair->b]);
-        assert_true((pair->a == pair->b) == (round->kind == ROUND_INSIDE));
+        assert_true((pair->a == pair->b) == (round->kind == ROUND_INTRA_HOST));
         busy[pair->a] = busy[pair->b] = true;
         int a = model->topology.leaf_of[pair->a], b = model->topology.leaf_of[pair->b];
         crossing[a] += a != b;
         crossing[b] += a != b;
     }
     for (struct flow *flow = flows; flow < flows + count; flow++) {
-        flow->crowded = model->crowded;
-        if (round->kind == ROUND_INSIDE)
-            flow->bandwidth = (float)(model->inside[flow->from] * model_noise(model));
+        flow->cpu_contended = model->cpu_contended;
+        if (round->kind == ROUND_INTRA_HOST)
+            flow->bandwidth = (float)(model->intra_host[flow->from] * model_noise(model));
         else
             model_flow(model, crossing, flow);
     }

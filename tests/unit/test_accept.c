@@ -185,10 +185,11 @@ TEST(derived_criteria_pass_a_like_run_and_fail_a_slower)
 }
 
 // Sizes up to the plateau or `most`, at a latency and a rate, under a ceiling of 400 GB/s.
-static size_t climb(struct result results[20], double latency_us, double gbytes, size_t most)
+static size_t grow_to_plateau(struct result results[20], double latency_us, double gbytes,
+                              size_t max)
 {
     size_t count = 0;
-    for (size_t size = 64 * KIB; size <= most && !plateau_reached(results, count); size *= 2) {
+    for (size_t size = 64 * KIB; size <= max && !plateau_reached(results, count); size *= 2) {
         struct result next = result("all_reduce", size, latency_us + (double)size / gbytes / 1e3);
         next.ceiling = (struct ceiling){.busbw = 400, .share = next.busbw / 400, .assumes = "ring"};
         results[count++] = next;
@@ -199,8 +200,8 @@ static size_t climb(struct result results[20], double latency_us, double gbytes,
 TEST(growth_ends_at_the_plateau_of_fast_and_slow_links)
 {
     struct result results[20];
-    assert_true(results[climb(results, 500, 370, 8 * GIB) - 1].busbw > 360);
-    size_t count = climb(results, 100, 0.025, 8 * GIB);
+    assert_true(results[grow_to_plateau(results, 500, 370, 8 * GIB) - 1].busbw > 360);
+    size_t count = grow_to_plateau(results, 100, 0.025, 8 * GIB);
     assert_true(results[count - 1].busbw > 0.0245);
     assert_true(results[count - 1].size <= 2 * MIB);
     struct result flat[] = {result("", MIB, 100), result("", 2 * MIB, 200),
@@ -208,12 +209,12 @@ TEST(growth_ends_at_the_plateau_of_fast_and_slow_links)
     assert_false(plateau_reached(flat, 3));
 }
 
-static enum outcome outcome_of(double gbytes, size_t most, bool fills_nics, bool has_threshold)
+static enum outcome outcome_of(double gbytes, size_t max, bool fills_nics, bool has_threshold)
 {
     struct result results[20];
     struct checks checks = {0};
-    plateau_judge(results, climb(results, 500, gbytes, most),
-                  &(struct plateau_terms){0.05, 1, fills_nics, has_threshold}, &checks);
+    plateau_judge(results, grow_to_plateau(results, 500, gbytes, max),
+                  &(struct plateau_params){0.05, 1, fills_nics, has_threshold}, &checks);
     enum outcome outcome = checks.each[0].outcome;
     checks_free(&checks);
     return outcome;

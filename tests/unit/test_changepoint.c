@@ -14,7 +14,7 @@ struct noise {
 
 // A synthetic series, and what the detector made of it.
 struct series {
-    struct level level;
+    struct changepoint level;
     struct noise noise;
     uint64_t random;
     double t, window, swing;
@@ -26,7 +26,7 @@ struct series {
 static struct series series_new(struct noise noise, uint64_t seed)
 {
     return (struct series){
-        .level = level_new(0.1), .noise = noise, .random = seed * 7919, .window = 1};
+        .level = changepoint_new(0.1), .noise = noise, .random = seed * 7919, .window = 1};
 }
 
 static double uniform(struct series *series)
@@ -57,12 +57,12 @@ static void slide(struct series *series, double from, double to, int samples)
 {
     for (int i = 0; i < samples; i++) {
         double value = noisy(series, 40 * (from + (to - from) * i / samples));
-        struct change change = level_add(&series->level, series->t, value);
+        struct change change = changepoint_add(&series->level, series->t, value);
         if (change.kind != CHANGE_NONE && series->count++ < KEPT) {
             series->changes[series->count - 1] = change;
             series->seen_at[series->count - 1] = series->t;
         }
-        series->lost_for = level_is_lost(&series->level) ? series->lost_for + 1 : 0;
+        series->lost_for = changepoint_is_lost(&series->level) ? series->lost_for + 1 : 0;
         if (series->lost_for > series->longest_loss)
             series->longest_loss = series->lost_for;
         series->t += series->window;
@@ -85,9 +85,9 @@ TEST(the_baseline_is_learnt_from_four_samples_without_the_warm_up)
     struct series series = series_new((struct noise){0}, 1);
     hold(&series, 0.3, 1);
     hold(&series, 1, 2);
-    assert_true(level_baseline(&series.level) == 0 && level_share(&series.level) == 1);
+    assert_true(changepoint_baseline(&series.level) == 0 && changepoint_share(&series.level) == 1);
     hold(&series, 1, 1);
-    assert_true(level_baseline(&series.level) == 40);
+    assert_true(changepoint_baseline(&series.level) == 40);
     hold(&series, 0.5, 2);
     assert_int_equal(series.count, 1);
     assert_change(&series, 0, CHANGE_STEP_DOWN, 0.5);
@@ -108,8 +108,8 @@ TEST(steps_and_recoveries_are_reported_once_and_at_once)
             assert_in_range(series.changes[i].t - began, 0, 1);
             assert_in_range(series.seen_at[i] - began, 1, 2);
             assert_int_equal(series.changes[i].is_partial, i == 2);
-            assert_int_equal(level_is_lost(&series.level), i < 3);
-            assert_true(i == 3 || level_lost_since(&series.level) == series.changes[0].t);
+            assert_int_equal(changepoint_is_lost(&series.level), i < 3);
+            assert_true(i == 3 || changepoint_lost_since(&series.level) == series.changes[0].t);
         }
     }
 }
@@ -126,7 +126,7 @@ TEST(a_stall_is_no_step_and_a_dead_link_is_one)
     hold(&series, 0, 1000);
     hold(&series, 1, 2);
     assert_int_equal(series.count, 2);
-    assert_false(level_is_lost(&series.level));
+    assert_false(changepoint_is_lost(&series.level));
 }
 
 TEST(a_clean_week_has_no_lasting_loss)
@@ -149,8 +149,8 @@ TEST(a_loss_hidden_in_noise_is_found_later)
     struct series series = series_new((struct noise){.white = 0.15}, 1);
     hold(&series, 1, 2000);
     hold(&series, 0.8, 300);
-    assert_true(level_is_lost(&series.level));
-    assert_float_equal(level_lost_since(&series.level), 2000, 20);
+    assert_true(changepoint_is_lost(&series.level));
+    assert_float_equal(changepoint_lost_since(&series.level), 2000, 20);
 }
 
 TEST(an_early_fall_does_not_become_the_baseline)
@@ -159,7 +159,7 @@ TEST(an_early_fall_does_not_become_the_baseline)
         struct series series = series_new((struct noise){.white = 0.04}, seed);
         hold(&series, 1, 5);
         hold(&series, 0.3, 3);
-        assert_true(level_is_lost(&series.level));
+        assert_true(changepoint_is_lost(&series.level));
     }
 }
 
@@ -178,13 +178,13 @@ TEST(drift_is_told_from_a_step_at_any_pace)
     static const struct {
         int samples;
         double window;
-    } paces[] = {{120, 10}, {1200, 1}, {5 * 86400, 1}};
-    for (size_t i = 0; i < COUNT_OF(paces); i++) {
+    } rates[] = {{120, 10}, {1200, 1}, {5 * 86400, 1}};
+    for (size_t i = 0; i < COUNT_OF(rates); i++) {
         struct series series = series_new((struct noise){.white = 0.01}, 1);
-        series.window = paces[i].window;
+        series.window = rates[i].window;
         hold(&series, 1, 300);
         double began = series.t;
-        slide(&series, 1, 0.88, paces[i].samples);
+        slide(&series, 1, 0.88, rates[i].samples);
         hold(&series, 0.88, 30);
         assert_int_equal(series.count, 1);
         assert_change(&series, 0, CHANGE_DRIFT, 0.9);
@@ -194,7 +194,7 @@ TEST(drift_is_told_from_a_step_at_any_pace)
         assert_change(&series, 1, CHANGE_DRIFT, 0.79);
         slide(&series, 0.76, 1, 2400);
         assert_int_equal(series.count, 4);
-        assert_false(level_is_lost(&series.level));
+        assert_false(changepoint_is_lost(&series.level));
     }
 }
 
@@ -206,9 +206,9 @@ TEST(only_a_long_rise_raises_the_baseline)
         hold(&series, 1.3, samples);
         hold(&series, 1, samples);
     }
-    assert_float_equal(level_baseline(&series.level), 40, 1);
+    assert_float_equal(changepoint_baseline(&series.level), 40, 1);
     hold(&series, 1.3, 3000);
-    assert_float_equal(level_baseline(&series.level), 52, 1);
+    assert_float_equal(changepoint_baseline(&series.level), 52, 1);
     assert_int_equal(series.count, 0);
 }
 

@@ -6,19 +6,19 @@
 static struct process processes[] = {{.host_name = "a"}, {.host_name = "b"}, {.host_name = "c"}};
 static const struct job job = {.processes = processes};
 
-static void add(struct movement *sum, enum sign sign, double change, int process)
+static void add(struct counter_deltas *sum, enum health_counter which, double change, int process)
 {
-    struct movement more = {0};
-    more.of[sign] = (struct moved){change, change, process, READING_EXACT};
-    movement_add(sum, &more);
+    struct counter_deltas more = {0};
+    more.of[which] = (struct counter_delta){change, change, process, READING_EXACT};
+    counter_deltas_add(sum, &more);
 }
 
 // Ten seconds against the hundred before.
-static void expect(const struct movement *during, const struct movement *before, const char *part,
-                   const char *suspect)
+static void expect(const struct counter_deltas *during, const struct counter_deltas *before,
+                   const char *part, const char *suspect)
 {
     const char *host = "unset";
-    char *text = movement_explain(during, 10, before, 100, &job, &host);
+    char *text = counter_deltas_explain(during, 10, before, 100, &job, &host);
     assert_contains(text ? text : "nothing", part);
     assert_string_equal(host ? host : "nobody", suspect);
     free(text);
@@ -26,20 +26,20 @@ static void expect(const struct movement *during, const struct movement *before,
 
 TEST(congestion_tells_only_when_unusual_and_blames_nobody)
 {
-    enum sign wait = sign_of_counter("port_xmit_wait");
-    struct movement before = {0}, during = {0};
+    enum health_counter wait = health_counter_of_file("port_xmit_wait");
+    struct counter_deltas before = {0}, during = {0};
     add(&before, wait, 10000, 1);
     add(&during, wait, 1500, 1);
     expect(&during, &before, "nothing", "nobody");
     add(&during, wait, 8500, 1);
     expect(&during, &before, "10000 (usually 1000) on host b, which suggests congestion", "nobody");
-    assert_null(movement_explain(&during, 10, &before, 0, &job, NULL));
+    assert_null(counter_deltas_explain(&during, 10, &before, 0, &job, NULL));
 }
 
 TEST(link_errors_blame_a_host_that_has_many_and_most)
 {
-    enum sign symbol = sign_of_counter("symbol_error");
-    struct movement before = {0}, during = {0};
+    enum health_counter symbol = health_counter_of_file("symbol_error");
+    struct counter_deltas before = {0}, during = {0};
     add(&during, symbol, 5, 1);
     expect(&during, &before, "symbol_error rose by 5 on host b.", "nobody");
     for (int i = 0; i < 100; i++)
@@ -53,13 +53,13 @@ TEST(link_errors_blame_a_host_that_has_many_and_most)
 
 TEST(evidence_against_two_hosts_names_neither)
 {
-    struct movement before = {0}, during = {0};
-    add(&during, SIGN_GPU_HOT, 10, 2);
+    struct counter_deltas before = {0}, during = {0};
+    add(&during, HEALTH_GPU_HOT, 10, 2);
     expect(&during, &before, "a hot GPU", "c");
-    add(&during, SIGN_FLAP, 1, 1);
+    add(&during, HEALTH_FLAP, 1, 1);
     expect(&during, &before, "link_flap rose by 1 on host b", "nobody");
-    add(&before, SIGN_GPU_HOT, 100, 2);
-    add(&before, SIGN_FLAP, 10, 1);
+    add(&before, HEALTH_GPU_HOT, 100, 2);
+    add(&before, HEALTH_FLAP, 10, 1);
     expect(&during, &before, "link_flap", "b");
 }
 
@@ -70,19 +70,20 @@ static void list(void *text, const char *name, const char *class, double value, 
 
 TEST(json_has_what_moved_and_the_visit_what_exists)
 {
-    struct movement sum = {0}, gpus = {.least_clock_mhz = {1410, 1}, .most_temperature_c = {71, 2}};
-    gpus.of[SIGN_FLAP].state = READING_AT_LEAST;
-    movement_add(&sum, &gpus);
-    add(&sum, SIGN_FLAP, 2, 1);
-    add(&sum, SIGN_GPU_HOT, 0, 0);
-    json_t *json = movement_to_json(&sum, &job);
+    struct counter_deltas sum = {0},
+                          gpus = {.min_clock_mhz = {1410, 1}, .max_temperature_c = {71, 2}};
+    gpus.of[HEALTH_FLAP].state = READING_AT_LEAST;
+    counter_deltas_add(&sum, &gpus);
+    add(&sum, HEALTH_FLAP, 2, 1);
+    add(&sum, HEALTH_GPU_HOT, 0, 0);
+    json_t *json = counter_deltas_to_json(&sum, &job);
     assert_text(json_dumps(json, JSON_COMPACT),
                 "{\"link_flap\":{\"change\":2,\"class\":\"link_flap\",\"host\":\"b\","
                 "\"at_least\":true},\"gpu_clock_mhz\":{\"least\":1410,\"host\":\"b\"},"
                 "\"gpu_temperature_c\":{\"most\":71,\"host\":\"c\"}}");
     json_decref(json);
     char *text = NULL;
-    movement_each(&sum, list, (void *)&text);
+    counter_deltas_each(&sum, list, (void *)&text);
     assert_text(text, "link_flap link_flap 2 0;gpu_hot gpu_throttle 0 0;"
                       "gpu_clock_mhz gpu 1410 1;gpu_temperature_c gpu 71 1;");
 }
@@ -90,19 +91,19 @@ TEST(json_has_what_moved_and_the_visit_what_exists)
 TEST(a_counter_that_grows_for_days_gives_a_handful_of_findings)
 {
     struct readings readings = {.device = "mlx5_0"};
-    readings_add(&readings, sign_of_counter("symbol_error"), 1);
-    readings_add(&readings, sign_of_counter("port_xmit_wait"), 1000);
-    readings_add(&readings, sign_of_counter("tx_dropped"), 1000);
-    struct device_past past = {0};
-    struct news *news = NULL;
+    readings_add(&readings, health_counter_of_file("symbol_error"), 1);
+    readings_add(&readings, health_counter_of_file("port_xmit_wait"), 1000);
+    readings_add(&readings, health_counter_of_file("tx_dropped"), 1000);
+    struct device_totals past = {0};
+    struct counter_event *counter_events = NULL;
     size_t count = 0;
     for (int second = 0; second < 3 * 86400; second++)
-        news_collect(&news, &count, &past, &readings, 0);
+        counter_events_collect(&counter_events, &count, &past, &readings, 0);
     assert_int_equal(count, 6);
-    struct finding finding = news_finding(&news[2], "b");
+    struct finding finding = counter_events_finding(&counter_events[2], "b");
     assert_contains(finding.message, "host b, mlx5_0: symbol_error rose by 100 since the start. C");
     finding_free(&finding);
-    free(news);
+    free(counter_events);
 }
 
 int main(void)

@@ -153,31 +153,32 @@ static void plant(struct cluster *cluster, int first, int last, const char *name
     }
 }
 
-static struct fleet fleet_of(struct cluster *cluster, size_t count)
+static struct inventories inventories_of(struct cluster *cluster, size_t count)
 {
-    struct fleet fleet = {count, NEW(const char *, count), NEW(const struct inventory *, count),
-                          NULL};
+    struct inventories inventories = {count, NEW(const char *, count),
+                                      NEW(const struct inventory *, count), NULL};
     for (size_t i = 0; i < count; i++) {
-        fleet.names[i] = cluster->names[i];
-        fleet.hosts[i] = cluster->hosts[i];
+        inventories.names[i] = cluster->names[i];
+        inventories.hosts[i] = cluster->hosts[i];
     }
-    return fleet;
+    return inventories;
 }
 
 // Compares the findings on the first `count` hosts, as "fault KIND HOSTS DEVICE;", and heals.
 static void expect_among(struct cluster *cluster, size_t count, const char *expected,
                          const char *words)
 {
-    struct fleet fleet = fleet_of(cluster, count);
-    struct complaints complaints = {0};
-    checkup_peers(&complaints, &fleet);
-    checkup_hosts(&complaints, &fleet);
+    struct inventories inventories = inventories_of(cluster, count);
+    struct host_findings findings_by_host = {0};
+    compare_hosts(&findings_by_host, &inventories);
+    check_each_host(&findings_by_host, &inventories);
     char *found = text_format("%s", ""), *messages = text_format("%s", "");
-    for (size_t i = 0; i < complaints.count; i++) {
-        struct finding finding = complaint_finding(&complaints.each[i]);
+    for (size_t i = 0; i < findings_by_host.count; i++) {
+        struct finding finding = host_finding_to_finding(&findings_by_host.each[i]);
         const char *hosts = json_string_value(json_object_get(finding.evidence, "hosts"));
-        text_append(&found, "%s %s %s %s;", complaints.each[i].ailment.fault ? "fault" : "warning",
-                    finding.kind, hosts ? hosts : "-", finding.device ? finding.device : "-");
+        text_append(&found, "%s %s %s %s;",
+                    findings_by_host.each[i].spec.fault ? "fault" : "warning", finding.kind,
+                    hosts ? hosts : "-", finding.device ? finding.device : "-");
         text_append(&messages, "%s\n", finding.message);
         finding_free(&finding);
     }
@@ -185,8 +186,8 @@ static void expect_among(struct cluster *cluster, size_t count, const char *expe
     assert_text(found, expected);
     assert_contains(messages, words);
     free(messages);
-    complaints_free(&complaints);
-    fleet_free(&fleet);
+    host_findings_free(&findings_by_host);
+    inventories_free(&inventories);
 }
 
 static void expect(struct cluster *cluster, const char *expected, const char *words)
@@ -194,17 +195,17 @@ static void expect(struct cluster *cluster, const char *expected, const char *wo
     expect_among(cluster, HOSTS, expected, words);
 }
 
-TEST(a_healthy_fleet_is_quiet_and_of_one_kind)
+TEST(a_healthy_inventories_is_quiet_and_of_one_kind)
 {
-    struct fleet fleet = fleet_of(*state, HOSTS);
-    json_t *kinds = fleet_to_json(&fleet);
-    char *screen = fleet_screen(kinds);
+    struct inventories inventories = inventories_of(*state, HOSTS);
+    json_t *kinds = inventories_to_json(&inventories);
+    char *screen = inventory_text(kinds);
     assert_int_equal(json_array_size(kinds), 1);
     assert_contains(screen, "64 hosts: gpu[00-63]");
     assert_contains(screen, "4 x InfiniBand ACTIVE, 400 Gb/s (4X)");
     free(screen);
     json_decref(kinds);
-    fleet_free(&fleet);
+    inventories_free(&inventories);
     expect(*state, "", "");
     expect_among(*state, 1, "", "");
 }
@@ -368,29 +369,29 @@ TEST(the_record_of_4000_hosts_is_small)
     enum { MANY = 4000 };
     struct cluster *cluster = *state;
     char(*names)[16] = allocate(MANY, sizeof *names);
-    struct fleet fleet = {MANY, NEW(const char *, MANY), NEW(const struct inventory *, MANY),
-                          names};
+    struct inventories inventories = {MANY, NEW(const char *, MANY),
+                                      NEW(const struct inventory *, MANY), names};
     plant(cluster, 1, 1, IB "mlx5_0/ports/1/state", "1: DOWN");
     for (int i = 0; i < MANY; i++) {
         snprintf(names[i], sizeof names[i], "n%04d", i);
-        fleet.names[i] = names[i];
-        fleet.hosts[i] = cluster->hosts[i == 0 ? 1 : 2 + i % 8];
+        inventories.names[i] = names[i];
+        inventories.hosts[i] = cluster->hosts[i == 0 ? 1 : 2 + i % 8];
     }
-    json_t *kinds = fleet_to_json(&fleet);
-    char *screen = fleet_screen(kinds);
+    json_t *kinds = inventories_to_json(&inventories);
+    char *screen = inventory_text(kinds);
     assert_in_range(json_dumpb(kinds, NULL, 0, JSON_COMPACT), 1, 4000);
     assert_contains(screen, "#\n# 3999 hosts: n[0001-3999]\n");
     assert_contains(screen, "# 1 host: n0000\n# - NIC   4 x InfiniBand ACTIVE");
     free(screen);
     json_decref(kinds);
-    fleet_free(&fleet);
+    inventories_free(&inventories);
     heal(cluster);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_healthy_fleet_is_quiet_and_of_one_kind),
+        cmocka_unit_test(a_healthy_inventories_is_quiet_and_of_one_kind),
         cmocka_unit_test(planted_files_are_found),
         cmocka_unit_test(a_narrowed_link_above_a_switch_counts),
         cmocka_unit_test(only_a_real_capability_lifts_the_memlock_limit),

@@ -74,11 +74,12 @@ static void expect(struct monitor *monitor, const char *expected)
     char *text = text_format("%s", "");
     monitor_sample(monitor);
     for (size_t i = 0; i < monitor->count; i++)
-        for (enum sign sign = 0; sign < SIGN_COUNT; sign++) {
-            struct reading reading = monitor->devices[i].of[sign];
+        for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+            struct reading reading = monitor->devices[i].of[which];
             if (reading.change)
-                text_append(&text, "%s %s %d%s;", monitor->devices[i].device, sign_name(sign),
-                            (int)reading.change, reading.state == READING_AT_LEAST ? "+" : "");
+                text_append(&text, "%s %s %d%s;", monitor->devices[i].device,
+                            health_counter_name(which), (int)reading.change,
+                            reading.state == READING_AT_LEAST ? "+" : "");
         }
     assert_text(text, expected);
 }
@@ -182,7 +183,7 @@ TEST(among_virtual_interfaces_only_the_busy_one_counts)
         put_net(root, names[i], "statistics/rx_dropped", "8");
     }
     expect(&monitor, "eth0 link_flap 1;eth0 rx_dropped 3;");
-    assert_false(class_is_fault(sign_class(sign_of_counter("rx_dropped"))));
+    assert_false(class_is_fault(health_counter_class(health_counter_of_file("rx_dropped"))));
     finish(&monitor, root);
 }
 
@@ -244,7 +245,7 @@ TEST(an_applications_xid_is_no_fault)
         monitor_close(&monitor);
     }
     unsetenv("NVML_XID");
-    assert_false(class_is_fault(sign_class(SIGN_XID_OTHER)));
+    assert_false(class_is_fault(health_counter_class(HEALTH_XID_OTHER)));
 }
 
 int main(void)

@@ -57,7 +57,7 @@ TEST(counters_wrap_stick_reset_and_vanish)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char *root = tree_new();
         tree_put(root, cases[i].file, cases[i].before);
-        struct counters counters = counters_open(root, &port, COUNTER_ALL);
+        struct nic_counters counters = counters_open(root, &port, COUNTER_ALL);
         assert_int_equal(counters.count, 1);
         tree_put(root, cases[i].file, cases[i].after);
         counters_sample(&counters);
@@ -86,15 +86,15 @@ static void check_path(const struct run *run)
         nics[i].sent = i < run->ports_used ? (uint64_t)(run->crossed * 1e9 / run->ports_used) : 999;
     }
     struct host_traffic host = {"a", run->ranks, run->crossed * 1e9, run->parallel * 1e9, nics, 9};
-    struct complaints complaints = {0};
-    path_judge(&complaints, &host, 1);
-    assert_string_equal(complaints.count ? complaints.each->ailment.kind : "", run->kind);
-    for (size_t i = 0; i < complaints.count; i++) {
-        struct finding finding = complaint_finding(&complaints.each[i]);
+    struct host_findings findings_by_host = {0};
+    path_judge(&findings_by_host, &host, 1);
+    assert_string_equal(findings_by_host.count ? findings_by_host.each->spec.kind : "", run->kind);
+    for (size_t i = 0; i < findings_by_host.count; i++) {
+        struct finding finding = host_finding_to_finding(&findings_by_host.each[i]);
         assert_false(strstr(finding.message, " on ") || strstr(finding.message, "bandwidth"));
         finding_free(&finding);
     }
-    complaints_free(&complaints);
+    host_findings_free(&findings_by_host);
 }
 
 TEST(only_a_wrong_path_is_a_finding)
@@ -119,16 +119,16 @@ TEST(only_a_wrong_path_is_a_finding)
 // Of 1 GiB in 10 ms, where each host has eight ranks and eight NICs, the last host's at `gbps`.
 static struct ceiling ceiling_for(const char *name, int hosts, double gbps)
 {
-    struct berth each[4];
+    struct host_share each[4];
     int of_rank[32], limit;
     for (int i = 0; i < 8 * hosts; i++)
         of_rank[i] = i / 8;
     for (int i = 0; i < hosts; i++)
-        each[i] = (struct berth){i, 8, 1, i == hosts - 1 ? gbps : 400, 8, 1};
+        each[i] = (struct host_share){i, 8, 1, i == hosts - 1 ? gbps : 400, 8, 1};
     const struct collective *collective = collective_named(name, strlen(name));
     struct traffic even = {0};
     struct shape shape = shape_for(collective, 1 << 30, VF_FLOAT, 8 * hosts, 0, &even);
-    return ceiling_of(collective, &shape, &(struct berths){each, hosts, of_rank}, 1e4, &limit);
+    return ceiling_of(collective, &shape, &(struct host_shares){each, hosts, of_rank}, 1e4, &limit);
 }
 
 TEST(ceilings_follow_from_the_port_rates)
@@ -161,7 +161,7 @@ TEST(two_hosts_can_move_far_less_than_a_ring)
     double busbw = (1 << 30) / 1e7 * 2 * 15 / 16;
     assert_float_equal(ceiling.share, busbw / 400, 1e-6);
     assert_float_equal(ceiling.nic_gbps, busbw, 1e-3);
-    assert_float_equal(ceiling.least_nic_gbps, (8 * busbw / 15), 1e-3);
+    assert_float_equal(ceiling.min_nic_gbps, (8 * busbw / 15), 1e-3);
 }
 
 int main(void)

@@ -10,14 +10,14 @@ enum { WEEK = 604800, KEPT = 4 };
 struct scene {
     double tick; // in seconds, or 0 for operation indices
     int periods[2];
-    double missing, jumps; // shares of the beats
+    double missing, jumps; // shares of the periods
     bool stands_out;       // larger than the background, and from rank 3
     double background;     // share of the ticks
     double burst;          // chance that a background spike is followed by another
 };
 
 struct outcome {
-    struct beat beats[KEPT];
+    struct periodic_spike beats[KEPT];
     int count;
     int64_t first_at;
 };
@@ -38,7 +38,7 @@ static int64_t quiet_ticks(const struct scene *scene, uint64_t *random)
 
 static struct outcome play(struct scene scene, int64_t ticks, uint64_t seed)
 {
-    struct rhythm rhythm = rhythm_new(scene.tick > 0 ? 0.02 : 0);
+    struct periodicity periodicity = periodicity_new(scene.tick > 0 ? 0.02 : 0);
     struct outcome outcome = {0};
     uint64_t random = seed * 7919;
     int64_t next[3] = {[2] = quiet_ticks(&scene, &random)}, last = -1;
@@ -60,10 +60,10 @@ static struct outcome play(struct scene scene, int64_t ticks, uint64_t seed)
         double size = stands_out ? 20 + uniform(&random) : 1 / sqrt(uniform(&random));
         double position =
             scene.tick > 0 ? ((double)now + uniform(&random)) * scene.tick : (double)now;
-        struct beat beat;
-        if (rhythm_add(&rhythm, position, size, stands_out ? 3 : -1, &beat) &&
+        struct periodic_spike periodic;
+        if (periodicity_add(&periodicity, position, size, stands_out ? 3 : -1, &periodic) &&
             outcome.count++ < KEPT) {
-            outcome.beats[outcome.count - 1] = beat;
+            outcome.beats[outcome.count - 1] = periodic;
             outcome.first_at = outcome.count == 1 ? now : outcome.first_at;
         }
     }

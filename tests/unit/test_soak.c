@@ -14,14 +14,15 @@ static double jitter(uint64_t *seed)
 }
 
 // Returns the stalls in `count` operations of about `cycle` seconds.
-static int feed(struct delays *delays, int count, double cycle, int absentee, struct stall *last)
+static int feed(struct outliers *outliers, int count, double cycle, int straggler,
+                struct stall *last)
 {
     uint64_t seed = 1;
     int stalls = 0;
     for (int i = 0; i < count; i++) {
         struct stall stall;
-        double excess = delays_excess(delays, cycle * (1 + 0.1 * jitter(&seed)));
-        if (delays_stall(delays, i, excess, absentee, &stall) && !stall_is_stretch(&stall)) {
+        double excess = outliers_excess(outliers, cycle * (1 + 0.1 * jitter(&seed)));
+        if (outliers_stall(outliers, i, excess, straggler, &stall) && !stall_is_stretch(&stall)) {
             *last = stall;
             stalls++;
         }
@@ -32,36 +33,38 @@ static int feed(struct delays *delays, int count, double cycle, int absentee, st
 static void a_lone_slow_operation_is_a_stall_and_a_slow_stretch_is_none(void **state)
 {
     (void)state;
-    struct delays delays = {0};
+    struct outliers outliers = {0};
     struct stall stall = {0};
-    assert_int_equal(feed(&delays, 100000, 0.03, NOBODY, &stall), 0);
+    assert_int_equal(feed(&outliers, 100000, 0.03, NOBODY, &stall), 0);
     assert_int_equal(
-        feed(&delays, 1, 0.33, NOBODY, &stall) + feed(&delays, 9, 0.03, NOBODY, &stall), 1);
+        feed(&outliers, 1, 0.33, NOBODY, &stall) + feed(&outliers, 9, 0.03, NOBODY, &stall), 1);
     assert_true(stall.seconds > 0.29 && stall.seconds < 0.34 && stall.rank == NOBODY);
-    assert_int_equal(feed(&delays, 1, 0.33, 5, &stall), 1);
+    assert_int_equal(feed(&outliers, 1, 0.33, 5, &stall), 1);
     assert_int_equal(stall.rank, 5);
     assert_int_equal(
-        feed(&delays, 50, 0.33, NOBODY, &stall) + feed(&delays, 50, 0.03, NOBODY, &stall), 0);
+        feed(&outliers, 50, 0.33, NOBODY, &stall) + feed(&outliers, 50, 0.03, NOBODY, &stall), 0);
 }
 
 static void a_spike_stands_out_from_the_scatter(void **state)
 {
     (void)state;
-    struct delays delays = {0};
+    struct outliers outliers = {0};
     uint64_t seed = 2;
     for (int i = 0; i < 100000; i++)
-        assert_true(delays_spike(&delays, 20e-6 * (1 + jitter(&seed))) == 0);
-    assert_true(delays_spike(&delays, 2e-3) > 1.9e-3);
+        assert_true(outliers_spike(&outliers, 20e-6 * (1 + jitter(&seed))) == 0);
+    assert_true(outliers_spike(&outliers, 2e-3) > 1.9e-3);
 }
 
 static void only_a_rank_that_alone_was_away_is_named(void **state)
 {
     (void)state;
-    assert_int_equal(lap_absentee(&(struct lap){.asleep = {0.3, 0.01, 4}}, 0.3), 4);
-    assert_int_equal(lap_absentee(&(struct lap){.off_cpu = {0.3, 0.01, 2}}, 0.3), 2);
-    assert_int_equal(lap_absentee(&(struct lap){.asleep = {0.3, 0.29, 4}}, 0.3), NOBODY);
-    assert_int_equal(lap_absentee(&(struct lap){.asleep = {0.01, 0, 4}}, 0.3), NOBODY);
-    assert_int_equal(lap_absentee(&(struct lap){.off_cpu = {0.3, 0.15, 2}}, 0.3), NOBODY);
+    assert_int_equal(op_sample_straggler(&(struct op_sample){.asleep = {0.3, 0.01, 4}}, 0.3), 4);
+    assert_int_equal(op_sample_straggler(&(struct op_sample){.off_cpu = {0.3, 0.01, 2}}, 0.3), 2);
+    assert_int_equal(op_sample_straggler(&(struct op_sample){.asleep = {0.3, 0.29, 4}}, 0.3),
+                     NOBODY);
+    assert_int_equal(op_sample_straggler(&(struct op_sample){.asleep = {0.01, 0, 4}}, 0.3), NOBODY);
+    assert_int_equal(op_sample_straggler(&(struct op_sample){.off_cpu = {0.3, 0.15, 2}}, 0.3),
+                     NOBODY);
 }
 
 static void draws_bring_all_hosts_together_in_full_groups(void **state)
@@ -102,7 +105,7 @@ static void durations_parse_as_people_type_them(void **state)
 struct bench {
     struct options options;
     struct load loads[4];
-    struct mix mix;
+    struct load_set load_set;
     struct events events;
     struct trend trend;
     double t;
@@ -112,10 +115,11 @@ struct bench {
 static int set_up(void **state)
 {
     struct bench *bench = *state = NEW(struct bench, 1);
-    bench->mix = (struct mix){.plan.options = &bench->options, .loads = bench->loads, .count = 4};
+    bench->load_set =
+        (struct load_set){.plan.options = &bench->options, .loads = bench->loads, .count = 4};
     for (size_t i = 0; i < 4; i++)
-        bench->loads[i] = (struct load){.step = {collectives[i], .bytes = MIB}, .sets_level = true};
-    bench->trend = trend_new(&bench->mix, &bench->events, 0.1, 10);
+        bench->loads[i] = (struct load){.test = {collectives[i], .bytes = MIB}, .sets_level = true};
+    bench->trend = trend_new(&bench->load_set, &bench->events, 0.1, 10);
     return 0;
 }
 
@@ -196,28 +200,30 @@ static void one_slow_draw_is_no_loss_but_several_are(void **state)
     assert_events(bench, "slow_group slow_group lasting_loss");
 }
 
-static void slow_down(struct jolts *jolts, int slow_operations)
+static void slow_down(struct stall_detector *stall_detector, int slow_operations)
 {
     for (int i = 0; i < 100; i++) {
         double time = i >= 40 && i < 40 + slow_operations ? 1 : 0.03;
-        jolts_add(jolts, 0, &(struct lap){.slowest = time, .cycle = time}, i, false);
+        stall_detector_add(stall_detector, 0, &(struct op_sample){.slowest = time, .cycle = time},
+                           i, false);
     }
 }
 
 static void a_slow_stretch_is_a_stall_unless_it_is_a_loss(void **state)
 {
     struct bench *bench = *state;
-    struct jolts jolts = jolts_new(&bench->mix, &bench->events, &bench->trend);
+    struct stall_detector stall_detector =
+        stall_detector_new(&bench->load_set, &bench->events, &bench->trend);
     run_windows(bench, 60, 1, 1);
-    slow_down(&jolts, 8);
+    slow_down(&stall_detector, 8);
     run_windows(bench, 5, 1, 1);
-    jolts_settle(&jolts);
-    assert_true(jolts.longest_stall > 7);
-    slow_down(&jolts, 60);
+    stall_detector_settle(&stall_detector);
+    assert_true(stall_detector.longest_stall > 7);
+    slow_down(&stall_detector, 60);
     run_windows(bench, 5, 0.1, 0.1);
-    jolts_finish(&jolts);
+    stall_detector_finish(&stall_detector);
     assert_events(bench, "stall step_down");
-    jolts_free(&jolts);
+    stall_detector_free(&stall_detector);
 }
 
 int main(void)

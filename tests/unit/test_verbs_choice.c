@@ -22,9 +22,9 @@ static void put_port(const char *root, const char *port, const char *state, cons
 // The ports' names, or the exit code and the message.
 static char *outcome(const char *root, const char *ports, int gid_index)
 {
-    struct choice choice;
+    struct port_choice choice;
     struct rdma_settings settings = {.ports = ports, .gid_index = gid_index};
-    struct error *error = choice_make(&choice, root, &settings);
+    struct error *error = port_choice_make(&choice, root, &settings);
     char *text = error ? text_format("%d %.60s", (int)error->code, error->message) : NULL;
     for (size_t i = 0; !error && i < choice.count; i++)
         text_append(&text, "%s ", port_name(&choice.ports[i]).text);

@@ -116,14 +116,14 @@ static void blocks_ignore_their_offset_and_share_a_tally(void **state)
     each_pattern(VF_OP_COUNT, (const int[]){3, 0}, expect_blocks_independent);
 }
 
-static uint64_t digest;
+static uint64_t summary;
 
 static void add_to_digest(const struct vf_pattern *p)
 {
     for (enum vf_view view = VF_INPUT; view <= VF_POISON; view++) {
         unsigned char *bytes = filled(p, view, p->ranks / 2, 100);
         for (size_t i = 0; i < 100 * size_of(p->type); i++)
-            digest = (digest ^ bytes[i]) * 0x100000001b3U;
+            summary = (summary ^ bytes[i]) * 0x100000001b3U;
         free(bytes);
     }
 }
@@ -133,7 +133,7 @@ static void bytes_are_the_same_on_every_platform(void **state)
 {
     (void)state;
     each_pattern(VF_OP_COUNT, (const int[]){1, 2, 7, 100, 100003, 0}, add_to_digest);
-    assert_int_equal(digest, 0xa0e1ec14df54bfbU);
+    assert_int_equal(summary, 0xa0e1ec14df54bfbU);
 }
 
 int main(void)

@@ -6,20 +6,20 @@
 
 #include "modes/replay/workload/workload.h"
 
-#define TERMS(...) (&(struct workload_terms){.size_scale = 1, __VA_ARGS__})
+#define PARAMS(...) (&(struct workload_params){.size_scale = 1, __VA_ARGS__})
 
-static inline struct workload parsed(const char *text, const struct workload_terms *terms)
+static inline struct workload parsed(const char *text, const struct workload_params *params)
 {
     struct workload workload;
-    assert_no_error(workload_parse(&workload, text_format("%s", text), "w", terms));
+    assert_no_error(workload_parse(&workload, text_format("%s", text), "w", params));
     return workload;
 }
 
 // Such as "all_reduce TP 8; 1:sendrecv PP 4 -1; all_gather DP 16 &", where & overlaps.
-static inline void assert_plan(const char *text, const struct workload_terms *terms,
+static inline void assert_plan(const char *text, const struct workload_params *params,
                                const char *expected)
 {
-    struct workload workload = parsed(text, terms);
+    struct workload workload = parsed(text, params);
     char *plan = text_format("%s", "");
     for (size_t i = 0; i < workload.count; i++) {
         const struct action *action = &workload.actions[i];
@@ -37,10 +37,10 @@ static inline void assert_plan(const char *text, const struct workload_terms *te
     workload_free(&workload);
 }
 
-static inline void assert_note(const char *text, const struct workload_terms *terms,
+static inline void assert_note(const char *text, const struct workload_params *params,
                                const char *part)
 {
-    struct workload workload = parsed(text, terms);
+    struct workload workload = parsed(text, params);
     char *notes = text_format("%s", "");
     for (size_t i = 0; i < workload.note_count; i++)
         text_append(&notes, "%s\n", workload.notes[i]);
@@ -49,11 +49,11 @@ static inline void assert_note(const char *text, const struct workload_terms *te
     workload_free(&workload);
 }
 
-static inline void assert_refused(const char *text, const struct workload_terms *terms,
+static inline void assert_refused(const char *text, const struct workload_params *params,
                                   const char *part)
 {
     struct workload workload;
-    assert_error(workload_parse(&workload, text_format("%s", text), "w", terms), CODE_USAGE, part);
+    assert_error(workload_parse(&workload, text_format("%s", text), "w", params), CODE_USAGE, part);
     workload_free(&workload);
 }
 

@@ -12,7 +12,7 @@
 #define BANNER "[rank0 ~ rank7]\n"
 #define STAGES(first, second)                                                                      \
     "[ pp_stage0: [rank0, rank1] ]\n" STEP(first) "[ pp_stage1: [rank2, rank3] ]\n" STEP(second)
-#define OWN TERMS(.ranks = 0)
+#define OWN PARAMS(.ranks = 0)
 
 TEST(the_first_step_after_the_set_up_runs)
 {
@@ -32,34 +32,35 @@ TEST(a_spreadsheet_may_save_the_file)
                 OWN, "alltoall DP 8");
 }
 
-static void assert_grid(const char *text, const struct workload_terms *terms, const char *expected)
+static void assert_grid(const char *text, const struct workload_params *params,
+                        const char *expected)
 {
-    struct workload workload = parsed(text, terms);
+    struct workload workload = parsed(text, params);
     struct grid grid = workload.grid;
     assert_text(text_format("tp %d ep %d dp %d pp %d", grid.tp, grid.ep, grid.dp, grid.pp),
                 expected);
     workload_free(&workload);
 }
 
-TEST(the_grid_comes_from_the_file_and_the_terms)
+TEST(the_grid_comes_from_the_file_and_the_params)
 {
     assert_grid(STEP(TP(1) DP), OWN, "tp 2 ep 1 dp 4 pp 1");
     assert_grid(BANNER STEP(DP), OWN, "tp 2 ep 1 dp 4 pp 1");
-    assert_grid(BANNER STEP(DP), TERMS(.pp = 2), "tp 1 ep 1 dp 4 pp 2");
+    assert_grid(BANNER STEP(DP), PARAMS(.pp = 2), "tp 1 ep 1 dp 4 pp 2");
     assert_grid("[rank0 ~ rank15]\n" STEP(TP(1) DP), OWN, "tp 2 ep 1 dp 4 pp 2");
     assert_grid(STEP(DP CALL(all_reduce, ep_dp_group, 2, 1)), OWN, "tp 1 ep 2 dp 4 pp 1");
-    assert_grid(STEP(CALL(all_reduce, tp_group, None, 1)), TERMS(.ranks = 8, .tp = 4),
+    assert_grid(STEP(CALL(all_reduce, tp_group, None, 1)), PARAMS(.ranks = 8, .tp = 4),
                 "tp 4 ep 1 dp 2 pp 1");
-    assert_grid(BANNER STEP(TP(1) DP), TERMS(.ranks = 4, .rescale = true), "tp 2 ep 1 dp 2 pp 1");
-    assert_refused(BANNER STEP(TP(1)), TERMS(.tp = 4), "the file has tp 2, but --tp is 4");
-    assert_refused(BANNER STEP(TP(1)), TERMS(.ranks = 4), "w:1: the file is for 8 GPUs");
+    assert_grid(BANNER STEP(TP(1) DP), PARAMS(.ranks = 4, .rescale = true), "tp 2 ep 1 dp 2 pp 1");
+    assert_refused(BANNER STEP(TP(1)), PARAMS(.tp = 4), "the file has tp 2, but --tp is 4");
+    assert_refused(BANNER STEP(TP(1)), PARAMS(.ranks = 4), "w:1: the file is for 8 GPUs");
 }
 
 TEST(a_root_stays_in_its_group)
 {
     const char *text = STEP("reduce,dp_group,4,8,3,\n");
     assert_plan(text, OWN, "reduce DP 8 +3");
-    assert_plan(text, TERMS(.ranks = 2, .rescale = true), "reduce DP 8 +1");
+    assert_plan(text, PARAMS(.ranks = 2, .rescale = true), "reduce DP 8 +1");
     assert_refused(STEP("reduce,dp_group,4,8,4,\n"), OWN, "w:3: dst is 4, but the group has 4");
 }
 
@@ -71,15 +72,15 @@ TEST(stages_are_woven_into_one_list)
     assert_plan(text, OWN,
                 "0:all_reduce TP 1; 0:sendrecv PP 2 +1; 1:all_reduce TP 5; 0:sendrecv PP 3 +1; "
                 "1:sendrecv PP 4 -1; all_reduce EMBEDDING 7");
-    assert_plan(text, TERMS(.ranks = 2, .rescale = true, .pp = 1), "0:all_reduce TP 5");
-    assert_refused(text, TERMS(.ranks = 8, .rescale = true, .pp = 4), "2 stages, but --pp is 4");
+    assert_plan(text, PARAMS(.ranks = 2, .rescale = true, .pp = 1), "0:all_reduce TP 5");
+    assert_refused(text, PARAMS(.ranks = 8, .rescale = true, .pp = 4), "2 stages, but --pp is 4");
     assert_note(STAGES(RECV(prev, 1) TP(1), TP(1)), OWN, "there is no stage on that side");
 }
 
 TEST(one_list_serves_all_stages)
 {
     assert_plan(STEP(RECV(prev, 1) SEND(next, 2) RECV(next, 3) SEND(prev, 4)),
-                TERMS(.ranks = 4, .pp = 2), "sendrecv PP 2 +1; sendrecv PP 3 -1");
+                PARAMS(.ranks = 4, .pp = 2), "sendrecv PP 2 +1; sendrecv PP 3 -1");
 }
 
 TEST(mistakes_name_their_line)
@@ -117,7 +118,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_step_after_the_set_up_runs),
         cmocka_unit_test(a_spreadsheet_may_save_the_file),
-        cmocka_unit_test(the_grid_comes_from_the_file_and_the_terms),
+        cmocka_unit_test(the_grid_comes_from_the_file_and_the_params),
         cmocka_unit_test(a_root_stays_in_its_group),
         cmocka_unit_test(stages_are_woven_into_one_list),
         cmocka_unit_test(one_list_serves_all_stages),

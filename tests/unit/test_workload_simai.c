@@ -7,7 +7,7 @@
 #define ONE_ROW "\n1\n" ROW
 #define TWO_ROWS "\n2\n" ROW "b -1 40 ALLTOALL_EP 4 50 NONE 0 60 ALLGATHER_DP_EP 6 100\n"
 #define FORWARD(call) TP2 "\n1\na -1 1 " call " 1 NONE 0 1 NONE 0 1\n"
-#define EIGHT TERMS(.ranks = 8)
+#define EIGHT PARAMS(.ranks = 8)
 #define ROW_PLAN "all_gather TP 1; reduce_scatter TP 2; all_reduce DP 3 &"
 
 TEST(groups_follow_megatrons_order)
@@ -38,7 +38,7 @@ TEST(rows_run_forward_and_then_backward)
                        "reduce_scatter TP 2; all_reduce DP 3 &";
     assert_plan(TP2 "ep: 2" TWO_ROWS, EIGHT, plan);
     assert_plan(TP2 "expert_parallel_npu_group: 2" TWO_ROWS, EIGHT, plan);
-    assert_plan(TP2 TWO_ROWS, TERMS(.ranks = 8, .ep = 2), plan);
+    assert_plan(TP2 TWO_ROWS, PARAMS(.ranks = 8, .ep = 2), plan);
     assert_plan(FORWARD("BROADCAST 38654705664"), EIGHT, "broadcast TP 38654705664");
 }
 
@@ -91,10 +91,10 @@ TEST(checkpoints_redo_forward_work)
 TEST(pipeline_messages_are_optional)
 {
     const char *text = TP2 "pp: 2 ga: 2 pp_comm: 9" TWO_ROWS;
-    assert_plan(text, TERMS(.ranks = 4, .pipeline = true),
+    assert_plan(text, PARAMS(.ranks = 4, .pipeline = true),
                 "all_gather TP 1; sendrecv PP 9 +1; sendrecv PP 9 +1; sendrecv PP 9 -1; "
                 "reduce_scatter TP 2; sendrecv PP 9 -1");
-    assert_note(text, TERMS(.ranks = 4, .pipeline = true), "adds 2 transfers of 9 B");
+    assert_note(text, PARAMS(.ranks = 4, .pipeline = true), "adds 2 transfers of 9 B");
     assert_note(text, EIGHT, "left out; --pipeline adds them");
     assert_note(TP2 "pp: 2" ONE_ROW, EIGHT, "needs a pp_comm");
 }
@@ -104,22 +104,22 @@ TEST(the_grid_must_fit_the_ranks)
     const char *big = TP2 "ep: 16 pp: 4 all_gpus: 512" ONE_ROW;
     assert_refused(big, EIGHT, "w:1: the file is for 512 GPUs, but the run has 8 ranks");
     assert_refused(big, EIGHT, "fit it with --rescale --ep 2 --pp 1");
-    assert_refused(big, TERMS(.ranks = 4, .rescale = true), "= 8 does not divide 4 ranks");
-    assert_refused(big, TERMS(.ranks = 8, .rescale = true), "ep 16 does not divide dp 1");
-    assert_refused(big, TERMS(.ep = 2), "the file has ep 16, but --ep is 2");
-    assert_refused(TP2 ONE_ROW, TERMS(.ranks = 0), "--ranks");
-    assert_note(big, TERMS(.ranks = 8, .rescale = true, .ep = 2, .pp = 1),
+    assert_refused(big, PARAMS(.ranks = 4, .rescale = true), "= 8 does not divide 4 ranks");
+    assert_refused(big, PARAMS(.ranks = 8, .rescale = true), "ep 16 does not divide dp 1");
+    assert_refused(big, PARAMS(.ep = 2), "the file has ep 16, but --ep is 2");
+    assert_refused(TP2 ONE_ROW, PARAMS(.ranks = 0), "--ranks");
+    assert_note(big, PARAMS(.ranks = 8, .rescale = true, .ep = 2, .pp = 1),
                 "512 GPUs (dp 64) to 8 ranks (dp 4)");
-    assert_plan(big, TERMS(.ranks = 0), ROW_PLAN);
+    assert_plan(big, PARAMS(.ranks = 0), ROW_PLAN);
 }
 
 TEST(sizes_scale_but_never_vanish)
 {
-    struct workload_terms terms = {.ranks = 8, .size_scale = 0.25};
-    assert_plan(FORWARD("ALLREDUCE 1"), &terms, "all_reduce TP 1");
-    assert_note(FORWARD("ALLREDUCE 4096"), &terms, "from 4 KiB to 1 KiB");
-    terms.size_scale = 1e15;
-    assert_refused(FORWARD("ALLREDUCE 4096"), &terms, "lower --size-scale");
+    struct workload_params params = {.ranks = 8, .size_scale = 0.25};
+    assert_plan(FORWARD("ALLREDUCE 1"), &params, "all_reduce TP 1");
+    assert_note(FORWARD("ALLREDUCE 4096"), &params, "from 4 KiB to 1 KiB");
+    params.size_scale = 1e15;
+    assert_refused(FORWARD("ALLREDUCE 4096"), &params, "lower --size-scale");
 }
 
 TEST(mistakes_name_their_line)
@@ -149,7 +149,7 @@ TEST(mistakes_name_their_line)
 
 TEST(a_step_has_a_limit)
 {
-    assert_refused(TP2 "pp: 2 ga: 600000 pp_comm: 9" ONE_ROW, TERMS(.ranks = 4, .pipeline = true),
+    assert_refused(TP2 "pp: 2 ga: 600000 pp_comm: 9" ONE_ROW, PARAMS(.ranks = 4, .pipeline = true),
                    "more than 1000000 actions");
     char *text = text_format(TP2 "checkpoints: 1 0 checkpoint_initiates: 1500");
     for (int row = 0; row < 1500; row++)

@@ -25,7 +25,7 @@ _Static_assert(LDBL_MANT_DIG >= 64, "a long double must hold every 64-bit intege
     } while (0)
 
 static const struct model_type {
-    long double least, greatest;
+    long double min, greatest;
     int bits, mantissa, bias; // the last two are 0 for integers
 } model_types[VF_TYPE_COUNT] = {
     [VF_INT8] = {INT8_MIN, INT8_MAX, 8, 0, 0},
@@ -84,7 +84,7 @@ static inline long double decode(enum vf_type type, uint64_t bits)
     const struct model_type *t = &model_types[type];
     uint64_t top = (uint64_t)1 << (t->bits - 1);
     if (!is_float(type))
-        return t->least < 0 && (bits & top) ? t->least + (bits - top) : (long double)bits;
+        return t->min < 0 && (bits & top) ? t->min + (bits - top) : (long double)bits;
     uint64_t hidden = (uint64_t)1 << t->mantissa;
     int field = (int)((bits & ~top) >> t->mantissa);
     double digits = (double)((bits & (hidden - 1)) + (field ? hidden : 0));
@@ -102,8 +102,8 @@ static inline int exponent_in(const struct model_type *t, double value)
 static inline long double round_to(enum vf_type type, long double value)
 {
     const struct model_type *t = &model_types[type];
-    if (value < t->least || value > t->greatest)
-        return value < 0 ? t->least : t->greatest;
+    if (value < t->min || value > t->greatest)
+        return value < 0 ? t->min : t->greatest;
     if (value == 0 || value == 1 || value == -1)
         return value;
     if (!is_float(type))

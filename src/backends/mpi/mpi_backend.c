@@ -40,8 +40,8 @@ static struct error *load(const struct memory *memory, struct backend_settings *
     return NULL;
 }
 
-static const char *lacks(const struct endpoint *endpoint, enum primitive primitive,
-                         enum vf_type type, enum vf_op op)
+static const char *unsupported(const struct endpoint *endpoint, enum primitive primitive,
+                               enum vf_type type, enum vf_op op)
 {
     (void)endpoint, (void)primitive;
     if (op == VF_COPY)
@@ -59,63 +59,64 @@ static enum in_place in_place(enum primitive primitive)
     return primitive == PRIMITIVE_ALLTOALLV ? IN_PLACE_STAGED : IN_PLACE_DEFINED;
 }
 
-static struct error *connect_lane(const struct lane *lane, const struct connection *connection)
+static struct error *connect_endpoints(const struct endpoints *endpoints,
+                                       const struct connection *connection)
 {
-    struct plan *plan = NEW(struct plan, 1);
-    plan->endpoint = lane->endpoints;
-    lane->endpoints->state = plan;
+    struct prepared_call *prepared = NEW(struct prepared_call, 1);
+    prepared->endpoint = endpoints->each;
+    endpoints->each->state = prepared;
     MPI_Comm control = comm_of(connection->group);
-    TRY(mpi_error("MPI_Comm_dup", MPI_Comm_dup(control, &plan->comm)));
+    TRY(mpi_error("MPI_Comm_dup", MPI_Comm_dup(control, &prepared->comm)));
     return mpi_error("MPI_Comm_set_errhandler",
-                     MPI_Comm_set_errhandler(plan->comm, MPI_ERRORS_RETURN));
+                     MPI_Comm_set_errhandler(prepared->comm, MPI_ERRORS_RETURN));
 }
 
-static struct error *disconnect(const struct lane *lane)
+static struct error *disconnect(const struct endpoints *endpoints)
 {
-    struct plan *plan = lane->endpoints->state;
-    plan_clear(plan);
-    int code = MPI_Comm_free(&plan->comm);
-    free(plan);
+    struct prepared_call *prepared = endpoints->each->state;
+    plan_clear(prepared);
+    int code = MPI_Comm_free(&prepared->comm);
+    free(prepared);
     return mpi_error("MPI_Comm_free", code);
 }
 
-static struct error *prepare(const struct lane *lane)
+static struct error *prepare(const struct endpoints *endpoints)
 {
-    return mpi_error("MPI_Type_commit", plan_prepare(lane->endpoints->state));
+    return mpi_error("MPI_Type_commit", plan_prepare(endpoints->each->state));
 }
 
-static struct error *launch(const struct lane *lane, size_t slot)
+static struct error *launch(const struct endpoints *endpoints, size_t slot)
 {
-    const struct call *call = &lane->endpoints->call;
-    struct plan *plan = lane->endpoints->state;
-    int code = plan->run(plan, call->send + slot * call->send_stride,
-                         call->recv + slot * call->recv_stride);
+    const struct call *call = &endpoints->each->call;
+    struct prepared_call *prepared = endpoints->each->state;
+    int code = prepared->run(prepared, call->send + slot * call->send_stride,
+                             call->recv + slot * call->recv_stride);
     if (code == MPI_SUCCESS)
         return NULL;
-    return plan->failure ? plan->failure : mpi_error(plan->call_name, code);
+    return prepared->failure ? prepared->failure : mpi_error(prepared->call_name, code);
 }
 
-static struct error *start(const struct lane *lane)
+static struct error *start(const struct endpoints *endpoints)
 {
-    struct plan *plan = lane->endpoints->state;
-    int code = plan_start(plan, lane->endpoints->call.send, lane->endpoints->call.recv);
-    return plan->failure ? plan->failure : mpi_error(plan->call_name, code);
+    struct prepared_call *prepared = endpoints->each->state;
+    int code = plan_start(prepared, endpoints->each->call.send, endpoints->each->call.recv);
+    return prepared->failure ? prepared->failure : mpi_error(prepared->call_name, code);
 }
 
-static struct error *test(const struct lane *lane, bool *ended)
+static struct error *test(const struct endpoints *endpoints, bool *ended)
 {
-    struct plan *plan = lane->endpoints->state;
-    int flag = 0, code = MPI_Test(&plan->started, &flag, MPI_STATUS_IGNORE);
+    struct prepared_call *prepared = endpoints->each->state;
+    int flag = 0, code = MPI_Test(&prepared->started, &flag, MPI_STATUS_IGNORE);
     *ended = flag;
-    return mpi_error(plan->call_name, code);
+    return mpi_error(prepared->call_name, code);
 }
 
 const struct backend mpi_backend = {
     .name = "mpi",
     .load = load,
-    .lacks = lacks,
+    .unsupported = unsupported,
     .in_place = in_place,
-    .connect = connect_lane,
+    .connect = connect_endpoints,
     .disconnect = disconnect,
     .prepare = prepare,
     .launch = launch,

@@ -6,12 +6,12 @@
 
 #include "backends/backend.h"
 
-struct plan;
+struct prepared_call;
 
 // Returns an MPI error code.
-typedef int runner(struct plan *plan, char *send, char *recv);
+typedef int runner(struct prepared_call *prepared, char *send, char *recv);
 
-struct plan {
+struct prepared_call {
     runner *run;
     const char *call_name;
     MPI_Comm comm;
@@ -35,16 +35,16 @@ struct plan {
 MPI_Datatype mpi_reduced_type(enum vf_type type);
 MPI_Op mpi_op(enum vf_op op);
 
-int plan_prepare(struct plan *plan);
-void plan_clear(struct plan *plan);
+int plan_prepare(struct prepared_call *prepared);
+void plan_clear(struct prepared_call *prepared);
 
 // Starts the operation, or runs it whole where MPI has no single nonblocking call for it.
-int plan_start(struct plan *plan, char *send, char *recv);
+int plan_start(struct prepared_call *prepared, char *send, char *recv);
 
-int plan_copy(struct plan *plan, char *to, const char *from, size_t bytes);
+int plan_copy(struct prepared_call *prepared, char *to, const char *from, size_t bytes);
 
 // Runs the layout's transfers as sends and receives.
-void plan_use_transfers(struct plan *plan);
-int run_transfers(struct plan *plan, char *send, char *recv);
+void plan_use_transfers(struct prepared_call *prepared);
+int run_transfers(struct prepared_call *prepared, char *send, char *recv);
 
 #endif

@@ -14,21 +14,21 @@ _Static_assert(sizeof(ncclUniqueId) == sizeof((struct connection){0}.ticket), "t
 
 static struct error *read_state(const struct endpoint *endpoint, const char *call, bool *busy)
 {
-    const struct communicator *communicator = endpoint->state;
+    const struct nccl_comm *communicator = endpoint->state;
     ncclResult_t state = ncclSuccess;
     TRY(NCCL_CALL(CommGetAsyncError, communicator->comm, &state));
     *busy = state == ncclInProgress;
     return nccl_error(call, state);
 }
 
-struct error *nccl_await(const struct lane *lane, const char *call)
+struct error *nccl_await(const struct endpoints *endpoints, const char *call)
 {
     // All are asked in each round, as one may be waiting for another that has failed.
     for (;;) {
         bool any_busy = false;
-        for (int i = 0; i < lane->count; i++) {
+        for (int i = 0; i < endpoints->count; i++) {
             bool busy = false;
-            TRY(read_state(&lane->endpoints[i], call, &busy));
+            TRY(read_state(&endpoints->each[i], call, &busy));
             any_busy |= busy;
         }
         if (!any_busy)
@@ -37,21 +37,22 @@ struct error *nccl_await(const struct lane *lane, const char *call)
     }
 }
 
-struct error *nccl_end_group(const struct lane *lane, const char *call, struct error *error)
+struct error *nccl_end_group(const struct endpoints *endpoints, const char *call,
+                             struct error *error)
 {
     ncclResult_t result = nccl.GroupEnd();
-    return error ? error : nccl_settle(lane, call, result);
+    return error ? error : nccl_settle(endpoints, call, result);
 }
 
-struct error *nccl_poll(const struct lane *lane, bool *idle)
+struct error *nccl_poll(const struct endpoints *endpoints, bool *idle)
 {
     bool all_idle = true;
     *idle = false;
-    for (int i = 0; i < lane->count; i++) {
+    for (int i = 0; i < endpoints->count; i++) {
         bool stream_idle = false, busy = false;
         // The stream first, so that an error which let it end is not missed.
-        TRY(cuda_idle(lane->endpoints[i].device, &stream_idle));
-        TRY(read_state(&lane->endpoints[i], "ncclCommGetAsyncError", &busy));
+        TRY(cuda_idle(endpoints->each[i].device, &stream_idle));
+        TRY(read_state(&endpoints->each[i], "ncclCommGetAsyncError", &busy));
         all_idle &= stream_idle && !busy;
     }
     *idle = all_idle;
@@ -70,7 +71,7 @@ struct error *nccl_rendezvous(struct connection *connection)
 static struct error *join(struct endpoint *endpoint, const struct connection *connection,
                           union nccl_config *config)
 {
-    struct communicator *communicator = endpoint->state = NEW(struct communicator, 1);
+    struct nccl_comm *communicator = endpoint->state = NEW(struct nccl_comm, 1);
     communicator->settings = connection->settings;
     ncclUniqueId id;
     memcpy(&id, connection->ticket, sizeof id);
@@ -79,20 +80,20 @@ static struct error *join(struct endpoint *endpoint, const struct connection *co
                      &config->declared);
 }
 
-struct error *nccl_connect(const struct lane *lane, const struct connection *connection)
+struct error *nccl_connect(const struct endpoints *endpoints, const struct connection *connection)
 {
     union nccl_config config = nccl_config_for(connection);
     struct error *error = NULL;
     TRY(NCCL_CALL(GroupStart, ));
-    for (int i = 0; i < lane->count && !error; i++)
-        error = join(&lane->endpoints[i], connection, &config);
-    return nccl_end_group(lane, "ncclCommInitRankConfig", error);
+    for (int i = 0; i < endpoints->count && !error; i++)
+        error = join(&endpoints->each[i], connection, &config);
+    return nccl_end_group(endpoints, "ncclCommInitRankConfig", error);
 }
 
 static struct error *register_buffers(const struct endpoint *endpoint, enum registration how,
                                       const struct buffer *buffers)
 {
-    struct communicator *communicator = endpoint->state;
+    struct nccl_comm *communicator = endpoint->state;
     TRY(cuda_select(endpoint->device));
     for (int i = 0; i < BUFFERS_PER_ENDPOINT; i++) {
         void **handle = &communicator->handles[i]; // a window's is written when the group ends
@@ -108,7 +109,7 @@ static struct error *register_buffers(const struct endpoint *endpoint, enum regi
     return NULL;
 }
 
-struct error *nccl_attach(const struct lane *lane, const struct connection *connection,
+struct error *nccl_attach(const struct endpoints *endpoints, const struct connection *connection,
                           const struct buffer *buffers)
 {
     enum registration how = connection->settings.registration;
@@ -116,13 +117,13 @@ struct error *nccl_attach(const struct lane *lane, const struct connection *conn
     if (how == REGISTER_NONE)
         return NULL;
     TRY(NCCL_CALL(GroupStart, ));
-    for (int i = 0; i < lane->count && !error; i++, buffers += BUFFERS_PER_ENDPOINT)
-        error = register_buffers(&lane->endpoints[i], how, buffers);
+    for (int i = 0; i < endpoints->count && !error; i++, buffers += BUFFERS_PER_ENDPOINT)
+        error = register_buffers(&endpoints->each[i], how, buffers);
     return nccl_end_group(
-        lane, how == REGISTER_WINDOWS ? "ncclCommWindowRegister" : "ncclCommRegister", error);
+        endpoints, how == REGISTER_WINDOWS ? "ncclCommWindowRegister" : "ncclCommRegister", error);
 }
 
-struct error *nccl_drop_op(struct communicator *communicator)
+struct error *nccl_drop_op(struct nccl_comm *communicator)
 {
     if (!communicator->owns_op)
         return NULL;
@@ -133,7 +134,7 @@ struct error *nccl_drop_op(struct communicator *communicator)
 // Lets go of all that refers to the communicator.
 static struct error *detach(const struct endpoint *endpoint)
 {
-    struct communicator *communicator = endpoint->state;
+    struct nccl_comm *communicator = endpoint->state;
     struct device *device = endpoint->device;
     TRY(device->memory->finish(device));
     // ncclCommFinalize would wait for ever for a graph that holds one of its operations.
@@ -148,27 +149,27 @@ static struct error *detach(const struct endpoint *endpoint)
     return nccl_drop_op(communicator);
 }
 
-static struct error *finalize(const struct lane *lane)
+static struct error *finalize(const struct endpoints *endpoints)
 {
     struct error *error = NULL;
     TRY(NCCL_CALL(GroupStart, ));
-    for (int i = 0; i < lane->count && !error; i++) {
-        const struct communicator *communicator = lane->endpoints[i].state;
+    for (int i = 0; i < endpoints->count && !error; i++) {
+        const struct nccl_comm *communicator = endpoints->each[i].state;
         error = NCCL_CALL(CommFinalize, communicator->comm);
     }
-    return nccl_end_group(lane, "ncclCommFinalize", error);
+    return nccl_end_group(endpoints, "ncclCommFinalize", error);
 }
 
-struct error *nccl_disconnect(const struct lane *lane)
+struct error *nccl_disconnect(const struct endpoints *endpoints)
 {
-    for (int i = 0; i < lane->count; i++)
-        TRY(detach(&lane->endpoints[i]));
-    TRY(finalize(lane));
-    for (int i = 0; i < lane->count; i++) {
-        struct communicator *communicator = lane->endpoints[i].state;
+    for (int i = 0; i < endpoints->count; i++)
+        TRY(detach(&endpoints->each[i]));
+    TRY(finalize(endpoints));
+    for (int i = 0; i < endpoints->count; i++) {
+        struct nccl_comm *communicator = endpoints->each[i].state;
         TRY(NCCL_CALL(CommDestroy, communicator->comm));
         free(communicator);
-        lane->endpoints[i].state = NULL;
+        endpoints->each[i].state = NULL;
     }
     return NULL;
 }

@@ -8,7 +8,7 @@
 enum { BUFFERS_PER_ENDPOINT = 2 };
 
 // An endpoint's `state`.
-struct communicator {
+struct nccl_comm {
     ncclComm_t comm;
     struct backend_settings settings;
     void *handles[BUFFERS_PER_ENDPOINT]; // NULL where NCCL registered nothing
@@ -22,26 +22,28 @@ struct communicator {
 };
 
 struct error *nccl_rendezvous(struct connection *connection);
-struct error *nccl_connect(const struct lane *lane, const struct connection *connection);
-struct error *nccl_attach(const struct lane *lane, const struct connection *connection,
+struct error *nccl_connect(const struct endpoints *endpoints, const struct connection *connection);
+struct error *nccl_attach(const struct endpoints *endpoints, const struct connection *connection,
                           const struct buffer *buffers);
-struct error *nccl_disconnect(const struct lane *lane);
-struct error *nccl_poll(const struct lane *lane, bool *idle);
+struct error *nccl_disconnect(const struct endpoints *endpoints);
+struct error *nccl_poll(const struct endpoints *endpoints, bool *idle);
 
-struct error *nccl_drop_op(struct communicator *communicator);
+struct error *nccl_drop_op(struct nccl_comm *communicator);
 
-// Waits until no communicator of the lane is in progress; a failure is put down to `call`.
-struct error *nccl_await(const struct lane *lane, const char *call);
+// Waits until no communicator of the set of endpoints is in progress; a failure is put down to
+// `call`.
+struct error *nccl_await(const struct endpoints *endpoints, const char *call);
 
 // Takes the result of a call that may start work. NCCL_COMM_BLOCKING=0 overrides our settings, and
 // then the work is not even queued when the call returns.
-static inline struct error *nccl_settle(const struct lane *lane, const char *call,
+static inline struct error *nccl_settle(const struct endpoints *endpoints, const char *call,
                                         ncclResult_t result)
 {
-    return result == ncclInProgress ? nccl_await(lane, call) : nccl_error(call, result);
+    return result == ncclInProgress ? nccl_await(endpoints, call) : nccl_error(call, result);
 }
 
 // Ends a group, even if a call in it failed with `error`, and returns the first failure.
-struct error *nccl_end_group(const struct lane *lane, const char *call, struct error *error);
+struct error *nccl_end_group(const struct endpoints *endpoints, const char *call,
+                             struct error *error);
 
 #endif

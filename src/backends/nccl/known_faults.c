@@ -6,7 +6,7 @@
 #include "backends/nccl/library.h"
 #include "base/numbers.h"
 
-enum { PACK_BYTES = 16, BYTES_PER_BLOCK = 16 << 10, MOST_BLOCKS = 32 }; // device/onerank.cu
+enum { PACK_BYTES = 16, BYTES_PER_BLOCK = 16 << 10, MAX_BLOCKS = 32 }; // device/onerank.cu
 
 // Once NCCL has made a communicator, the environment also holds what its files set.
 static bool may_use_copy_engines(const struct backend_settings *settings)
@@ -33,7 +33,7 @@ const char *nccl_detour(const struct backend_settings *settings, enum primitive 
 static size_t bytes_scaled(const struct layout *layout)
 {
     size_t element = vf_type_size(layout->type), bytes = layout->count * element;
-    size_t blocks = min_size((bytes + BYTES_PER_BLOCK - 1) / BYTES_PER_BLOCK, MOST_BLOCKS);
+    size_t blocks = min_size((bytes + BYTES_PER_BLOCK - 1) / BYTES_PER_BLOCK, MAX_BLOCKS);
     size_t share = layout->count / max_size(blocks, 1) * element;
     return blocks * ((share + PACK_BYTES - 1) / PACK_BYTES * PACK_BYTES);
 }

@@ -55,8 +55,8 @@ static bool has_call(enum primitive primitive)
     return call_names[primitive] != NULL;
 }
 
-const char *nccl_lacks(const struct endpoint *endpoint, enum primitive primitive, enum vf_type type,
-                       enum vf_op op)
+const char *nccl_unsupported(const struct endpoint *endpoint, enum primitive primitive,
+                             enum vf_type type, enum vf_op op)
 {
     bool reduces = primitive == PRIMITIVE_ALL_REDUCE || primitive == PRIMITIVE_REDUCE ||
                    primitive == PRIMITIVE_REDUCE_SCATTER;
@@ -76,7 +76,7 @@ enum in_place nccl_in_place(enum primitive primitive)
     return overlaps ? IN_PLACE_UNDEFINED : IN_PLACE_DEFINED;
 }
 
-static struct error *choose_op(struct communicator *communicator, const struct layout *layout)
+static struct error *choose_op(struct nccl_comm *communicator, const struct layout *layout)
 {
     enum vf_op op = layout->op;
     TRY(nccl_drop_op(communicator));
@@ -90,12 +90,12 @@ static struct error *choose_op(struct communicator *communicator, const struct l
     return NULL;
 }
 
-struct error *nccl_prepare(const struct lane *lane)
+struct error *nccl_prepare(const struct endpoints *endpoints)
 {
-    for (int i = 0; i < lane->count; i++) {
-        const struct endpoint *endpoint = &lane->endpoints[i];
+    for (int i = 0; i < endpoints->count; i++) {
+        const struct endpoint *endpoint = &endpoints->each[i];
         const struct layout *layout = endpoint->call.layout;
-        struct communicator *communicator = endpoint->state;
+        struct nccl_comm *communicator = endpoint->state;
         // With one rank NCCL launches on the current device, whichever the communicator's is.
         TRY(cuda_select(endpoint->device));
         communicator->type = (ncclDataType_t)types[layout->type].code;
@@ -110,7 +110,7 @@ struct error *nccl_prepare(const struct lane *lane)
 
 static ncclResult_t issue_call(const struct endpoint *endpoint, size_t slot)
 {
-    const struct communicator *communicator = endpoint->state;
+    const struct nccl_comm *communicator = endpoint->state;
     const struct call *call = &endpoint->call;
     const void *send = call->send + slot * call->send_stride;
     void *recv = call->recv + slot * call->recv_stride;
@@ -145,7 +145,7 @@ static ncclResult_t issue_call(const struct endpoint *endpoint, size_t slot)
 static struct error *issue_transfer(const struct endpoint *endpoint,
                                     const struct transfer *transfer, char *data)
 {
-    const struct communicator *communicator = endpoint->state;
+    const struct nccl_comm *communicator = endpoint->state;
     size_t count = transfer->bytes / communicator->element_bytes;
     ncclComm_t comm = communicator->comm;
     cudaStream_t stream = endpoint->device->stream;
@@ -184,48 +184,48 @@ static struct error *issue_stage(const struct endpoint *endpoint, size_t slot, i
 }
 
 // A group for each stage: the stream keeps groups in order, but nothing orders a group's members.
-static struct error *launch_transfers(const struct lane *lane, size_t slot)
+static struct error *launch_transfers(const struct endpoints *endpoints, size_t slot)
 {
-    for (int stage = 0; stage < lane->endpoints->call.layout->stages; stage++) {
+    for (int stage = 0; stage < endpoints->each->call.layout->stages; stage++) {
         struct error *error = NULL;
         TRY(NCCL_CALL(GroupStart, ));
-        for (int i = 0; i < lane->count && !error; i++)
-            error = issue_stage(&lane->endpoints[i], slot, stage);
-        TRY(nccl_end_group(lane, "ncclSend and ncclRecv", error));
+        for (int i = 0; i < endpoints->count && !error; i++)
+            error = issue_stage(&endpoints->each[i], slot, stage);
+        TRY(nccl_end_group(endpoints, "ncclSend and ncclRecv", error));
     }
     return NULL;
 }
 
-struct error *nccl_launch(const struct lane *lane, size_t slot)
+struct error *nccl_launch(const struct endpoints *endpoints, size_t slot)
 {
-    const struct endpoint *first = lane->endpoints;
-    const struct communicator *communicator = first->state;
+    const struct endpoint *first = endpoints->each;
+    const struct nccl_comm *communicator = first->state;
     if (communicator->by_transfers)
-        return launch_transfers(lane, slot);
+        return launch_transfers(endpoints, slot);
     const char *name = call_names[first->call.layout->primitive];
-    if (lane->count == 1)
-        return nccl_settle(lane, name, issue_call(first, slot));
+    if (endpoints->count == 1)
+        return nccl_settle(endpoints, name, issue_call(first, slot));
 
     struct error *error = NULL;
     TRY(NCCL_CALL(GroupStart, ));
-    for (int i = 0; i < lane->count && !error; i++)
-        error = nccl_error(name, issue_call(&lane->endpoints[i], slot));
-    return nccl_end_group(lane, name, error);
+    for (int i = 0; i < endpoints->count && !error; i++)
+        error = nccl_error(name, issue_call(&endpoints->each[i], slot));
+    return nccl_end_group(endpoints, name, error);
 }
 
 // An outer group would fuse the stages, and a later one would pass on data that has not arrived.
-static bool can_batch(const struct lane *lane)
+static bool can_batch(const struct endpoints *endpoints)
 {
-    const struct communicator *communicator = lane->endpoints->state;
-    return !communicator->by_transfers || lane->endpoints->call.layout->stages <= 1;
+    const struct nccl_comm *communicator = endpoints->each->state;
+    return !communicator->by_transfers || endpoints->each->call.layout->stages <= 1;
 }
 
-struct error *nccl_begin_batch(const struct lane *lane)
+struct error *nccl_begin_batch(const struct endpoints *endpoints)
 {
-    return can_batch(lane) ? NCCL_CALL(GroupStart, ) : NULL;
+    return can_batch(endpoints) ? NCCL_CALL(GroupStart, ) : NULL;
 }
 
-struct error *nccl_end_batch(const struct lane *lane)
+struct error *nccl_end_batch(const struct endpoints *endpoints)
 {
-    return can_batch(lane) ? nccl_end_group(lane, "ncclGroupEnd", NULL) : NULL;
+    return can_batch(endpoints) ? nccl_end_group(endpoints, "ncclGroupEnd", NULL) : NULL;
 }

@@ -4,13 +4,13 @@
 
 #include "backends/backend.h"
 
-const char *nccl_lacks(const struct endpoint *endpoint, enum primitive primitive, enum vf_type type,
-                       enum vf_op op);
+const char *nccl_unsupported(const struct endpoint *endpoint, enum primitive primitive,
+                             enum vf_type type, enum vf_op op);
 enum in_place nccl_in_place(enum primitive primitive);
 
-struct error *nccl_prepare(const struct lane *lane);
-struct error *nccl_launch(const struct lane *lane, size_t slot);
-struct error *nccl_begin_batch(const struct lane *lane);
-struct error *nccl_end_batch(const struct lane *lane);
+struct error *nccl_prepare(const struct endpoints *endpoints);
+struct error *nccl_launch(const struct endpoints *endpoints, size_t slot);
+struct error *nccl_begin_batch(const struct endpoints *endpoints);
+struct error *nccl_end_batch(const struct endpoints *endpoints);
 
 #endif

@@ -23,7 +23,7 @@ struct error *ucc_find(struct ucc_functions *ucc)
     return NULL;
 }
 
-struct error *ucc_error(const struct member *member, const char *call, ucc_status_t status)
+struct error *ucc_error(const struct ucc_member *member, const char *call, ucc_status_t status)
 {
     if (status == UCC_OK)
         return NULL;

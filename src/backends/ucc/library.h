@@ -20,7 +20,7 @@ struct ucc_functions {
     UCC_FUNCTIONS(UCC_POINTER)
 };
 
-struct member {
+struct ucc_member {
     struct ucc_functions ucc;
     ucc_lib_h library;
     ucc_context_h context;
@@ -35,14 +35,14 @@ struct member {
 struct error *ucc_find(struct ucc_functions *ucc);
 
 // NULL for UCC_OK.
-struct error *ucc_error(const struct member *member, const char *call, ucc_status_t status);
+struct error *ucc_error(const struct ucc_member *member, const char *call, ucc_status_t status);
 
-const char *ucc_lacks(const struct endpoint *endpoint, enum primitive primitive, enum vf_type type,
-                      enum vf_op op);
+const char *ucc_unsupported(const struct endpoint *endpoint, enum primitive primitive,
+                            enum vf_type type, enum vf_op op);
 enum in_place ucc_in_place(enum primitive primitive);
-struct error *ucc_prepare(const struct lane *lane);
-struct error *ucc_launch(const struct lane *lane, size_t slot);
-struct error *ucc_start(const struct lane *lane);
-struct error *ucc_test(const struct lane *lane, bool *ended);
+struct error *ucc_prepare(const struct endpoints *endpoints);
+struct error *ucc_launch(const struct endpoints *endpoints, size_t slot);
+struct error *ucc_start(const struct endpoints *endpoints);
+struct error *ucc_test(const struct endpoints *endpoints, bool *ended);
 
 #endif

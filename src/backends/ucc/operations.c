@@ -30,8 +30,8 @@ static const ucc_coll_type_t kinds[] = {[PRIMITIVE_ALL_REDUCE] = UCC_COLL_TYPE_A
                                         [PRIMITIVE_SENDRECV] = UCC_COLL_TYPE_BCAST,
                                         [PRIMITIVE_TRANSFERS] = UCC_COLL_TYPE_BCAST};
 
-const char *ucc_lacks(const struct endpoint *endpoint, enum primitive primitive, enum vf_type type,
-                      enum vf_op op)
+const char *ucc_unsupported(const struct endpoint *endpoint, enum primitive primitive,
+                            enum vf_type type, enum vf_op op)
 {
     if (op == VF_COPY)
         return NULL;
@@ -64,7 +64,7 @@ static bool by_transfers(const struct layout *layout)
 }
 
 // Counts and displacements of the sent or the received blocks, in half of the member's table.
-static ucc_coll_buffer_info_v_t uneven_blocks(const struct member *member,
+static ucc_coll_buffer_info_v_t uneven_blocks(const struct ucc_member *member,
                                               const struct layout *layout, bool received,
                                               ucc_memory_type_t memory)
 {
@@ -88,11 +88,11 @@ static bool uses_in_place_flag(const struct call *call)
            (layout->root < 0 || layout->root == layout->rank);
 }
 
-struct error *ucc_prepare(const struct lane *lane)
+struct error *ucc_prepare(const struct endpoints *endpoints)
 {
-    const struct endpoint *endpoint = lane->endpoints;
+    const struct endpoint *endpoint = endpoints->each;
     const struct layout *layout = endpoint->call.layout;
-    struct member *member = endpoint->state;
+    struct ucc_member *member = endpoint->state;
     ucc_coll_args_t *arguments = &member->arguments;
     ucc_memory_type_t memory =
         endpoint->device->memory == &host_memory ? UCC_MEMORY_TYPE_HOST : UCC_MEMORY_TYPE_CUDA;
@@ -126,7 +126,7 @@ struct error *ucc_prepare(const struct lane *lane)
     return NULL;
 }
 
-static struct error *start(struct member *member, ucc_coll_args_t *arguments, size_t index)
+static struct error *start(struct ucc_member *member, ucc_coll_args_t *arguments, size_t index)
 {
     ucc_coll_req_h *request = &member->requests[index];
     TRY(ucc_error(member, "ucc_collective_init",
@@ -134,7 +134,7 @@ static struct error *start(struct member *member, ucc_coll_args_t *arguments, si
     return ucc_error(member, "ucc_collective_post", member->ucc.collective_post(*request));
 }
 
-static struct error *complete(struct member *member, size_t count)
+static struct error *complete(struct ucc_member *member, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         ucc_status_t status;
@@ -150,7 +150,7 @@ static struct error *complete(struct member *member, size_t count)
     return NULL;
 }
 
-static struct error *start_transfer(struct member *member, const struct layout *layout,
+static struct error *start_transfer(struct ucc_member *member, const struct layout *layout,
                                     const struct transfer *transfer, char *address, size_t index)
 {
     bool receives = transfer->direction == RECEIVE;
@@ -188,10 +188,10 @@ static struct error *run_transfers(struct endpoint *endpoint, char *send, char *
     return NULL;
 }
 
-struct error *ucc_launch(const struct lane *lane, size_t slot)
+struct error *ucc_launch(const struct endpoints *endpoints, size_t slot)
 {
-    struct endpoint *endpoint = lane->endpoints;
-    struct member *member = endpoint->state;
+    struct endpoint *endpoint = endpoints->each;
+    struct ucc_member *member = endpoint->state;
     const struct call *call = &endpoint->call;
     const struct layout *layout = call->layout;
     char *send = call->send + slot * call->send_stride,
@@ -219,23 +219,23 @@ struct error *ucc_launch(const struct lane *lane, size_t slot)
 }
 
 // Operations with a local copy before or after them run whole.
-struct error *ucc_start(const struct lane *lane)
+struct error *ucc_start(const struct endpoints *endpoints)
 {
-    const struct call *call = &lane->endpoints->call;
-    struct member *member = lane->endpoints->state;
+    const struct call *call = &endpoints->each->call;
+    struct ucc_member *member = endpoints->each->state;
     member->is_started = !call->in_place && !by_transfers(call->layout) && call->layout->root < 0 &&
                          call->layout->count > 0;
     if (!member->is_started)
-        return ucc_launch(lane, 0);
+        return ucc_launch(endpoints, 0);
     ucc_coll_args_t arguments = member->arguments;
     arguments.src.info.buffer = call->send;
     arguments.dst.info.buffer = call->recv;
     return start(member, &arguments, 0);
 }
 
-struct error *ucc_test(const struct lane *lane, bool *ended)
+struct error *ucc_test(const struct endpoints *endpoints, bool *ended)
 {
-    struct member *member = lane->endpoints->state;
+    struct ucc_member *member = endpoints->each->state;
     member->ucc.context_progress(member->context);
     *ended = !member->is_started || ucc_collective_test(member->requests[0]) <= UCC_OK;
     return *ended ? complete(member, member->is_started) : NULL;

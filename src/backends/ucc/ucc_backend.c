@@ -43,7 +43,7 @@ static ucc_status_t has_ended(void *request)
     return UCC_OK;
 }
 
-static struct error *open_context(struct member *member, ucc_oob_coll_t control)
+static struct error *open_context(struct ucc_member *member, ucc_oob_coll_t control)
 {
     const struct ucc_functions *ucc = &member->ucc;
     ucc_lib_config_h library_config;
@@ -65,10 +65,11 @@ static struct error *open_context(struct member *member, ucc_oob_coll_t control)
     return ucc_error(member, "ucc_context_create", status);
 }
 
-static struct error *connect_lane(const struct lane *lane, const struct connection *connection)
+static struct error *connect_endpoints(const struct endpoints *endpoints,
+                                       const struct connection *connection)
 {
-    struct endpoint *endpoint = lane->endpoints;
-    struct member *member = endpoint->state = NEW(struct member, 1);
+    struct endpoint *endpoint = endpoints->each;
+    struct ucc_member *member = endpoint->state = NEW(struct ucc_member, 1);
     ucc_oob_coll_t control = {.allgather = exchange,
                               .req_test = has_ended,
                               .req_free = has_ended,
@@ -93,9 +94,9 @@ static struct error *connect_lane(const struct lane *lane, const struct connecti
     return ucc_error(member, "ucc_team_create_test", status);
 }
 
-static struct error *disconnect(const struct lane *lane)
+static struct error *disconnect(const struct endpoints *endpoints)
 {
-    struct member *member = lane->endpoints->state;
+    struct ucc_member *member = endpoints->each->state;
     ucc_status_t status;
     do
         status = member->ucc.team_destroy(member->team);
@@ -113,9 +114,9 @@ const struct backend ucc_backend = {
     .name = "ucc",
     .before_mpi = before_mpi,
     .load = load,
-    .lacks = ucc_lacks,
+    .unsupported = ucc_unsupported,
     .in_place = ucc_in_place,
-    .connect = connect_lane,
+    .connect = connect_endpoints,
     .disconnect = disconnect,
     .prepare = ucc_prepare,
     .launch = ucc_launch,

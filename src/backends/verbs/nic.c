@@ -22,10 +22,10 @@ static size_t memlock_limit(void)
     return limited ? limit.rlim_cur : SIZE_MAX;
 }
 
-struct error *nic_refusal(const struct mesh *mesh, const char *what)
+struct error *nic_refusal(const struct verbs_comm *verbs, const char *what)
 {
     int cause = errno;
-    struct error *error = fail(CODE_UNSUPPORTED, "%s refused %s: %s", port_name(&mesh->port).text,
+    struct error *error = fail(CODE_UNSUPPORTED, "%s refused %s: %s", port_name(&verbs->port).text,
                                what, strerror(cause));
     if (cause == ENOMEM && memlock_limit() != SIZE_MAX)
         text_append(&error->message, ". The memlock limit allows %s; " MEMLOCK_REMEDY,
@@ -46,69 +46,72 @@ static struct ibv_context *open_device(const char *name)
     return context;
 }
 
-static struct error *read_card(const struct mesh *mesh, struct card *card)
+static struct error *read_port_info(const struct verbs_comm *verbs, struct port_info *port_info)
 {
-    uint8_t number = (uint8_t)mesh->port.number;
+    uint8_t number = (uint8_t)verbs->port.number;
     struct ibv_device_attr device;
     struct ibv_port_attr port;
-    if (ibv_query_device(mesh->context, &device) || ibv_query_port(mesh->context, number, &port) ||
-        ibv_query_gid(mesh->context, number, mesh->port.gid_index, &card->gid))
-        return nic_refusal(mesh, "a query");
+    if (ibv_query_device(verbs->context, &device) ||
+        ibv_query_port(verbs->context, number, &port) ||
+        ibv_query_gid(verbs->context, number, verbs->port.gid_index, &port_info->gid))
+        return nic_refusal(verbs, "a query");
     if (port.max_msg_sz == 0)
-        return fail(CODE_UNSUPPORTED, "%s takes no messages", port_name(&mesh->port).text);
-    card->port = port_name(&mesh->port);
-    card->lid = port.lid;
-    card->needs_route = mesh->port.ethernet || (port.flags & IBV_QPF_GRH_REQUIRED);
-    card->mtu = port.active_mtu;
-    card->largest_message = port.max_msg_sz;
-    card->most_completions = device.max_cqe;
-    card->deepest_queue = device.max_qp_wr;
+        return fail(CODE_UNSUPPORTED, "%s takes no messages", port_name(&verbs->port).text);
+    port_info->port = port_name(&verbs->port);
+    port_info->lid = port.lid;
+    port_info->needs_route = verbs->port.ethernet || (port.flags & IBV_QPF_GRH_REQUIRED);
+    port_info->mtu = port.active_mtu;
+    port_info->largest_message = port.max_msg_sz;
+    port_info->max_completions = device.max_cqe;
+    port_info->deepest_queue = device.max_qp_wr;
     return NULL;
 }
 
 // Room for both queues of every queue pair, so that the completion queue cannot overrun.
-static size_t completions_needed(const struct mesh *mesh)
+static size_t completions_needed(const struct verbs_comm *verbs)
 {
-    size_t peers = max_size((size_t)mesh->endpoint->ranks - 1, 1);
-    return peers * (size_t)mesh->width * 2 * (size_t)mesh_queue_depth(mesh);
+    size_t peers = max_size((size_t)verbs->endpoint->ranks - 1, 1);
+    return peers * (size_t)verbs->width * 2 * (size_t)verbs_queue_depth(verbs);
 }
 
-static void fit_window(struct mesh *mesh)
+static void fit_window(struct verbs_comm *verbs)
 {
-    mesh->window = WIDEST_WINDOW;
-    for (const struct card *card = mesh->cards; card < mesh->cards + mesh->endpoint->ranks; card++)
-        while (mesh->window > REFUNDS_PER_WINDOW &&
-               (mesh_queue_depth(mesh) > card->deepest_queue ||
-                completions_needed(mesh) >
-                    min_size((size_t)card->most_completions, COMPLETION_BUDGET)))
-            mesh->window /= 2;
+    verbs->window = WIDEST_WINDOW;
+    for (const struct port_info *port_info = verbs->port_infos;
+         port_info < verbs->port_infos + verbs->endpoint->ranks; port_info++)
+        while (verbs->window > CREDIT_RETURNS_PER_WINDOW &&
+               (verbs_queue_depth(verbs) > port_info->deepest_queue ||
+                completions_needed(verbs) >
+                    min_size((size_t)port_info->max_completions, COMPLETION_BUDGET)))
+            verbs->window /= 2;
 }
 
-struct error *nic_open(struct mesh *mesh)
+struct error *nic_open(struct verbs_comm *verbs)
 {
-    struct card card = {0};
-    if (!(mesh->context = open_device(mesh->port.device)))
-        return nic_refusal(mesh, "to open");
-    TRY(read_card(mesh, &card));
-    mesh->cards = group_all_gather(mesh->connection.group, &card, sizeof card);
-    fit_window(mesh);
-    size_t needed = completions_needed(mesh);
-    if (needed > (size_t)card.most_completions)
+    struct port_info port_info = {0};
+    if (!(verbs->context = open_device(verbs->port.device)))
+        return nic_refusal(verbs, "to open");
+    TRY(read_port_info(verbs, &port_info));
+    verbs->port_infos = group_all_gather(verbs->connection.group, &port_info, sizeof port_info);
+    fit_window(verbs);
+    size_t needed = completions_needed(verbs);
+    if (needed > (size_t)port_info.max_completions)
         return fail(CODE_UNSUPPORTED,
                     "%s holds %d completions, and this run needs %zu; lower --queue-pairs",
-                    card.port.text, card.most_completions, needed);
-    if (!(mesh->domain = ibv_alloc_pd(mesh->context)))
-        return nic_refusal(mesh, "a protection domain");
-    if (!(mesh->completions = ibv_create_cq(mesh->context, (int)needed, NULL, NULL, 0)))
-        return nic_refusal(mesh, "a completion queue");
+                    port_info.port.text, port_info.max_completions, needed);
+    if (!(verbs->domain = ibv_alloc_pd(verbs->context)))
+        return nic_refusal(verbs, "a protection domain");
+    if (!(verbs->completions = ibv_create_cq(verbs->context, (int)needed, NULL, NULL, 0)))
+        return nic_refusal(verbs, "a completion queue");
     return NULL;
 }
 
-static struct error *registration_failure(const struct mesh *mesh, const struct buffer *buffers)
+static struct error *registration_failure(const struct verbs_comm *verbs,
+                                          const struct buffer *buffers)
 {
     int cause = errno;
     // The queues are locked too; this is generous for mlx5, whose entries are 64 to 256 bytes.
-    size_t needed = buffers[0].bytes + buffers[1].bytes + completions_needed(mesh) * 512;
+    size_t needed = buffers[0].bytes + buffers[1].bytes + completions_needed(verbs) * 512;
     needed = (needed / MIB + 1) * MIB;
     if ((cause == ENOMEM || cause == EPERM) && needed > memlock_limit())
         return fail(
@@ -116,9 +119,9 @@ static struct error *registration_failure(const struct mesh *mesh, const struct 
             "RDMA needs %s of locked memory, but the memlock limit allows %s; " MEMLOCK_REMEDY
             ", or lower -e",
             size_label(needed).text, size_label(memlock_limit()).text);
-    if (mesh->endpoint->device->memory == &host_memory)
-        return nic_refusal(mesh, "to register the buffers");
-    struct error *error = nic_refusal(mesh, "to register GPU memory");
+    if (verbs->endpoint->device->memory == &host_memory)
+        return nic_refusal(verbs, "to register the buffers");
+    struct error *error = nic_refusal(verbs, "to register GPU memory");
     text_append(&error->message,
                 ". GPUDirect RDMA needs the nvidia-peermem module and room in the GPU's BAR1; "
                 "or use --buffers host");
@@ -126,27 +129,27 @@ static struct error *registration_failure(const struct mesh *mesh, const struct 
 }
 
 // Relaxed ordering is safe, since only completions tell that data has come.
-struct error *nic_register(struct mesh *mesh, const struct buffer *buffers)
+struct error *nic_register(struct verbs_comm *verbs, const struct buffer *buffers)
 {
-    const struct device *device = mesh->endpoint->device;
+    const struct device *device = verbs->endpoint->device;
     TRY(device->memory->select(device));
     for (int i = 0; i < BUFFER_COUNT; i++) {
-        mesh->regions[i] = ibv_reg_mr(mesh->domain, buffers[i].base, buffers[i].bytes,
-                                      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-                                          IBV_ACCESS_RELAXED_ORDERING);
-        if (!mesh->regions[i])
-            return registration_failure(mesh, buffers);
+        verbs->regions[i] = ibv_reg_mr(verbs->domain, buffers[i].base, buffers[i].bytes,
+                                       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
+                                           IBV_ACCESS_RELAXED_ORDERING);
+        if (!verbs->regions[i])
+            return registration_failure(verbs, buffers);
     }
     return NULL;
 }
 
-void nic_close(struct mesh *mesh)
+void nic_close(struct verbs_comm *verbs)
 {
     for (int i = 0; i < BUFFER_COUNT; i++)
-        if (mesh->regions[i])
-            ibv_dereg_mr(mesh->regions[i]);
-    ibv_destroy_cq(mesh->completions);
-    ibv_dealloc_pd(mesh->domain);
-    ibv_close_device(mesh->context);
-    free(mesh->cards);
+        if (verbs->regions[i])
+            ibv_dereg_mr(verbs->regions[i]);
+    ibv_destroy_cq(verbs->completions);
+    ibv_dealloc_pd(verbs->domain);
+    ibv_close_device(verbs->context);
+    free(verbs->port_infos);
 }

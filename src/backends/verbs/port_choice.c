@@ -43,7 +43,7 @@ static struct error *check_port(struct port *port, const char *root, int gid_ind
 }
 
 // A device without a number stands for its first active port.
-static struct port *find_named(const struct choice *all, const char *name)
+static struct port *find_named(const struct port_choice *all, const char *name)
 {
     struct port *found = NULL;
     for (struct port *port = all->ports; port < all->ports + all->count; port++) {
@@ -55,7 +55,7 @@ static struct port *find_named(const struct choice *all, const char *name)
     return found;
 }
 
-static struct error *no_such_port(const struct choice *all, const char *name)
+static struct error *no_such_port(const struct port_choice *all, const char *name)
 {
     struct error *error = fail(CODE_USAGE, "--rdma-port: there is no port \"%s\"; there is", name);
     for (size_t i = 0; i < all->count; i++)
@@ -63,8 +63,8 @@ static struct error *no_such_port(const struct choice *all, const char *name)
     return error;
 }
 
-static struct error *take_named(struct choice *choice, const struct choice *all, const char *root,
-                                const struct rdma_settings *settings)
+static struct error *take_named(struct port_choice *choice, const struct port_choice *all,
+                                const char *root, const struct rdma_settings *settings)
 {
     char *names = text_format("%s", settings->ports), *rest = names;
     struct error *error = NULL;
@@ -79,7 +79,7 @@ static struct error *take_named(struct choice *choice, const struct choice *all,
 }
 
 // Hosts often have a port of another kind for storage or management.
-static void keep_fastest_kind(struct choice *choice)
+static void keep_fastest_kind(struct port_choice *choice)
 {
     struct port best = choice->ports[0];
     for (const struct port *port = choice->ports; port < choice->ports + choice->count; port++)
@@ -92,8 +92,8 @@ static void keep_fastest_kind(struct choice *choice)
     choice->count = kept;
 }
 
-static struct error *take_usable(struct choice *choice, const struct choice *all, const char *root,
-                                 const struct rdma_settings *settings)
+static struct error *take_usable(struct port_choice *choice, const struct port_choice *all,
+                                 const char *root, const struct rdma_settings *settings)
 {
     struct error *reasons = fail(CODE_UNSUPPORTED, "no usable RDMA port:");
     for (size_t i = 0; i < all->count; i++) {
@@ -114,11 +114,11 @@ static struct error *take_usable(struct choice *choice, const struct choice *all
     return NULL;
 }
 
-struct error *choice_make(struct choice *choice, const char *root,
-                          const struct rdma_settings *settings)
+struct error *port_choice_make(struct port_choice *choice, const char *root,
+                               const struct rdma_settings *settings)
 {
-    struct choice all;
-    *choice = (struct choice){0};
+    struct port_choice all;
+    *choice = (struct port_choice){0};
     all.ports = probe_ports(root, &all.count);
     if (all.count == 0)
         return fail(CODE_UNSUPPORTED,
@@ -130,18 +130,18 @@ struct error *choice_make(struct choice *choice, const char *root,
     return error;
 }
 
-static struct port port_in_turn(const struct choice *choice, size_t turn)
+static struct port port_in_turn(const struct port_choice *choice, size_t turn)
 {
     return choice->count ? choice->ports[turn % choice->count] : (struct port){0};
 }
 
-struct offer {
+struct port_offer {
     enum kind kind;
     struct port_name port;
 };
 
-static struct error *disagreement(const struct connection *connection, const struct offer *offers,
-                                  int other)
+static struct error *disagreement(const struct connection *connection,
+                                  const struct port_offer *offers, int other)
 {
     struct error *error = fail(CODE_UNSUPPORTED, "these ports cannot talk to each other:");
     for (int i = 0; i <= other; i += other) {
@@ -154,18 +154,18 @@ static struct error *disagreement(const struct connection *connection, const str
     return error;
 }
 
-struct error *choice_compare(const struct connection *connection)
+struct error *port_choice_compare(const struct connection *connection)
 {
     const struct rdma_settings *settings = &connection->settings.rdma;
-    struct choice choice;
-    struct offer mine = {.kind = KIND_NONE};
-    struct error *error = choice_make(&choice, "", settings);
+    struct port_choice choice;
+    struct port_offer mine = {.kind = KIND_NONE};
+    struct error *error = port_choice_make(&choice, "", settings);
     if (!error) {
         struct port port = port_in_turn(&choice, (size_t)connection->job->host.index);
-        mine = (struct offer){kind_of(&port), port_name(&port)};
+        mine = (struct port_offer){kind_of(&port), port_name(&port)};
     }
     free(choice.ports);
-    struct offer *offers = group_all_gather(connection->group, &mine, sizeof mine);
+    struct port_offer *offers = group_all_gather(connection->group, &mine, sizeof mine);
     for (int i = 1; !error && offers[0].kind != KIND_NONE && i < connection->group->size; i++)
         if (offers[i].kind != offers[0].kind && offers[i].kind != KIND_NONE)
             error = disagreement(connection, offers, i);
@@ -175,7 +175,7 @@ struct error *choice_compare(const struct connection *connection)
     return error;
 }
 
-static void keep_nearest(struct choice *choice, const char *bus_id)
+static void keep_nearest(struct port_choice *choice, const char *bus_id)
 {
     struct locality *locality = choice->count > 1 ? locality_load("") : NULL;
     enum nearness best = NEAR_OTHER_NUMA_NODE;
@@ -194,7 +194,7 @@ static void keep_nearest(struct choice *choice, const char *bus_id)
 }
 
 // How many of the host's earlier ranks choose among the same ports.
-static size_t rivals_before(const struct choice *choice, const struct group *host)
+static size_t rivals_before(const struct port_choice *choice, const struct group *host)
 {
     uint64_t mine = 0;
     for (size_t i = 0; i < choice->count; i++)
@@ -207,12 +207,12 @@ static size_t rivals_before(const struct choice *choice, const struct group *hos
     return rivals;
 }
 
-struct error *choice_pick(const struct connection *connection, const char *bus_id,
-                          struct port *port)
+struct error *port_choice_pick(const struct connection *connection, const char *bus_id,
+                               struct port *port)
 {
     const struct rdma_settings *settings = &connection->settings.rdma;
-    struct choice choice;
-    struct error *error = choice_make(&choice, "", settings);
+    struct port_choice choice;
+    struct error *error = port_choice_make(&choice, "", settings);
     if (!error && !settings->ports)
         keep_nearest(&choice, bus_id);
     const struct group *host = &connection->job->host;

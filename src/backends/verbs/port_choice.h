@@ -7,20 +7,20 @@
 
 // The ports that the settings name, in their order, or else the host's usable ones that are of the
 // same kind as its fastest. Never empty without an error.
-struct choice {
+struct port_choice {
     struct port *ports; // the caller frees them, also after an error
     size_t count;
 };
 
 // `root` is "" for this host.
-struct error *choice_make(struct choice *choice, const char *root,
-                          const struct rdma_settings *settings);
+struct error *port_choice_make(struct port_choice *choice, const char *root,
+                               const struct rdma_settings *settings);
 
 // Collective over the group: refuses ports that cannot talk to each other.
-struct error *choice_compare(const struct connection *connection);
+struct error *port_choice_compare(const struct connection *connection);
 
 // Collective over the host. `bus_id` is the rank's GPU, or empty.
-struct error *choice_pick(const struct connection *connection, const char *bus_id,
-                          struct port *port);
+struct error *port_choice_pick(const struct connection *connection, const char *bus_id,
+                               struct port *port);
 
 #endif

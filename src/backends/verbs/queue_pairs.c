@@ -1,4 +1,4 @@
-// Reliable-connected queue pairs, made when a step first needs them.
+// Reliable-connected queue pairs, made when a test case first needs them.
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,57 +13,58 @@
 #define RNR_RETRIES 6 // 7 would be endless
 #define HOP_LIMIT 255
 
-struct error *links_name_ends(const struct mesh *mesh, int peer, struct error *error)
+struct error *queue_pairs_name_ends(const struct verbs_comm *verbs, int peer, struct error *error)
 {
-    const struct connection *connection = &mesh->connection;
-    int rank = mesh->endpoint->rank;
+    const struct connection *connection = &verbs->connection;
+    int rank = verbs->endpoint->rank;
     int here = connection->processes[rank], there = connection->processes[peer];
-    return error_context(error, "between rank %d (host %s, port %s) and rank %d (host %s, port %s)",
-                         here, job_host_of_rank(connection->job, here), mesh->cards[rank].port.text,
-                         there, job_host_of_rank(connection->job, there),
-                         mesh->cards[peer].port.text);
+    return error_context(
+        error, "between rank %d (host %s, port %s) and rank %d (host %s, port %s)", here,
+        job_host_of_rank(connection->job, here), verbs->port_infos[rank].port.text, there,
+        job_host_of_rank(connection->job, there), verbs->port_infos[peer].port.text);
 }
 
-struct error *links_post_receive(const struct mesh *mesh, const struct queue_pair *pair)
+struct error *queue_pairs_post_receive(const struct verbs_comm *verbs,
+                                       const struct queue_pair *pair)
 {
     struct ibv_recv_wr request = {.wr_id = (uintptr_t)pair}, *refused;
     int cause = ibv_post_recv(pair->qp, &request, &refused);
     if (!cause)
         return NULL;
-    return links_name_ends(mesh, pair->peer,
-                           fail(CODE_COMMUNICATION, "ibv_post_recv: %s", strerror(cause)));
+    return queue_pairs_name_ends(verbs, pair->peer,
+                                 fail(CODE_COMMUNICATION, "ibv_post_recv: %s", strerror(cause)));
 }
 
-static struct error *modify(const struct mesh *mesh, const struct queue_pair *pair,
+static struct error *modify(const struct verbs_comm *verbs, const struct queue_pair *pair,
                             struct ibv_qp_attr *attributes, int mask, const char *aim)
 {
     int cause = ibv_modify_qp(pair->qp, attributes, IBV_QP_STATE | mask);
     if (!cause)
         return NULL;
-    return links_name_ends(mesh, pair->peer,
-                           fail(CODE_COMMUNICATION, "cannot %s: %s", aim, strerror(cause)));
+    return queue_pairs_name_ends(verbs, pair->peer,
+                                 fail(CODE_COMMUNICATION, "cannot %s: %s", aim, strerror(cause)));
 }
 
-static struct error *create(struct mesh *mesh, struct queue_pair *pair, int peer)
+static struct error *create(struct verbs_comm *verbs, struct queue_pair *pair, int peer)
 {
-    uint32_t depth = (uint32_t)mesh_queue_depth(mesh);
+    uint32_t depth = (uint32_t)verbs_queue_depth(verbs);
     struct ibv_qp_init_attr wanted = {
-        .send_cq = mesh->completions,
-        .recv_cq = mesh->completions,
+        .send_cq = verbs->completions,
+        .recv_cq = verbs->completions,
         .cap = {.max_send_wr = depth, .max_recv_wr = depth, .max_send_sge = 1, .max_recv_sge = 1},
         .qp_type = IBV_QPT_RC,
         .sq_sig_all = 1};
     *pair = (struct queue_pair){
-        .qp = ibv_create_qp(mesh->domain, &wanted), .peer = peer, .credits = mesh->window};
+        .qp = ibv_create_qp(verbs->domain, &wanted), .peer = peer, .credits = verbs->window};
     if (!pair->qp)
-        return nic_refusal(mesh, "a reliable-connected queue pair");
+        return nic_refusal(verbs, "a reliable-connected queue pair");
     struct ibv_qp_attr initial = {.qp_state = IBV_QPS_INIT,
-                                  .port_num = (uint8_t)mesh->port.number,
+                                  .port_num = (uint8_t)verbs->port.number,
                                   .qp_access_flags = IBV_ACCESS_REMOTE_WRITE};
-    TRY(modify(mesh, pair, &initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+    TRY(modify(verbs, pair, &initial, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
                "initialise a queue pair"));
     for (uint32_t i = 0; i < depth; i++)
-        TRY(links_post_receive(mesh, pair));
+        TRY(queue_pairs_post_receive(verbs, pair));
     return NULL;
 }
 
@@ -72,10 +73,12 @@ static uint8_t or_zero(int setting)
     return (uint8_t)(setting < 0 ? 0 : setting);
 }
 
-static struct error *join(const struct mesh *mesh, const struct queue_pair *pair, uint32_t number)
+static struct error *join(const struct verbs_comm *verbs, const struct queue_pair *pair,
+                          uint32_t number)
 {
-    const struct rdma_settings *settings = &mesh->connection.settings.rdma;
-    const struct card *here = &mesh->cards[mesh->endpoint->rank], *there = &mesh->cards[pair->peer];
+    const struct rdma_settings *settings = &verbs->connection.settings.rdma;
+    const struct port_info *here = &verbs->port_infos[verbs->endpoint->rank],
+                           *there = &verbs->port_infos[pair->peer];
     struct ibv_qp_attr receiving = {
         .qp_state = IBV_QPS_RTR,
         .path_mtu = here->mtu < there->mtu ? here->mtu : there->mtu,
@@ -84,13 +87,13 @@ static struct error *join(const struct mesh *mesh, const struct queue_pair *pair
         .min_rnr_timer = RNR_TIMER,
         .ah_attr = {.dlid = there->lid,
                     .sl = or_zero(settings->service_level),
-                    .port_num = (uint8_t)mesh->port.number,
+                    .port_num = (uint8_t)verbs->port.number,
                     .is_global = here->needs_route || there->needs_route,
                     .grh = {.dgid = there->gid,
-                            .sgid_index = (uint8_t)mesh->port.gid_index,
+                            .sgid_index = (uint8_t)verbs->port.gid_index,
                             .hop_limit = HOP_LIMIT,
                             .traffic_class = or_zero(settings->traffic_class)}}};
-    TRY(modify(mesh, pair, &receiving,
+    TRY(modify(verbs, pair, &receiving,
                IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                    IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
                "set up a path to the peer's address"));
@@ -100,40 +103,40 @@ static struct error *join(const struct mesh *mesh, const struct queue_pair *pair
                                   .retry_cnt = RETRIES,
                                   .rnr_retry = RNR_RETRIES,
                                   .max_rd_atomic = 1};
-    return modify(mesh, pair, &sending,
+    return modify(verbs, pair, &sending,
                   IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                       IBV_QP_MAX_QP_RD_ATOMIC,
                   "start a queue pair");
 }
 
 // Fills in the new queue pairs' numbers, which are never 0.
-static struct error *create_missing(struct mesh *mesh, uint32_t *numbers, bool *any)
+static struct error *create_missing(struct verbs_comm *verbs, uint32_t *numbers, bool *any)
 {
-    const struct layout *layout = mesh->endpoint->call.layout;
+    const struct layout *layout = verbs->endpoint->call.layout;
     for (size_t i = 0; i < layout->transfer_count; i++) {
         int peer = layout->transfers[i].peer;
-        struct queue_pair *pairs = mesh_pairs_to(mesh, peer);
+        struct queue_pair *pairs = verbs_pairs_to(verbs, peer);
         if (peer == layout->rank || pairs->qp)
             continue;
         *any = true;
-        for (struct queue_pair *pair = pairs; pair < pairs + mesh->width; pair++) {
-            TRY(create(mesh, pair, peer));
-            numbers[pair - mesh->pairs] = pair->qp->qp_num;
+        for (struct queue_pair *pair = pairs; pair < pairs + verbs->width; pair++) {
+            TRY(create(verbs, pair, peer));
+            numbers[pair - verbs->pairs] = pair->qp->qp_num;
         }
     }
     return NULL;
 }
 
-static struct error *join_new(const struct mesh *mesh, const uint32_t *mine)
+static struct error *join_new(const struct verbs_comm *verbs, const uint32_t *mine)
 {
-    const struct group *group = mesh->connection.group;
-    uint32_t *theirs = group_exchange(group, mine, (size_t)mesh->width * sizeof *mine);
+    const struct group *group = verbs->connection.group;
+    uint32_t *theirs = group_exchange(group, mine, (size_t)verbs->width * sizeof *mine);
     struct error *error = NULL;
-    for (size_t i = 0; !error && i < mesh_pair_count(mesh); i++) {
+    for (size_t i = 0; !error && i < verbs_pair_count(verbs); i++) {
         if (!mine[i] != !theirs[i])
             error = fail(CODE_INTERNAL, "two ranks disagree on whether they exchange data");
         else if (mine[i])
-            error = join(mesh, &mesh->pairs[i], theirs[i]);
+            error = join(verbs, &verbs->pairs[i], theirs[i]);
     }
     free(theirs);
     // No write may meet a queue pair that is not ready.
@@ -142,20 +145,20 @@ static struct error *join_new(const struct mesh *mesh, const uint32_t *mine)
     return error;
 }
 
-struct error *links_connect(struct mesh *mesh)
+struct error *queue_pairs_connect(struct verbs_comm *verbs)
 {
-    uint32_t *numbers = NEW(uint32_t, mesh_pair_count(mesh));
+    uint32_t *numbers = NEW(uint32_t, verbs_pair_count(verbs));
     bool any = false;
-    struct error *error = create_missing(mesh, numbers, &any);
-    if (!error && group_combine_integer(mesh->connection.group, COMBINE_MAX, any))
-        error = join_new(mesh, numbers);
+    struct error *error = create_missing(verbs, numbers, &any);
+    if (!error && group_combine_integer(verbs->connection.group, COMBINE_MAX, any))
+        error = join_new(verbs, numbers);
     free(numbers);
     return error;
 }
 
-void links_close(struct mesh *mesh)
+void queue_pairs_close(struct verbs_comm *verbs)
 {
-    for (size_t i = 0; i < mesh_pair_count(mesh); i++)
-        if (mesh->pairs[i].qp)
-            ibv_destroy_qp(mesh->pairs[i].qp);
+    for (size_t i = 0; i < verbs_pair_count(verbs); i++)
+        if (verbs->pairs[i].qp)
+            ibv_destroy_qp(verbs->pairs[i].qp);
 }

@@ -15,14 +15,14 @@ static struct error *load(const struct memory *memory, struct backend_settings *
     // libibverbs does not tell its version.
     snprintf(library->version, sizeof library->version, "libibverbs");
     snprintf(library->banner, sizeof library->banner, "rdma-library=libibverbs");
-    struct choice choice;
-    struct error *error = choice_make(&choice, "", &settings->rdma);
+    struct port_choice choice;
+    struct error *error = port_choice_make(&choice, "", &settings->rdma);
     free(choice.ports);
     return error;
 }
 
-static const char *lacks(const struct endpoint *endpoint, enum primitive primitive,
-                         enum vf_type type, enum vf_op op)
+static const char *unsupported(const struct endpoint *endpoint, enum primitive primitive,
+                               enum vf_type type, enum vf_op op)
 {
     (void)endpoint, (void)primitive, (void)type;
     return op == VF_COPY ? NULL : "the verbs back end only moves data, and has no reductions";
@@ -38,70 +38,71 @@ static enum in_place in_place(enum primitive primitive)
 
 static struct error *rendezvous(struct connection *connection)
 {
-    return choice_compare(connection);
+    return port_choice_compare(connection);
 }
 
 // With one rank per process, every call here comes from the main thread, and may use the group.
-static struct error *connect_lane(const struct lane *lane, const struct connection *connection)
+static struct error *connect_endpoints(const struct endpoints *endpoints,
+                                       const struct connection *connection)
 {
-    struct endpoint *endpoint = lane->endpoints;
+    struct endpoint *endpoint = endpoints->each;
     int asked = connection->settings.rdma.queue_pairs;
-    struct mesh *mesh = endpoint->state = NEW(struct mesh, 1);
-    *mesh = (struct mesh){
+    struct verbs_comm *verbs = endpoint->state = NEW(struct verbs_comm, 1);
+    *verbs = (struct verbs_comm){
         .endpoint = endpoint, .connection = *connection, .width = asked > 0 ? asked : 1};
-    mesh->pairs = NEW(struct queue_pair, mesh_pair_count(mesh));
-    TRY(choice_pick(connection, endpoint->device->bus_id, &mesh->port));
-    snprintf(endpoint->port, sizeof endpoint->port, "%s", port_name(&mesh->port).text);
-    return nic_open(mesh);
+    verbs->pairs = NEW(struct queue_pair, verbs_pair_count(verbs));
+    TRY(port_choice_pick(connection, endpoint->device->bus_id, &verbs->port));
+    snprintf(endpoint->port, sizeof endpoint->port, "%s", port_name(&verbs->port).text);
+    return nic_open(verbs);
 }
 
-static struct error *attach(const struct lane *lane, const struct connection *connection,
+static struct error *attach(const struct endpoints *endpoints, const struct connection *connection,
                             const struct buffer *buffers)
 {
     (void)connection;
-    return nic_register(lane->endpoints->state, buffers);
+    return nic_register(endpoints->each->state, buffers);
 }
 
 // A refund that met a closed queue pair would show in a healthy port's error counters.
-static struct error *disconnect(const struct lane *lane)
+static struct error *disconnect(const struct endpoints *endpoints)
 {
-    struct mesh *mesh = lane->endpoints->state;
-    TRY(flow_settle(mesh));
-    group_barrier(mesh->connection.group);
-    stages_free(mesh);
-    links_close(mesh);
-    nic_close(mesh);
-    free(mesh->pairs);
-    free(mesh);
+    struct verbs_comm *verbs = endpoints->each->state;
+    TRY(writes_settle(verbs));
+    group_barrier(verbs->connection.group);
+    stages_free(verbs);
+    queue_pairs_close(verbs);
+    nic_close(verbs);
+    free(verbs->pairs);
+    free(verbs);
     return NULL;
 }
 
-static struct error *prepare(const struct lane *lane)
+static struct error *prepare(const struct endpoints *endpoints)
 {
-    TRY(links_connect(lane->endpoints->state));
-    return stages_build(lane->endpoints->state);
+    TRY(queue_pairs_connect(endpoints->each->state));
+    return stages_build(endpoints->each->state);
 }
 
-static struct error *launch(const struct lane *lane, size_t slot)
+static struct error *launch(const struct endpoints *endpoints, size_t slot)
 {
-    return flow_launch(lane->endpoints->state, slot);
+    return writes_launch(endpoints->each->state, slot);
 }
 
-static struct error *poll_lane(const struct lane *lane, bool *idle)
+static struct error *poll_endpoints(const struct endpoints *endpoints, bool *idle)
 {
-    return flow_poll(lane->endpoints->state, idle);
+    return writes_poll(endpoints->each->state, idle);
 }
 
 const struct backend verbs_backend = {
     .name = "verbs",
     .load = load,
-    .lacks = lacks,
+    .unsupported = unsupported,
     .in_place = in_place,
     .rendezvous = rendezvous,
-    .connect = connect_lane,
+    .connect = connect_endpoints,
     .attach = attach,
     .disconnect = disconnect,
     .prepare = prepare,
     .launch = launch,
-    .poll = poll_lane,
+    .poll = poll_endpoints,
 };

@@ -4,105 +4,108 @@
 
 #include "base/alloc.h"
 
-uint64_t step_seed(const struct session *session, const struct team *team, const struct step *step)
+uint64_t case_seed(const struct session *session, const struct comm *comm,
+                   const struct test_case *test)
 {
-    const uint64_t parts[] = {session->seed + step->cycle,
-                              step->type,
-                              step->op,
-                              (uint64_t)(step->collective->rooted ? step->root : 0),
-                              step->bytes,
-                              step->in_place,
-                              (uint64_t)team->colour};
-    uint64_t seed = hash_text(0, step->collective->name);
+    const uint64_t parts[] = {session->seed + test->cycle,
+                              test->type,
+                              test->op,
+                              (uint64_t)(test->collective->rooted ? test->root : 0),
+                              test->bytes,
+                              test->in_place,
+                              (uint64_t)comm->colour};
+    uint64_t seed = hash_text(0, test->collective->name);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         seed = hash_add(seed, parts[i]);
     return seed;
 }
 
-static struct error *work(void *context, int thread, struct pulse *pulse)
+static struct error *work(void *context, int thread, struct heartbeat *heartbeat)
 {
-    const struct shift *shift = context;
-    struct worker *worker = &shift->workers[thread];
-    const struct step *step = worker->step;
+    const struct case_run *case_run = context;
+    struct worker *worker = &case_run->workers[thread];
+    const struct test_case *test = worker->test;
     const struct backend *backend = worker->session->backend;
-    struct arrangement arrangement = arrangement_for(worker->session, step->collective);
-    worker->pulse = pulse;
-    for (int i = 0; i < worker->lane.count; i++) {
-        struct endpoint *endpoint = &worker->lane.endpoints[i];
-        struct share *share = &worker->shares[i];
-        layout_build(&share->layout, step->collective, &shift->shape, step->type, step->op,
+    struct buffer_options buffer_options = buffer_options_for(worker->session, test->collective);
+    worker->heartbeat = heartbeat;
+    for (int i = 0; i < worker->endpoints.count; i++) {
+        struct endpoint *endpoint = &worker->endpoints.each[i];
+        struct rank_state *state = &worker->states[i];
+        layout_build(&state->layout, test->collective, &case_run->shape, test->type, test->op,
                      endpoint->rank);
-        struct footprint footprint =
-            footprint_of(&share->layout, worker->size, step->in_place, &arrangement);
-        endpoint->call = call_for(share->rank, &share->layout, &footprint, step->in_place,
-                                  &arrangement, share->areas);
-        share->call = &endpoint->call;
+        struct slot_sizes sizes =
+            slot_sizes_of(&state->layout, worker->size, test->in_place, &buffer_options);
+        endpoint->call = call_for(state->rank, &state->layout, &sizes, test->in_place,
+                                  &buffer_options, state->areas);
+        state->call = &endpoint->call;
     }
-    pulse_move(pulse, ACTIVITY_CALLING, 0);
-    struct error *error = backend->prepare && !step->idle ? backend->prepare(&worker->lane) : NULL;
-    return error_context(error ? error : shift->task(worker, shift->context), "%s, %zu bytes",
-                         step->collective->name, worker->size);
+    heartbeat_advance(heartbeat, ACTIVITY_CALLING, 0);
+    struct error *error =
+        backend->prepare && !test->idle ? backend->prepare(&worker->endpoints) : NULL;
+    return error_context(error ? error : case_run->task(worker, case_run->context), "%s, %zu bytes",
+                         test->collective->name, worker->size);
 }
 
-static void enter(const struct session *session, const struct team *team, const struct shift *shift,
-                  const char *phase, int threads)
+static void enter(const struct session *session, const struct comm *comm,
+                  const struct case_run *case_run, const char *name, int threads)
 {
-    const struct worker *first = shift->workers;
-    watchdog_enter(session->watchdog, &(struct station){.phase = phase,
-                                                        .collective = first->step->collective->name,
-                                                        .size = first->size,
-                                                        .group = team->colour,
-                                                        .threads = threads,
-                                                        .limit = OPERATION_LIMIT});
+    const struct worker *first = case_run->workers;
+    watchdog_enter(session->watchdog, &(struct phase){.name = name,
+                                                      .collective = first->test->collective->name,
+                                                      .size = first->size,
+                                                      .group = comm->colour,
+                                                      .threads = threads,
+                                                      .limit = OPERATION_LIMIT});
 }
 
-struct shift shift_run(const struct session *session, struct team *team, const struct step *step,
-                       shift_task *task, void *context)
+struct case_run run_case(const struct session *session, struct comm *comm,
+                         const struct test_case *test, case_run_task *task, void *context)
 {
     const struct table_settings *sweep = &session->options->sweep;
-    struct shift shift = {.task = task,
-                          .context = context,
-                          .shape = step_shape(step, step->idle ? 0 : step->bytes, team->ranks),
-                          .workers = NEW(struct worker, sweep->threads),
-                          .threads = (int)sweep->threads,
-                          .shares = NEW(struct share, session->rank_count)};
-    struct shape widest = step_shape(step, step->span, team->ranks);
-    size_t size = shape_size(step->collective, &shift.shape);
-    size_t slots = size ? max_size(shape_size(step->collective, &widest) / size, 1) : 1;
-    bool is_first_use = team_first_use(team, step);
+    struct case_run case_run = {.task = task,
+                                .context = context,
+                                .shape =
+                                    case_shape(test, test->idle ? 0 : test->bytes, comm->ranks),
+                                .workers = NEW(struct worker, sweep->threads),
+                                .threads = (int)sweep->threads,
+                                .states = NEW(struct rank_state, session->rank_count)};
+    struct shape widest = case_shape(test, test->span, comm->ranks);
+    size_t size = shape_size(test->collective, &case_run.shape);
+    size_t slots = size ? max_size(shape_size(test->collective, &widest) / size, 1) : 1;
+    bool is_first_use = comm_first_use(comm, test);
     for (int i = 0; i < session->rank_count; i++)
-        shift.shares[i].rank = &session->ranks[i];
-    for (int i = 0; i < shift.threads; i++)
-        shift.workers[i] =
+        case_run.states[i].rank = &session->ranks[i];
+    for (int i = 0; i < case_run.threads; i++)
+        case_run.workers[i] =
             (struct worker){.session = session,
-                            .team = team,
-                            .step = step,
+                            .comm = comm,
+                            .test = test,
                             .thread = i,
-                            .lane = team_lane(session, team, i),
-                            .shares = shift.shares + i * sweep->gpus,
+                            .endpoints = comm_endpoints(session, comm, i),
+                            .states = case_run.states + i * sweep->gpus,
                             .size = size,
                             .slots = slots,
-                            .seed = step_seed(session, team, step),
-                            .pace = team->pace,
+                            .seed = case_seed(session, comm, test),
+                            .rate = comm->rate,
                             .is_first_use = is_first_use,
-                            .samples = sweep->per_iteration ? NEW(double, step->iterations) : NULL};
-    enter(session, team, &shift, step->in_place ? "in place" : "out of place", shift.threads);
-    crew_run(session->crew, work, &shift);
-    team->pace = shift.workers[0].pace;
-    enter(session, team, &shift, "collecting the results", 0);
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
-    return shift;
+                            .samples = sweep->per_iteration ? NEW(double, test->iterations) : NULL};
+    enter(session, comm, &case_run, test->in_place ? "in place" : "out of place", case_run.threads);
+    thread_pool_run(session->pool, work, &case_run);
+    comm->rate = case_run.workers[0].rate;
+    enter(session, comm, &case_run, "collecting the results", 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
+    return case_run;
 }
 
-void shift_free(const struct session *session, struct shift *shift)
+void case_run_free(const struct session *session, struct case_run *case_run)
 {
     for (int i = 0; i < session->rank_count; i++)
-        layout_free(&shift->shares[i].layout);
-    for (int i = 0; i < shift->threads; i++) {
-        free(shift->workers[i].samples);
-        free(shift->workers[i].burst_seconds);
-        free(shift->workers[i].presences);
+        layout_free(&case_run->states[i].layout);
+    for (int i = 0; i < case_run->threads; i++) {
+        free(case_run->workers[i].samples);
+        free(case_run->workers[i].loop_seconds);
+        free(case_run->workers[i].sched_times);
     }
-    free(shift->shares);
-    free(shift->workers);
+    free(case_run->states);
+    free(case_run->workers);
 }

@@ -1,25 +1,26 @@
-// A step under way in this process. Internal to the harness.
+// A test case under way in this process. Internal to the harness.
 #ifndef HARNESS_MEASURE_CASE_RUN_H
 #define HARNESS_MEASURE_CASE_RUN_H
 
 #include "harness/measure/worker.h"
 
-typedef struct error *shift_task(struct worker *worker, void *context);
+typedef struct error *case_run_task(struct worker *worker, void *context);
 
-struct shift {
-    shift_task *task;
+struct case_run {
+    case_run_task *task;
     void *context;
     struct shape shape;
     struct worker *workers;
     int threads;
-    struct share *shares;
+    struct rank_state *states;
 };
 
-uint64_t step_seed(const struct session *session, const struct team *team, const struct step *step);
+uint64_t case_seed(const struct session *session, const struct comm *comm,
+                   const struct test_case *test);
 
-// Runs `task` in every thread, on the step's layouts.
-struct shift shift_run(const struct session *session, struct team *team, const struct step *step,
-                       shift_task *task, void *context);
-void shift_free(const struct session *session, struct shift *shift);
+// Runs `task` in every thread, on the test case's layouts.
+struct case_run run_case(const struct session *session, struct comm *comm,
+                         const struct test_case *test, case_run_task *task, void *context);
+void case_run_free(const struct session *session, struct case_run *case_run);
 
 #endif

@@ -13,41 +13,45 @@ static double nearest_rank(const double *sorted, size_t count, size_t percent)
 }
 
 // By nccl-tests' definitions, from the times that are not skipped.
-static void summarise(struct spread *spread)
+static void summarise(struct iteration_stats *iteration_stats)
 {
-    size_t count = spread->count - spread->skipped;
+    size_t count = iteration_stats->count - iteration_stats->skipped;
     double *sorted = NEW(double, count), sum = 0, squares = 0;
-    memcpy(sorted, spread->times + spread->skipped, count * sizeof *sorted);
+    memcpy(sorted, iteration_stats->times + iteration_stats->skipped, count * sizeof *sorted);
     sort_numbers(sorted, count);
     for (size_t i = 0; i < count; i++)
         sum += sorted[i];
-    spread->mean = sum / (double)count;
+    iteration_stats->mean = sum / (double)count;
     for (size_t i = 0; i < count; i++)
-        squares += (sorted[i] - spread->mean) * (sorted[i] - spread->mean);
-    spread->deviation = sqrt(squares / (double)count);
-    spread->variation_percent = spread->mean > 0 ? 100 * spread->deviation / spread->mean : 0;
-    spread->min = sorted[0];
-    spread->max = sorted[count - 1];
-    spread->p50 = sorted[count / 2];
-    spread->p95 = nearest_rank(sorted, count, 95);
-    spread->p99 = nearest_rank(sorted, count, 99);
+        squares += (sorted[i] - iteration_stats->mean) * (sorted[i] - iteration_stats->mean);
+    iteration_stats->deviation = sqrt(squares / (double)count);
+    iteration_stats->variation_percent =
+        iteration_stats->mean > 0 ? 100 * iteration_stats->deviation / iteration_stats->mean : 0;
+    iteration_stats->min = sorted[0];
+    iteration_stats->max = sorted[count - 1];
+    iteration_stats->p50 = sorted[count / 2];
+    iteration_stats->p95 = nearest_rank(sorted, count, 95);
+    iteration_stats->p99 = nearest_rank(sorted, count, 99);
     free(sorted);
 }
 
-void spread_gather(const struct session *session, const struct shift *shift, struct spread *spread)
+void iteration_stats_gather(const struct session *session, const struct case_run *case_run,
+                            struct iteration_stats *iteration_stats)
 {
     const struct group *world = &session->job.world;
-    spread->count = shift->workers->step->iterations;
-    spread->skipped = (size_t)session->options->sweep.skipped_iterations;
-    spread->times = NEW(double, spread->count);
-    for (int thread = 0; thread < shift->threads; thread++)
-        for (size_t i = 0; i < spread->count; i++)
-            spread->times[i] = fmax(spread->times[i], 1e6 * shift->workers[thread].samples[i]);
+    iteration_stats->count = case_run->workers->test->iterations;
+    iteration_stats->skipped = (size_t)session->options->sweep.skipped_iterations;
+    iteration_stats->times = NEW(double, iteration_stats->count);
+    for (int thread = 0; thread < case_run->threads; thread++)
+        for (size_t i = 0; i < iteration_stats->count; i++)
+            iteration_stats->times[i] =
+                fmax(iteration_stats->times[i], 1e6 * case_run->workers[thread].samples[i]);
     // Only -J shows each process's times, and only process 0 need have been given it.
     if (group_combine_integer(world, COMBINE_MAX, session->options->json_path != NULL)) {
-        spread->process_times = group_gather(world, spread->times, spread->count * sizeof(double));
-        spread->processes = world->size;
+        iteration_stats->process_times =
+            group_gather(world, iteration_stats->times, iteration_stats->count * sizeof(double));
+        iteration_stats->processes = world->size;
     }
-    group_combine(world, COMBINE_MAX, spread->times, spread->count);
-    summarise(spread);
+    group_combine(world, COMBINE_MAX, iteration_stats->times, iteration_stats->count);
+    summarise(iteration_stats);
 }

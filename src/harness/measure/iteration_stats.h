@@ -5,6 +5,7 @@
 #include "harness/measure/case_run.h"
 
 // All processes call it, after a run that kept each iteration's time.
-void spread_gather(const struct session *session, const struct shift *shift, struct spread *spread);
+void iteration_stats_gather(const struct session *session, const struct case_run *case_run,
+                            struct iteration_stats *iteration_stats);
 
 #endif

@@ -11,7 +11,7 @@
 // The threads' figures, in a form that two reductions combine.
 enum { SUM_TIME, SUM_FIRST_TIME, SUM_THREADS, SUM_WRONG, SUM_FAILED, SUM_COUNT };
 enum { MAX_TIME, MAX_NEGATED_TIME, MAX_COUNT };
-struct figures {
+struct rank_totals {
     double sums[SUM_COUNT], maxima[MAX_COUNT];
 };
 
@@ -20,14 +20,14 @@ static double per_operation_us(const struct worker *worker, double seconds)
     return worker->timed_ops ? 1e6 * seconds / (double)worker->timed_ops : 0;
 }
 
-static struct figures combine(const struct shift *shift, const struct group *group)
+static struct rank_totals combine(const struct case_run *case_run, const struct group *group)
 {
-    struct figures figures = {.maxima = {0, -INFINITY}};
-    for (int i = 0; i < shift->threads; i++) {
-        const struct worker *worker = &shift->workers[i];
+    struct rank_totals figures = {.maxima = {0, -INFINITY}};
+    for (int i = 0; i < case_run->threads; i++) {
+        const struct worker *worker = &case_run->workers[i];
         double time = per_operation_us(worker, worker->seconds), wrong = 0;
-        for (int k = 0; k < worker->lane.count; k++)
-            wrong += (double)worker->shares[k].fault.wrong;
+        for (int k = 0; k < worker->endpoints.count; k++)
+            wrong += (double)worker->states[k].fault.wrong;
         figures.sums[SUM_TIME] += time;
         figures.sums[SUM_FIRST_TIME] += i == 0 && group->index == 0 ? time : 0;
         figures.sums[SUM_THREADS]++;
@@ -45,18 +45,18 @@ static struct figures combine(const struct shift *shift, const struct group *gro
     return figures;
 }
 
-static struct result result_of(const struct shift *shift, const struct figures *figures)
+static struct result result_of(const struct case_run *case_run, const struct rank_totals *figures)
 {
-    const struct worker *worker = shift->workers;
-    const struct step *step = worker->step;
+    const struct worker *worker = case_run->workers;
+    const struct test_case *test = worker->test;
     const double times[] = {[AVERAGE_FIRST] = figures->sums[SUM_FIRST_TIME],
                             [AVERAGE_MEAN] = figures->sums[SUM_TIME] / figures->sums[SUM_THREADS],
                             [AVERAGE_MIN] = -figures->maxima[MAX_NEGATED_TIME],
                             [AVERAGE_MAX] = figures->maxima[MAX_TIME]};
     struct result result =
-        step_result(step, &shift->shape, times[worker->session->options->average]);
-    result.group = worker->team->colour;
-    result.cycle = step->cycle;
+        case_result(test, &case_run->shape, times[worker->session->options->average]);
+    result.group = worker->comm->colour;
+    result.cycle = test->cycle;
     result.time_min_us = times[AVERAGE_MIN];
     result.time_mean_us = times[AVERAGE_MEAN];
     result.time_max_us = times[AVERAGE_MAX];
@@ -67,17 +67,17 @@ static struct result result_of(const struct shift *shift, const struct figures *
     return result;
 }
 
-static void gather_groups(const struct team *team, const struct shift *shift,
+static void gather_groups(const struct comm *comm, const struct case_run *case_run,
                           struct measurement *measurement)
 {
     struct result own = measurement->overall;
-    if (team->groups > 1) {
-        struct figures figures = combine(shift, &team->group);
-        own = result_of(shift, &figures);
+    if (comm->groups > 1) {
+        struct rank_totals figures = combine(case_run, &comm->group);
+        own = result_of(case_run, &figures);
     }
-    if (team->group.index == 0)
-        measurement->groups = group_gather(&team->leaders, &own, sizeof own);
-    measurement->group_count = measurement->groups ? team->groups : 0;
+    if (comm->group.index == 0)
+        measurement->groups = group_gather(&comm->leaders, &own, sizeof own);
+    measurement->group_count = measurement->groups ? comm->groups : 0;
     // The names came as other processes' pointers.
     for (int i = 0; i < measurement->group_count; i++) {
         measurement->groups[i].collective = own.collective;
@@ -94,65 +94,65 @@ static bool sends_to_others(const struct layout *layout)
     return sends;
 }
 
-void measure(const struct session *session, struct team *team, const struct step *step,
+void measure(const struct session *session, struct comm *comm, const struct test_case *test,
              struct measurement *measurement)
 {
-    struct shift shift = shift_run(session, team, step, worker_measure, NULL);
-    struct figures figures = combine(&shift, &session->job.world);
+    struct case_run case_run = run_case(session, comm, test, worker_measure, NULL);
+    struct rank_totals figures = combine(&case_run, &session->job.world);
     *measurement = (struct measurement){
-        .overall = result_of(&shift, &figures),
-        .issue_time_us = per_operation_us(shift.workers, shift.workers->issue_seconds),
+        .overall = result_of(&case_run, &figures),
+        .issue_time_us = per_operation_us(case_run.workers, case_run.workers->issue_seconds),
         .failed_threads = (uint64_t)figures.sums[SUM_FAILED]};
     for (int i = 0; i < session->rank_count; i++)
-        measurement->moved_data |= sends_to_others(&shift.shares[i].layout);
-    if (shift.workers->samples) {
-        spread_gather(session, &shift, &measurement->spread);
-        measurement->overall.spread = &measurement->spread;
+        measurement->moved_data |= sends_to_others(&case_run.states[i].layout);
+    if (case_run.workers->samples) {
+        iteration_stats_gather(session, &case_run, &measurement->iteration_stats);
+        measurement->overall.iteration_stats = &measurement->iteration_stats;
     }
-    gather_groups(team, &shift, measurement);
+    gather_groups(comm, &case_run, measurement);
     if (measurement->failed_threads)
-        report_faults(session, step, shift.shares);
-    shift_free(session, &shift);
+        report_faults(session, test, case_run.states);
+    case_run_free(session, &case_run);
 }
 
-uint64_t warm_up(const struct session *session, struct team *team, const struct step *step)
+uint64_t warm_up(const struct session *session, struct comm *comm, const struct test_case *test)
 {
-    struct shift shift = shift_run(session, team, step, worker_warm_up, NULL);
+    struct case_run case_run = run_case(session, comm, test, worker_warm_up, NULL);
     uint64_t failed = 0;
     if (session->options->verify == VERIFY_ALL)
-        failed = (uint64_t)combine(&shift, &session->job.world).sums[SUM_FAILED];
+        failed = (uint64_t)combine(&case_run, &session->job.world).sums[SUM_FAILED];
     if (failed)
-        report_faults(session, step, shift.shares);
-    shift_free(session, &shift);
+        report_faults(session, test, case_run.states);
+    case_run_free(session, &case_run);
     return failed;
 }
 
-static struct error *measure_each_burst(struct worker *worker, void *context)
+static struct error *measure_each_loop(struct worker *worker, void *context)
 {
-    worker->burst_seconds = NEW(double, worker->step->iterations);
+    worker->loop_seconds = NEW(double, worker->test->iterations);
     worker->watches_cpu = true;
     return worker_measure(worker, context);
 }
 
-struct rank_time *measure_ranks(const struct session *session, struct team *team,
-                                const struct step *step)
+struct rank_time *measure_ranks(const struct session *session, struct comm *comm,
+                                const struct test_case *test)
 {
-    struct shift shift = shift_run(session, team, step, measure_each_burst, NULL);
+    struct case_run case_run = run_case(session, comm, test, measure_each_loop, NULL);
     struct rank_time *mine = NEW(struct rank_time, session->rank_count);
     uint64_t wrong = 0;
     for (int i = 0; i < session->rank_count; i++) {
-        const struct worker *worker = &shift.workers[i / shift.workers->lane.count];
-        mine[i].seconds = quantile(worker->burst_seconds, step->iterations, 0.5);
-        mine[i].wrong = shift.shares[i].fault.wrong > 0;
+        const struct worker *worker = &case_run.workers[i / case_run.workers->endpoints.count];
+        mine[i].seconds = quantile(worker->loop_seconds, test->iterations, 0.5);
+        mine[i].wrong = case_run.states[i].fault.wrong > 0;
         mine[i].preempted = worker->preempted;
         wrong += mine[i].wrong;
     }
     struct rank_time *all =
         group_gather(&session->job.world, mine, (size_t)session->rank_count * sizeof *mine);
     if (group_combine_integer(&session->job.world, COMBINE_SUM, wrong) > 0)
-        report_faults(session, step, shift.shares);
+        report_faults(session, test, case_run.states);
     free(mine);
-    shift_free(session, &shift);
+    case_run_free(session, &case_run);
     return all;
 }
 
@@ -165,6 +165,6 @@ void measurement_record(const struct session *session, const struct measurement 
 void measurement_free(struct measurement *measurement)
 {
     free(measurement->groups);
-    free(measurement->spread.times);
-    free(measurement->spread.process_times);
+    free(measurement->iteration_stats.times);
+    free(measurement->iteration_stats.process_times);
 }

@@ -1,4 +1,4 @@
-// Runs a step in all threads of all processes, and combines what they saw.
+// Runs a test case in all threads of all processes, and combines what they saw.
 #ifndef HARNESS_MEASURE_MEASURE_H
 #define HARNESS_MEASURE_MEASURE_H
 
@@ -14,14 +14,14 @@ struct measurement {
 
     struct result *groups; // in process 0
     int group_count;
-    struct spread spread;
+    struct iteration_stats iteration_stats;
 };
 
 // All processes call these. Wrong data is reported as it is found.
-void measure(const struct session *session, struct team *team, const struct step *step,
+void measure(const struct session *session, struct comm *comm, const struct test_case *test,
              struct measurement *measurement);
-// Runs the step's iterations untimed; returns the threads that saw wrong data.
-uint64_t warm_up(const struct session *session, struct team *team, const struct step *step);
+// Runs the test case's iterations untimed; returns the threads that saw wrong data.
+uint64_t warm_up(const struct session *session, struct comm *comm, const struct test_case *test);
 
 struct rank_time {
     double seconds; // per operation, in the median iteration
@@ -30,8 +30,8 @@ struct rank_time {
 };
 
 // Where every operation is verified: each rank's own time, for process 0 to free; NULL elsewhere.
-struct rank_time *measure_ranks(const struct session *session, struct team *team,
-                                const struct step *step);
+struct rank_time *measure_ranks(const struct session *session, struct comm *comm,
+                                const struct test_case *test);
 
 void measurement_record(const struct session *session, const struct measurement *measurement);
 void measurement_free(struct measurement *measurement);

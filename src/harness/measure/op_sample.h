@@ -2,19 +2,19 @@
 #ifndef HARNESS_MEASURE_OP_SAMPLE_H
 #define HARNESS_MEASURE_OP_SAMPLE_H
 
-struct absence {
+struct off_cpu_time {
     double longest, others; // one process's, and the mean of the rest
     int rank;               // that process's first
 };
 
-struct lap {
+struct op_sample {
     double slowest, mean, fastest; // the operation alone, over ranks
     int last_rank;                 // whose time is `slowest`
-    double cycle;                  // since the lap before: barriers and verification included
-    struct absence asleep, off_cpu;
+    double cycle;                  // since the operation before: barriers and verification included
+    struct off_cpu_time asleep, off_cpu;
 };
 
 // The rank whose absence alone explains a delay of `seconds`; or NOBODY.
-int lap_absentee(const struct lap *lap, double seconds);
+int op_sample_straggler(const struct op_sample *sample, double seconds);
 
 #endif

@@ -1,4 +1,4 @@
-// Runs a step with every operation verified, and keeps each operation's figures.
+// Runs a test case with every operation verified, and keeps each operation's figures.
 #ifndef HARNESS_MEASURE_OP_SAMPLES_H
 #define HARNESS_MEASURE_OP_SAMPLES_H
 
@@ -7,13 +7,13 @@
 #include "harness/measure/sched_stats.h"
 #include "harness/measure/test_case.h"
 
-struct laps {
-    struct lap *each; // the caller's, with room for the step's iterations
+struct op_samples {
+    struct op_sample *each; // the caller's, with room for the test case's iterations
     size_t count;
     uint64_t verified, wrong; // operations, and elements over all ranks
 };
 
-static inline void laps_count_in(struct laps *sum, const struct laps *more)
+static inline void op_samples_count_in(struct op_samples *sum, const struct op_samples *more)
 {
     sum->count += more->count;
     sum->verified += more->verified;
@@ -21,8 +21,9 @@ static inline void laps_count_in(struct laps *sum, const struct laps *more)
 }
 
 // All processes call it and get the same figures, but for `cycle`, which is their own. That costs
-// two reductions a step. Wrong data is reported as it is found.
-void measure_laps(const struct session *session, struct team *team, const struct step *step,
-                  struct attendance *attendance, struct laps *laps);
+// two reductions a test case. Wrong data is reported as it is found.
+void measure_op_samples(const struct session *session, struct comm *comm,
+                        const struct test_case *test, struct sched_stats *sched_stats,
+                        struct op_samples *samples);
 
 #endif

@@ -10,23 +10,23 @@
 
 // A sample dwarfs the skew of the barrier before it.
 #define SAMPLE_US 5000
-enum { MOST_ITERATIONS = 100000, MOST_SAMPLES = 4096 };
+enum { MAX_ITERATIONS = 100000, MAX_SAMPLES = 4096 };
 
 struct samples {
-    struct measurement *each; // the first only finds the pace
+    struct measurement *each; // the first only finds the rate
     double *times;            // of the others
     size_t count, timed;
 };
 
-static void take_sample(const struct session *session, struct team *team, struct step *step,
+static void take_sample(const struct session *session, struct comm *comm, struct test_case *test,
                         struct samples *samples)
 {
     struct measurement measurement;
-    measure(session, team, step, &measurement);
+    measure(session, comm, test, &measurement);
     if (samples->count > 0)
         APPEND(samples->times, samples->timed, fmax(measurement.overall.time_us, 1e-6));
     APPEND(samples->each, samples->count, measurement);
-    step->cycle++;
+    test->cycle++;
 }
 
 // Looks only when the samples have doubled, since each look is a chance to be lucky.
@@ -34,7 +34,7 @@ static bool is_done(const struct samples *samples, const struct precision *preci
                     double elapsed)
 {
     size_t count = samples->timed, rounds = count / INTERVAL_BLOCKS;
-    if (count >= INTERVAL_LEAST_SAMPLES && (elapsed >= precision->seconds || count >= MOST_SAMPLES))
+    if (count >= INTERVAL_MIN_SAMPLES && (elapsed >= precision->seconds || count >= MAX_SAMPLES))
         return true;
     return count % INTERVAL_BLOCKS == 0 && (rounds & (rounds - 1)) == 0 &&
            median_interval(samples->times, count) <= precision->target;
@@ -74,25 +74,26 @@ static struct measurement sum_up(struct samples *samples, uint64_t cycle)
     return sum;
 }
 
-void measure_precisely(const struct session *session, struct team *team, const struct step *asked,
-                       const struct precision *precision, struct measurement *measurement)
+void measure_precisely(const struct session *session, struct comm *comm,
+                       const struct test_case *asked, const struct precision *precision,
+                       struct measurement *measurement)
 {
     const struct group *world = &session->job.world;
-    struct step step = *asked;
+    struct test_case test = *asked;
     struct samples samples = {0};
     double start = clock_now();
-    step.cycle *= 2 * (uint64_t)MOST_SAMPLES;
-    step.iterations = precision->keeps_iterations ? step.iterations : min_size(step.iterations, 3);
-    take_sample(session, team, &step, &samples);
+    test.cycle *= 2 * (uint64_t)MAX_SAMPLES;
+    test.iterations = precision->keeps_iterations ? test.iterations : min_size(test.iterations, 3);
+    take_sample(session, comm, &test, &samples);
     if (!precision->keeps_iterations) {
         // Graph launches and batches multiply what an iteration is.
         const struct result *first = &samples.each->overall;
-        double each_us = first->time_max_us * (double)first->timed_ops / (double)step.iterations;
-        step.iterations = (uint64_t)fmin(ceil(SAMPLE_US / each_us), MOST_ITERATIONS);
-        group_broadcast(world, 0, &step.iterations, sizeof step.iterations);
+        double each_us = first->time_max_us * (double)first->timed_ops / (double)test.iterations;
+        test.iterations = (uint64_t)fmin(ceil(SAMPLE_US / each_us), MAX_ITERATIONS);
+        group_broadcast(world, 0, &test.iterations, sizeof test.iterations);
     }
     for (bool done = false; !done; group_broadcast(world, 0, &done, sizeof done)) {
-        take_sample(session, team, &step, &samples);
+        take_sample(session, comm, &test, &samples);
         done = is_done(&samples, precision, clock_now() - start);
     }
     *measurement = sum_up(&samples, asked->cycle);

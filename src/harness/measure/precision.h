@@ -1,4 +1,4 @@
-// Measures a step again and again, until its median is known well enough.
+// Measures a test case again and again, until its median is known well enough.
 #ifndef HARNESS_MEASURE_PRECISION_H
 #define HARNESS_MEASURE_PRECISION_H
 
@@ -7,7 +7,7 @@
 struct precision {
     double target;         // a share
     double seconds;        // the budget; three samples are taken regardless
-    bool keeps_iterations; // of the step, rather than making each sample long enough
+    bool keeps_iterations; // of the test case, rather than making each sample long enough
 };
 
 // What --precision and --budget ask for; a target of 0 without them.
@@ -19,7 +19,8 @@ static inline struct precision precision_asked(const struct options *options)
 }
 
 // As `measure`. The outcome is the median sample, with its interval and the counts of all.
-void measure_precisely(const struct session *session, struct team *team, const struct step *step,
-                       const struct precision *precision, struct measurement *measurement);
+void measure_precisely(const struct session *session, struct comm *comm,
+                       const struct test_case *test, const struct precision *precision,
+                       struct measurement *measurement);
 
 #endif

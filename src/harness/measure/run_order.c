@@ -1,4 +1,4 @@
-// Which operations a step makes, and which of them are verified.
+// Which operations a test case makes, and which of them are verified.
 #include "harness/measure/worker.h"
 
 // Keeps the check runs' data apart from the timed loop's, however long that is.
@@ -7,55 +7,55 @@
 static bool is_checked(const struct worker *worker)
 {
     const struct session *session = worker->session;
-    enum primitive primitive = worker->step->collective->primitive;
+    enum primitive primitive = worker->test->collective->primitive;
     return session->options->sweep.checks > 0 &&
-           !(worker->step->in_place && session->backend->in_place(primitive) == IN_PLACE_UNDEFINED);
+           !(worker->test->in_place && session->backend->in_place(primitive) == IN_PLACE_UNDEFINED);
 }
 
 // A library picks its algorithm for all the calls that it gets as one, so a warm-up must make as
 // many, or the timed loop would connect.
-static struct burst untimed_burst(const struct worker *worker, uint64_t iterations)
+static struct op_loop untimed_loop(const struct worker *worker, uint64_t iterations)
 {
     uint64_t batch = worker_fused_calls(worker);
-    return (struct burst){.part = PART_WARM_UP,
-                          .iterations = iterations,
-                          .batch = batch,
-                          .slots = min_size(worker->slots, batch)};
+    return (struct op_loop){.part = PART_WARM_UP,
+                            .iterations = iterations,
+                            .batch = batch,
+                            .slots = min_size(worker->slots, batch)};
 }
 
-static struct error *run_once(struct worker *worker, const struct burst *burst)
+static struct error *run_once(struct worker *worker, const struct op_loop *loop)
 {
-    TRY(burst_capture(worker, burst));
-    TRY(worker_settle(worker));
-    TRY(burst_run(worker, burst));
-    burst_release(worker, burst);
+    TRY(loop_capture(worker, loop));
+    TRY(worker_synchronize(worker));
+    TRY(loop_run(worker, loop));
+    loop_release(worker, loop);
     return NULL;
 }
 
 // Runs one iteration `count` times, each on fresh data and each verified.
-static struct error *run_verified(struct worker *worker, struct burst burst, uint64_t count)
+static struct error *run_verified(struct worker *worker, struct op_loop loop, uint64_t count)
 {
-    burst.iterations = 1;
-    burst.slots = burst.batch;
-    TRY(burst_capture(worker, &burst));
-    for (; burst.first < count; burst.first++, burst.data += burst.batch) {
-        pulse_count(worker->pulse, burst.first + 1);
-        burst.has_next = burst.first + 1 < count;
-        TRY(verify_arm(worker, &burst));
-        TRY(worker_settle(worker));
-        TRY(burst_run(worker, &burst));
-        TRY(verify_check(worker, &burst, false));
-        if (worker->attendance && burst.part == PART_TIMED)
-            worker->presences[burst.first] = attendance_mark(worker->attendance);
+    loop.iterations = 1;
+    loop.slots = loop.batch;
+    TRY(loop_capture(worker, &loop));
+    for (; loop.first < count; loop.first++, loop.data += loop.batch) {
+        heartbeat_iteration(worker->heartbeat, loop.first + 1);
+        loop.has_next = loop.first + 1 < count;
+        TRY(verify_fill(worker, &loop));
+        TRY(worker_synchronize(worker));
+        TRY(loop_run(worker, &loop));
+        TRY(verify_check(worker, &loop, false));
+        if (worker->sched_stats && loop.part == PART_TIMED)
+            worker->sched_times[loop.first] = sched_stats_mark(worker->sched_stats);
     }
-    burst_release(worker, &burst);
+    loop_release(worker, &loop);
     return NULL;
 }
 
-static struct error *run_watching_cpu(struct worker *worker, struct burst burst, uint64_t count)
+static struct error *run_watching_cpu(struct worker *worker, struct op_loop loop, uint64_t count)
 {
     struct cpu_usage before = cpu_usage_now();
-    TRY(run_verified(worker, burst, count));
+    TRY(run_verified(worker, loop, count));
     worker->preempted = cpu_was_shared(&before);
     return NULL;
 }
@@ -63,14 +63,14 @@ static struct error *run_watching_cpu(struct worker *worker, struct burst burst,
 static struct error *verify_all(struct worker *worker)
 {
     const struct table_settings *sweep = &worker->session->options->sweep;
-    uint64_t warm_ups = worker->step->skips_warm_up ? 0 : max_size((size_t)sweep->warm_ups, 1);
-    struct burst untimed = untimed_burst(worker, 1);
+    uint64_t warm_ups = worker->test->skips_warm_up ? 0 : max_size((size_t)sweep->warm_ups, 1);
+    struct op_loop untimed = untimed_loop(worker, 1);
     TRY(run_verified(worker, untimed, warm_ups));
-    struct burst timed = {.part = PART_TIMED,
-                          .batch = worker->step->batch,
-                          .graph_launches = sweep->graph_launches > 0,
-                          .data = warm_ups * untimed.batch};
-    uint64_t count = worker->step->iterations * max_size((size_t)sweep->graph_launches, 1);
+    struct op_loop timed = {.part = PART_TIMED,
+                            .batch = worker->test->batch,
+                            .graph_launches = sweep->graph_launches > 0,
+                            .data = warm_ups * untimed.batch};
+    uint64_t count = worker->test->iterations * max_size((size_t)sweep->graph_launches, 1);
     return worker->watches_cpu ? run_watching_cpu(worker, timed, count)
                                : run_verified(worker, timed, count);
 }
@@ -78,8 +78,8 @@ static struct error *verify_all(struct worker *worker)
 // Filling all slots leaves them in the cache, where nccl-tests' loop finds only some.
 static struct error *flush_caches(struct worker *worker)
 {
-    for (int i = 0; i < worker->lane.count; i++) {
-        struct device *device = worker->lane.endpoints[i].device;
+    for (int i = 0; i < worker->endpoints.count; i++) {
+        struct device *device = worker->endpoints.each[i].device;
         if (device->memory->flush_cache)
             TRY(device->memory->flush_cache(device));
     }
@@ -91,15 +91,15 @@ static struct error *flush_caches(struct worker *worker)
 static struct error *verify_after(struct worker *worker)
 {
     const struct table_settings *sweep = &worker->session->options->sweep;
-    bool checked = is_checked(worker), in_place = worker->step->in_place;
-    struct burst untimed = untimed_burst(worker, 1);
-    struct burst timed = {.part = PART_TIMED,
-                          .iterations = worker->step->iterations,
-                          .batch = worker->step->batch,
-                          .graph_launches = (uint64_t)sweep->graph_launches};
+    bool checked = is_checked(worker), in_place = worker->test->in_place;
+    struct op_loop untimed = untimed_loop(worker, 1);
+    struct op_loop timed = {.part = PART_TIMED,
+                            .iterations = worker->test->iterations,
+                            .batch = worker->test->batch,
+                            .graph_launches = (uint64_t)sweep->graph_launches};
     timed.slots = min_size(worker->slots, timed.iterations * timed.batch);
     if (checked)
-        TRY(verify_arm(worker, &timed));
+        TRY(verify_fill(worker, &timed));
     TRY(run_once(worker, &untimed));
     if (checked && !in_place)
         TRY(verify_poison(worker, &timed));
@@ -111,10 +111,10 @@ static struct error *verify_after(struct worker *worker)
     // Operations that run as one and share an output may keep partial results in it.
     bool collided = timed.slots < timed.batch && worker->session->backend->begin_batch;
     TRY(verify_check(worker, &timed, in_place || collided));
-    struct burst check = {.part = PART_CHECK,
-                          .batch = 1,
-                          .graph_launches = sweep->graph_launches > 0,
-                          .data = FIRST_CHECK_DATA};
+    struct op_loop check = {.part = PART_CHECK,
+                            .batch = 1,
+                            .graph_launches = sweep->graph_launches > 0,
+                            .data = FIRST_CHECK_DATA};
     return run_verified(worker, check, (uint64_t)sweep->checks);
 }
 
@@ -128,8 +128,8 @@ struct error *worker_measure(struct worker *worker, void *unused)
 struct error *worker_warm_up(struct worker *worker, void *unused)
 {
     (void)unused;
-    struct burst burst = untimed_burst(worker, worker->step->iterations);
+    struct op_loop loop = untimed_loop(worker, worker->test->iterations);
     if (worker->session->options->verify == VERIFY_ALL && is_checked(worker))
-        return run_verified(worker, burst, burst.iterations);
-    return run_once(worker, &burst);
+        return run_verified(worker, loop, loop.iterations);
+    return run_once(worker, &loop);
 }

@@ -13,51 +13,51 @@
 #define NOTICEABLE 100e-6
 
 // The time that the thread has waited for a CPU; NaN if the kernel does not say.
-static double read_queued(const struct attendance *attendance)
+static double read_queued(const struct sched_stats *sched_stats)
 {
     char text[96] = "";
-    bool has_text = pread(attendance->scheduler_file, text, sizeof text - 1, 0) > 0;
+    bool has_text = pread(sched_stats->scheduler_file, text, sizeof text - 1, 0) > 0;
     const char *second = has_text ? strchr(text, ' ') : NULL;
     return second ? 1e-9 * strtod(second, NULL) : NAN;
 }
 
-struct attendance attendance_open(void)
+struct sched_stats sched_stats_open(void)
 {
-    struct attendance attendance = {.scheduler_file =
-                                        open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC),
-                                    .marked_at = clock_now(),
-                                    .cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID)};
-    attendance.queued = read_queued(&attendance);
-    return attendance;
+    struct sched_stats sched_stats = {.scheduler_file =
+                                          open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC),
+                                      .marked_at = clock_now(),
+                                      .cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID)};
+    sched_stats.queued = read_queued(&sched_stats);
+    return sched_stats;
 }
 
-struct presence_times attendance_mark(struct attendance *attendance)
+struct sched_times sched_stats_mark(struct sched_stats *sched_stats)
 {
     double now = clock_now(), cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-    struct presence_times times = {.cycle = now - attendance->marked_at};
-    times.off_cpu = fmax(times.cycle - (cpu - attendance->cpu), 0);
-    attendance->marked_at = now;
-    attendance->cpu = cpu;
-    attendance->unexplained += times.off_cpu;
-    if (attendance->unexplained < NOTICEABLE)
+    struct sched_times times = {.cycle = now - sched_stats->marked_at};
+    times.off_cpu = fmax(times.cycle - (cpu - sched_stats->cpu), 0);
+    sched_stats->marked_at = now;
+    sched_stats->cpu = cpu;
+    sched_stats->unexplained += times.off_cpu;
+    if (sched_stats->unexplained < NOTICEABLE)
         return times;
-    double queued = read_queued(attendance);
-    times.asleep = fmax(times.off_cpu - (queued - attendance->queued), 0); // 0 for NaN
-    attendance->queued = queued;
-    attendance->unexplained = 0;
+    double queued = read_queued(sched_stats);
+    times.asleep = fmax(times.off_cpu - (queued - sched_stats->queued), 0); // 0 for NaN
+    sched_stats->queued = queued;
+    sched_stats->unexplained = 0;
     return times;
 }
 
-void attendance_close(struct attendance *attendance)
+void sched_stats_close(struct sched_stats *sched_stats)
 {
-    if (attendance->scheduler_file >= 0)
-        close(attendance->scheduler_file);
+    if (sched_stats->scheduler_file >= 0)
+        close(sched_stats->scheduler_file);
 }
 
 struct cpu_usage cpu_usage_now(void)
 {
-    struct attendance now = attendance_open();
-    attendance_close(&now);
+    struct sched_stats now = sched_stats_open();
+    sched_stats_close(&now);
     struct rusage usage;
     getrusage(RUSAGE_THREAD, &usage);
     return (struct cpu_usage){now.marked_at, now.cpu, now.queued, usage.ru_nivcsw};

@@ -6,22 +6,22 @@
 #include <stdbool.h>
 
 // Seconds since the mark before.
-struct presence_times {
+struct sched_times {
     double cycle;
     double off_cpu; // for any reason
     double asleep;  // stopped or blocked, rather than waiting for a CPU
 };
 
-struct attendance {
+struct sched_stats {
     int scheduler_file; // or -1
     double marked_at, cpu, queued;
     double unexplained; // off the CPU since `queued` was read
 };
 
 // From the thread that it follows.
-struct attendance attendance_open(void);
-struct presence_times attendance_mark(struct attendance *attendance);
-void attendance_close(struct attendance *attendance);
+struct sched_stats sched_stats_open(void);
+struct sched_times sched_stats_mark(struct sched_stats *sched_stats);
+void sched_stats_close(struct sched_stats *sched_stats);
 
 // The calling thread's seconds so far.
 struct cpu_usage {

@@ -13,21 +13,22 @@
 #define SLOT_ALIGNMENT ((size_t)4096)
 
 // A fabric that corrupts everything would bury the summary.
-enum { CUES_REPORTED = 8 };
+enum { ITEMS_REPORTED = 8 };
 
 struct sequence {
     const struct session *session;
-    struct turn *turns;
+    struct prepared_item *prepared_items;
     size_t count;
     struct overlap overlap;
     double began;
     double backlog; // the seconds that overlapping calls may hold up anything after them
 };
 
-static const struct burst one_call = {.part = PART_TIMED, .iterations = 1, .batch = 1, .slots = 1};
+static const struct op_loop one_call = {
+    .part = PART_TIMED, .iterations = 1, .batch = 1, .slots = 1};
 
-void cue_needs(const struct collective *collective, const struct shape *shape, bool symmetric,
-               size_t needs[ROLE_COUNT])
+void item_needs(const struct collective *collective, const struct shape *shape, bool symmetric,
+                size_t needs[ROLE_COUNT])
 {
     size_t size = shape_size(collective, shape), part = shape->count * shape->element;
     size_t bytes[ROLE_COUNT] = {size, size};
@@ -37,7 +38,7 @@ void cue_needs(const struct collective *collective, const struct shape *shape, b
         bytes[ROLE_RECV] = part;
     for (enum role role = 0; role < ROLE_COUNT; role++)
         needs[role] =
-            add_sizes(buffer_bytes(bytes[role], 1, &(struct arrangement){0}), SLOT_ALIGNMENT) &
+            add_sizes(buffer_bytes(bytes[role], 1, &(struct buffer_options){0}), SLOT_ALIGNMENT) &
             ~(SLOT_ALIGNMENT - 1);
 }
 
@@ -56,50 +57,53 @@ bool call_can_overlap(enum overlap_reach reach, const struct collective *collect
     return reach == OVERLAPS_ALL || (reach == OVERLAPS_PLAIN && is_plain);
 }
 
-static bool is_own_call(const struct cue *cue)
+static bool is_own_call(const struct sequence_item *item)
 {
-    return cue->step.collective && !cue->step.idle;
+    return item->test.collective && !item->test.idle;
 }
 
-static void set_up(const struct session *session, struct turn *turn, struct cue *cue)
+static void set_up(const struct session *session, struct prepared_item *prepared,
+                   struct sequence_item *item)
 {
-    const struct step *step = &cue->step;
-    struct share *share = &turn->share;
-    turn->cue = cue;
-    cue->began = cue->seconds = 0;
-    if (!is_own_call(cue))
+    const struct test_case *test = &item->test;
+    struct rank_state *state = &prepared->state;
+    prepared->item = item;
+    item->began = item->seconds = 0;
+    if (!is_own_call(item))
         return;
-    struct arrangement arrangement = arrangement_for(session, step->collective);
-    turn->worker = (struct worker){.session = session,
-                                   .team = cue->team,
-                                   .step = step,
-                                   .pulse = session->pulse,
-                                   .lane = cue->team->all,
-                                   .shares = share,
-                                   .size = shape_size(step->collective, &cue->shape),
-                                   .seed = step_seed(session, cue->team, step),
-                                   .is_first_use = team_first_use(cue->team, step)};
-    share->rank = session->ranks;
-    share->call = &turn->call;
-    layout_build(&share->layout, step->collective, &cue->shape, step->type, step->op,
-                 cue->team->all.endpoints->rank);
-    struct footprint footprint =
-        footprint_of(&share->layout, turn->worker.size, false, &arrangement);
+    struct buffer_options buffer_options = buffer_options_for(session, test->collective);
+    prepared->worker = (struct worker){.session = session,
+                                       .comm = item->comm,
+                                       .test = test,
+                                       .heartbeat = session->heartbeat,
+                                       .endpoints = item->comm->all,
+                                       .states = state,
+                                       .size = shape_size(test->collective, &item->shape),
+                                       .seed = case_seed(session, item->comm, test),
+                                       .is_first_use = comm_first_use(item->comm, test)};
+    state->rank = session->ranks;
+    state->call = &prepared->call;
+    layout_build(&state->layout, test->collective, &item->shape, test->type, test->op,
+                 item->comm->all.each->rank);
+    struct slot_sizes sizes =
+        slot_sizes_of(&state->layout, prepared->worker.size, false, &buffer_options);
     struct rank shifted = *session->ranks;
     for (enum role role = 0; role < ROLE_COUNT; role++)
-        shifted.buffers[role].base = (char *)shifted.buffers[role].base + cue->offsets[role];
-    turn->call = call_for(&shifted, &share->layout, &footprint, false, &arrangement, share->areas);
+        shifted.buffers[role].base = (char *)shifted.buffers[role].base + item->offsets[role];
+    prepared->call =
+        call_for(&shifted, &state->layout, &sizes, false, &buffer_options, state->areas);
 }
 
-// Each cue is a station, so that a hang names its collective and the rank that never came.
-static void enter(const struct sequence *sequence, const char *phase, const struct cue *cue)
+// Each item is a phase, so that a hang names its collective and the rank that never came.
+static void enter(const struct sequence *sequence, const char *name,
+                  const struct sequence_item *item)
 {
-    const struct collective *collective = cue ? cue->step.collective : NULL;
+    const struct collective *collective = item ? item->test.collective : NULL;
     watchdog_enter(sequence->session->watchdog,
-                   &(struct station){.phase = phase,
-                                     .collective = collective ? collective->name : NULL,
-                                     .size = collective ? cue->step.bytes : 0,
-                                     .limit = OPERATION_LIMIT + sequence->backlog});
+                   &(struct phase){.name = name,
+                                   .collective = collective ? collective->name : NULL,
+                                   .size = collective ? item->test.bytes : 0,
+                                   .limit = OPERATION_LIMIT + sequence->backlog});
 }
 
 static double next_poll(const struct sequence *sequence)
@@ -111,7 +115,7 @@ static double next_poll(const struct sequence *sequence)
 static struct error *compute(struct sequence *sequence, double seconds)
 {
     double end = clock_now() + seconds;
-    pulse_move(sequence->session->pulse, ACTIVITY_WORKING, seconds);
+    heartbeat_advance(sequence->session->heartbeat, ACTIVITY_WORKING, seconds);
     while (overlap_is_busy(&sequence->overlap) && clock_now() < end) {
         TRY(overlap_advance(&sequence->overlap));
         machine_wait_until(fmin(next_poll(sequence), end));
@@ -120,42 +124,43 @@ static struct error *compute(struct sequence *sequence, double seconds)
     return NULL;
 }
 
-static struct error *call_and_wait(struct sequence *sequence, struct turn *turn)
+static struct error *call_and_wait(struct sequence *sequence, struct prepared_item *prepared)
 {
     const struct backend *backend = sequence->session->backend;
-    TRY(turn_prepare(turn));
+    TRY(item_prepare(prepared));
     double start = clock_now();
-    turn->cue->began = start - sequence->began;
-    TRY(backend->launch(&turn->worker.lane, 0));
-    TRY(lane_wait(backend, &turn->worker.lane));
-    turn->cue->seconds = clock_now() - start;
+    prepared->item->began = start - sequence->began;
+    TRY(backend->launch(&prepared->worker.endpoints, 0));
+    TRY(endpoints_wait(backend, &prepared->worker.endpoints));
+    prepared->item->seconds = clock_now() - start;
     return NULL;
 }
 
 // Calls that overlap add up their allowances, so only one of them has time to connect.
-static double claim_allowance(const struct sequence *sequence, const struct turn *turn)
+static double claim_allowance(const struct sequence *sequence, const struct prepared_item *prepared)
 {
-    struct team *team = turn->cue->team;
-    double connecting = turn->worker.is_first_use ? setup_limit(team->ranks) : 0;
-    return fmax(connecting - sequence->backlog, 0) + pace_allowance(&team->pace, turn->worker.size);
+    struct comm *comm = prepared->item->comm;
+    double connecting = prepared->worker.is_first_use ? setup_limit(comm->ranks) : 0;
+    return fmax(connecting - sequence->backlog, 0) +
+           transfer_allowance(&comm->rate, prepared->worker.size);
 }
 
-static struct error *play(struct sequence *sequence, struct turn *turn)
+static struct error *run_item(struct sequence *sequence, struct prepared_item *prepared)
 {
     const struct session *session = sequence->session;
-    struct cue *cue = turn->cue;
-    enter(sequence, cue->step.origin, cue);
-    TRY(compute(sequence, cue->compute_seconds));
-    double allowance = is_own_call(cue) ? claim_allowance(sequence, turn) : 0;
-    pulse_move(session->pulse, ACTIVITY_CALLING, allowance);
-    if (!is_own_call(cue))
+    struct sequence_item *item = prepared->item;
+    enter(sequence, item->test.origin, item);
+    TRY(compute(sequence, item->compute_seconds));
+    double allowance = is_own_call(item) ? claim_allowance(sequence, prepared) : 0;
+    heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, allowance);
+    if (!is_own_call(item))
         return NULL;
-    if (cue->overlaps) {
+    if (item->overlaps) {
         sequence->backlog += allowance;
-        return overlap_add(&sequence->overlap, turn);
+        return overlap_add(&sequence->overlap, prepared);
     }
     TRY(overlap_advance(&sequence->overlap));
-    return turn_error(turn, call_and_wait(sequence, turn));
+    return item_error(prepared, call_and_wait(sequence, prepared));
 }
 
 // A queue does not tell which of its calls it is at, so only without one does a hang name the row.
@@ -164,9 +169,10 @@ static struct error *drain(struct sequence *sequence)
     const struct session *session = sequence->session;
     struct overlap *overlap = &sequence->overlap;
     for (size_t i = 0; i < overlap->count; i++) {
-        const struct cue *cue = session->backend->poll ? NULL : overlap->turns[i]->cue;
-        enter(sequence, cue ? cue->step.origin : "the calls that overlap", cue);
-        pulse_move(session->pulse, ACTIVITY_DRAINING, 0);
+        const struct sequence_item *item =
+            session->backend->poll ? NULL : overlap->prepared_items[i]->item;
+        enter(sequence, item ? item->test.origin : "the calls that overlap", item);
+        heartbeat_advance(session->heartbeat, ACTIVITY_DRAINING, 0);
         for (bool is_first = true; overlap->ended <= i; is_first = false) {
             if (!is_first)
                 machine_wait_until(next_poll(sequence));
@@ -176,50 +182,50 @@ static struct error *drain(struct sequence *sequence)
     return NULL;
 }
 
-static struct error *play_all(struct sequence *sequence, double *seconds)
+static struct error *run_items(struct sequence *sequence, double *seconds)
 {
     sequence->began = clock_now();
     for (size_t i = 0; i < sequence->count; i++)
-        TRY(play(sequence, &sequence->turns[i]));
+        TRY(run_item(sequence, &sequence->prepared_items[i]));
     TRY(drain(sequence));
     *seconds = clock_now() - sequence->began;
     return overlap_read_times(&sequence->overlap);
 }
 
-// Ranks have different calls, so their moves are not counted: only that they make progress.
-static struct error *arm_or_check(struct sequence *sequence, bool arms)
+// Ranks have different calls, so their advances are not counted: only that they make progress.
+static struct error *fill_or_check(struct sequence *sequence, bool fills)
 {
     const struct session *session = sequence->session;
-    struct pulse uncounted = {0};
+    struct heartbeat uncounted = {0};
     size_t largest = 0;
     for (size_t i = 0; i < sequence->count; i++)
-        largest = max_size(largest, sequence->turns[i].worker.size);
-    enter(sequence, arms ? "filling the buffers" : "verifying", NULL);
-    pulse_move(session->pulse, ACTIVITY_WORKING, memory_allowance(largest));
+        largest = max_size(largest, sequence->prepared_items[i].worker.size);
+    enter(sequence, fills ? "filling the buffers" : "verifying", NULL);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, memory_allowance(largest));
     for (size_t i = 0; i < sequence->count; i++) {
-        struct worker *worker = &sequence->turns[i].worker;
-        pulse_count(session->pulse, i);
-        worker->pulse = &uncounted;
-        if (worker->step)
-            TRY(arms ? verify_arm(worker, &one_call) : verify_check(worker, &one_call, false));
-        worker->pulse = NULL;
+        struct worker *worker = &sequence->prepared_items[i].worker;
+        heartbeat_iteration(session->heartbeat, i);
+        worker->heartbeat = &uncounted;
+        if (worker->test)
+            TRY(fills ? verify_fill(worker, &one_call) : verify_check(worker, &one_call, false));
+        worker->heartbeat = NULL;
     }
-    pulse_count(session->pulse, sequence->count);
+    heartbeat_iteration(session->heartbeat, sequence->count);
     return session->memory->finish(&session->ranks->device);
 }
 
-static void meet(const struct sequence *sequence)
+static void barrier(const struct sequence *sequence)
 {
-    pulse_move(sequence->session->pulse, ACTIVITY_MEETING, 0);
+    heartbeat_advance(sequence->session->heartbeat, ACTIVITY_BARRIER, 0);
     group_barrier(&sequence->session->job.world);
 }
 
 static struct error *reserve_marks(const struct sequence *sequence)
 {
     for (size_t i = 0; sequence->session->backend->poll && i < sequence->count; i++) {
-        const struct turn *turn = &sequence->turns[i];
-        if (is_own_call(turn->cue) && turn->cue->overlaps) {
-            struct device *device = turn->worker.lane.endpoints->device;
+        const struct prepared_item *prepared = &sequence->prepared_items[i];
+        if (is_own_call(prepared->item) && prepared->item->overlaps) {
+            struct device *device = prepared->worker.endpoints.each->device;
             return device->memory->reserve_marks(device, 2 * sequence->count);
         }
     }
@@ -229,52 +235,54 @@ static struct error *reserve_marks(const struct sequence *sequence)
 static struct error *run(struct sequence *sequence, double *seconds)
 {
     TRY(reserve_marks(sequence));
-    TRY(arm_or_check(sequence, true));
-    meet(sequence);
-    TRY(play_all(sequence, seconds));
-    meet(sequence);
+    TRY(fill_or_check(sequence, true));
+    barrier(sequence);
+    TRY(run_items(sequence, seconds));
+    barrier(sequence);
     sequence->backlog = 0;
-    return arm_or_check(sequence, false);
+    return fill_or_check(sequence, false);
 }
 
-static void share_faults(const struct sequence *sequence)
+static void gather_faults(const struct sequence *sequence)
 {
     const struct session *session = sequence->session;
     double *wrong = NEW(double, sequence->count);
     for (size_t i = 0; i < sequence->count; i++)
-        wrong[i] = (double)sequence->turns[i].share.fault.wrong;
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+        wrong[i] = (double)sequence->prepared_items[i].state.fault.wrong;
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     group_combine(&session->job.world, COMBINE_SUM, wrong, sequence->count);
     for (size_t i = 0, reported = 0; i < sequence->count; i++) {
-        const struct turn *turn = &sequence->turns[i];
+        const struct prepared_item *prepared = &sequence->prepared_items[i];
         // The counts cross the very fabric that is in doubt; what this process saw stands.
-        turn->cue->wrong = (uint64_t)fmax(wrong[i], (double)turn->share.fault.wrong);
-        if (turn->cue->wrong && reported++ < CUES_REPORTED)
-            report_faults(session, &turn->cue->step, &turn->share);
+        prepared->item->wrong = (uint64_t)fmax(wrong[i], (double)prepared->state.fault.wrong);
+        if (prepared->item->wrong && reported++ < ITEMS_REPORTED)
+            report_faults(session, &prepared->item->test, &prepared->state);
     }
     free(wrong);
 }
 
-double sequence_run(const struct session *session, struct cue *cues, size_t count)
+double sequence_run(const struct session *session, struct sequence_item *items, size_t count)
 {
-    struct sequence sequence = {
-        .session = session,
-        .turns = NEW(struct turn, count),
-        .count = count,
-        .overlap = {.backend = session->backend, .turns = NEW(struct turn *, count)}};
+    struct sequence sequence = {.session = session,
+                                .prepared_items = NEW(struct prepared_item, count),
+                                .count = count,
+                                .overlap = {.backend = session->backend,
+                                            .prepared_items = NEW(struct prepared_item *, count)}};
     for (size_t i = 0; i < count; i++)
-        set_up(session, &sequence.turns[i], &cues[i]);
+        set_up(session, &sequence.prepared_items[i], &items[i]);
     double seconds = 0;
     struct error *error = run(&sequence, &seconds);
     if (error)
         watchdog_abort(session->watchdog, error);
-    share_faults(&sequence);
-    for (struct turn *turn = sequence.turns; turn < sequence.turns + count; turn++) {
-        if (is_own_call(turn->cue))
-            pace_learn(&turn->cue->team->pace, turn->worker.size, turn->cue->seconds);
-        layout_free(&turn->share.layout);
+    gather_faults(&sequence);
+    for (struct prepared_item *prepared = sequence.prepared_items;
+         prepared < sequence.prepared_items + count; prepared++) {
+        if (is_own_call(prepared->item))
+            rate_estimate_update(&prepared->item->comm->rate, prepared->worker.size,
+                                 prepared->item->seconds);
+        layout_free(&prepared->state.layout);
     }
-    free(sequence.overlap.turns);
-    free(sequence.turns);
+    free(sequence.overlap.prepared_items);
+    free(sequence.prepared_items);
     return seconds;
 }

@@ -5,7 +5,7 @@
 #include "collectives/collective.h"
 #include "records/records.h"
 
-struct step {
+struct test_case {
     const struct collective *collective;
     const struct traffic *traffic;
     uint64_t route; // differs where the traffic goes to other peers
@@ -19,17 +19,17 @@ struct step {
     // Where every operation is verified. The caller then discards the time of a first use.
     bool skips_warm_up;
     bool idle;          // this process keeps step with the others, and neither sends nor checks
-    uint64_t cycle;     // steps that are otherwise alike get fresh data from this
+    uint64_t cycle;     // test cases that are otherwise alike get fresh data from this
     const char *origin; // for findings: where in a file it stands; or NULL
-    uint64_t earlier;   // like operations of earlier steps, from which findings count on
+    uint64_t earlier;   // like operations of earlier test cases, from which findings count on
 };
 
-static inline struct shape step_shape(const struct step *step, size_t bytes, int ranks)
+static inline struct shape case_shape(const struct test_case *test, size_t bytes, int ranks)
 {
-    return shape_for(step->collective, bytes, step->type, ranks, step->root, step->traffic);
+    return shape_for(test->collective, bytes, test->type, ranks, test->root, test->traffic);
 }
 
 // A result with all that follows from these, and 0 elsewhere.
-struct result step_result(const struct step *step, const struct shape *shape, double time_us);
+struct result case_result(const struct test_case *test, const struct shape *shape, double time_us);
 
 #endif

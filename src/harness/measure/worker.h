@@ -1,4 +1,4 @@
-// One thread's share of a step. Internal to the harness.
+// One thread's share of a test case. Internal to the harness.
 #ifndef HARNESS_MEASURE_WORKER_H
 #define HARNESS_MEASURE_WORKER_H
 
@@ -6,19 +6,19 @@
 #include "harness/comm.h"
 #include "harness/measure/sched_stats.h"
 
-enum part { PART_WARM_UP, PART_TIMED, PART_CHECK };
+enum case_part { PART_WARM_UP, PART_TIMED, PART_CHECK };
 extern const char *const part_names[];
 
-// The first wrong element that a rank saw in a step.
+// The first wrong element that a rank saw in a test case.
 struct fault {
     int rank;   // in the job
     int sender; // in the job; NOBODY for a reduction, an input or a guard
     int owner;  // whose block holds the bits that came, if anybody's does
     enum tally tally;
-    enum part part;
+    enum case_part part;
     enum { LOOKS_RANDOM, LOOKS_UNWRITTEN, LOOKS_STALE } look;
     uint64_t iteration; // from 1; 0 where only the loop's last outputs were seen
-    uint64_t wrong;     // elements in the whole step
+    uint64_t wrong;     // elements in the whole test case
     int64_t offset;     // from the start of the rank's data; negative in the first guard
     uint64_t expected, actual;
     size_t size;     // the row's, in the rank's group
@@ -26,42 +26,42 @@ struct fault {
 };
 
 // One rank's share.
-struct share {
+struct rank_state {
     struct rank *rank;
     struct layout layout;
     const struct call *call;
     struct area areas[ROLE_COUNT];
     struct fault fault;
-    bool is_filled; // with the next burst's input, by the last check
+    bool is_filled; // with the next loop's input, by the last check
 };
 
 struct worker {
     const struct session *session;
-    const struct team *team;
-    const struct step *step;
+    const struct comm *comm;
+    const struct test_case *test;
     int thread;
-    struct pulse *pulse;
-    struct lane lane;
-    struct share *shares; // one for each of the lane's endpoints
-    size_t size;          // the row's
-    size_t slots;         // that fit the step's span
+    struct heartbeat *heartbeat;
+    struct endpoints endpoints;
+    struct rank_state *states; // one for each of the thread's endpoints
+    size_t size;               // the row's
+    size_t slots;              // that fit the test case's span
     uint64_t seed;
-    struct pace pace;
-    bool is_first_use; // of the step's kind of call
+    struct rate_estimate rate;
+    bool is_first_use; // of the test case's kind of call
     bool may_connect;  // in the calls that are being made
 
     double seconds, issue_seconds; // of all timed operations
     uint64_t ops, timed_ops, verified_ops;
-    double *burst_seconds;            // if wanted: per operation, in each timed burst
-    bool watches_cpu, preempted;      // whether to find, and whether, it shared its CPU while timed
-    struct attendance *attendance;    // for measure_laps, in the main thread
-    struct presence_times *presences; // from it, for each timed burst
-    double *samples;                  // with -I: seconds per operation, for each iteration
+    double *loop_seconds;            // if wanted: per operation, in each timed loop
+    bool watches_cpu, preempted;     // whether to find, and whether, it shared its CPU while timed
+    struct sched_stats *sched_stats; // for measure_op_samples, in the main thread
+    struct sched_times *sched_times; // from it, for each timed loop
+    double *samples;                 // with -I: seconds per operation, for each iteration
 };
 
 // Operations issued in one go.
-struct burst {
-    enum part part;
+struct op_loop {
+    enum case_part part;
     uint64_t first; // the number of iterations of this part that went before
     uint64_t iterations, batch;
     size_t slots;
@@ -71,26 +71,26 @@ struct burst {
 };
 
 // The measuring loop (timing_loop.c).
-struct error *burst_capture(struct worker *worker, const struct burst *burst);
-struct error *burst_run(struct worker *worker, const struct burst *burst);
-void burst_release(struct worker *worker, const struct burst *burst);
+struct error *loop_capture(struct worker *worker, const struct op_loop *loop);
+struct error *loop_run(struct worker *worker, const struct op_loop *loop);
+void loop_release(struct worker *worker, const struct op_loop *loop);
 // How many of the timed loop's calls the library gets as one.
 uint64_t worker_fused_calls(const struct worker *worker);
-// Until the lane's queue, if it has one, is empty.
-struct error *lane_wait(const struct backend *backend, const struct lane *lane);
-struct error *worker_settle(struct worker *worker);
+// Until the endpoints' queue, if it has one, is empty.
+struct error *endpoints_wait(const struct backend *backend, const struct endpoints *endpoints);
+struct error *worker_synchronize(struct worker *worker);
 
 // Verification (verify.c).
-struct error *verify_arm(struct worker *worker, const struct burst *burst);
-struct error *verify_poison(struct worker *worker, const struct burst *burst);
-struct error *verify_check(struct worker *worker, const struct burst *burst, bool guards_only);
+struct error *verify_fill(struct worker *worker, const struct op_loop *loop);
+struct error *verify_poison(struct worker *worker, const struct op_loop *loop);
+struct error *verify_check(struct worker *worker, const struct op_loop *loop, bool guards_only);
 
-// What a thread does in a step, and in a warm-up (run_order.c).
+// What a thread does in a test case, and in a warm-up (run_order.c).
 struct error *worker_measure(struct worker *worker, void *unused);
 struct error *worker_warm_up(struct worker *worker, void *unused);
 
 // All processes call it; process 0 reports the faults (wrong_data.c).
-void report_faults(const struct session *session, const struct step *step,
-                   const struct share *shares);
+void report_faults(const struct session *session, const struct test_case *test,
+                   const struct rank_state *states);
 
 #endif

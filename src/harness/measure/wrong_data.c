@@ -36,41 +36,42 @@ static void add_options(char **line, const struct options *options, bool variabl
     }
 }
 
-static void narrow_to_step(struct options *options, const struct step *step,
+static void narrow_to_case(struct options *options, const struct test_case *test,
                            const struct fault *fault)
 {
-    bool rotated = fault->iteration == 0 && step->span >= 2 * step->bytes;
-    options->sweep.min_bytes = (int64_t)step->bytes;
-    options->sweep.max_bytes = (int64_t)(rotated ? step->span : step->bytes);
-    options->sweep.step_bytes = (int64_t)(rotated ? step->span : MIB);
+    bool rotated = fault->iteration == 0 && test->span >= 2 * test->bytes;
+    options->sweep.min_bytes = (int64_t)test->bytes;
+    options->sweep.max_bytes = (int64_t)(rotated ? test->span : test->bytes);
+    options->sweep.step_bytes = (int64_t)(rotated ? test->span : MIB);
     options->sweep.step_factor = options->cycles = 1;
-    options->type = step->type;
-    options->op = step->op == VF_COPY ? VF_SUM : step->op;
-    options->root = step->collective->rooted ? step->root : 0;
-    options->placement = step->in_place ? PLACEMENT_IN : PLACEMENT_OUT;
-    options->seed += (int64_t)step->cycle;
+    options->type = test->type;
+    options->op = test->op == VF_COPY ? VF_SUM : test->op;
+    options->root = test->collective->rooted ? test->root : 0;
+    options->placement = test->in_place ? PLACEMENT_IN : PLACEMENT_OUT;
+    options->seed += (int64_t)test->cycle;
 }
 
-// The data follows from the seed and the step alone, so this command sends the same bits. A sweep
-// repeats the one step, also for a soak of the whole job; any other command repeats as a whole.
-static char *repeat_command(const struct session *session, const struct step *step,
+// The data follows from the seed and the test case alone, so this command sends the same bits. A
+// sweep repeats the one test case, also for a soak of the whole job; any other command repeats as a
+// whole.
+static char *repeat_command(const struct session *session, const struct test_case *test,
                             const struct fault *fault)
 {
     struct options options = *session->options;
     options.seed = (int64_t)session->seed;
     options.backend = session->backend_id;
     options.results_path = options.json_path = options.exclude_path = NULL;
-    options.junit_path = options.new_criteria_path = options.soak.metrics_path = NULL;
+    options.junit_path = options.new_criteria_path = options.soak.prometheus_path = NULL;
     if (options.table.command == COMMAND_SOAK && options.soak.group_hosts == OPTION_UNSET) {
         options.table.command = COMMAND_SWEEP;
-        options.sweep.iterations = (int64_t)step->iterations;
+        options.sweep.iterations = (int64_t)test->iterations;
     }
     if (options.table.command == COMMAND_SWEEP && options.sweep.precision_percent > 0) {
         options.sweep.precision_percent = options.precision_seconds = OPTION_UNSET;
-        options.sweep.iterations = (int64_t)step->iterations;
+        options.sweep.iterations = (int64_t)test->iterations;
     }
     if (options.table.command & (COMMAND_PERF | COMMAND_SWEEP))
-        narrow_to_step(&options, step, fault);
+        narrow_to_case(&options, test, fault);
 
     char *line = NULL, *variables = NULL;
     if (session->job.world.size > 1)
@@ -80,7 +81,7 @@ static char *repeat_command(const struct session *session, const struct step *st
         text_append(&line, " env%s", variables);
     shell_add_word(&line, "", options.arguments[0]);
     if (options.table.command == COMMAND_SWEEP) {
-        text_append(&line, " sweep %s", step->collective->name);
+        text_append(&line, " sweep %s", test->collective->name);
     } else if (options.table.command != COMMAND_PERF) {
         shell_add_word(&line, "", options.arguments[1]);
         for (size_t i = 0; i < options.operands.count; i++)
@@ -128,16 +129,16 @@ static void name_suspects(struct finding *finding, const struct session *session
     finding->peer_rank = fault->sender;
     finding->peer_host = fault->sender == NOBODY ? NULL : job_host_of_rank(job, fault->sender);
     finding->device =
-        session->seats[fault->rank].bus_id[0] ? session->seats[fault->rank].bus_id : NULL;
+        session->rank_infos[fault->rank].bus_id[0] ? session->rank_infos[fault->rank].bus_id : NULL;
 }
 
-static struct finding describe(const struct session *session, const struct step *step,
+static struct finding describe(const struct session *session, const struct test_case *test,
                                const struct fault *fault, size_t ranks_affected)
 {
     static const char *const buffers[] = {"output", "input", "guard"};
     const struct job *job = &session->job;
-    int digits = fault->tally == TALLY_GUARD ? 2 : 2 * (int)vf_type_size(step->type);
-    char expected[24], actual[24], *repeat = repeat_command(session, step, fault);
+    int digits = fault->tally == TALLY_GUARD ? 2 : 2 * (int)vf_type_size(test->type);
+    char expected[24], actual[24], *repeat = repeat_command(session, test, fault);
     snprintf(expected, sizeof expected, "0x%0*" PRIx64, digits, fault->expected);
     snprintf(actual, sizeof actual, "0x%0*" PRIx64, digits, fault->actual);
 
@@ -145,13 +146,13 @@ static struct finding describe(const struct session *session, const struct step 
         "wrong_data",
         "rank %d (host %s) has %" PRIu64 " wrong element%s: %s, %zu bytes, %s %s, %s, %s",
         fault->rank, job_host_of_rank(job, fault->rank), fault->wrong, plural(fault->wrong),
-        step->collective->name, fault->size, vf_type_names[step->type], vf_op_names[step->op],
-        step->in_place ? "in place" : "out of place", part_names[fault->part]);
-    uint64_t iteration = fault->iteration ? step->earlier + fault->iteration : 0;
+        test->collective->name, fault->size, vf_type_names[test->type], vf_op_names[test->op],
+        test->in_place ? "in place" : "out of place", part_names[fault->part]);
+    uint64_t iteration = fault->iteration ? test->earlier + fault->iteration : 0;
     if (iteration)
         text_append(&finding.message, ", iteration %" PRIu64, iteration);
-    if (step->origin)
-        text_append(&finding.message, " (%s)", step->origin);
+    if (test->origin)
+        text_append(&finding.message, " (%s)", test->origin);
     if (ranks_affected > 1)
         text_append(&finding.message, "; %zu ranks have wrong data", ranks_affected);
     add_element(&finding.message, job, fault, expected, actual);
@@ -163,11 +164,11 @@ static struct finding describe(const struct session *session, const struct step 
         name_suspects(&finding, session, fault);
     // clang-format off
     finding.evidence = json_pack("{ss sI ss ss ss ss so ss sI ss ss sI sI so}",
-        "collective", step->collective->name,
+        "collective", test->collective->name,
         "size", (json_int_t)fault->size,
-        "type", vf_type_names[step->type],
-        "op", vf_op_names[step->op],
-        "placement", step->in_place ? "in" : "out",
+        "type", vf_type_names[test->type],
+        "op", vf_op_names[test->op],
+        "placement", test->in_place ? "in" : "out",
         "phase", part_names[fault->part],
         "iteration", iteration ? json_integer((json_int_t)iteration) : json_null(),
         "buffer", buffers[fault->tally],
@@ -182,29 +183,29 @@ static struct finding describe(const struct session *session, const struct step 
     return finding;
 }
 
-static struct fault explained_fault(const struct backend *backend, const struct share *share)
+static struct fault explained_fault(const struct backend *backend, const struct rank_state *state)
 {
-    struct fault fault = share->fault;
+    struct fault fault = state->fault;
     const char *known = backend->known_fault && fault.tally == TALLY_OUTPUT
-                            ? backend->known_fault(&share->layout, (size_t)fault.offset)
+                            ? backend->known_fault(&state->layout, (size_t)fault.offset)
                             : NULL;
     snprintf(fault.known, sizeof fault.known, "%s", known ? known : "");
     return fault;
 }
 
-void report_faults(const struct session *session, const struct step *step,
-                   const struct share *shares)
+void report_faults(const struct session *session, const struct test_case *test,
+                   const struct rank_state *states)
 {
     struct fault *mine = NULL;
     size_t count = 0, bytes;
     for (int i = 0; i < session->rank_count; i++)
-        if (shares[i].fault.wrong > 0)
-            APPEND(mine, count, explained_fault(session->backend, &shares[i]));
+        if (states[i].fault.wrong > 0)
+            APPEND(mine, count, explained_fault(session->backend, &states[i]));
     struct fault *all =
         group_gather_pieces(&session->job.world, mine, count * sizeof *mine, &bytes);
     count = bytes / sizeof *all;
     for (size_t i = 0; i < count && i < FAULTS_REPORTED; i++)
-        recorder_finding(session->recorder, describe(session, step, &all[i], count));
+        recorder_finding(session->recorder, describe(session, test, &all[i], count));
     free(all);
     free(mine);
 }

@@ -3,15 +3,16 @@
 #include <math.h>
 
 // Uneven blocks are summed pair by pair, which takes too long for each row beyond this.
-enum { MOST_SUMMED_RANKS = 2048 };
+enum { MAX_SUMMED_RANKS = 2048 };
 
 static double summed_blocks(const struct collective *collective, const struct shape *shape,
-                            const struct berths *berths, int berth)
+                            const struct host_shares *host_shares, int host_share)
 {
     double sent = 0, received = 0;
-    for (int inside = 0; shape->ranks <= MOST_SUMMED_RANKS && inside < shape->ranks; inside++)
-        for (int other = 0; berths->of_rank[inside] == berth && other < shape->ranks; other++)
-            if (berths->of_rank[other] != berth) {
+    for (int inside = 0; shape->ranks <= MAX_SUMMED_RANKS && inside < shape->ranks; inside++)
+        for (int other = 0; host_shares->of_rank[inside] == host_share && other < shape->ranks;
+             other++)
+            if (host_shares->of_rank[other] != host_share) {
                 sent += (double)collective->block(shape, inside, other);
                 received += (double)collective->block(shape, other, inside);
             }
@@ -19,18 +20,18 @@ static double summed_blocks(const struct collective *collective, const struct sh
 }
 
 struct crossing ceiling_crossing(const struct collective *collective, const struct shape *shape,
-                                 const struct berths *berths, int berth)
+                                 const struct host_shares *host_shares, int host_share)
 {
-    const struct berth *host = &berths->each[berth];
-    if (berths->count == 1)
+    const struct host_share *host = &host_shares->each[host_share];
+    if (host_shares->count == 1)
         return (struct crossing){0};
     double size = (double)shape_size(collective, shape);
     double own = (double)host->ranks / shape->ranks; // this host's share of the ranks
-    double ring = 0, least = size * (1 - own);
+    double ring = 0, min = size * (1 - own);
     int drivers = host->ranks;
     switch (collective->primitive) {
     case PRIMITIVE_ALL_REDUCE:
-        least = size * collective->bus_factor(berths->count);
+        min = size * collective->bus_factor(host_shares->count);
         // fall through
     case PRIMITIVE_ALL_GATHER:
     case PRIMITIVE_REDUCE_SCATTER:
@@ -38,45 +39,45 @@ struct crossing ceiling_crossing(const struct collective *collective, const stru
         break;
     case PRIMITIVE_BROADCAST:
     case PRIMITIVE_REDUCE:
-        least = size;
+        min = size;
         break;
     case PRIMITIVE_GATHER:
     case PRIMITIVE_SCATTER:
-        if (berths->of_rank[shape->root] == berth)
+        if (host_shares->of_rank[shape->root] == host_share)
             drivers = 1;
         else
-            least = size * own;
+            min = size * own;
         break;
     case PRIMITIVE_ALLTOALL:
-        least *= host->ranks;
+        min *= host->ranks;
         break;
     case PRIMITIVE_ALLTOALLV:
-        least = summed_blocks(collective, shape, berths, berth);
+        min = summed_blocks(collective, shape, host_shares, host_share);
         break;
     case PRIMITIVE_SENDRECV:
         drivers = host->exits;
-        least = size * host->exits;
+        min = size * host->exits;
         break;
     case PRIMITIVE_TRANSFERS: // hypercube, which gathers all blocks
         break;
     }
-    return (struct crossing){.assumed = fmax(ring, least),
-                             .least = least,
+    return (struct crossing){.assumed = fmax(ring, min),
+                             .min = min,
                              .nics = fmin(host->nics, drivers * host->nics_per_rank)};
 }
 
 struct ceiling ceiling_of(const struct collective *collective, const struct shape *shape,
-                          const struct berths *berths, double time_us, int *limit)
+                          const struct host_shares *host_shares, double time_us, int *limit)
 {
-    double shortest_us = 0, least_share = 0;
-    for (int i = 0; i < berths->count; i++) {
-        struct crossing crossing = ceiling_crossing(collective, shape, berths, i);
-        double bytes_per_us = crossing.nics * berths->each[i].gbps * 1e3 / 8;
+    double shortest_us = 0, min_share = 0;
+    for (int i = 0; i < host_shares->count; i++) {
+        struct crossing crossing = ceiling_crossing(collective, shape, host_shares, i);
+        double bytes_per_us = crossing.nics * host_shares->each[i].gbps * 1e3 / 8;
         if (!(bytes_per_us > 0))
             return (struct ceiling){0};
         if (crossing.assumed / bytes_per_us > shortest_us) {
             shortest_us = crossing.assumed / bytes_per_us;
-            least_share = crossing.least / crossing.assumed;
+            min_share = crossing.min / crossing.assumed;
             *limit = i;
         }
     }
@@ -84,11 +85,11 @@ struct ceiling ceiling_of(const struct collective *collective, const struct shap
         return (struct ceiling){0};
     double counted = collective->algorithm_factor ? collective->algorithm_factor(shape->ranks) : 1;
     double algbw = counted * (double)shape_size(collective, shape) / shortest_us / 1e3;
-    double share = shortest_us / time_us, nic_gbps = share * berths->each[*limit].gbps;
+    double share = shortest_us / time_us, nic_gbps = share * host_shares->each[*limit].gbps;
     return (struct ceiling){.busbw = algbw * collective->bus_factor(shape->ranks),
                             .share = share,
                             .nic_gbps = nic_gbps,
-                            .least_nic_gbps = nic_gbps * least_share,
+                            .min_nic_gbps = nic_gbps * min_share,
                             .assumes = ceiling_assumption(collective)};
 }
 

@@ -6,7 +6,7 @@
 #include "records/records.h"
 
 // One group's part of one host.
-struct berth {
+struct host_share {
     int host;
     int ranks;
     int exits;         // of those, the ranks whose successor is elsewhere
@@ -15,8 +15,8 @@ struct berth {
     int nics_per_rank; // that one rank can drive
 };
 
-struct berths {
-    struct berth *each;
+struct host_shares {
+    struct host_share *each;
     int count;
     int *of_rank; // an index into `each`
 };
@@ -24,16 +24,16 @@ struct berths {
 // Bytes that one operation moves through a host's NICs, in the busier direction.
 struct crossing {
     double assumed; // by ceiling_assumption
-    double least;   // by any algorithm that does not reduce inside the switches
+    double min;     // by any algorithm that does not reduce inside the switches
     double nics;    // that can share them
 };
 
 struct crossing ceiling_crossing(const struct collective *collective, const struct shape *shape,
-                                 const struct berths *berths, int berth);
+                                 const struct host_shares *host_shares, int host_share);
 
-// All 0 on one host, or where a rate is unknown. `*limit` is the berth that sets the ceiling.
+// All 0 on one host, or where a rate is unknown. `*limit` is the host share that sets the ceiling.
 struct ceiling ceiling_of(const struct collective *collective, const struct shape *shape,
-                          const struct berths *berths, double time_us, int *limit);
+                          const struct host_shares *host_shares, double time_us, int *limit);
 
 const char *ceiling_assumption(const struct collective *collective);
 

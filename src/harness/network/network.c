@@ -9,17 +9,17 @@
 
 struct network_group {
     int colour;
-    struct berths berths;
+    struct host_shares host_shares;
     bool uneven;
 };
 
-struct member {
+struct group_member {
     int colour, rank, host;
 };
 
 static int compare_members(const void *left, const void *right)
 {
-    const struct member *a = left, *b = right;
+    const struct group_member *a = left, *b = right;
     return a->colour != b->colour ? (a->colour < b->colour ? -1 : 1) : a->rank - b->rank;
 }
 
@@ -30,36 +30,40 @@ static int compare_colours(const void *colour, const void *group)
 }
 
 // Groups that share a host share its NICs, in proportion to their ranks.
-static void equip(struct berth *berth, const struct session *session, int host_ranks)
+static void assign_nics(struct host_share *host_share, const struct session *session,
+                        int host_ranks)
 {
-    struct fabric fabric = survey_fabric(session, berth->host);
-    size_t gpus = session->fleet.hosts[berth->host]->gpu_count;
-    berth->gbps = fabric.gbps;
-    berth->nics = (double)fabric.nics * berth->ranks / host_ranks;
-    berth->nics_per_rank = gpus > 0 && fabric.nics > gpus ? (int)(fabric.nics / gpus) : 1;
+    struct fabric fabric = host_fabric(session, host_share->host);
+    size_t gpus = session->inventories.hosts[host_share->host]->gpu_count;
+    host_share->gbps = fabric.gbps;
+    host_share->nics = (double)fabric.nics * host_share->ranks / host_ranks;
+    host_share->nics_per_rank = gpus > 0 && fabric.nics > gpus ? (int)(fabric.nics / gpus) : 1;
 }
 
 static struct network_group form_group(const struct network *network, const struct session *session,
-                                       const struct member *members, int ranks)
+                                       const struct group_member *members, int ranks)
 {
     struct network_group group = {members->colour, {.of_rank = NEW(int, ranks)}, false};
-    struct berths *berths = &group.berths;
-    int *berth_after = NEW(int, session->job.hosts); // each host's index plus 1
-    berths->each = NEW(struct berth, ranks);
+    struct host_shares *host_shares = &group.host_shares;
+    int *host_share_after = NEW(int, session->job.hosts); // each host's index plus 1
+    host_shares->each = NEW(struct host_share, ranks);
     for (int rank = 0; rank < ranks; rank++) {
         int host = members[rank].host;
-        if (!berth_after[host])
-            berth_after[host] = ++berths->count;
-        struct berth *berth = &berths->each[berths->of_rank[rank] = berth_after[host] - 1];
-        berth->host = host;
-        berth->ranks++;
-        berth->exits += members[(rank + 1) % ranks].host != host;
+        if (!host_share_after[host])
+            host_share_after[host] = ++host_shares->count;
+        struct host_share *host_share =
+            &host_shares->each[host_shares->of_rank[rank] = host_share_after[host] - 1];
+        host_share->host = host;
+        host_share->ranks++;
+        host_share->exits += members[(rank + 1) % ranks].host != host;
     }
-    for (struct berth *berth = berths->each; berth < berths->each + berths->count; berth++) {
-        equip(berth, session, network->watch.hosts[berth->host].ranks);
-        group.uneven |= berth->gbps != berths->each->gbps || berth->nics != berths->each->nics;
+    for (struct host_share *host_share = host_shares->each;
+         host_share < host_shares->each + host_shares->count; host_share++) {
+        assign_nics(host_share, session, network->watch.hosts[host_share->host].ranks);
+        group.uneven |= host_share->gbps != host_shares->each->gbps ||
+                        host_share->nics != host_shares->each->nics;
     }
-    free(berth_after);
+    free(host_share_after);
     return group;
 }
 
@@ -70,10 +74,10 @@ struct network network_start(const struct session *session)
     if (job->hosts == 1 || !job_is_first(job))
         return network;
     int ranks = session_total_ranks(session);
-    struct member *members = NEW(struct member, ranks);
+    struct group_member *members = NEW(struct group_member, ranks);
     for (int i = 0; i < ranks; i++)
-        members[i] = (struct member){session->seats[i].group, i,
-                                     job->processes[i / job->ranks_per_process].host};
+        members[i] = (struct group_member){session->rank_infos[i].group, i,
+                                           job->processes[i / job->ranks_per_process].host};
     qsort(members, (size_t)ranks, sizeof *members, compare_members);
     for (int first = 0, end = 1; first < ranks; first = end++) {
         while (end < ranks && members[end].colour == members[first].colour)
@@ -88,8 +92,8 @@ struct network network_start(const struct session *session)
 void network_free(struct network *network)
 {
     for (size_t i = 0; i < network->group_count; i++) {
-        free(network->groups[i].berths.each);
-        free(network->groups[i].berths.of_rank);
+        free(network->groups[i].host_shares.each);
+        free(network->groups[i].host_shares.of_rank);
     }
     free(network->groups);
     path_free(&network->watch);
@@ -103,37 +107,38 @@ bool network_fills_nics(const struct session *session, const struct collective *
 }
 
 static void add_result(struct network *network, const struct session *session,
-                       const struct step *step, struct result *result)
+                       const struct test_case *test, struct result *result)
 {
-    const struct collective *collective = step->collective;
+    const struct collective *collective = test->collective;
     const struct network_group *group = bsearch(
         &result->group, network->groups, network->group_count, sizeof *group, compare_colours);
-    if (!group || group->berths.count == 1)
+    if (!group || group->host_shares.count == 1)
         return;
-    const struct berths *berths = &group->berths;
-    struct shape shape = step_shape(step, step->bytes, result->ranks);
-    for (int i = 0; i < berths->count; i++) {
-        struct host_traffic *host = &network->watch.hosts[berths->each[i].host];
-        double bytes = ceiling_crossing(collective, &shape, berths, i).least * (double)result->ops;
+    const struct host_shares *host_shares = &group->host_shares;
+    struct shape shape = case_shape(test, test->bytes, result->ranks);
+    for (int i = 0; i < host_shares->count; i++) {
+        struct host_traffic *host = &network->watch.hosts[host_shares->each[i].host];
+        double bytes =
+            ceiling_crossing(collective, &shape, host_shares, i).min * (double)result->ops;
         host->crossed += bytes;
         host->parallel += network_fills_nics(session, collective) ? bytes : 0;
     }
     int limit = 0;
-    result->ceiling = ceiling_of(collective, &shape, berths, result->time_us, &limit);
+    result->ceiling = ceiling_of(collective, &shape, host_shares, result->time_us, &limit);
     const struct result *shown = &network->shown;
     if (result->size > shown->size ||
         (result->size == shown->size && result->ceiling.share < shown->ceiling.share)) {
         network->shown = *result;
-        network->limit = berths->each[limit];
+        network->limit = host_shares->each[limit];
         network->uneven = group->uneven;
     }
 }
 
-void network_add(struct network *network, const struct session *session, const struct step *step,
-                 struct measurement *measurement)
+void network_add(struct network *network, const struct session *session,
+                 const struct test_case *test, struct measurement *measurement)
 {
     for (int i = 0; network->groups && i < measurement->group_count; i++)
-        add_result(network, session, step, &measurement->groups[i]);
+        add_result(network, session, test, &measurement->groups[i]);
 }
 
 static void explain(char **text, const struct ceiling *ceiling)
@@ -145,9 +150,9 @@ static void explain(char **text, const struct ceiling *ceiling)
         text_append(text, "#   This assumes that each byte enters or leaves a host once\n");
     else
         text_append(text, "#   This assumes that each block goes straight to its receiver\n");
-    if (ceiling->least_nic_gbps < 0.99 * ceiling->nic_gbps)
+    if (ceiling->min_nic_gbps < 0.99 * ceiling->nic_gbps)
         text_append(text, "#   With the least traffic between hosts, a NIC moves %.4g Gb/s\n",
-                    ceiling->least_nic_gbps);
+                    ceiling->min_nic_gbps);
 }
 
 char *network_summary(struct network *network)

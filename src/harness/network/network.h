@@ -13,17 +13,17 @@ struct network {
 
     // Of the collective under way: the largest size, and there the group furthest from its ceiling.
     struct result shown;
-    struct berth limit;
+    struct host_share limit;
     bool uneven; // that group's hosts differ in their NICs
 };
 
-// All processes call it, once they have their seats.
+// All processes call it, once they have their ranks described.
 struct network network_start(const struct session *session);
 void network_free(struct network *network);
 
 // Gives the measurement's results their ceilings.
-void network_add(struct network *network, const struct session *session, const struct step *step,
-                 struct measurement *measurement);
+void network_add(struct network *network, const struct session *session,
+                 const struct test_case *test, struct measurement *measurement);
 
 // NCCL runs a ring through each NIC; other libraries may leave a host through one rank.
 bool network_fills_nics(const struct session *session, const struct collective *collective);

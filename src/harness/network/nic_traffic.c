@@ -24,7 +24,7 @@ static void open_counters(struct path_watch *watch, const struct session *sessio
     size_t count;
     struct interface *interfaces = probe_interfaces("", &count);
     watch->nics = NEW(struct nic_traffic, host->nic_count + count);
-    watch->counters = NEW(struct counters, host->nic_count + count);
+    watch->counters = NEW(struct nic_counters, host->nic_count + count);
     for (size_t i = 0; i < host->nic_count; i++)
         if (nic_is_rdma(&host->nics[i]))
             watch_nic(watch, session, &host->nics[i]);
@@ -69,10 +69,10 @@ static char *report(const struct session *session, struct path_watch *watch)
 {
     const struct host_traffic *hosts = watch->hosts;
     size_t count = (size_t)session->job.hosts;
-    struct complaints *complaints = &watch->complaints;
-    path_judge(complaints, hosts, count);
-    for (size_t i = 0; i < complaints->count; i++)
-        recorder_finding(session->recorder, complaint_finding(&complaints->each[i]));
+    struct host_findings *findings_by_host = &watch->findings_by_host;
+    path_judge(findings_by_host, hosts, count);
+    for (size_t i = 0; i < findings_by_host->count; i++)
+        recorder_finding(session->recorder, host_finding_to_finding(&findings_by_host->each[i]));
     json_t *record = path_to_json(hosts, count);
     char *summary = path_summary(record);
     if (summary)
@@ -87,9 +87,9 @@ char *path_finish(const struct session *session, struct path_watch *watch)
     if (session->job.hosts == 1)
         return NULL;
     session_enter(session, "reading the NICs' counters");
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     read_counters(watch);
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     size_t bytes;
     struct nic_traffic *all =
         group_gather_pieces(&session->job.world, watch->nics, watch->count * sizeof *all, &bytes);
@@ -109,7 +109,7 @@ void path_free(struct path_watch *watch)
 {
     for (size_t i = 0; i < watch->count; i++)
         counters_close(&watch->counters[i]);
-    complaints_free(&watch->complaints);
+    host_findings_free(&watch->findings_by_host);
     free(watch->counters);
     free(watch->nics);
     free(watch->hosts);

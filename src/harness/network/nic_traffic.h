@@ -8,10 +8,10 @@
 
 struct path_watch {
     struct nic_traffic *nics; // the active ones, in each host's first process
-    struct counters *counters;
+    struct nic_counters *counters;
     size_t count;
-    struct host_traffic *hosts;   // in process 0, for the caller to add `crossed` and `parallel` to
-    struct complaints complaints; // in process 0, after path_finish
+    struct host_traffic *hosts; // in process 0, for the caller to add `crossed` and `parallel` to
+    struct host_findings findings_by_host; // in process 0, after path_finish
 };
 
 struct path_watch path_start(const struct session *session);

@@ -9,11 +9,11 @@
 enum { GROUPS_SHOWN = 4 };
 
 // These reach the logs of `_perf` runs, whose parsers take " on " for a node to drain.
-static const struct ailment over_ethernet = {
+static const struct finding_spec over_ethernet = {
     "slow_path", false,
     "The library did not use RDMA: see NCCL_DEBUG=INFO, NCCL_IB_DISABLE and NCCL_NET, or MPI's "
     "transport settings, and check that the job can open /dev/infiniband"};
-static const struct ailment few_nics = {
+static const struct finding_spec few_nics = {
     "idle_nics", false,
     "Check NCCL_IB_HCA, UCX_NET_DEVICES or --rdma-port, and the topology that the library sees"};
 
@@ -28,7 +28,7 @@ static bool carried(const struct nic_traffic *nic, double bytes, size_t sharers)
     return nic->known && busier(nic) >= bytes / (double)sharers / 10;
 }
 
-static void judge_host(struct complaints *complaints, const struct host_traffic *host)
+static void judge_host(struct host_findings *findings_by_host, const struct host_traffic *host)
 {
     double rdma = 0, ethernet = 0;
     size_t ports = 0, used = 0;
@@ -38,30 +38,32 @@ static void judge_host(struct complaints *complaints, const struct host_traffic 
         ports += nic->rdma && nic->in_fabric;
         *(nic->rdma ? &rdma : &ethernet) += nic->known ? busier(nic) : 0;
     }
-    if (ports == 0 || host->crossed < PATH_LEAST_BYTES)
+    if (ports == 0 || host->crossed < PATH_MIN_BYTES)
         return;
     // Where neither moved it, something else did, such as NVLink between hosts.
     if (rdma < host->crossed / 10) {
         if (ethernet >= host->crossed / 2)
-            complain(complaints, over_ethernet, host->name, NULL,
-                     "traffic between hosts went over Ethernet while %zu RDMA port%s sat idle",
-                     ports, plural(ports));
+            host_findings_add(
+                findings_by_host, over_ethernet, host->name, NULL,
+                "traffic between hosts went over Ethernet while %zu RDMA port%s sat idle", ports,
+                plural(ports));
         return;
     }
     size_t usable = ports < (size_t)host->ranks ? ports : (size_t)host->ranks;
     for (const struct nic_traffic *nic = host->nics; nic < host->nics + host->nic_count; nic++)
         used += nic->rdma && carried(nic, host->parallel, ports);
     // Two GPUs often share their nearest NIC.
-    if (host->parallel >= PATH_LEAST_BYTES && used > 0 && 2 * used < usable)
-        complain(complaints, few_nics, host->name, NULL,
-                 "the traffic of %d ranks went over %zu of %zu RDMA ports", host->ranks, used,
-                 ports);
+    if (host->parallel >= PATH_MIN_BYTES && used > 0 && 2 * used < usable)
+        host_findings_add(findings_by_host, few_nics, host->name, NULL,
+                          "the traffic of %d ranks went over %zu of %zu RDMA ports", host->ranks,
+                          used, ports);
 }
 
-void path_judge(struct complaints *complaints, const struct host_traffic *hosts, size_t count)
+void path_judge(struct host_findings *findings_by_host, const struct host_traffic *hosts,
+                size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        judge_host(complaints, &hosts[i]);
+        judge_host(findings_by_host, &hosts[i]);
 }
 
 enum use { USE_CARRIED, USE_IDLE, USE_UNKNOWN, USE_COUNT };
@@ -124,7 +126,7 @@ json_t *path_to_json(const struct host_traffic *hosts, size_t count)
     struct alike *groups = NULL;
     size_t group_count = 0;
     for (size_t i = 0; i < count; i++)
-        if (hosts[i].crossed >= PATH_LEAST_BYTES)
+        if (hosts[i].crossed >= PATH_MIN_BYTES)
             join(&groups, &group_count, &hosts[i]);
     json_t *list = json_array();
     for (size_t i = 0; i < group_count; i++) {

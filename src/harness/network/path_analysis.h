@@ -25,9 +25,10 @@ struct host_traffic {
 };
 
 // Below this, the hosts' other traffic could pass for ours.
-#define PATH_LEAST_BYTES (64.0 * 1024 * 1024)
+#define PATH_MIN_BYTES (64.0 * 1024 * 1024)
 
-void path_judge(struct complaints *complaints, const struct host_traffic *hosts, size_t count);
+void path_judge(struct host_findings *findings_by_host, const struct host_traffic *hosts,
+                size_t count);
 
 // The `path` record: hosts that used the same NICs together, with their mean bytes.
 json_t *path_to_json(const struct host_traffic *hosts, size_t count);

@@ -12,12 +12,12 @@ static void print_rows(const struct plan *plan, const struct series *series, int
     size_t passes = 0, shown = 0;
     printf("#\n# %s\n#%19s  %20s  %8s  %6s  %6s\n", series->collective->name, "size", "count",
            "type", "redop", "root");
-    for (struct step step = {0}; series_next(plan, series, ranks, &step); passes++) {
+    for (struct test_case test = {0}; series_next(plan, series, ranks, &test); passes++) {
         for (size_t bytes = plan->min_bytes; bytes && shown < ROWS_SHOWN;
              bytes = plan_next_size(plan, bytes), shown++) {
-            struct shape shape = step_shape(&step, bytes, ranks);
-            printf("%20zu  %20zu  %8s  %6s  %6d\n", shape_size(step.collective, &shape),
-                   shape.count, vf_type_names[step.type], vf_op_names[step.op], shape.root);
+            struct shape shape = case_shape(&test, bytes, ranks);
+            printf("%20zu  %20zu  %8s  %6s  %6d\n", shape_size(test.collective, &shape),
+                   shape.count, vf_type_names[test.type], vf_op_names[test.op], shape.root);
         }
     }
     size_t rows = multiply_sizes(passes, plan_size_count(plan));
@@ -34,15 +34,15 @@ static void add_needs(const struct plan *plan, const struct series *series, int 
                 (options->backend == OPTION_UNSET && options->table.command == COMMAND_PERF);
     const struct backend *backend = backend_built(
         options->backend == OPTION_UNSET ? BACKEND_MPI : (enum backend_id)options->backend);
-    struct arrangement arrangement = {.staged = !nccl && backend &&
-                                                backend->in_place(series->collective->primitive) ==
-                                                    IN_PLACE_STAGED,
-                                      .symmetric = options->registration == REGISTER_WINDOWS,
-                                      .unalign = (size_t)options->sweep.unalign};
+    struct buffer_options buffer_options = {
+        .staged =
+            !nccl && backend && backend->in_place(series->collective->primitive) == IN_PLACE_STAGED,
+        .symmetric = options->registration == REGISTER_WINDOWS,
+        .unalign = (size_t)options->sweep.unalign};
     bool each = series->collective->uses_traffic && plan->traffic.matrix;
     int first = series->collective->rooted && options->root > 0 ? (int)options->root : 0;
     for (int rank = first; rank < (each ? ranks : first + 1); rank++)
-        series_needs(plan, series, plan->max_bytes, rank, ranks, &arrangement, needs);
+        series_needs(plan, series, plan->max_bytes, rank, ranks, &buffer_options, needs);
 }
 
 static struct error *first_group(const struct options *options, int ranks, int *size)

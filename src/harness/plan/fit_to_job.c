@@ -8,7 +8,7 @@
 #include "harness/measure/measure.h"
 #include "harness/plan/memory_budget.h"
 
-struct error *fit_ranks(struct plan *plan, const struct session *session, const struct team *team)
+struct error *fit_ranks(struct plan *plan, const struct session *session, const struct comm *comm)
 {
     const struct group *world = &session->job.world;
     struct traffic *traffic = &plan->traffic;
@@ -23,29 +23,29 @@ struct error *fit_ranks(struct plan *plan, const struct session *session, const 
     // A group that only rests may be smaller than the smallest that runs.
     return session_agree(
         session,
-        plan_check_ranks(plan, team->ranks > team->smallest ? team->ranks : team->smallest));
+        plan_check_ranks(plan, comm->ranks > comm->smallest ? comm->ranks : comm->smallest));
 }
 
-static const char *lack_of(const struct session *session, const struct team *team,
-                           const struct collective *collective, int type, int op)
+static const char *why_unsupported(const struct session *session, const struct comm *comm,
+                                   const struct collective *collective, int type, int op)
 {
     const char *reason = NULL;
     for (int i = 0; i < session->rank_count && !reason; i++)
-        reason = session->backend->lacks(&team->all.endpoints[i], collective->primitive,
-                                         (enum vf_type)type,
-                                         collective->reduces ? (enum vf_op)op : VF_COPY);
+        reason = session->backend->unsupported(&comm->all.each[i], collective->primitive,
+                                               (enum vf_type)type,
+                                               collective->reduces ? (enum vf_op)op : VF_COPY);
     return reason;
 }
 
 // Drops what any rank lacks. Returns the reasons, or NULL if nothing was dropped.
-static char *drop_lacking(struct series *series, const struct session *session,
-                          const struct team *team, bool *any_left)
+static char *drop_unsupported(struct series *series, const struct session *session,
+                              const struct comm *comm, bool *any_left)
 {
     double lacking[VF_TYPE_COUNT][VF_OP_COUNT];
     for (int type = 0; type < VF_TYPE_COUNT; type++)
         for (int op = 0; op < VF_OP_COUNT; op++)
-            lacking[type][op] =
-                series->runs[type][op] && lack_of(session, team, series->collective, type, op);
+            lacking[type][op] = series->runs[type][op] &&
+                                why_unsupported(session, comm, series->collective, type, op);
     group_combine(&session->job.world, COMBINE_MAX, lacking[0], sizeof lacking / sizeof(double));
     char *reasons = NULL;
     *any_left = false;
@@ -55,7 +55,7 @@ static char *drop_lacking(struct series *series, const struct session *session,
             *any_left |= series->runs[type][op];
             if (lacking[type][op] == 0)
                 continue;
-            const char *reason = lack_of(session, team, series->collective, type, op);
+            const char *reason = why_unsupported(session, comm, series->collective, type, op);
             reason = reason ? reason : "another rank's device lacks a type";
             if (!reasons || !strstr(reasons, reason))
                 text_append(&reasons, "%s%s", reasons ? "; " : "", reason);
@@ -65,18 +65,18 @@ static char *drop_lacking(struct series *series, const struct session *session,
 }
 
 static void note_detour(const struct plan *plan, const struct session *session,
-                        const struct team *team, const struct collective *collective)
+                        const struct comm *comm, const struct collective *collective)
 {
     if (!session->backend->detour)
         return;
-    int last_root = plan->options->root == OPTION_ALL ? team->ranks - 1 : (int)plan->options->root;
+    int last_root = plan->options->root == OPTION_ALL ? comm->ranks - 1 : (int)plan->options->root;
     const char *reason = session->backend->detour(&session->settings, collective->primitive,
                                                   last_root, plan_has_placement(plan, true));
     if (reason)
         recorder_finding(session->recorder, finding_new("setting_lowered", "%s", reason));
 }
 
-struct error *fit_backend(struct plan *plan, const struct session *session, const struct team *team)
+struct error *fit_backend(struct plan *plan, const struct session *session, const struct comm *comm)
 {
     struct error *error = NULL;
     int kept = 0;
@@ -84,7 +84,7 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
         struct series *series = &plan->series[i];
         const char *name = series->collective->name;
         bool any_left;
-        char *reasons = drop_lacking(series, session, team, &any_left);
+        char *reasons = drop_unsupported(series, session, comm, &any_left);
         if (!any_left && !plan->all_collectives)
             error = error_first(error, fail(CODE_UNSUPPORTED, "cannot run %s: %s", name, reasons));
         else if (reasons)
@@ -92,7 +92,7 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
                 session->recorder,
                 finding_new("skipped", "%s%s: %s", any_left ? "part of " : "", name, reasons));
         if (any_left) {
-            note_detour(plan, session, team, series->collective);
+            note_detour(plan, session, comm, series->collective);
             plan->series[kept++] = *series;
         }
         free(reasons);
@@ -105,37 +105,37 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
 
 // Fills `needs` for this process's ranks, and returns the most that one of them takes.
 static size_t find_needs(const struct plan *plan, const struct session *session,
-                         const struct team *team, size_t max_bytes, size_t *needs)
+                         const struct comm *comm, size_t max_bytes, size_t *needs)
 {
-    size_t most = 0;
+    size_t max = 0;
     for (int i = 0; i < session->rank_count; i++, needs += ROLE_COUNT) {
         size_t scratch = 0;
         needs[ROLE_SEND] = needs[ROLE_RECV] = 0;
         for (int k = 0; k < plan->series_count; k++) {
             const struct series *series = &plan->series[k];
-            struct arrangement arrangement = arrangement_for(session, series->collective);
-            series_needs(plan, series, max_bytes, team->all.endpoints[i].rank, team->ranks,
-                         &arrangement, needs);
+            struct buffer_options buffer_options = buffer_options_for(session, series->collective);
+            series_needs(plan, series, max_bytes, comm->all.each[i].rank, comm->ranks,
+                         &buffer_options, needs);
             bool fixed = series->collective->uses_traffic && plan->traffic.matrix;
             if (!fixed)
                 scratch = max_size(scratch,
                                    budget_scratch(session, series->collective, max_bytes, needs));
         }
-        most = max_size(most, add_sizes(add_sizes(needs[ROLE_SEND], needs[ROLE_RECV]), scratch));
+        max = max_size(max, add_sizes(add_sizes(needs[ROLE_SEND], needs[ROLE_RECV]), scratch));
     }
-    return budget_charge(session, most);
+    return budget_charge(session, max);
 }
 
 // In whole MiB; 0 if not even one fits.
 static size_t largest_that_fits(const struct plan *plan, const struct session *session,
-                                const struct team *team, size_t budget, size_t *needs)
+                                const struct comm *comm, size_t budget, size_t *needs)
 {
-    if (find_needs(plan, session, team, plan->max_bytes, needs) <= budget)
+    if (find_needs(plan, session, comm, plan->max_bytes, needs) <= budget)
         return plan->max_bytes;
     size_t fits = 0, too_large = (plan->max_bytes + MIB - 1) / MIB;
     while (fits + 1 < too_large) {
         size_t middle = (fits + too_large) / 2;
-        if (find_needs(plan, session, team, middle * MIB, needs) <= budget)
+        if (find_needs(plan, session, comm, middle * MIB, needs) <= budget)
             fits = middle;
         else
             too_large = middle;
@@ -163,11 +163,11 @@ static void lower_sizes(struct plan *plan, const struct session *session, size_t
     free(text);
 }
 
-struct error *fit_memory(struct plan *plan, struct session *session, const struct team *team)
+struct error *fit_memory(struct plan *plan, struct session *session, const struct comm *comm)
 {
     size_t budget = 0, *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
     struct error *error = budget_find(session, &budget);
-    size_t own = error ? 0 : largest_that_fits(plan, session, team, budget, needs);
+    size_t own = error ? 0 : largest_that_fits(plan, session, comm, budget, needs);
     if (!error && own == 0)
         error = fail(CODE_UNSUPPORTED, "too little free memory for this run's buffers");
     error = session_agree(session, error);
@@ -175,7 +175,7 @@ struct error *fit_memory(struct plan *plan, struct session *session, const struc
         size_t agreed = group_combine_integer(&session->job.world, COMBINE_MIN, own);
         if (agreed < plan->max_bytes)
             lower_sizes(plan, session, own, agreed);
-        find_needs(plan, session, team, plan->max_bytes, needs);
+        find_needs(plan, session, comm, plan->max_bytes, needs);
         error = buffers_allocate(session, needs);
     }
     free(needs);

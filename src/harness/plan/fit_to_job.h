@@ -6,13 +6,13 @@
 #include "harness/plan/plan.h"
 
 // Hands process 0's matrix to all, and checks it and the roots against the groups.
-struct error *fit_ranks(struct plan *plan, const struct session *session, const struct team *team);
+struct error *fit_ranks(struct plan *plan, const struct session *session, const struct comm *comm);
 
 // Skips what the back end lacks where `all` asked for it, and refuses it otherwise.
 struct error *fit_backend(struct plan *plan, const struct session *session,
-                          const struct team *team);
+                          const struct comm *comm);
 
 // Lowers the sizes to what all ranks have memory for, and allocates the buffers.
-struct error *fit_memory(struct plan *plan, struct session *session, const struct team *team);
+struct error *fit_memory(struct plan *plan, struct session *session, const struct comm *comm);
 
 #endif

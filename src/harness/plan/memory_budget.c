@@ -19,17 +19,17 @@ struct error *budget_find(const struct session *session, size_t *bytes)
         return NULL;
     }
     bool host = session->memory == &host_memory;
-    size_t least = SIZE_MAX;
+    size_t min = SIZE_MAX;
     for (int i = 0; i < session->rank_count; i++) {
         size_t available;
         TRY(session->memory->available(&session->ranks[i].device, &available));
-        least = min_size(least, available);
+        min = min_size(min, available);
     }
-    least /= (size_t)(host ? session->job.host.size : session->device_sharers);
+    min /= (size_t)(host ? session->job.host.size : session->device_sharers);
     if (host)
-        least = min_size(least, probe_free_address_space());
-    size_t reserve = host ? max_size(least / 20, 64 * MIB) : min_size(least / 4, 5 * GIB);
-    *bytes = least - min_size(reserve, least / 2);
+        min = min_size(min, probe_free_address_space());
+    size_t reserve = host ? max_size(min / 20, 64 * MIB) : min_size(min / 4, 5 * GIB);
+    *bytes = min - min_size(reserve, min / 2);
     return NULL;
 }
 

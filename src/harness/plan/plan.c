@@ -134,23 +134,24 @@ bool plan_has_placement(const struct plan *plan, bool in_place)
     return plan->options->placement != (in_place ? PLACEMENT_OUT : PLACEMENT_IN);
 }
 
-bool series_next(const struct plan *plan, const struct series *series, int ranks, struct step *step)
+bool series_next(const struct plan *plan, const struct series *series, int ranks,
+                 struct test_case *test)
 {
     bool each_root = series->collective->rooted && plan->options->root == OPTION_ALL;
-    if (step->collective && each_root && ++step->root < ranks)
+    if (test->collective && each_root && ++test->root < ranks)
         return true;
-    int next = step->collective ? (int)(step->type * VF_OP_COUNT + step->op) + 1 : 0;
+    int next = test->collective ? (int)(test->type * VF_OP_COUNT + test->op) + 1 : 0;
     for (; next < VF_TYPE_COUNT * VF_OP_COUNT; next++) {
         if (!series->runs[next / VF_OP_COUNT][next % VF_OP_COUNT])
             continue;
-        *step = (struct step){.collective = series->collective,
-                              .traffic = &plan->traffic,
-                              .type = (enum vf_type)(next / VF_OP_COUNT),
-                              .op = (enum vf_op)(next % VF_OP_COUNT),
-                              .root = each_root ? 0 : (int)plan->options->root,
-                              .span = plan->max_bytes,
-                              .iterations = (uint64_t)plan->options->sweep.iterations,
-                              .batch = (uint64_t)plan->options->sweep.batch};
+        *test = (struct test_case){.collective = series->collective,
+                                   .traffic = &plan->traffic,
+                                   .type = (enum vf_type)(next / VF_OP_COUNT),
+                                   .op = (enum vf_op)(next % VF_OP_COUNT),
+                                   .root = each_root ? 0 : (int)plan->options->root,
+                                   .span = plan->max_bytes,
+                                   .iterations = (uint64_t)plan->options->sweep.iterations,
+                                   .batch = (uint64_t)plan->options->sweep.batch};
         return true;
     }
     return false;
@@ -158,7 +159,7 @@ bool series_next(const struct plan *plan, const struct series *series, int ranks
 
 // Bytes round down least for the smallest type, and being the root takes most.
 void series_needs(const struct plan *plan, const struct series *series, size_t max_bytes, int rank,
-                  int ranks, const struct arrangement *arrangement, size_t needs[ROLE_COUNT])
+                  int ranks, const struct buffer_options *buffer_options, size_t needs[ROLE_COUNT])
 {
     const struct options *options = plan->options;
     int root = options->root == OPTION_ALL ? rank : (int)options->root;
@@ -169,11 +170,11 @@ void series_needs(const struct plan *plan, const struct series *series, size_t m
     // With every operation verified, none of a batch may overwrite another's output.
     size_t slots = options->verify == VERIFY_ALL ? (size_t)options->sweep.batch : 1;
     for (int in_place = 0; in_place < 2; in_place++) {
-        struct footprint footprint =
-            footprint_of(&layout, shape_size(series->collective, &shape), in_place, arrangement);
+        struct slot_sizes sizes = slot_sizes_of(&layout, shape_size(series->collective, &shape),
+                                                in_place, buffer_options);
         for (int role = 0; role < ROLE_COUNT && plan_has_placement(plan, in_place); role++)
             needs[role] =
-                max_size(needs[role], buffer_bytes(footprint.bytes[role], slots, arrangement));
+                max_size(needs[role], buffer_bytes(sizes.bytes[role], slots, buffer_options));
     }
     layout_free(&layout);
 }

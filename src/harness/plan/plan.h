@@ -36,12 +36,12 @@ size_t plan_next_size(const struct plan *plan, size_t bytes);
 size_t plan_size_count(const struct plan *plan);
 bool plan_has_placement(const struct plan *plan, bool in_place);
 
-// Walks a series' types, ops and roots. Start with `step` zeroed.
+// Walks a series' types, ops and roots. Start with `test` zeroed.
 bool series_next(const struct plan *plan, const struct series *series, int ranks,
-                 struct step *step);
+                 struct test_case *test);
 
 // Raises `needs` to what `rank` of `ranks` must allocate to run a series up to `max_bytes`.
 void series_needs(const struct plan *plan, const struct series *series, size_t max_bytes, int rank,
-                  int ranks, const struct arrangement *arrangement, size_t needs[ROLE_COUNT]);
+                  int ranks, const struct buffer_options *buffer_options, size_t needs[ROLE_COUNT]);
 
 #endif

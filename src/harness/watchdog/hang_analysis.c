@@ -5,39 +5,40 @@
 
 #include "base/alloc.h"
 
-static bool answers(const struct witness *witness)
+static bool answers(const struct peer_status *peer)
 {
-    return witness->presence == PRESENCE_ANSWERS;
+    return peer->state == PEER_ANSWERS;
 }
 
-static bool is_moving(const struct witness *witness)
+static bool is_moving(const struct peer_status *peer)
 {
-    return answers(witness) && (witness->patience > 0 || witness->printing);
+    return answers(peer) && (peer->time_left > 0 || peer->printing);
 }
 
 static int by_group(const void *left, const void *right)
 {
-    int a = ((const struct witness *)left)->group, b = ((const struct witness *)right)->group;
+    int a = ((const struct peer_status *)left)->group,
+        b = ((const struct peer_status *)right)->group;
     return (a > b) - (a < b);
 }
 
 // Groups run side by side, and one may hang while another works through a long loop. A group that
 // only waits for the others at a meeting does not hang.
-static bool a_group_hangs(const struct witness *witnesses, int count, uint64_t station)
+static bool a_group_hangs(const struct peer_status *peers, int count, uint64_t phase)
 {
-    struct witness *sorted = NULL;
+    struct peer_status *sorted = NULL;
     size_t kept = 0;
     for (int i = 0; i < count; i++)
-        if (answers(&witnesses[i]))
-            APPEND(sorted, kept, witnesses[i]);
+        if (answers(&peers[i]))
+            APPEND(sorted, kept, peers[i]);
     if (sorted)
         qsort(sorted, kept, sizeof *sorted, by_group);
     bool hangs = false;
     for (size_t first = 0, end = 0; first < kept; first = end) {
         bool moving = false, at_work = false;
         for (; end < kept && sorted[end].group == sorted[first].group; end++) {
-            moving |= is_moving(&sorted[end]) || sorted[end].station != station;
-            at_work |= sorted[end].activity != ACTIVITY_MEETING;
+            moving |= is_moving(&sorted[end]) || sorted[end].phase != phase;
+            at_work |= sorted[end].activity != ACTIVITY_BARRIER;
         }
         hangs |= at_work && !moving;
     }
@@ -46,51 +47,51 @@ static bool a_group_hangs(const struct witness *witnesses, int count, uint64_t s
 }
 
 // Those that cannot be asked may still be at work. If they hang, they time out by themselves.
-static double patience_with_the_unknown(const struct witness *witnesses, int count)
+static double time_left_with_the_unknown(const struct peer_status *peers, int count)
 {
     bool any_unknown = false;
-    double patience = 0;
-    for (const struct witness *witness = witnesses; witness < witnesses + count; witness++) {
-        any_unknown |= witness->presence == PRESENCE_UNKNOWN;
-        if (answers(witness) && witness->activity == ACTIVITY_MEETING)
-            patience = fmax(patience, witness->patience + 20 * witness->limit);
-        else if (witness->presence != PRESENCE_UNKNOWN)
+    double time_left = 0;
+    for (const struct peer_status *peer = peers; peer < peers + count; peer++) {
+        any_unknown |= peer->state == PEER_UNKNOWN;
+        if (answers(peer) && peer->activity == ACTIVITY_BARRIER)
+            time_left = fmax(time_left, peer->time_left + 20 * peer->limit);
+        else if (peer->state != PEER_UNKNOWN)
             return 0;
     }
-    return any_unknown ? patience : 0;
+    return any_unknown ? time_left : 0;
 }
 
-double hang_patience(const struct witness *witnesses, int count)
+double hang_time_left(const struct peer_status *peers, int count)
 {
-    const struct witness *most_patient = NULL;
-    for (const struct witness *witness = witnesses; witness < witnesses + count; witness++) {
-        if (answers(witness) && witness->printing)
+    const struct peer_status *longest_left = NULL;
+    for (const struct peer_status *peer = peers; peer < peers + count; peer++) {
+        if (answers(peer) && peer->printing)
             return INFINITY;
-        if (is_moving(witness) && (!most_patient || witness->patience > most_patient->patience))
-            most_patient = witness;
+        if (is_moving(peer) && (!longest_left || peer->time_left > longest_left->time_left))
+            longest_left = peer;
     }
-    if (!most_patient)
-        return patience_with_the_unknown(witnesses, count);
-    return a_group_hangs(witnesses, count, most_patient->station) ? 0 : most_patient->patience;
+    if (!longest_left)
+        return time_left_with_the_unknown(peers, count);
+    return a_group_hangs(peers, count, longest_left->phase) ? 0 : longest_left->time_left;
 }
 
-static struct hang with_presence(const struct witness *witnesses, int count, enum presence presence,
-                                 enum hang_cause cause)
+static struct hang with_state(const struct peer_status *peers, int count, enum peer_state state,
+                              enum hang_cause cause)
 {
     struct hang hang = {.cause = cause};
     for (int i = 0; i < count; i++)
-        if (witnesses[i].presence == presence)
+        if (peers[i].state == state)
             APPEND(hang.suspects, hang.count, i);
     return hang;
 }
 
-static int count_hosts(const struct witness *witnesses, int count, enum presence presence)
+static int count_hosts(const struct peer_status *peers, int count, enum peer_state state)
 {
     bool *seen = NEW(bool, count);
     int hosts = 0;
     for (int i = 0; i < count; i++) {
-        if (witnesses[i].presence == presence && !seen[witnesses[i].host]) {
-            seen[witnesses[i].host] = true;
+        if (peers[i].state == state && !seen[peers[i].host]) {
+            seen[peers[i].host] = true;
             hosts++;
         }
     }
@@ -98,81 +99,79 @@ static int count_hosts(const struct witness *witnesses, int count, enum presence
     return hosts;
 }
 
-static struct hang behind_a_broken_link(const struct witness *witnesses, int count)
+static struct hang behind_a_broken_link(const struct peer_status *peers, int count)
 {
     struct hang hang = {0};
     for (int i = 0; i < count; i++)
-        if (witnesses[i].only_through_others)
+        if (peers[i].only_through_others)
             APPEND(hang.suspects, hang.count, i);
     hang.cause = hang.count > 0 ? HANG_LINK : HANG_UNCLEAR;
     return hang;
 }
 
-struct hang hang_judge_silence(const struct witness *witnesses, int count)
+struct hang hang_judge_silence(const struct peer_status *peers, int count)
 {
-    struct hang hang = with_presence(witnesses, count, PRESENCE_GONE, HANG_GONE);
+    struct hang hang = with_state(peers, count, PEER_GONE, HANG_GONE);
     if (hang.count == 0)
-        hang = with_presence(witnesses, count, PRESENCE_FROZEN, HANG_FROZEN);
+        hang = with_state(peers, count, PEER_FROZEN, HANG_FROZEN);
     if (hang.count > 0)
         return hang;
-    int far = count_hosts(witnesses, count, PRESENCE_UNREACHABLE);
-    int near = count_hosts(witnesses, count, PRESENCE_ANSWERS);
+    int far = count_hosts(peers, count, PEER_UNREACHABLE);
+    int near = count_hosts(peers, count, PEER_ANSWERS);
     if (far == 0)
-        return behind_a_broken_link(witnesses, count);
+        return behind_a_broken_link(peers, count);
     // From either side of a cut the other looks gone. The smaller side is the one cut off, but it
     // names itself only where the others are too many to have failed together.
     if (far >= near && far < 3 * near)
-        return with_presence(witnesses, count, PRESENCE_UNREACHABLE, HANG_SPLIT);
-    return with_presence(witnesses, count, far < near ? PRESENCE_UNREACHABLE : PRESENCE_ANSWERS,
-                         HANG_CUT_OFF);
+        return with_state(peers, count, PEER_UNREACHABLE, HANG_SPLIT);
+    return with_state(peers, count, far < near ? PEER_UNREACHABLE : PEER_ANSWERS, HANG_CUT_OFF);
 }
 
 // Each host watches the next in a ring. One that has lost a network both loses the next and is lost
 // by the one before, while it still answers over another network.
-static struct hang partly_cut_off(const struct witness *witnesses, int count)
+static struct hang partly_cut_off(const struct peer_status *peers, int count)
 {
     int hosts = 0, losers = 0;
     bool *lost = NEW(bool, count);
     for (int i = 0; i < count; i++) {
-        hosts = witnesses[i].host >= hosts ? witnesses[i].host + 1 : hosts;
-        losers += witnesses[i].lost_next_host;
-        lost[witnesses[i].host] |= witnesses[i].lost_next_host;
+        hosts = peers[i].host >= hosts ? peers[i].host + 1 : hosts;
+        losers += peers[i].lost_next_host;
+        lost[peers[i].host] |= peers[i].lost_next_host;
     }
     struct hang hang = {.cause = HANG_CUT_OFF};
     for (int i = 0; losers == 2 && hosts > 2 && i < count; i++)
-        if (lost[witnesses[i].host] && lost[(witnesses[i].host + hosts - 1) % hosts])
+        if (lost[peers[i].host] && lost[(peers[i].host + hosts - 1) % hosts])
             APPEND(hang.suspects, hang.count, i);
     hang.cause = hang.count > 0 ? HANG_CUT_OFF : HANG_RING;
     for (int i = 0; hang.cause == HANG_RING && i < count; i++)
-        if (witnesses[i].lost_next_host)
+        if (peers[i].lost_next_host)
             APPEND(hang.suspects, hang.count, i);
     free(lost);
     return hang;
 }
 
-static bool is_stalled(const struct witness *witness)
+static bool is_stalled(const struct peer_status *peer)
 {
-    return answers(witness) && !is_moving(witness);
+    return answers(peer) && !is_moving(peer);
 }
 
-static bool waits_for_nobody(const struct witness *witness, bool library_is_visible)
+static bool waits_for_nobody(const struct peer_status *peer, bool library_is_visible)
 {
-    return witness->activity == ACTIVITY_WORKING || witness->writing ||
-           witness->stack == STACK_BLOCKED ||
-           (witness->activity == ACTIVITY_CALLING && witness->stack == STACK_ELSEWHERE &&
+    return peer->activity == ACTIVITY_WORKING || peer->writing || peer->stack == STACK_BLOCKED ||
+           (peer->activity == ACTIVITY_CALLING && peer->stack == STACK_ELSEWHERE &&
             library_is_visible);
 }
 
 // Such processes count only as a minority, or beside a single other.
-static struct hang stuck(const struct witness *witnesses, int count)
+static struct hang stuck(const struct peer_status *peers, int count)
 {
     bool library_is_visible = false;
     size_t others = 0;
     for (int i = 0; i < count; i++)
-        library_is_visible |= witnesses[i].stack == STACK_IN_LIBRARY;
+        library_is_visible |= peers[i].stack == STACK_IN_LIBRARY;
     struct hang hang = {.cause = HANG_STUCK};
     for (int i = 0; i < count; i++) {
-        if (is_stalled(&witnesses[i]) && waits_for_nobody(&witnesses[i], library_is_visible))
+        if (is_stalled(&peers[i]) && waits_for_nobody(&peers[i], library_is_visible))
             APPEND(hang.suspects, hang.count, i);
         else
             others++;
@@ -183,39 +182,39 @@ static struct hang stuck(const struct witness *witnesses, int count)
     return (struct hang){0};
 }
 
-int witness_compare(const struct witness *a, const struct witness *b)
+int peer_status_compare(const struct peer_status *a, const struct peer_status *b)
 {
-    if (a->station != b->station)
-        return a->station < b->station ? -1 : 1;
-    if (a->moves != b->moves)
-        return a->moves < b->moves ? -1 : 1;
+    if (a->phase != b->phase)
+        return a->phase < b->phase ? -1 : 1;
+    if (a->advances != b->advances)
+        return a->advances < b->advances ? -1 : 1;
     return (a->iteration > b->iteration) - (a->iteration < b->iteration);
 }
 
-static struct hang furthest_behind(const struct witness *witnesses, int count)
+static struct hang furthest_behind(const struct peer_status *peers, int count)
 {
-    const struct witness *last = NULL;
+    const struct peer_status *last = NULL;
     bool all_known = true;
-    for (const struct witness *witness = witnesses; witness < witnesses + count; witness++) {
-        all_known &= witness->presence != PRESENCE_UNKNOWN;
-        if (is_stalled(witness) && (!last || witness_compare(witness, last) < 0))
-            last = witness;
+    for (const struct peer_status *peer = peers; peer < peers + count; peer++) {
+        all_known &= peer->state != PEER_UNKNOWN;
+        if (is_stalled(peer) && (!last || peer_status_compare(peer, last) < 0))
+            last = peer;
     }
     struct hang hang = {.cause = HANG_UNCLEAR};
     for (int i = 0; last && i < count; i++)
-        if (is_stalled(&witnesses[i]) && witness_compare(&witnesses[i], last) == 0)
+        if (is_stalled(&peers[i]) && peer_status_compare(&peers[i], last) == 0)
             APPEND(hang.suspects, hang.count, i);
     if (hang.count == 1 && all_known)
         hang.cause = HANG_BEHIND;
     return hang;
 }
 
-struct hang hang_judge(const struct witness *witnesses, int count)
+struct hang hang_judge(const struct peer_status *peers, int count)
 {
-    struct hang hang = hang_judge_silence(witnesses, count);
+    struct hang hang = hang_judge_silence(peers, count);
     if (hang.count == 0)
-        hang = partly_cut_off(witnesses, count);
+        hang = partly_cut_off(peers, count);
     if (hang.count == 0)
-        hang = stuck(witnesses, count);
-    return hang.count > 0 ? hang : furthest_behind(witnesses, count);
+        hang = stuck(peers, count);
+    return hang.count > 0 ? hang : furthest_behind(peers, count);
 }

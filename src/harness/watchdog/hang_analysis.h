@@ -10,16 +10,16 @@ enum activity {
     ACTIVITY_WORKING,  // on its own: allocating, filling, checking
     ACTIVITY_CALLING,  // in the communication library
     ACTIVITY_DRAINING, // waiting for queued operations to end
-    ACTIVITY_MEETING   // waiting for all processes, in control traffic
+    ACTIVITY_BARRIER   // waiting for all processes, in control traffic
 };
 
-enum presence {
-    PRESENCE_UNKNOWN, // no answer, but its host never gave one: a firewall, perhaps
-    PRESENCE_ANSWERS,
-    PRESENCE_FROZEN,      // its kernel answers, and it does not
-    PRESENCE_GONE,        // its kernel says that it has ended
-    PRESENCE_UNREACHABLE, // its host answered at the start, and no longer does
-    PRESENCE_FINISHED     // ended in the last phase, as it should
+enum peer_state {
+    PEER_UNKNOWN, // no answer, but its host never gave one: a firewall, perhaps
+    PEER_ANSWERS,
+    PEER_FROZEN,      // its kernel answers, and it does not
+    PEER_GONE,        // its kernel says that it has ended
+    PEER_UNREACHABLE, // its host answered at the start, and no longer does
+    PEER_FINISHED     // ended in the last phase, as it should
 };
 
 enum stack {
@@ -29,14 +29,14 @@ enum stack {
     STACK_BLOCKED    // takes no signal: held in the kernel
 };
 
-struct witness {
-    enum presence presence;
+struct peer_status {
+    enum peer_state state;
     int host;
     // The rest is known only of those that answer.
     int group;
-    uint64_t station, moves, iteration; // how far it has come, most significant first
+    uint64_t phase, advances, iteration; // how far it has come, most significant first
     enum activity activity;
-    double patience; // seconds until it has stalled too long; 0 or less once it has
+    double time_left; // seconds until it has stalled too long; 0 or less once it has
     double limit;
     bool printing, writing; // to stdout, and to a file
     enum stack stack;
@@ -69,13 +69,13 @@ static inline bool hang_names_culprits(const struct hang *hang)
 }
 
 // Below 0 if `a` is behind `b`.
-int witness_compare(const struct witness *a, const struct witness *b);
+int peer_status_compare(const struct peer_status *a, const struct peer_status *b);
 
 // Seconds to wait before asking again, or 0 if the job hangs.
-double hang_patience(const struct witness *witnesses, int count);
+double hang_time_left(const struct peer_status *peers, int count);
 
 // Only those that do not answer; HANG_UNCLEAR with no suspects if they explain nothing.
-struct hang hang_judge_silence(const struct witness *witnesses, int count);
-struct hang hang_judge(const struct witness *witnesses, int count);
+struct hang hang_judge_silence(const struct peer_status *peers, int count);
+struct hang hang_judge(const struct peer_status *peers, int count);
 
 #endif

@@ -12,30 +12,31 @@
 #define MAX_THREADS 64
 
 // How a thread shows its progress: plain stores, which the watchdog reads a few times a second.
-struct pulse {
-    _Alignas(64) _Atomic uint64_t moves; // all threads of a group make the same moves
+struct heartbeat {
+    _Alignas(64) _Atomic uint64_t advances; // all threads of a group make the same advances
     _Atomic uint64_t iteration;
     _Atomic enum activity activity;
-    _Atomic double allowance; // seconds that the activity may take, beyond the station's limit
-    const char *_Atomic part; // of a step, such as "timed loop"; or NULL
+    _Atomic double allowance; // seconds that the activity may take, beyond the phase's limit
+    const char *_Atomic part; // of a test case, such as "timed loop"; or NULL
 };
 
-static inline void pulse_move(struct pulse *pulse, enum activity activity, double allowance)
+static inline void heartbeat_advance(struct heartbeat *heartbeat, enum activity activity,
+                                     double allowance)
 {
-    atomic_store_explicit(&pulse->allowance, allowance, memory_order_relaxed);
-    atomic_store_explicit(&pulse->activity, activity, memory_order_relaxed);
-    uint64_t moves = atomic_load_explicit(&pulse->moves, memory_order_relaxed);
-    atomic_store_explicit(&pulse->moves, moves + 1, memory_order_relaxed);
+    atomic_store_explicit(&heartbeat->allowance, allowance, memory_order_relaxed);
+    atomic_store_explicit(&heartbeat->activity, activity, memory_order_relaxed);
+    uint64_t advances = atomic_load_explicit(&heartbeat->advances, memory_order_relaxed);
+    atomic_store_explicit(&heartbeat->advances, advances + 1, memory_order_relaxed);
 }
 
-static inline void pulse_count(struct pulse *pulse, uint64_t iteration)
+static inline void heartbeat_iteration(struct heartbeat *heartbeat, uint64_t iteration)
 {
-    atomic_store_explicit(&pulse->iteration, iteration, memory_order_relaxed);
+    atomic_store_explicit(&heartbeat->iteration, iteration, memory_order_relaxed);
 }
 
-// A stretch of the run. All processes pass the same stations in the same order.
-struct station {
-    const char *phase;
+// A stretch of the run. All processes pass the same phases in the same order.
+struct phase {
+    const char *name;
     const char *collective; // or NULL
     size_t size;
     int group;
@@ -47,18 +48,18 @@ struct station {
 
 struct watchdog;
 
-// Call it before any other thread exists. `limit` replaces every station's; 0 turns them off, and a
+// Call it before any other thread exists. `limit` replaces every phase's; 0 turns them off, and a
 // negative one leaves them.
 struct error *watchdog_start(struct watchdog **started, const struct launcher *launcher,
-                             double limit, const struct station *first);
+                             double limit, const struct phase *first);
 // All processes call it. From here on the watchdogs can reach each other.
 void watchdog_join(struct watchdog *watchdog, const struct job *job, struct recorder *recorder);
 void watchdog_name_backend(struct watchdog *watchdog, const char *name);
 
-// From the main thread, while the others rest. Resets the pulses.
-void watchdog_enter(struct watchdog *watchdog, const struct station *station);
+// From the main thread, while the others rest. Resets the heartbeats.
+void watchdog_enter(struct watchdog *watchdog, const struct phase *phase);
 // From the thread itself, once.
-struct pulse *watchdog_adopt(struct watchdog *watchdog, int thread);
+struct heartbeat *watchdog_adopt(struct watchdog *watchdog, int thread);
 
 // From any thread, for an error that the other processes do not know of.
 _Noreturn void watchdog_abort(struct watchdog *watchdog, struct error *error);

@@ -6,7 +6,7 @@
 #include "memory/cuda/runtime.h"
 #include "memory/cuda/verifier.h"
 
-struct gpu {
+struct cuda_state {
     struct verifier *verifier;
     cudaEvent_t *marks;
     size_t mark_count;
@@ -68,7 +68,7 @@ static struct error *describe(struct device *device, size_t *cache_bytes)
 
 static void drop_graph(struct device *device)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     if (!gpu->graph)
         return;
     error_free(cuda_select(device));
@@ -78,7 +78,7 @@ static void drop_graph(struct device *device)
 
 static void close_device(struct device *device)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     if (!gpu)
         return;
     error_free(cuda_select(device));
@@ -104,7 +104,7 @@ static struct error *open_device(struct device *device, int index, bool default_
     cudaStream_t stream = NULL;
     if (!default_stream)
         TRY(CUDA_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking));
-    struct gpu *gpu = NEW(struct gpu, 1);
+    struct cuda_state *gpu = NEW(struct cuda_state, 1);
     device->stream = stream;
     device->state = gpu;
     struct error *error = verifier_open(&gpu->verifier, index, stream);
@@ -145,7 +145,7 @@ static struct error *clear(struct device *device, void *buffer, size_t bytes)
 
 static struct error *flush_cache(struct device *device)
 {
-    const struct gpu *gpu = device->state;
+    const struct cuda_state *gpu = device->state;
     return clear(device, gpu->eviction, gpu->cache_bytes);
 }
 
@@ -164,7 +164,7 @@ static struct error *copy(struct device *device, void *to, const void *from, siz
 // A graph would replay the kernels with block lists that have since been overwritten.
 static struct error *select_outside_graph(const struct device *device)
 {
-    const struct gpu *gpu = device->state;
+    const struct cuda_state *gpu = device->state;
     if (gpu->capturing)
         return fail(CODE_INTERNAL, "test data cannot be filled or checked inside a graph");
     return cuda_select(device);
@@ -172,21 +172,21 @@ static struct error *select_outside_graph(const struct device *device)
 
 static struct error *fill(struct device *device, const struct region *region)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     TRY(select_outside_graph(device));
     return verifier_fill(gpu->verifier, region);
 }
 
 static struct error *check(struct device *device, const struct region *region, enum tally tally)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     TRY(select_outside_graph(device));
     return verifier_check(gpu->verifier, region, tally);
 }
 
 static struct error *collect(struct device *device, struct vf_tally tallies[TALLY_COUNT])
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     TRY(select_outside_graph(device));
     return verifier_collect(gpu->verifier, tallies);
 }
@@ -205,7 +205,7 @@ static struct error *read_back(struct device *device, void *to_host, const void 
 
 static struct error *reserve_marks(struct device *device, size_t count)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     TRY(cuda_select(device));
     while (gpu->mark_count < count) {
         cudaEvent_t event = NULL;
@@ -217,14 +217,14 @@ static struct error *reserve_marks(struct device *device, size_t count)
 
 static struct error *mark(struct device *device, size_t index)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     TRY(cuda_select(device));
     return CUDA_CALL(cudaEventRecord, gpu->marks[index], device->stream);
 }
 
 static struct error *between_marks(struct device *device, size_t from, size_t to, double *seconds)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     float milliseconds = 0;
     TRY(cuda_select(device));
     TRY(CUDA_CALL(cudaEventSynchronize, gpu->marks[to]));
@@ -235,7 +235,7 @@ static struct error *between_marks(struct device *device, size_t from, size_t to
 
 static struct error *begin_capture(struct device *device)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     if (!device->stream)
         return fail(CODE_UNSUPPORTED, "CUDA cannot capture the default stream in a graph");
     drop_graph(device);
@@ -249,7 +249,7 @@ static struct error *begin_capture(struct device *device)
 
 static struct error *end_capture(struct device *device)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     cudaGraph_t captured = NULL;
     gpu->capturing = false;
     TRY(cuda_select(device));
@@ -263,7 +263,7 @@ static struct error *end_capture(struct device *device)
 
 static struct error *launch_graph(struct device *device)
 {
-    struct gpu *gpu = device->state;
+    struct cuda_state *gpu = device->state;
     TRY(cuda_select(device));
     return CUDA_CALL(cudaGraphLaunch, gpu->graph, device->stream);
 }

@@ -18,7 +18,7 @@ struct chunk {
 };
 
 // One thread's chunks of one piece: `first`, and every TILE_CHUNKS after it that is below `end`.
-struct share {
+struct thread_share {
     struct piece piece;
     unsigned char *address; // the piece's
     uint64_t first, end;
@@ -50,8 +50,8 @@ static __device__ inline struct cursor start_walk(const struct kernel_arguments 
     return {start, start, end, low};
 }
 
-static __device__ inline struct share next_share(const struct kernel_arguments &arguments,
-                                                 struct cursor &cursor)
+static __device__ inline struct thread_share next_share(const struct kernel_arguments &arguments,
+                                                        struct cursor &cursor)
 {
     struct piece piece = arguments.first_piece;
     if (cursor.piece > 0)
@@ -132,7 +132,7 @@ static __device__ inline struct chunk generate(const struct vf_stream &stream, u
 }
 
 // Where the chunks end that are whole and aligned.
-static __device__ inline uint64_t end_of_vectors(const struct share &share)
+static __device__ inline uint64_t end_of_vectors(const struct thread_share &share)
 {
     bool aligned = (uintptr_t)share.address % CHUNK_BYTES == 0;
     return aligned ? lesser(share.end, share.piece.bytes / CHUNK_BYTES) : 0;
@@ -140,7 +140,7 @@ static __device__ inline uint64_t end_of_vectors(const struct share &share)
 
 // The fast loops. Each returns the index from which the general loop must go on.
 template <enum vf_recipe recipe> struct fill_vectors {
-    static __device__ uint64_t run(struct vf_stream stream, const struct share &share)
+    static __device__ uint64_t run(struct vf_stream stream, const struct thread_share &share)
     {
         stream.recipe = recipe;
         uint64_t index = share.first;
@@ -152,7 +152,7 @@ template <enum vf_recipe recipe> struct fill_vectors {
 
 // Takes two chunks at a time and loads the next two ahead, to cover the memory's latency.
 template <enum vf_recipe recipe> struct skip_equal_vectors {
-    static __device__ uint64_t run(struct vf_stream stream, const struct share &share)
+    static __device__ uint64_t run(struct vf_stream stream, const struct thread_share &share)
     {
         stream.recipe = recipe;
         uint64_t index = share.first, end = end_of_vectors(share);
@@ -178,7 +178,7 @@ template <enum vf_recipe recipe> struct skip_equal_vectors {
 // A loop for each recipe, so that none branches on it.
 template <template <enum vf_recipe> class Loop>
 static __device__ inline uint64_t run_fast(const struct vf_stream &stream,
-                                           const struct share &share)
+                                           const struct thread_share &share)
 {
     switch (stream.recipe) {
     case VF_RECIPE_PLAIN:
@@ -200,7 +200,8 @@ static __device__ inline uint64_t run_fast(const struct vf_stream &stream,
     }
 }
 
-static __device__ inline void fill_share(const struct vf_stream &stream, const struct share &share)
+static __device__ inline void fill_share(const struct vf_stream &stream,
+                                         const struct thread_share &share)
 {
     for (uint64_t i = run_fast<fill_vectors>(stream, share); i < share.end; i += TILE_CHUNKS) {
         uint64_t offset = i * CHUNK_BYTES;
@@ -208,8 +209,8 @@ static __device__ inline void fill_share(const struct vf_stream &stream, const s
     }
 }
 
-static __device__ inline void check_share(const struct vf_stream &stream, const struct share &share,
-                                          struct vf_tally &tally)
+static __device__ inline void check_share(const struct vf_stream &stream,
+                                          const struct thread_share &share, struct vf_tally &tally)
 {
     uint64_t i = run_fast<skip_equal_vectors>(stream, share);
     for (; i < share.end; i += TILE_CHUNKS) {
@@ -236,7 +237,7 @@ extern "C" __global__ void OCCUPANCY collbench_fill(struct kernel_arguments argu
 {
     struct cursor cursor = start_walk(arguments);
     while (cursor.tile < cursor.end) {
-        struct share share = next_share(arguments, cursor);
+        struct thread_share share = next_share(arguments, cursor);
         if (share.first < share.end)
             fill_share(stream_of(arguments, share.piece), share);
     }
@@ -248,7 +249,7 @@ extern "C" __global__ void OCCUPANCY collbench_check(struct kernel_arguments arg
     struct vf_tally tally = {0, ~0ULL};
     struct cursor cursor = start_walk(arguments);
     while (cursor.tile < cursor.end) {
-        struct share share = next_share(arguments, cursor);
+        struct thread_share share = next_share(arguments, cursor);
         if (share.first < share.end)
             check_share(stream_of(arguments, share.piece), share, tally);
     }

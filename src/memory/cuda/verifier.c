@@ -13,18 +13,18 @@ enum { LIST_CAPACITY = VF_MAX_RANKS };
 // Several times what a multiprocessor holds at once, so that the last ones leave little of it idle.
 enum { BLOCKS_PER_MULTIPROCESSOR = 12 };
 
-struct counters {
+struct kernel_counters {
     struct vf_tally tallies[TALLY_COUNT];
     unsigned long long tiles_done; // never reset, so a stale copy cannot pass for a fresh one
 };
 
 struct on_device {
-    struct counters counters;
+    struct kernel_counters counters;
     struct piece pieces[LIST_CAPACITY]; // of one launch at a time, as the stream keeps order
 };
 
 struct on_host {
-    struct counters clean, seen;
+    struct kernel_counters clean, seen;
     struct piece pieces[LIST_CAPACITY]; // of all launches since the stream was last idle
 };
 
@@ -132,7 +132,7 @@ static struct error *reset(struct verifier *verifier, size_t bytes)
 
 struct error *verifier_collect(struct verifier *verifier, struct vf_tally tallies[TALLY_COUNT])
 {
-    struct counters *seen = &verifier->host->seen;
+    struct kernel_counters *seen = &verifier->host->seen;
     TRY(CUDA_CALL(cudaMemcpyAsync, seen, &verifier->device->counters, sizeof *seen,
                   cudaMemcpyDeviceToHost, verifier->stream));
     TRY(drain(verifier));
@@ -186,7 +186,7 @@ struct error *verifier_open(struct verifier **opened, int device_index, cudaStre
     for (int i = 0; i < TALLY_COUNT; i++)
         verifier->host->clean.tallies[i] = VF_TALLY_CLEAN;
     verifier->host->seen = verifier->host->clean;
-    TRY(reset(verifier, sizeof(struct counters)));
+    TRY(reset(verifier, sizeof(struct kernel_counters)));
     return try_kernels(verifier);
 }
 

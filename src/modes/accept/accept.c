@@ -28,18 +28,18 @@ static struct error *open_files(struct accept *accept, const struct options *opt
 
 static void check_hosts(struct accept *accept, const struct session *session)
 {
-    struct complaints complaints = {0};
-    size_t faults = survey_judge(session, &complaints);
-    char *reasons = complaints_headlines(&complaints, true);
+    struct host_findings findings_by_host = {0};
+    size_t faults = doctor_run(session, &findings_by_host);
+    char *reasons = host_findings_headlines(&findings_by_host, true);
     checks_add(&accept->checks, "doctor", faults ? OUTCOME_FAIL : OUTCOME_PASS, "%s",
                reasons ? reasons : "no fault");
     free(reasons);
-    complaints_free(&complaints);
+    host_findings_free(&findings_by_host);
 
     size_t gpus = 0,
            used = session->memory == &host_memory ? 0 : (size_t)session_total_ranks(session);
-    for (size_t i = 0; i < session->fleet.count; i++)
-        gpus += session->fleet.hosts[i]->gpu_count;
+    for (size_t i = 0; i < session->inventories.count; i++)
+        gpus += session->inventories.hosts[i]->gpu_count;
     if (used < gpus)
         checks_add(&accept->checks, "unused GPUs", OUTCOME_SKIPPED,
                    "this run uses %zu of the hosts' %zu GPUs", used, gpus);
@@ -59,14 +59,14 @@ static void check_diagnosis(struct accept *accept, const struct diagnose *diagno
 }
 
 static void check_criteria(struct accept *accept, const struct session *session,
-                           const struct course *course)
+                           const struct accept_sweep *sweep)
 {
-    struct run_facts facts = session_facts(session, course->results, course->result_count);
+    struct run_facts facts = session_facts(session, sweep->results, sweep->result_count);
     criteria_judge(&accept->criteria, &facts, &accept->checks);
     char *hardware = criteria_for_hardware(&facts);
     accept->derived =
         text_format("# From a run of collbench %s that passed at %s\n%s%s", COLLBENCH_VERSION,
-                    date_utc().text, hardware, course->thresholds ? course->thresholds : "");
+                    date_utc().text, hardware, sweep->thresholds ? sweep->thresholds : "");
     free(hardware);
     free(facts.hosts);
 }
@@ -82,19 +82,19 @@ static void conclude(struct accept *accept, const struct session *session)
         group_combine_integer(world, COMBINE_MAX, checks_count(checks, OUTCOME_INCONCLUSIVE));
 }
 
-static struct error *examine(struct accept *accept, struct session *session,
-                             struct diagnose *diagnose, struct course *course)
+static struct error *run_stages(struct accept *accept, struct session *session,
+                                struct diagnose *diagnose, struct accept_sweep *sweep)
 {
     TRY(diagnose_open(diagnose, session));
     recorder_print(session->recorder, session_banner(session));
     check_hosts(accept, session);
     TRY(session_agree(session, recorder_failure(session->recorder)));
-    TRY(course_run(course, session, &accept->criteria, &accept->checks));
+    TRY(accept_sweep_run(sweep, session, &accept->criteria, &accept->checks));
     recorder_print(session->recorder, text_format("#\n"));
     TRY(diagnose_run(diagnose, session));
     check_diagnosis(accept, diagnose);
     if (session->recorder)
-        check_criteria(accept, session, course);
+        check_criteria(accept, session, sweep);
     conclude(accept, session);
     return NULL;
 }
@@ -104,11 +104,11 @@ struct error *accept_run(struct accept *accept, struct session *session)
     TRY(session_agree(session, session->recorder ? open_files(accept, session->options) : NULL));
     TRY(criteria_share(&accept->criteria, session));
     TRY(session_open(session));
-    session_seat(session, 0);
+    session_describe_ranks(session, 0);
     struct diagnose diagnose;
-    struct course course = {0};
-    struct error *error = examine(accept, session, &diagnose, &course);
-    course_free(&course);
+    struct accept_sweep sweep = {0};
+    struct error *error = run_stages(accept, session, &diagnose, &sweep);
+    accept_sweep_free(&sweep);
     diagnose_close(&diagnose);
     return error;
 }

@@ -6,16 +6,16 @@
 #include "criteria/criteria.h"
 #include "harness/session.h"
 
-struct course {
+struct accept_sweep {
     struct result *results;
     size_t result_count;
     char *thresholds; // lines for a criteria file that a like run passes; in process 0
 };
 
-// All processes call it, after session_seat. The checks are process 0's. It makes
-// and releases its own buffers and team.
-struct error *course_run(struct course *course, struct session *session,
-                         const struct criteria *criteria, struct checks *checks);
-void course_free(struct course *course);
+// All processes call it, after session_describe_ranks. The checks are process 0's. It makes
+// and releases its own buffers and communicator.
+struct error *accept_sweep_run(struct accept_sweep *sweep, struct session *session,
+                               const struct criteria *criteria, struct checks *checks);
+void accept_sweep_free(struct accept_sweep *sweep);
 
 #endif

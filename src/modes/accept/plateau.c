@@ -31,20 +31,21 @@ bool plateau_reached(const struct result *results, size_t count)
            (last[-2].time_max_us >= SHORTEST_US && rate(last) < LEVEL_GAIN * rate(last - 2));
 }
 
-static double least_share(const struct ceiling *ceiling, const struct plateau_terms *terms)
+static double min_share(const struct ceiling *ceiling, const struct plateau_params *params)
 {
     bool ring = strcmp(ceiling->assumes, "ring") == 0;
-    double share = ring && terms->fills_nics ? RING_SHARE : OTHER_SHARE;
-    return share * (1 - terms->tolerance) / (ring ? 1 : terms->oversubscription);
+    double share = ring && params->fills_nics ? RING_SHARE : OTHER_SHARE;
+    return share * (1 - params->tolerance) / (ring ? 1 : params->oversubscription);
 }
 
 // A shortfall is the cluster's fault only where neither the size nor the library explains it.
-static void weigh_shortfall(struct check *check, bool cut_short, const struct plateau_terms *terms)
+static void weigh_shortfall(struct check *check, bool cut_short,
+                            const struct plateau_params *params)
 {
-    if (terms->fills_nics && !cut_short) {
+    if (params->fills_nics && !cut_short) {
         check->outcome = OUTCOME_FAIL;
         check->kind = "below_threshold";
-    } else if (terms->has_threshold) {
+    } else if (params->has_threshold) {
         check->outcome = OUTCOME_SKIPPED;
         text_append(&check->detail, "; the criteria decide");
     } else {
@@ -56,7 +57,7 @@ static void weigh_shortfall(struct check *check, bool cut_short, const struct pl
     }
 }
 
-void plateau_judge(const struct result *results, size_t count, const struct plateau_terms *terms,
+void plateau_judge(const struct result *results, size_t count, const struct plateau_params *params,
                    struct checks *checks)
 {
     const struct result *plateau = &results[count - 1];
@@ -71,10 +72,10 @@ void plateau_judge(const struct result *results, size_t count, const struct plat
                     "; a ceiling needs two hosts and their NICs' rate (--link-rate)");
         return;
     }
-    double least = least_share(ceiling, terms);
+    double min = min_share(ceiling, params);
     text_append(&check->detail, " is %.0f%% of %.4g GB/s, and %.0f%% is needed",
-                100 * ceiling->share, ceiling->busbw, 100 * least);
+                100 * ceiling->share, ceiling->busbw, 100 * min);
     bool rising = count < 2 || rate(plateau) > RISING_GAIN * rate(plateau - 1);
-    if (!(ceiling->share >= least))
-        weigh_shortfall(check, rising && !plateau_reached(results, count), terms);
+    if (!(ceiling->share >= min))
+        weigh_shortfall(check, rising && !plateau_reached(results, count), params);
 }

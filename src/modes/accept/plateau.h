@@ -8,7 +8,7 @@
 // `results` are of sizes that double. It goes by the slowest rank, whose time all processes share.
 bool plateau_reached(const struct result *results, size_t count);
 
-struct plateau_terms {
+struct plateau_params {
     double tolerance;        // a share, as 0.05
     double oversubscription; // 1 or more
     bool fills_nics;         // the library is known to use every NIC for this collective
@@ -17,7 +17,7 @@ struct plateau_terms {
 
 // Adds the check against the ceiling. The last result is the plateau: buffers on the way can
 // flatter a smaller size.
-void plateau_judge(const struct result *results, size_t count, const struct plateau_terms *terms,
+void plateau_judge(const struct result *results, size_t count, const struct plateau_params *params,
                    struct checks *checks);
 
 #endif

@@ -9,9 +9,9 @@
 #include "base/units.h"
 #include "stats/quantile.h"
 
-#define LEAST_SHARE_OF_LINK 0.7 // that a pair on a healthy fabric reaches
-#define LEAST_SHARE_OF_ALL_LINKS 0.55
-#define MOST_UNREST 0.3
+#define MIN_SHARE_OF_LINK 0.7 // that a pair on a healthy fabric reaches
+#define MIN_SHARE_OF_ALL_LINKS 0.55
+#define MAX_SLOW_SHARE 0.3
 
 void diagnosis_add(struct diagnosis *diagnosis, enum weight weight, struct finding finding)
 {
@@ -63,24 +63,24 @@ struct finding about_port(const struct cluster *cluster, const char *kind, int h
 
 static void describe_slow_port(struct finding *finding, const struct port_evidence *ports, int port)
 {
-    bool by_bandwidth = ledger_standing(&ports->bandwidth, port) == STANDING_SLOW;
-    const struct ledger *ledger = by_bandwidth ? &ports->bandwidth : &ports->latency;
-    bool out = ledger_way(ledger, port, WAY_OUT) == STANDING_SLOW;
-    bool in = ledger_way(ledger, port, WAY_IN) == STANDING_SLOW;
-    const struct account *account = &ledger->accounts[port][out ? WAY_OUT : WAY_IN];
-    double seen = account->best, expected = account->expected;
+    bool by_bandwidth = scoreboard_health(&ports->bandwidth, port) == HEALTH_SLOW;
+    const struct scoreboard *scoreboard = by_bandwidth ? &ports->bandwidth : &ports->latency;
+    bool out = scoreboard_way(scoreboard, port, WAY_OUT) == HEALTH_SLOW;
+    bool in = scoreboard_way(scoreboard, port, WAY_IN) == HEALTH_SLOW;
+    const struct part_score *score = &scoreboard->scores[port][out ? WAY_OUT : WAY_IN];
+    double seen = score->best, expected = score->expected;
     if (by_bandwidth) {
         text_append(&finding->message, " %s at",
                     out && in ? "sends and receives"
                     : out     ? "sends"
                               : "receives");
-        add_shortfall(finding, seen, expected, "its peers", account->slow);
+        add_shortfall(finding, seen, expected, "its peers", score->slow);
     } else {
         text_append(&finding->message,
                     " takes %.1f us for a small message, against its peers' %.1f us, in %d trials",
-                    1 / seen, 1 / expected, account->slow);
+                    1 / seen, 1 / expected, score->slow);
         finding->evidence = json_pack("{sf sf ss si}", "seen", 1 / seen, "expected", 1 / expected,
-                                      "unit", "us", "trials", account->slow);
+                                      "unit", "us", "trials", score->slow);
     }
     text_append(&finding->message,
                 " with good partners.\nCheck its NIC, cable, switch port and PCIe "
@@ -89,8 +89,8 @@ static void describe_slow_port(struct finding *finding, const struct port_eviden
 
 static bool is_slow(const struct port_evidence *ports, int port)
 {
-    return ledger_standing(&ports->bandwidth, port) == STANDING_SLOW ||
-           ledger_standing(&ports->latency, port) == STANDING_SLOW;
+    return scoreboard_health(&ports->bandwidth, port) == HEALTH_SLOW ||
+           scoreboard_health(&ports->latency, port) == HEALTH_SLOW;
 }
 
 static bool is_wholly_slow(const struct cluster *cluster, const struct port_evidence *ports,
@@ -150,10 +150,10 @@ static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluste
     return explained;
 }
 
-static void doubt_the_majority(struct diagnosis *diagnosis, const struct ledger *ledger,
+static void doubt_the_majority(struct diagnosis *diagnosis, const struct scoreboard *scoreboard,
                                const char *what)
 {
-    int faster = ledger_outstanding(ledger);
+    int faster = scoreboard_outstanding(scoreboard);
     if (faster > 1)
         diagnosis_add(diagnosis, WEIGHT_DOUBT,
                       finding_new("inconclusive",
@@ -164,12 +164,13 @@ static void doubt_the_majority(struct diagnosis *diagnosis, const struct ledger 
                                   faster, what));
 }
 
-static void note_unjudged_insides(struct diagnosis *diagnosis, const struct cluster *cluster)
+static void note_unjudged_intra_host(struct diagnosis *diagnosis, const struct cluster *cluster)
 {
-    int most, *counts = count_rails(cluster, &most);
+    int max, *counts = count_rails(cluster, &max);
     bool *lonely = NEW(bool, cluster->host_count);
     for (int host = 0; host < cluster->host_count; host++)
-        lonely[host] = cluster->hosts[host].rails > 1 && !has_inside_peers(cluster, counts, host);
+        lonely[host] =
+            cluster->hosts[host].rails > 1 && !has_intra_host_peers(cluster, counts, host);
     char *names = name_hosts(cluster, lonely, 8);
     if (*names && cluster->host_count > 2)
         diagnosis_add(
@@ -182,51 +183,52 @@ static void note_unjudged_insides(struct diagnosis *diagnosis, const struct clus
     free(counts);
 }
 
-static void blame_insides(struct diagnosis *diagnosis, const struct cluster *cluster,
-                          const struct trials *trials, bool *doubtful)
+static void blame_intra_host(struct diagnosis *diagnosis, const struct cluster *cluster,
+                             const struct trials *trials, bool *doubtful)
 {
-    struct ledger ledger = inside_read(cluster, trials);
+    struct scoreboard scoreboard = intra_host_read(cluster, trials);
     for (int host = 0; host < cluster->host_count; host++) {
-        enum standing standing = ledger_standing(&ledger, host);
-        doubtful[host] |= standing == STANDING_DOUBTFUL;
-        if (standing != STANDING_SLOW)
+        enum health health = scoreboard_health(&scoreboard, host);
+        doubtful[host] |= health == HEALTH_DOUBTFUL;
+        if (health != HEALTH_SLOW)
             continue;
-        const struct account *account = &ledger.accounts[host][WAY_OUT];
+        const struct part_score *score = &scoreboard.scores[host][WAY_OUT];
         struct finding finding =
             finding_new("slow_host", "host %s runs a collective among its own ranks at",
                         cluster->hosts[host].name);
         finding.host = cluster->hosts[host].name;
-        add_shortfall(&finding, account->best, account->expected, "hosts with as many ranks",
-                      account->slow);
+        add_shortfall(&finding, score->best, score->expected, "hosts with as many ranks",
+                      score->slow);
         text_append(&finding.message, ".\nCheck its NVLink and PCIe links, clocks and CPU binding");
         diagnosis->bad_hosts[host] = true;
         diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
     }
-    doubt_the_majority(diagnosis, &ledger, "hosts run their own collective");
-    ledger_free(&ledger);
-    note_unjudged_insides(diagnosis, cluster);
+    doubt_the_majority(diagnosis, &scoreboard, "hosts run their own collective");
+    scoreboard_free(&scoreboard);
+    note_unjudged_intra_host(diagnosis, cluster);
 }
 
 // Faults of a host that none of its ports shows by itself.
 static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *cluster,
                              const struct port_evidence *ports, int host)
 {
-    const struct steadiness *steadiness = &ports->steadiness[host];
-    const struct account *ways = ports->loaded.accounts[host];
-    const struct account *loaded =
-        ledger_way(&ports->loaded, host, WAY_OUT) == STANDING_SLOW ? ways : ways + 1;
-    bool unsteady = steadiness->standing == STANDING_SLOW;
-    if (!unsteady && ledger_standing(&ports->loaded, host) != STANDING_SLOW)
+    const struct intermittency *intermittency = &ports->intermittency[host];
+    const struct part_score *ways = ports->loaded.scores[host];
+    const struct part_score *loaded =
+        scoreboard_way(&ports->loaded, host, WAY_OUT) == HEALTH_SLOW ? ways : ways + 1;
+    bool unsteady = intermittency->health == HEALTH_SLOW;
+    if (!unsteady && scoreboard_health(&ports->loaded, host) != HEALTH_SLOW)
         return;
     struct finding finding = finding_new("slow_host", "host %s ", cluster->hosts[host].name);
     finding.host = cluster->hosts[host].name;
     if (unsteady) {
         text_append(&finding.message, "is fast only at times, and otherwise runs at");
-        add_shortfall(&finding, steadiness->sum / steadiness->lapses,
-                      steadiness->expected / steadiness->lapses, "its peers", steadiness->lapses);
+        add_shortfall(&finding, intermittency->sum / intermittency->lapses,
+                      intermittency->expected / intermittency->lapses, "its peers",
+                      intermittency->lapses);
         text_append(&finding.message,
                     " of %d.\nLook for a link that flaps, heat, or another job there",
-                    steadiness->trials);
+                    intermittency->trials);
     } else {
         text_append(&finding.message, "runs its slowest rail, when all run at once, at");
         add_shortfall(&finding, loaded->best, loaded->expected, "its peers", loaded->slow);
@@ -269,8 +271,8 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
         best = fmax(best, baselines[rail]);
         all_rails = fmax(all_rails, (rail + 1) * ports->loaded.baselines[rail]);
     }
-    if (best > 0 && best < LEAST_SHARE_OF_LINK * rates.one) {
-        if (cluster->pair_limit > 0 && best >= LEAST_SHARE_OF_LINK * cluster->pair_limit)
+    if (best > 0 && best < MIN_SHARE_OF_LINK * rates.one) {
+        if (cluster->pair_limit > 0 && best >= MIN_SHARE_OF_LINK * cluster->pair_limit)
             doubt_library(diagnosis, best, rates.one, trials->rounds);
         else
             blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
@@ -280,7 +282,7 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
     double expected = fmax(best, rates.one);
     for (int rail = 0; rail < ports->classes; rail++) {
         if (ports->class_of_rail[rail] != rail || best == 0 ||
-            baselines[rail] >= LEAST_SHARE_OF_LINK * expected)
+            baselines[rail] >= MIN_SHARE_OF_LINK * expected)
             continue;
         struct finding finding =
             finding_new("slow_rail", "rail %d reaches, between all hosts,", rail);
@@ -290,7 +292,7 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
         diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
     }
     if (faults == diagnosis->faults && all_rails > 0 &&
-        all_rails < LEAST_SHARE_OF_ALL_LINKS * rates.usable)
+        all_rails < MIN_SHARE_OF_ALL_LINKS * rates.usable)
         blame_all_hosts(diagnosis, "hosts, with all rails at once, reach", all_rails, rates.usable,
                         FIRST_ROUNDS);
 }
@@ -298,21 +300,21 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
 static void state_doubts(struct diagnosis *diagnosis, const struct cluster *cluster,
                          const struct port_evidence *ports, const bool *doubtful)
 {
-    const struct ledger *ledger = &ports->bandwidth;
+    const struct scoreboard *scoreboard = &ports->bandwidth;
     char *names = name_hosts(cluster, doubtful, 8);
     struct finding finding = {0};
     if (cluster->host_count < 3)
         finding = finding_new("inconclusive",
                               "%d host%s cannot be compared with peers; run with 3 or more",
                               cluster->host_count, plural((size_t)cluster->host_count));
-    else if (ledger_is_blunt(ledger, cluster->tolerance) ||
-             (ledger->unrest > MOST_UNREST && diagnosis->faults == 0))
+    else if (scoreboard_is_too_noisy(scoreboard, cluster->tolerance) ||
+             (scoreboard->slow_share > MAX_SLOW_SHARE && diagnosis->faults == 0))
         finding = finding_new(
             "inconclusive",
             "too much noise to see a loss of %.0f%%: a pair's two directions differ by %.1f%%, and "
             "%.0f%% of the trials between good hosts were slow. Stop other traffic, or raise "
             "--size, --repeats or --tolerance",
-            100 * cluster->tolerance, 100 * ledger->noise, 100 * ledger->unrest);
+            100 * cluster->tolerance, 100 * scoreboard->noise, 100 * scoreboard->slow_share);
     else if (*names)
         finding = finding_new("inconclusive",
                               "%s could be neither cleared nor blamed. Run again with more good "
@@ -336,21 +338,21 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
     for (int host = 0; host < cluster->host_count; host++) {
         if (!explained[host])
             blame_slow_ports(&diagnosis, cluster, &ports, host);
-        enum standing standing = host_standing(cluster, &ports, host);
+        enum health health = host_health(cluster, &ports, host);
         if (!explained[host] && !diagnosis.bad_hosts[host])
             blame_whole_host(&diagnosis, cluster, &ports, host);
-        doubtful[host] = standing == STANDING_DOUBTFUL ||
-                         (standing == STANDING_GOOD && !diagnosis.bad_hosts[host] &&
-                          (ledger_standing(&ports.loaded, host) == STANDING_DOUBTFUL ||
-                           ports.steadiness[host].unlikely));
+        doubtful[host] = health == HEALTH_DOUBTFUL ||
+                         (health == HEALTH_GOOD && !diagnosis.bad_hosts[host] &&
+                          (scoreboard_health(&ports.loaded, host) == HEALTH_DOUBTFUL ||
+                           ports.intermittency[host].unlikely));
     }
     blame_corruption(&diagnosis, cluster, trials, &ports);
     doubt_the_majority(&diagnosis, &ports.bandwidth, "ranks send");
-    blame_insides(&diagnosis, cluster, trials, doubtful);
+    blame_intra_host(&diagnosis, cluster, trials, doubtful);
     blame_rails(&diagnosis, cluster, trials, &ports);
     blame_fabric(&diagnosis, cluster, trials, &ports);
-    diagnosis.crowded_latency = is_crowded(trials, false);
-    diagnosis.crowded_insides = is_crowded(trials, true);
+    diagnosis.cpu_contended_latency = is_cpu_contended(trials, false);
+    diagnosis.cpu_contended_intra_host = is_cpu_contended(trials, true);
     state_doubts(&diagnosis, cluster, &ports, doubtful);
     free(explained);
     free(doubtful);

@@ -32,7 +32,7 @@ static void blame_paths(struct diagnosis *diagnosis, const struct cluster *clust
 {
     bool *reported = NEW(bool, cluster->host_count);
     EACH_FLOW (flow, trials) {
-        bool inside = flow->kind == ROUND_INSIDE;
+        bool intra_host = flow->kind == ROUND_INTRA_HOST;
         if (!flow->wrong || reported[flow->from] ||
             is_corrupting(&ports->corruption[flow->from_port][WAY_OUT]) ||
             is_corrupting(&ports->corruption[flow->to_port][WAY_IN]))
@@ -40,15 +40,16 @@ static void blame_paths(struct diagnosis *diagnosis, const struct cluster *clust
         reported[flow->from] = reported[flow->to] = true;
         const char *from = cluster->hosts[flow->from].name, *to = cluster->hosts[flow->to].name;
         struct finding finding =
-            inside ? finding_new("corrupt_host", "host %s got wrong data among its own ranks", to)
-                   : finding_new(
-                         "corrupt_path",
-                         "data from host %s reached host %s wrong, though each was right with "
-                         "others.\nCheck the path between them, or run again to see more cases",
-                         from, to);
+            intra_host
+                ? finding_new("corrupt_host", "host %s got wrong data among its own ranks", to)
+                : finding_new(
+                      "corrupt_path",
+                      "data from host %s reached host %s wrong, though each was right with "
+                      "others.\nCheck the path between them, or run again to see more cases",
+                      from, to);
         finding.host = to;
-        finding.peer_host = inside ? NULL : from;
-        diagnosis->bad_hosts[flow->to] |= inside;
+        finding.peer_host = intra_host ? NULL : from;
+        diagnosis->bad_hosts[flow->to] |= intra_host;
         diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
     }
     free(reported);

@@ -7,10 +7,10 @@
 #include "modes/diagnose/blame.h"
 
 // Routes that are hashed at random collide, and leave a full fabric about 65%.
-#define LEAST_SHARE_UNDER_LOAD 0.55
-#define MOST_USUAL_OVERSUBSCRIPTION 4
+#define MIN_SHARE_UNDER_LOAD 0.55
+#define MAX_USUAL_OVERSUBSCRIPTION 4
 
-struct inquest {
+struct fabric_blame {
     struct diagnosis *diagnosis;
     const struct cluster *cluster;
     const struct trials *trials;
@@ -18,46 +18,48 @@ struct inquest {
     bool *excused; // hosts behind a switch that is blamed
 };
 
-static const struct account *worse_way(const struct ledger *ledger, int part)
+static const struct part_score *worse_way(const struct scoreboard *scoreboard, int part)
 {
-    const struct account *ways = ledger->accounts[part];
-    return ledger_way(ledger, part, WAY_OUT) >= ledger_way(ledger, part, WAY_IN) ? ways : ways + 1;
+    const struct part_score *ways = scoreboard->scores[part];
+    return scoreboard_way(scoreboard, part, WAY_OUT) >= scoreboard_way(scoreboard, part, WAY_IN)
+               ? ways
+               : ways + 1;
 }
 
-static void excuse(const struct inquest *inquest, int height, const bool *switches)
+static void excuse(const struct fabric_blame *fabric, int height, const bool *switches)
 {
-    for (int host = 0; host < inquest->cluster->host_count; host++) {
-        int above = topology_above(inquest->cluster->topology, host, height);
-        inquest->excused[host] |= above >= 0 && switches[above];
+    for (int host = 0; host < fabric->cluster->host_count; host++) {
+        int above = topology_above(fabric->cluster->topology, host, height);
+        fabric->excused[host] |= above >= 0 && switches[above];
     }
 }
 
-static void blame_switch(const struct inquest *inquest, const struct ledger *ledger, int which,
-                         bool loaded)
+static void blame_switch(const struct fabric_blame *fabric, const struct scoreboard *scoreboard,
+                         int which, bool loaded)
 {
-    const char *name = inquest->cluster->topology->switches[which].name;
-    const struct account *account = worse_way(ledger, which);
+    const char *name = fabric->cluster->topology->switches[which].name;
+    const struct part_score *score = worse_way(scoreboard, which);
     struct finding finding =
         finding_new("slow_switch", "the uplink of switch %s carries %s at", name,
                     loaded ? "its slowest pair, under load," : "even one pair alone");
     finding.switch_name = name;
-    add_shortfall(&finding, account->best, account->expected,
-                  loaded ? "the other switches" : "pairs within a switch", account->slow);
+    add_shortfall(&finding, score->best, score->expected,
+                  loaded ? "the other switches" : "pairs within a switch", score->slow);
     text_append(&finding.message,
                 ".\nIts hosts are good. Check its uplinks' state, rates and error "
                 "counters, and other traffic over them");
-    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
 }
 
 // The mean bandwidth in the best of the rounds among the chosen switches, or among all hosts.
-static double best_among(const struct inquest *inquest, enum round_kind kind, int height,
+static double best_among(const struct fabric_blame *fabric, enum round_kind kind, int height,
                          const bool *chosen, int *rounds)
 {
-    const struct topology *topology = inquest->cluster->topology;
+    const struct topology *topology = fabric->cluster->topology;
     double best = 0, sum = 0, flows = 0;
     int last = -1;
     *rounds = 0;
-    EACH_FLOW (flow, inquest->trials) {
+    EACH_FLOW (flow, fabric->trials) {
         if (flow->kind != kind || flow->height != height ||
             (chosen && !(chosen[topology_above(topology, flow->from, height)] &&
                          chosen[topology_above(topology, flow->to, height)])))
@@ -91,17 +93,17 @@ static struct finding about_switches(const struct topology *topology, const char
 }
 
 // With two switches, or with all slow, no good partner shows whose uplink it is.
-static void judge_doubtful(const struct inquest *inquest, const struct ledger *ledger, int height,
-                           bool loaded, const bool *doubtful)
+static void judge_doubtful(const struct fabric_blame *fabric, const struct scoreboard *scoreboard,
+                           int height, bool loaded, const bool *doubtful)
 {
     int rounds;
-    double best = best_among(inquest, ROUND_SWITCH_ALONE, height, doubtful, &rounds);
-    bool proven = !loaded && rounds >= TRIALS_ALONE && !ledger_is_fast(ledger, 0, best);
-    struct finding finding = about_switches(inquest->cluster->topology,
+    double best = best_among(fabric, ROUND_SWITCH_ALONE, height, doubtful, &rounds);
+    bool proven = !loaded && rounds >= TRIALS_ALONE && !scoreboard_is_fast(scoreboard, 0, best);
+    struct finding finding = about_switches(fabric->cluster->topology,
                                             proven ? "slow_switch" : "inconclusive", doubtful);
     if (proven) {
         text_append(&finding.message, " carry even one pair alone at");
-        add_shortfall(&finding, best, ledger->baselines[0], "pairs within a switch", rounds);
+        add_shortfall(&finding, best, scoreboard->baselines[0], "pairs within a switch", rounds);
         text_append(&finding.message,
                     ".\nThe hosts are good. Hosts under another switch would show "
                     "whose uplink it is");
@@ -110,7 +112,7 @@ static void judge_doubtful(const struct inquest *inquest, const struct ledger *l
                     " and their partners could be neither cleared nor blamed. Run "
                     "again with the fabric idle, and with more switches");
     }
-    diagnosis_add(inquest->diagnosis, proven ? WEIGHT_FAULT : WEIGHT_DOUBT, finding);
+    diagnosis_add(fabric->diagnosis, proven ? WEIGHT_FAULT : WEIGHT_DOUBT, finding);
 }
 
 enum suspicion {
@@ -121,18 +123,17 @@ enum suspicion {
 
 // A loss under load is a fault where it exceeds the stated design. With none stated it may be the
 // design, and is taken to be where all uplinks share it and it is no more than is usual.
-static void judge_load(const struct inquest *inquest, struct finding finding, double reached,
+static void judge_load(const struct fabric_blame *fabric, struct finding finding, double reached,
                        int trials, enum suspicion suspicion)
 {
-    double stated = inquest->cluster->oversubscription,
-           reference = loaded_reference(inquest->ports);
-    if (reached <= 0 || reached >= LEAST_SHARE_UNDER_LOAD * reference / fmax(stated, 1)) {
+    double stated = fabric->cluster->oversubscription, reference = loaded_reference(fabric->ports);
+    if (reached <= 0 || reached >= MIN_SHARE_UNDER_LOAD * reference / fmax(stated, 1)) {
         finding_free(&finding);
         return;
     }
     bool odd = suspicion == SUSPECT_ANY_LOSS ||
                (suspicion == SUSPECT_A_GREAT_LOSS &&
-                reached < LEAST_SHARE_UNDER_LOAD * reference / MOST_USUAL_OVERSUBSCRIPTION);
+                reached < MIN_SHARE_UNDER_LOAD * reference / MAX_USUAL_OVERSUBSCRIPTION);
     enum weight weight = stated > 0 ? WEIGHT_FAULT : odd ? WEIGHT_DOUBT : WEIGHT_NOTE;
     finding.kind = weight == WEIGHT_NOTE ? "oversubscribed" : "slow_switch";
     add_shortfall(&finding, reached, reference, "neighbours", trials);
@@ -140,19 +141,19 @@ static void judge_load(const struct inquest *inquest, struct finding finding, do
                 ".\nThat is %.1f:1, from oversubscription, a lost uplink or colliding routes. "
                 "--oversubscription states what the fabric is built for, and settles it",
                 reference / reached);
-    diagnosis_add(inquest->diagnosis, weight, finding);
+    diagnosis_add(fabric->diagnosis, weight, finding);
 }
 
-static void note_light_loads(const struct inquest *inquest, int height)
+static void note_light_loads(const struct fabric_blame *fabric, int height)
 {
-    const struct topology *topology = inquest->cluster->topology;
+    const struct topology *topology = fabric->cluster->topology;
     int *hosts = NEW(int, topology->count), *senders = NEW(int, topology->count);
     int *round_of = NEW(int, topology->count);
     bool *light = NEW(bool, topology->count), any = false;
-    for (int host = 0; host < inquest->cluster->host_count; host++)
-        if (topology_above(topology, host, height) >= 0 && !inquest->excused[host])
+    for (int host = 0; host < fabric->cluster->host_count; host++)
+        if (topology_above(topology, host, height) >= 0 && !fabric->excused[host])
             hosts[topology_above(topology, host, height)]++;
-    EACH_FLOW (flow, inquest->trials) {
+    EACH_FLOW (flow, fabric->trials) {
         if (flow->height != height || flow->rail > 0 ||
             (flow->kind != ROUND_SWITCH_ALONE && flow->kind != ROUND_SWITCH_LOAD))
             continue;
@@ -169,7 +170,7 @@ static void note_light_loads(const struct inquest *inquest, int height)
         text_append(
             &finding.message,
             " carried under half of their hosts' load, for want of a sibling of their size");
-        diagnosis_add(inquest->diagnosis, WEIGHT_NOTE, finding);
+        diagnosis_add(fabric->diagnosis, WEIGHT_NOTE, finding);
     }
     free(light);
     free(round_of);
@@ -177,40 +178,40 @@ static void note_light_loads(const struct inquest *inquest, int height)
     free(hosts);
 }
 
-static void judge_switches(const struct inquest *inquest, int height, enum round_kind kind)
+static void judge_switches(const struct fabric_blame *fabric, int height, enum round_kind kind)
 {
-    const struct topology *topology = inquest->cluster->topology;
-    struct ledger ledger =
-        switches_read(inquest->cluster, inquest->trials, inquest->ports, height, kind);
+    const struct topology *topology = fabric->cluster->topology;
+    struct scoreboard scoreboard =
+        switches_read(fabric->cluster, fabric->trials, fabric->ports, height, kind);
     bool loaded = kind == ROUND_SWITCH_LOAD;
-    bool *with[STANDING_SLOW + 1];
-    int counts[STANDING_SLOW + 1] = {0};
+    bool *with[HEALTH_SLOW + 1];
+    int counts[HEALTH_SLOW + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(with); i++)
         with[i] = NEW(bool, topology->count);
     for (int i = 0; i < topology->count; i++) {
-        enum standing standing = ledger_standing(&ledger, i);
-        with[standing][i] = true;
-        counts[standing]++;
-        if (standing == STANDING_SLOW)
-            blame_switch(inquest, &ledger, i, loaded);
+        enum health health = scoreboard_health(&scoreboard, i);
+        with[health][i] = true;
+        counts[health]++;
+        if (health == HEALTH_SLOW)
+            blame_switch(fabric, &scoreboard, i, loaded);
     }
-    excuse(inquest, height, with[STANDING_SLOW]);
-    excuse(inquest, height, with[STANDING_DOUBTFUL]);
-    if (counts[STANDING_DOUBTFUL] > 0)
-        judge_doubtful(inquest, &ledger, height, loaded, with[STANDING_DOUBTFUL]);
-    if (loaded && counts[STANDING_GOOD] > 0) {
+    excuse(fabric, height, with[HEALTH_SLOW]);
+    excuse(fabric, height, with[HEALTH_DOUBTFUL]);
+    if (counts[HEALTH_DOUBTFUL] > 0)
+        judge_doubtful(fabric, &scoreboard, height, loaded, with[HEALTH_DOUBTFUL]);
+    if (loaded && counts[HEALTH_GOOD] > 0) {
         int rounds;
-        double reached = best_among(inquest, kind, height, with[STANDING_GOOD], &rounds);
-        struct finding finding = about_switches(topology, "", with[STANDING_GOOD]);
+        double reached = best_among(fabric, kind, height, with[HEALTH_GOOD], &rounds);
+        struct finding finding = about_switches(topology, "", with[HEALTH_GOOD]);
         text_append(&finding.message, " carry a pair, under load, at");
-        judge_load(inquest, finding, reached, rounds,
-                   counts[STANDING_GOOD] == 2 ? SUSPECT_ANY_LOSS
-                   : height > 0               ? SUSPECT_NO_LOSS
-                                              : SUSPECT_A_GREAT_LOSS);
+        judge_load(fabric, finding, reached, rounds,
+                   counts[HEALTH_GOOD] == 2 ? SUSPECT_ANY_LOSS
+                   : height > 0             ? SUSPECT_NO_LOSS
+                                            : SUSPECT_A_GREAT_LOSS);
     }
     for (size_t i = 0; i < COUNT_OF(with); i++)
         free(with[i]);
-    ledger_free(&ledger);
+    scoreboard_free(&scoreboard);
 }
 
 static bool is_proven(const struct path_evidence *evidence, int from, int to)
@@ -221,11 +222,11 @@ static bool is_proven(const struct path_evidence *evidence, int from, int to)
     return false;
 }
 
-static void judge_paths(const struct inquest *inquest, int height)
+static void judge_paths(const struct fabric_blame *fabric, int height)
 {
-    const struct network_switch *switches = inquest->cluster->topology->switches;
+    const struct network_switch *switches = fabric->cluster->topology->switches;
     struct path_evidence evidence =
-        paths_read(inquest->cluster, inquest->trials, inquest->ports, height);
+        paths_read(fabric->cluster, fabric->trials, fabric->ports, height);
     for (const struct weak_path *path = evidence.paths; path < evidence.paths + evidence.count;
          path++) {
         bool both_ways = is_proven(&evidence, path->to, path->from);
@@ -241,7 +242,7 @@ static void judge_paths(const struct inquest *inquest, int height)
         json_object_set_new(finding.evidence, "peer_switch", json_text(to));
         text_append(&finding.message, ".\nBoth are good with other switches. Check the links and "
                                       "the routes between the two");
-        diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
     }
 }
 
@@ -256,49 +257,50 @@ static struct finding about_group(const struct cluster *cluster, const bool *mem
     return finding;
 }
 
-static void blame_even_alone(const struct inquest *inquest, struct finding finding, double seen,
+static void blame_even_alone(const struct fabric_blame *fabric, struct finding finding, double seen,
                              double expected, int trials)
 {
     text_append(&finding.message, ", even one pair alone, at");
     add_shortfall(&finding, seen, expected, "other pairs", trials);
     text_append(&finding.message, ".\nCheck the uplink that they share; --topology would name it");
-    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
 }
 
 // `groups_known` says that the full matrix has explained the loss already.
-static void judge_far_pairs(const struct inquest *inquest, const struct ledger *ledger,
+static void judge_far_pairs(const struct fabric_blame *fabric, const struct scoreboard *scoreboard,
                             bool groups_known)
 {
-    struct account total = {0};
+    struct part_score total = {0};
     int members = 0, rounds, rounds_alone;
-    for (int host = 0; host < inquest->cluster->host_count; host++) {
-        const struct account *account = worse_way(ledger, host);
-        members += inquest->excused[host];
-        total.slow += inquest->excused[host] ? account->slow : 0;
-        total.best += inquest->excused[host] ? account->best : 0;
+    for (int host = 0; host < fabric->cluster->host_count; host++) {
+        const struct part_score *score = worse_way(scoreboard, host);
+        members += fabric->excused[host];
+        total.slow += fabric->excused[host] ? score->slow : 0;
+        total.best += fabric->excused[host] ? score->best : 0;
     }
     if (groups_known && members == 0)
         return;
-    double reached = best_among(inquest, ROUND_FAR_LOAD, 0, NULL, &rounds);
-    double alone = best_among(inquest, ROUND_FAR_ALONE, 0, NULL, &rounds_alone);
-    double usual = ports_slowest_rail(inquest->ports);
+    double reached = best_among(fabric, ROUND_FAR_LOAD, 0, NULL, &rounds);
+    double alone = best_among(fabric, ROUND_FAR_ALONE, 0, NULL, &rounds_alone);
+    double usual = ports_slowest_rail(fabric->ports);
     struct finding finding =
-        members ? about_group(inquest->cluster, inquest->excused)
+        members ? about_group(fabric->cluster, fabric->excused)
                 : finding_new("slow_switch", "the two halves of the job reach each other");
     if (rounds_alone >= TRIALS_ALONE &&
-        alone < usual * (1 - 2 * inquest->ports->bandwidth.tolerance)) {
-        blame_even_alone(inquest, finding, alone, usual, rounds_alone);
+        alone < usual * (1 - 2 * fabric->ports->bandwidth.tolerance)) {
+        blame_even_alone(fabric, finding, alone, usual, rounds_alone);
         return;
     }
     text_append(&finding.message, ", under load, at");
-    judge_load(inquest, finding, members ? total.best / members : reached,
+    judge_load(fabric, finding, members ? total.best / members : reached,
                members ? total.slow / members : rounds,
                members ? SUSPECT_ANY_LOSS : SUSPECT_A_GREAT_LOSS);
 }
 
-static void blame_link(const struct inquest *inquest, const struct weak_link *link, bool both_ways)
+static void blame_link(const struct fabric_blame *fabric, const struct weak_link *link,
+                       bool both_ways)
 {
-    const struct cluster *cluster = inquest->cluster;
+    const struct cluster *cluster = fabric->cluster;
     struct finding finding =
         finding_new("slow_link", "rank %d (host %s) %s rank %d (host %s) at",
                     cluster->ports[link->from_port].rank, cluster->hosts[link->from].name,
@@ -313,12 +315,12 @@ static void blame_link(const struct inquest *inquest, const struct weak_link *li
     finding.rank = cluster->ports[link->from_port].rank;
     finding.peer_host = cluster->hosts[link->to].name;
     finding.peer_rank = cluster->ports[link->to_port].rank;
-    diagnosis_add(inquest->diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
 }
 
-static bool judge_groups(const struct inquest *inquest, const struct link_evidence *links)
+static bool judge_groups(const struct fabric_blame *fabric, const struct link_evidence *links)
 {
-    int hosts = inquest->cluster->host_count;
+    int hosts = fabric->cluster->host_count;
     bool any = false;
     for (int root = 0; root < hosts; root++) {
         const struct host_group *group = &links->groups[root];
@@ -327,7 +329,7 @@ static bool judge_groups(const struct inquest *inquest, const struct link_eviden
         bool *members = NEW(bool, hosts);
         for (int host = 0; host < hosts; host++)
             members[host] = links->group_of[host] == root;
-        blame_even_alone(inquest, about_group(inquest->cluster, members), group->bandwidth,
+        blame_even_alone(fabric, about_group(fabric->cluster, members), group->bandwidth,
                          group->baseline, group->alone);
         any = true;
         free(members);
@@ -336,11 +338,11 @@ static bool judge_groups(const struct inquest *inquest, const struct link_eviden
 }
 
 // Returns whether it blamed a group of hosts.
-static bool judge_links(const struct inquest *inquest)
+static bool judge_links(const struct fabric_blame *fabric)
 {
     struct link_evidence links =
-        links_read(inquest->cluster, inquest->trials, inquest->ports, inquest->excused);
-    bool groups = judge_groups(inquest, &links);
+        links_read(fabric->cluster, fabric->trials, fabric->ports, fabric->excused);
+    bool groups = judge_groups(fabric, &links);
     enum { MANY_CONGESTED = 16 };
     size_t open = 0;
     bool any_proven = false;
@@ -350,17 +352,17 @@ static bool judge_links(const struct inquest *inquest)
         any_proven |= proven || link->alone > 0;
         open += !proven && (!both_ways || link->from < link->to);
         if (proven && link->group < 0 && (!both_ways || link->from < link->to))
-            blame_link(inquest, link, both_ways);
+            blame_link(fabric, link, both_ways);
     }
     // Where many were merely congested and none was at fault, so are the less slow that remain.
     if (open > 0 && links.congested >= MANY_CONGESTED && !any_proven)
-        diagnosis_add(inquest->diagnosis, WEIGHT_NOTE,
+        diagnosis_add(fabric->diagnosis, WEIGHT_NOTE,
                       finding_new("congestion",
                                   "many pairs were slow beside others. The %d slowest were fast in "
                                   "a retest, and %zu more were not retested",
                                   links.congested, open));
     else if (open > 0)
-        diagnosis_add(inquest->diagnosis, WEIGHT_DOUBT,
+        diagnosis_add(fabric->diagnosis, WEIGHT_DOUBT,
                       finding_new("inconclusive",
                                   "%zu slow pair%s of good hosts could not be settled alone. Stop "
                                   "other traffic, or run with fewer hosts",
@@ -372,20 +374,21 @@ static bool judge_links(const struct inquest *inquest)
 void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
                   const struct trials *trials, const struct port_evidence *ports)
 {
-    struct inquest inquest = {diagnosis, cluster, trials, ports, NEW(bool, cluster->host_count)};
+    struct fabric_blame fabric = {diagnosis, cluster, trials, ports,
+                                  NEW(bool, cluster->host_count)};
     for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
          height++) {
-        judge_switches(&inquest, height, ROUND_SWITCH_ALONE);
-        judge_switches(&inquest, height, ROUND_SWITCH_LOAD);
-        judge_paths(&inquest, height);
-        note_light_loads(&inquest, height);
+        judge_switches(&fabric, height, ROUND_SWITCH_ALONE);
+        judge_switches(&fabric, height, ROUND_SWITCH_LOAD);
+        judge_paths(&fabric, height);
+        note_light_loads(&fabric, height);
     }
-    struct ledger far = far_read(cluster, trials, ports);
+    struct scoreboard far = far_read(cluster, trials, ports);
     for (int host = 0; host < cluster->host_count; host++)
-        inquest.excused[host] |= ledger_standing(&far, host) == STANDING_SLOW;
-    bool groups_known = judge_links(&inquest);
+        fabric.excused[host] |= scoreboard_health(&far, host) == HEALTH_SLOW;
+    bool groups_known = judge_links(&fabric);
     if (!cluster->topology)
-        judge_far_pairs(&inquest, &far, groups_known);
-    ledger_free(&far);
-    free(inquest.excused);
+        judge_far_pairs(&fabric, &far, groups_known);
+    scoreboard_free(&far);
+    free(fabric.excused);
 }

@@ -31,14 +31,14 @@ static void describe_cluster(struct cluster *cluster, const struct session *sess
     }
     for (int host = 0, port = 0; host < job->hosts; port += cluster->hosts[host++].rails) {
         cluster->hosts[host].first_port = port;
-        cluster->hosts[host].link_rate = survey_nic_gbps(session, host) / 8;
-        cluster->hosts[host].nics = (int)survey_fabric(session, host).nics;
+        cluster->hosts[host].link_rate = host_nic_gbps(session, host) / 8;
+        cluster->hosts[host].nics = (int)host_fabric(session, host).nics;
     }
     for (int rank = 0; rank < ranks; rank++) {
         const struct process *process = &job->processes[rank / each];
         int port =
             cluster->hosts[process->host].first_port + process->local_index * each + rank % each;
-        const char *gpu = session->seats[rank].bus_id;
+        const char *gpu = session->rank_infos[rank].bus_id;
         cluster->ports[port] = (struct cluster_port){rank, *gpu ? gpu : NULL};
     }
 }
@@ -90,14 +90,14 @@ struct error *diagnose_open(struct diagnose *diagnose, const struct session *ses
 }
 
 // A back end that picks the NIC knows a better name for the device than the GPU's.
-static void name_nics(struct diagnose *diagnose, const struct range *range)
+static void name_nics(struct diagnose *diagnose, const struct pair_runner *runner)
 {
-    const struct lane *all = &range->pairs.all;
-    size_t length = sizeof all->endpoints->port;
+    const struct endpoints *all = &runner->pairs.all;
+    size_t length = sizeof all->each->port;
     char *mine = allocate((size_t)all->count, length);
     for (int i = 0; i < all->count; i++)
-        memcpy(mine + (size_t)i * length, all->endpoints[i].port, length);
-    char *nics = group_gather(&range->session->job.world, mine, (size_t)all->count * length);
+        memcpy(mine + (size_t)i * length, all->each[i].port, length);
+    char *nics = group_gather(&runner->session->job.world, mine, (size_t)all->count * length);
     // Names from an earlier run stay, since findings may point to them.
     if (diagnose->nics)
         free(nics);
@@ -111,14 +111,14 @@ static void name_nics(struct diagnose *diagnose, const struct range *range)
     free(mine);
 }
 
-static void print_heading(const struct cluster *cluster, const struct range *range)
+static void print_heading(const struct cluster *cluster, const struct pair_runner *runner)
 {
     recorder_print(
-        range->session->recorder,
+        runner->session->recorder,
         text_format("# Diagnosing %d host%s with %d rank%s: messages of %s, every one verified\n#\n"
                     "# round  purpose        pairs    slowest     median    fastest  (GB/s)\n",
                     cluster->host_count, plural((size_t)cluster->host_count), cluster->port_count,
-                    plural((size_t)cluster->port_count), size_label(range->bytes).text));
+                    plural((size_t)cluster->port_count), size_label(runner->bytes).text));
 }
 
 static void print_usual(const struct diagnose *diagnose, struct recorder *recorder)
@@ -136,9 +136,9 @@ static void print_usual(const struct diagnose *diagnose, struct recorder *record
                                   : "; the links' rate is unknown (--link-rate)\n",
                     link_rate > 0 ? 100 * diagnosis->bandwidth / link_rate : 0);
     }
-    if (diagnosis->crowded_latency)
+    if (diagnosis->cpu_contended_latency)
         text_append(&text, "# Latency is not judged: many ranks had to share their CPUs\n");
-    if (diagnosis->crowded_insides)
+    if (diagnosis->cpu_contended_intra_host)
         text_append(
             &text,
             "# The hosts' own collectives are not judged: many ranks had to share their CPUs\n");
@@ -168,38 +168,38 @@ static struct error *report(struct diagnose *diagnose, const struct session *ses
     return error;
 }
 
-static struct error *lead(struct diagnose *diagnose, struct range *range)
+static struct error *run_rounds(struct diagnose *diagnose, struct pair_runner *runner)
 {
-    range_calibrate(range, &diagnose->cluster);
-    print_heading(&diagnose->cluster, range);
-    struct trials trials = investigate(&diagnose->cluster, range_measure, range);
-    range_dismiss(range);
+    pair_runner_calibrate(runner, &diagnose->cluster);
+    print_heading(&diagnose->cluster, runner);
+    struct trials trials = investigate(&diagnose->cluster, pair_runner_measure, runner);
+    pair_runner_stop(runner);
     diagnose->diagnosis = blame(&diagnose->cluster, &trials);
     free(trials.flows);
-    if (range->wrong_early && diagnose->diagnosis.faults == 0)
+    if (runner->wrong_early && diagnose->diagnosis.faults == 0)
         diagnosis_add(&diagnose->diagnosis, WEIGHT_FAULT,
                       finding_new("corrupt_path", "data arrived wrong before the first round, and "
                                                   "not again; the wrong_data lines say where"));
     diagnose->faults = diagnose->diagnosis.faults;
     diagnose->doubts = diagnose->diagnosis.doubts;
-    return report(diagnose, range->session);
+    return report(diagnose, runner->session);
 }
 
 struct error *diagnose_run(struct diagnose *diagnose, struct session *session)
 {
-    struct range range;
+    struct pair_runner runner;
     diagnosis_free(&diagnose->diagnosis);
     diagnose->diagnosis = (struct diagnosis){0};
     diagnose->faults = diagnose->doubts = 0;
-    struct error *error = range_open(&range, session);
+    struct error *error = pair_runner_open(&runner, session);
     if (!error) {
-        name_nics(diagnose, &range);
+        name_nics(diagnose, &runner);
         if (session->recorder)
-            error = lead(diagnose, &range);
+            error = run_rounds(diagnose, &runner);
         else
-            range_serve(&range);
+            pair_runner_serve(&runner);
     }
-    range_close(&range);
+    pair_runner_close(&runner);
     TRY(session_agree(session, error));
     diagnose->faults = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->faults);
     diagnose->doubts = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->doubts);

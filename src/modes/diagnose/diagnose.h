@@ -15,9 +15,9 @@ struct diagnose {
     size_t faults, doubts;
 };
 
-// All processes call these, after session_seat, and errors are agreed. diagnose_open finds the
-// mistakes that need no measuring. diagnose_run makes and releases its own buffers and teams, and
-// can be repeated.
+// All processes call these, after session_describe_ranks, and errors are agreed. diagnose_open
+// finds the mistakes that need no measuring. diagnose_run makes and releases its own buffers and
+// communicators, and can be repeated.
 struct error *diagnose_open(struct diagnose *diagnose, const struct session *session);
 struct error *diagnose_run(struct diagnose *diagnose, struct session *session);
 void diagnose_close(struct diagnose *diagnose);

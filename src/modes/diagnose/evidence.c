@@ -8,17 +8,17 @@
 
 // Latency varies with the hops, and a host's own collective with its clocks and neighbours' load.
 #define LATENCY_TOLERANCE 0.6 // 2.5 times the usual
-#define INSIDE_TOLERANCE 0.1
+#define INTRA_HOST_TOLERANCE 0.1
 #define USUAL_SHARE_OF_LINK 0.8
 
 enum { FEWEST_PEERS = 3 };
 
-int *count_rails(const struct cluster *cluster, int *most)
+int *count_rails(const struct cluster *cluster, int *max)
 {
-    *most = 1;
+    *max = 1;
     for (int host = 0; host < cluster->host_count; host++)
-        *most = cluster->hosts[host].rails > *most ? cluster->hosts[host].rails : *most;
-    int *counts = NEW(int, *most + 1);
+        *max = cluster->hosts[host].rails > *max ? cluster->hosts[host].rails : *max;
+    int *counts = NEW(int, *max + 1);
     for (int host = 0; host < cluster->host_count; host++)
         counts[cluster->hosts[host].rails]++;
     return counts;
@@ -40,22 +40,22 @@ struct link_rates usual_link_rates(const struct cluster *cluster)
     return usual;
 }
 
-bool is_crowded(const struct trials *trials, bool inside)
+bool is_cpu_contended(const struct trials *trials, bool intra_host)
 {
-    size_t all = 0, crowded = 0;
+    size_t all = 0, cpu_contended = 0;
     EACH_FLOW (flow, trials) {
-        bool counts = flow->kind == (inside ? ROUND_INSIDE : ROUND_NEAR);
+        bool counts = flow->kind == (intra_host ? ROUND_INTRA_HOST : ROUND_NEAR);
         all += counts;
-        crowded += counts && flow->crowded;
+        cpu_contended += counts && flow->cpu_contended;
     }
-    return 4 * crowded > all;
+    return 4 * cpu_contended > all;
 }
 
-static struct ledger port_ledger(const struct cluster *cluster, const struct trials *trials,
-                                 const struct port_evidence *ports, bool latency)
+static struct scoreboard port_scoreboard(const struct cluster *cluster, const struct trials *trials,
+                                         const struct port_evidence *ports, bool latency)
 {
     struct observations seen = {NEW(struct observation, trials->count), 0};
-    bool judged = !latency || !is_crowded(trials, false);
+    bool judged = !latency || !is_cpu_contended(trials, false);
     EACH_FLOW (flow, trials)
         if (judged && flow_tests_ports(flow) && (!latency || flow->latency_us > 0))
             seen.items[seen.count++] = (struct observation){
@@ -65,18 +65,19 @@ static struct ledger port_ledger(const struct cluster *cluster, const struct tri
                 .round = flow->round,
                 .quiet = flow->kind == ROUND_NEAR || flow->kind == ROUND_RETEST,
                 .value = latency ? 1 / flow->latency_us : flow->bandwidth};
-    struct ledger ledger = ledger_build(&seen, cluster->port_count, ports->classes,
-                                        latency ? LATENCY_TOLERANCE : cluster->tolerance, 0);
+    struct scoreboard scoreboard =
+        scoreboard_build(&seen, cluster->port_count, ports->classes,
+                         latency ? LATENCY_TOLERANCE : cluster->tolerance, 0);
     // Neighbours that outrun all their NICs have NVLink between them, and are no measure for the
     // rest.
     struct link_rates rates = usual_link_rates(cluster);
-    if (!latency && rates.all > 0 && ledger.baselines[0] > 1.2 * rates.all) {
-        ledger_free(&ledger);
-        ledger = ledger_build(&seen, cluster->port_count, ports->classes, cluster->tolerance,
-                              USUAL_SHARE_OF_LINK * rates.one);
+    if (!latency && rates.all > 0 && scoreboard.baselines[0] > 1.2 * rates.all) {
+        scoreboard_free(&scoreboard);
+        scoreboard = scoreboard_build(&seen, cluster->port_count, ports->classes,
+                                      cluster->tolerance, USUAL_SHARE_OF_LINK * rates.one);
     }
     free(seen.items);
-    return ledger;
+    return scoreboard;
 }
 
 static void count_partner(struct corruption *own, const struct corruption *other, int partner)
@@ -96,7 +97,7 @@ static void read_corruption(const struct trials *trials, struct corruption (*por
         EACH_FLOW (flow, trials) {
             struct corruption *out = &ports[flow->from_port][WAY_OUT];
             struct corruption *in = &ports[flow->to_port][WAY_IN];
-            if (flow->kind == ROUND_INSIDE)
+            if (flow->kind == ROUND_INTRA_HOST)
                 continue;
             if (pass == 0) {
                 out->seen++, in->seen++;
@@ -119,67 +120,68 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
         ports.class_of_rail[rail] = hosts >= FEWEST_PEERS ? rail : 0;
     }
     free(counts);
-    ports.bandwidth = port_ledger(cluster, trials, &ports, false);
-    ports.latency = port_ledger(cluster, trials, &ports, true);
+    ports.bandwidth = port_scoreboard(cluster, trials, &ports, false);
+    ports.latency = port_scoreboard(cluster, trials, &ports, true);
     ports.corruption = allocate((size_t)cluster->port_count, sizeof *ports.corruption);
     read_corruption(trials, ports.corruption);
     ports.slow_pairs = slow_pairs_read(trials, &ports);
-    ports.steadiness = steadiness_read(cluster, trials, &ports);
+    ports.intermittency = intermittency_read(cluster, trials, &ports);
     ports.loaded = loaded_read(cluster, trials, &ports);
     return ports;
 }
 
 void ports_free(struct port_evidence *ports)
 {
-    ledger_free(&ports->bandwidth);
-    ledger_free(&ports->latency);
-    ledger_free(&ports->loaded);
+    scoreboard_free(&ports->bandwidth);
+    scoreboard_free(&ports->latency);
+    scoreboard_free(&ports->loaded);
     free(ports->slow_pairs.each);
-    free(ports->steadiness);
+    free(ports->intermittency);
     free(ports->corruption);
     free(ports->class_of_rail);
 }
 
-enum standing host_standing(const struct cluster *cluster, const struct port_evidence *ports,
-                            int host)
+enum health host_health(const struct cluster *cluster, const struct port_evidence *ports, int host)
 {
     bool slow = false, doubtful = false;
     int first = cluster->hosts[host].first_port;
     for (int port = first; port < first + cluster->hosts[host].rails; port++) {
-        enum standing bandwidth = ledger_standing(&ports->bandwidth, port);
-        enum standing latency = ledger_standing(&ports->latency, port);
+        enum health bandwidth = scoreboard_health(&ports->bandwidth, port);
+        enum health latency = scoreboard_health(&ports->latency, port);
         const struct corruption *ways = ports->corruption[port];
-        if (bandwidth == STANDING_SLOW || latency == STANDING_SLOW || is_corrupting(ways) ||
+        if (bandwidth == HEALTH_SLOW || latency == HEALTH_SLOW || is_corrupting(ways) ||
             is_corrupting(ways + 1))
             slow = true;
         else
-            doubtful |= bandwidth != STANDING_GOOD || latency == STANDING_DOUBTFUL;
+            doubtful |= bandwidth != HEALTH_GOOD || latency == HEALTH_DOUBTFUL;
     }
     // One port's guilt does not settle the others.
-    return doubtful ? STANDING_DOUBTFUL : slow ? STANDING_SLOW : STANDING_GOOD;
+    return doubtful ? HEALTH_DOUBTFUL : slow ? HEALTH_SLOW : HEALTH_GOOD;
 }
 
-bool has_inside_peers(const struct cluster *cluster, const int *hosts_with_rails, int host)
+bool has_intra_host_peers(const struct cluster *cluster, const int *hosts_with_rails, int host)
 {
     int rails = cluster->hosts[host].rails;
     return rails > 1 && hosts_with_rails[rails] >= FEWEST_PEERS;
 }
 
-struct ledger inside_read(const struct cluster *cluster, const struct trials *trials)
+struct scoreboard intra_host_read(const struct cluster *cluster, const struct trials *trials)
 {
-    int most, *counts = count_rails(cluster, &most);
+    int max, *counts = count_rails(cluster, &max);
     struct observations seen = {0};
-    bool judged = !is_crowded(trials, true);
+    bool judged = !is_cpu_contended(trials, true);
     EACH_FLOW (flow, trials)
-        if (judged && flow->kind == ROUND_INSIDE && has_inside_peers(cluster, counts, flow->from))
+        if (judged && flow->kind == ROUND_INTRA_HOST &&
+            has_intra_host_peers(cluster, counts, flow->from))
             APPEND(seen.items, seen.count,
                    (struct observation){flow->from, flow->from, cluster->hosts[flow->from].rails,
                                         flow->round, flow->round < FIRST_ROUNDS, flow->bandwidth});
-    struct ledger ledger = ledger_build(&seen, cluster->host_count, seen.count ? most + 1 : 0,
-                                        fmax(cluster->tolerance, INSIDE_TOLERANCE), 0);
+    struct scoreboard scoreboard =
+        scoreboard_build(&seen, cluster->host_count, seen.count ? max + 1 : 0,
+                         fmax(cluster->tolerance, INTRA_HOST_TOLERANCE), 0);
     free(seen.items);
     free(counts);
-    return ledger;
+    return scoreboard;
 }
 
 double ports_slowest_rail(const struct port_evidence *ports)

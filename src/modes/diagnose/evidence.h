@@ -17,8 +17,8 @@ struct corruption {
 };
 
 // A host's quiet rounds with partners with which it has been fast, and its lapses in those.
-struct steadiness {
-    enum standing standing;
+struct intermittency {
+    enum health health;
     int trials, lapses;
     bool several_partners;
     bool unlikely;        // by chance, if not yet proof
@@ -37,9 +37,11 @@ struct slow_pairs {
 
 struct port_evidence {
     struct slow_pairs slow_pairs;
-    struct steadiness *steadiness; // by host
-    struct ledger loaded; // by host, with all rails at once, in a class for each number of rails
-    struct ledger bandwidth, latency; // by port, in a class for each rail; latency as its inverse
+    struct intermittency *intermittency; // by host
+    struct scoreboard
+        loaded; // by host, with all rails at once, in a class for each number of rails
+    struct scoreboard bandwidth,
+        latency; // by port, in a class for each rail; latency as its inverse
     struct corruption (*corruption)[WAY_COUNT];
     int *class_of_rail, classes; // a rail that too few hosts have is compared with rail 0
 };
@@ -53,27 +55,27 @@ struct slow_pairs slow_pairs_read(const struct trials *trials, const struct port
 // NULL if the flow's ports never were slow together.
 struct slow_pair *slow_pairs_find(const struct slow_pairs *pairs, const struct flow *flow);
 
-struct steadiness *steadiness_read(const struct cluster *cluster, const struct trials *trials,
-                                   const struct port_evidence *ports);
+struct intermittency *intermittency_read(const struct cluster *cluster, const struct trials *trials,
+                                         const struct port_evidence *ports);
 
-struct ledger loaded_read(const struct cluster *cluster, const struct trials *trials,
-                          const struct port_evidence *ports);
+struct scoreboard loaded_read(const struct cluster *cluster, const struct trials *trials,
+                              const struct port_evidence *ports);
 
 static inline bool flow_tests_ports(const struct flow *flow)
 {
-    return flow->kind != ROUND_INSIDE && flow->kind < ROUND_SWITCH_ALONE;
+    return flow->kind != ROUND_INTRA_HOST && flow->kind < ROUND_SWITCH_ALONE;
 }
 
 static inline bool flow_is_fast(const struct port_evidence *ports, const struct flow *flow)
 {
-    return ledger_is_fast(&ports->bandwidth, ports->class_of_rail[flow->rail], flow->bandwidth);
+    return scoreboard_is_fast(&ports->bandwidth, ports->class_of_rail[flow->rail], flow->bandwidth);
 }
 
 // What the host does under load or at times says nothing about the fabric.
 static inline bool host_misleads(const struct port_evidence *ports, int host)
 {
-    return ports->steadiness[host].standing == STANDING_SLOW ||
-           ledger_standing(&ports->loaded, host) > STANDING_GOOD;
+    return ports->intermittency[host].health == HEALTH_SLOW ||
+           scoreboard_health(&ports->loaded, host) > HEALTH_GOOD;
 }
 
 // The median host's: of one NIC, and of all that its ranks can use. 0 if unknown.
@@ -88,18 +90,17 @@ static inline bool is_corrupting(const struct corruption *corruption)
 }
 
 // The worst of the host's ports, in all three respects.
-enum standing host_standing(const struct cluster *cluster, const struct port_evidence *ports,
-                            int host);
+enum health host_health(const struct cluster *cluster, const struct port_evidence *ports, int host);
 
 // Where many ranks wait for a CPU, latency and a host's own collective time the scheduler, and are
 // not judged. Where few do, that is those hosts' fault.
-bool is_crowded(const struct trials *trials, bool inside);
+bool is_cpu_contended(const struct trials *trials, bool intra_host);
 
 // By host, in a class for each number of ranks that at least three hosts have.
-struct ledger inside_read(const struct cluster *cluster, const struct trials *trials);
-bool has_inside_peers(const struct cluster *cluster, const int *hosts_with_rails, int host);
+struct scoreboard intra_host_read(const struct cluster *cluster, const struct trials *trials);
+bool has_intra_host_peers(const struct cluster *cluster, const int *hosts_with_rails, int host);
 // How many hosts have each number of rails; the index runs to `*most`.
-int *count_rails(const struct cluster *cluster, int *most);
+int *count_rails(const struct cluster *cluster, int *max);
 
 // The slowest flow from each switch, or host, in each round of one kind. The caller frees the
 // items.
@@ -107,11 +108,12 @@ struct observations folded_flows(const struct cluster *cluster, const struct tri
                                  const struct port_evidence *ports, enum round_kind kind,
                                  int height);
 // By switch, for one height and one of the two kinds of switch rounds.
-struct ledger switches_read(const struct cluster *cluster, const struct trials *trials,
-                            const struct port_evidence *ports, int height, enum round_kind kind);
+struct scoreboard switches_read(const struct cluster *cluster, const struct trials *trials,
+                                const struct port_evidence *ports, int height,
+                                enum round_kind kind);
 // By host, from ROUND_FAR_LOAD.
-struct ledger far_read(const struct cluster *cluster, const struct trials *trials,
-                       const struct port_evidence *ports);
+struct scoreboard far_read(const struct cluster *cluster, const struct trials *trials,
+                           const struct port_evidence *ports);
 // What a flow between neighbours reaches while all rails run.
 double loaded_reference(const struct port_evidence *ports);
 
@@ -122,10 +124,10 @@ struct weak_path {
 };
 
 // Each trial pairs other hosts, so that routes that collide by chance do not last through them all.
-enum { MOST_WEAK_PATHS = 8, TRIALS_OF_A_PATH = 5 };
+enum { MAX_WEAK_PATHS = 8, TRIALS_OF_A_PATH = 5 };
 
 struct path_evidence {
-    struct weak_path paths[MOST_WEAK_PATHS];
+    struct weak_path paths[MAX_WEAK_PATHS];
     int count; // 0 where so many are slow that it is the fabric's nature
     double baseline;
 };

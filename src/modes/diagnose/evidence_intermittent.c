@@ -10,8 +10,8 @@ static bool is_quiet(const struct flow *flow)
 }
 
 // A host's round counts once, however many rails it has.
-static void count_round(struct steadiness *host, const struct flow *flow, int partner, bool lapsed,
-                        double baseline)
+static void count_round(struct intermittency *host, const struct flow *flow, int partner,
+                        bool lapsed, double baseline)
 {
     host->trials += host->last_trial != flow->round + 1;
     host->last_trial = flow->round + 1;
@@ -36,27 +36,27 @@ static double binomial_tail(int lapses, int trials, double rate)
 }
 
 // Each lapse has two ends, so the others' rate leaves out this host's pairs twice.
-static enum standing standing_of(struct steadiness *host, double lapses, double trials, int hosts)
+static enum health health_of(struct intermittency *host, double lapses, double trials, int hosts)
 {
     enum { FEWEST_TRIALS = 7 };
     if (host->lapses == 0)
-        return STANDING_GOOD;
+        return HEALTH_GOOD;
     double rate =
-        plausible_unrest((lapses - 2 * host->lapses) / 2, (trials - 2 * host->trials) / 2);
+        plausible_slow_share((lapses - 2 * host->lapses) / 2, (trials - 2 * host->trials) / 2);
     double chance =
         host->several_partners ? binomial_tail(host->lapses, host->trials, rate) * hosts : 1;
     host->unlikely = chance < 50 * FALSE_BLAME;
     if (chance < FALSE_BLAME)
-        return STANDING_SLOW;
+        return HEALTH_SLOW;
     bool frequent = host->several_partners && 3 * host->lapses >= host->trials &&
                     host->lapses > 2 * rate * host->trials;
-    return frequent || host->trials < FEWEST_TRIALS ? STANDING_DOUBTFUL : STANDING_GOOD;
+    return frequent || host->trials < FEWEST_TRIALS ? HEALTH_DOUBTFUL : HEALTH_GOOD;
 }
 
-struct steadiness *steadiness_read(const struct cluster *cluster, const struct trials *trials,
-                                   const struct port_evidence *ports)
+struct intermittency *intermittency_read(const struct cluster *cluster, const struct trials *trials,
+                                         const struct port_evidence *ports)
 {
-    struct steadiness *hosts = NEW(struct steadiness, cluster->host_count);
+    struct intermittency *hosts = NEW(struct intermittency, cluster->host_count);
     EACH_FLOW (flow, trials) {
         bool lapsed = is_quiet(flow) && !flow_is_fast(ports, flow);
         const struct slow_pair *pair = lapsed ? slow_pairs_find(&ports->slow_pairs, flow) : NULL;
@@ -72,6 +72,6 @@ struct steadiness *steadiness_read(const struct cluster *cluster, const struct t
         rounds += hosts[host].trials;
     }
     for (int host = 0; host < cluster->host_count; host++)
-        hosts[host].standing = standing_of(&hosts[host], lapses, rounds, cluster->host_count);
+        hosts[host].health = health_of(&hosts[host], lapses, rounds, cluster->host_count);
     return hosts;
 }

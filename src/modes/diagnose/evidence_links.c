@@ -10,8 +10,8 @@ static bool is_between_good_ports(const struct port_evidence *ports, const bool 
 {
     return flow_tests_ports(flow) && !host_misleads(ports, flow->from) &&
            !host_misleads(ports, flow->to) && !excused[flow->from] && !excused[flow->to] &&
-           ledger_way(&ports->bandwidth, flow->from_port, WAY_OUT) == STANDING_GOOD &&
-           ledger_way(&ports->bandwidth, flow->to_port, WAY_IN) == STANDING_GOOD;
+           scoreboard_way(&ports->bandwidth, flow->from_port, WAY_OUT) == HEALTH_GOOD &&
+           scoreboard_way(&ports->bandwidth, flow->to_port, WAY_IN) == HEALTH_GOOD;
 }
 
 static int compare_links(const void *left, const void *right)
@@ -44,7 +44,7 @@ static void list_links(struct link_evidence *evidence, const struct trials *tria
         link->bandwidth = flow->bandwidth > link->bandwidth ? flow->bandwidth : link->bandwidth;
         link->baseline = ports->bandwidth.baselines[ports->class_of_rail[flow->rail]];
     }
-    evidence->trials_to_prove = ledger_trials_to_prove(&ports->bandwidth, suspects + 1);
+    evidence->trials_to_prove = scoreboard_trials_to_prove(&ports->bandwidth, suspects + 1);
     for (size_t i = 0; i < pairs->count; i++)
         if (evidence->links[i].trials > 0 && !pairs->each[i].was_fast)
             evidence->links[evidence->count++] = evidence->links[i];
@@ -65,7 +65,7 @@ static void join_fast_pairs(int *parents, const struct trials *trials,
             fast &= !counts || flow_is_fast(ports, &trials->flows[end]);
         }
         if (judged && fast)
-            islands_join(parents, pair->from, pair->to);
+            union_find_join(parents, pair->from, pair->to);
     }
 }
 
@@ -82,7 +82,7 @@ static void find_groups(struct link_evidence *evidence, const struct cluster *cl
         roots[host] = full_matrix ? host : 0;
     if (full_matrix)
         join_fast_pairs(roots, trials, ports, excused);
-    islands_settle(roots, cluster->host_count);
+    union_find_minorities(roots, cluster->host_count);
 }
 
 static void assign_to_groups(struct link_evidence *evidence)

@@ -46,25 +46,25 @@ static void drop_chance_collisions(struct path_evidence *evidence)
 struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
                                 const struct port_evidence *ports, int height)
 {
-    struct ledger ledger = switches_read(cluster, trials, ports, height, ROUND_SWITCH_LOAD);
+    struct scoreboard scoreboard = switches_read(cluster, trials, ports, height, ROUND_SWITCH_LOAD);
     struct observations all = folded_flows(cluster, trials, ports, ROUND_SWITCH_LOAD, height);
-    struct path_evidence evidence = {.baseline = ledger.baselines[0]};
+    struct path_evidence evidence = {.baseline = scoreboard.baselines[0]};
     int fast = 0;
     bool too_many = false, erratic = false;
     for (size_t i = 0; i < all.count && !too_many; i++) {
         const struct observation *seen = &all.items[i];
-        if (ledger_is_fast(&ledger, 0, seen->value)) {
+        if (scoreboard_is_fast(&scoreboard, 0, seen->value)) {
             fast++;
             erratic |= seen->value > 1.2 * evidence.baseline;
-        } else if (ledger_standing(&ledger, seen->from) == STANDING_GOOD &&
-                   ledger_standing(&ledger, seen->to) == STANDING_GOOD &&
+        } else if (scoreboard_health(&scoreboard, seen->from) == HEALTH_GOOD &&
+                   scoreboard_health(&scoreboard, seen->to) == HEALTH_GOOD &&
                    !is_listed(&evidence, seen)) {
             struct weak_path path = path_of(&all, seen);
-            if (ledger_is_fast(&ledger, 0, path.bandwidth)) {
+            if (scoreboard_is_fast(&scoreboard, 0, path.bandwidth)) {
                 erratic = true;
                 continue;
             }
-            too_many = evidence.count == MOST_WEAK_PATHS;
+            too_many = evidence.count == MAX_WEAK_PATHS;
             if (!too_many)
                 evidence.paths[evidence.count++] = path;
         }
@@ -74,6 +74,6 @@ struct path_evidence paths_read(const struct cluster *cluster, const struct tria
     if (erratic)
         drop_chance_collisions(&evidence);
     free(all.items);
-    ledger_free(&ledger);
+    scoreboard_free(&scoreboard);
     return evidence;
 }

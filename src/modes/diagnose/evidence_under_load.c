@@ -54,36 +54,37 @@ struct observations folded_flows(const struct cluster *cluster, const struct tri
     return seen;
 }
 
-static struct ledger folded_ledger(const struct cluster *cluster, const struct trials *trials,
-                                   const struct port_evidence *ports, enum round_kind kind,
-                                   int height)
+static struct scoreboard folded_scoreboard(const struct cluster *cluster,
+                                           const struct trials *trials,
+                                           const struct port_evidence *ports, enum round_kind kind,
+                                           int height)
 {
     struct observations seen = folded_flows(cluster, trials, ports, kind, height);
     bool loaded = round_is_loaded(kind);
-    struct ledger ledger = ledger_build(&seen, count_parts(cluster, kind),
-                                        kind == ROUND_NEAR_LOAD ? ports->classes : 1,
-                                        fmax(2 * cluster->tolerance, loaded ? LOAD_TOLERANCE : 0),
-                                        loaded ? 0 : ports_slowest_rail(ports));
+    struct scoreboard scoreboard = scoreboard_build(
+        &seen, count_parts(cluster, kind), kind == ROUND_NEAR_LOAD ? ports->classes : 1,
+        fmax(2 * cluster->tolerance, loaded ? LOAD_TOLERANCE : 0),
+        loaded ? 0 : ports_slowest_rail(ports));
     free(seen.items);
-    return ledger;
+    return scoreboard;
 }
 
-struct ledger loaded_read(const struct cluster *cluster, const struct trials *trials,
-                          const struct port_evidence *ports)
+struct scoreboard loaded_read(const struct cluster *cluster, const struct trials *trials,
+                              const struct port_evidence *ports)
 {
-    return folded_ledger(cluster, trials, ports, ROUND_NEAR_LOAD, 0);
+    return folded_scoreboard(cluster, trials, ports, ROUND_NEAR_LOAD, 0);
 }
 
-struct ledger switches_read(const struct cluster *cluster, const struct trials *trials,
-                            const struct port_evidence *ports, int height, enum round_kind kind)
+struct scoreboard switches_read(const struct cluster *cluster, const struct trials *trials,
+                                const struct port_evidence *ports, int height, enum round_kind kind)
 {
-    return folded_ledger(cluster, trials, ports, kind, height);
+    return folded_scoreboard(cluster, trials, ports, kind, height);
 }
 
-struct ledger far_read(const struct cluster *cluster, const struct trials *trials,
-                       const struct port_evidence *ports)
+struct scoreboard far_read(const struct cluster *cluster, const struct trials *trials,
+                           const struct port_evidence *ports)
 {
-    return folded_ledger(cluster, trials, ports, ROUND_FAR_LOAD, 0);
+    return folded_scoreboard(cluster, trials, ports, ROUND_FAR_LOAD, 0);
 }
 
 double loaded_reference(const struct port_evidence *ports)

@@ -13,341 +13,347 @@
 // A transfer should dwarf the skew of the barrier before it.
 #define LONG_ENOUGH 0.03 // seconds
 #define FIRST_BYTES (64 * KIB)
-#define MOST_HOST_BYTES (32 * MIB)
-#define MOST_GPU_BYTES (256 * MIB)
+#define MAX_HOST_BYTES (32 * MIB)
+#define MAX_GPU_BYTES (256 * MIB)
 // NVLink moves that much in under a millisecond, so there the messages grow on.
 #define TOO_SHORT 0.004 // seconds
-#define MOST_NVLINK_BYTES (4 * GIB)
+#define MAX_NVLINK_BYTES (4 * GIB)
 
 // Latency is the time per exchange in a run of them, for the same reason.
 #define SMALL_BYTES ((size_t)8)
 enum { EXCHANGES = 16 };
 
-struct order {
-    enum { ORDER_TRANSFER, ORDER_INSIDE, ORDER_PAIR_UP, ORDER_DISMISS } kind;
+struct pair_request {
+    enum { REQUEST_TRANSFER, REQUEST_INTRA_HOST, REQUEST_PAIR_UP, REQUEST_STOP } kind;
     size_t bytes;
     uint64_t iterations, batch;
     bool is_warm;
 };
 
 // The library's own collective where it has one, and otherwise what stands in for it.
-static const struct collective *inside_collective(const struct range *range)
+static const struct collective *intra_host_collective(const struct pair_runner *runner)
 {
-    bool reduces = !range->session->backend->lacks(range->hosts.all.endpoints, PRIMITIVE_ALL_REDUCE,
-                                                   VF_FLOAT, VF_SUM);
+    bool reduces = !runner->session->backend->unsupported(runner->hosts.all.each,
+                                                          PRIMITIVE_ALL_REDUCE, VF_FLOAT, VF_SUM);
     return reduces ? collective_named("all_reduce", 10) : collective_named("alltoall", 8);
 }
 
-static struct error *choose_sizes(struct range *range)
+static struct error *choose_sizes(struct pair_runner *runner)
 {
-    struct session *session = range->session;
+    struct session *session = runner->session;
     int64_t asked = session->options->pair_bytes;
     bool on_host = session->memory == &host_memory;
     size_t budget = 0;
     TRY(budget_agree(session, &budget));
     // Two buffers, and as much again for a library that reduces in host memory.
     size_t fits = budget / 4;
-    range->usual_bytes = min_size(on_host ? MOST_HOST_BYTES : MOST_GPU_BYTES, fits);
-    range->most_bytes = min_size(on_host ? MOST_HOST_BYTES : MOST_NVLINK_BYTES, fits);
+    runner->usual_bytes = min_size(on_host ? MAX_HOST_BYTES : MAX_GPU_BYTES, fits);
+    runner->max_bytes = min_size(on_host ? MAX_HOST_BYTES : MAX_NVLINK_BYTES, fits);
     if (asked != OPTION_UNSET)
-        range->usual_bytes = range->most_bytes = (size_t)asked;
-    if (range->usual_bytes > fits || range->usual_bytes < KIB)
+        runner->usual_bytes = runner->max_bytes = (size_t)asked;
+    if (runner->usual_bytes > fits || runner->usual_bytes < KIB)
         return session_agree(session,
                              fail(CODE_UNSUPPORTED, "there is memory for messages of only %s",
                                   size_label(fits).text));
     return NULL;
 }
 
-static struct error *allocate_buffers(struct range *range, size_t bytes)
+static struct error *allocate_buffers(struct pair_runner *runner, size_t bytes)
 {
-    struct session *session = range->session;
+    struct session *session = runner->session;
     size_t *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
     for (int i = 0; i < session->rank_count * ROLE_COUNT; i++)
-        needs[i] = buffer_bytes(bytes, 1, &(struct arrangement){0});
+        needs[i] = buffer_bytes(bytes, 1, &(struct buffer_options){0});
     struct error *error = buffers_allocate(session, needs);
-    range->buffer_bytes = bytes;
+    runner->buffer_bytes = bytes;
     free(needs);
     return error;
 }
 
-static enum pattern pattern_of_pairs(const struct range *range)
+static enum pattern pattern_of_pairs(const struct pair_runner *runner)
 {
-    if (!range->session->backend->divides_channels)
+    if (!runner->session->backend->divides_channels)
         return PATTERN_ANY;
-    return range->pairs.group.size > 1 ? PATTERN_PAIR : PATTERN_NONE;
+    return runner->pairs.group.size > 1 ? PATTERN_PAIR : PATTERN_NONE;
 }
 
-static void form_pairs(struct range *range)
+static void form_pairs(struct pair_runner *runner)
 {
-    const struct session *session = range->session;
+    const struct session *session = runner->session;
     session_enter(session, "forming the groups");
-    team_form(session, &range->pairs, range->colours[session->job.world.index]);
+    comm_form(session, &runner->pairs, runner->colours[session->job.world.index]);
 }
 
-// Opens the teams and their buffers. All are formed first, so that all can be closed.
-static struct error *open_teams(struct range *range, size_t bytes)
+// Opens the communicators and their buffers. All are formed first, so that all can be closed.
+static struct error *open_comms(struct pair_runner *runner, size_t bytes)
 {
-    struct session *session = range->session;
-    form_pairs(range);
-    if (range->has_insides)
-        team_form(session, &range->hosts, job_self(&session->job)->host);
-    TRY(team_connect(session, &range->pairs, pattern_of_pairs(range)));
-    if (range->has_insides)
-        TRY(team_connect(session, &range->hosts, PATTERN_ANY));
+    struct session *session = runner->session;
+    form_pairs(runner);
+    if (runner->has_intra_host)
+        comm_form(session, &runner->hosts, job_self(&session->job)->host);
+    TRY(comm_connect(session, &runner->pairs, pattern_of_pairs(runner)));
+    if (runner->has_intra_host)
+        TRY(comm_connect(session, &runner->hosts, PATTERN_ANY));
     if (bytes == 0)
-        TRY(choose_sizes(range));
-    TRY(allocate_buffers(range, bytes ? bytes : range->usual_bytes));
-    team_attach(session, &range->pairs);
-    if (range->has_insides)
-        team_attach(session, &range->hosts);
+        TRY(choose_sizes(runner));
+    TRY(allocate_buffers(runner, bytes ? bytes : runner->usual_bytes));
+    comm_attach(session, &runner->pairs);
+    if (runner->has_intra_host)
+        comm_attach(session, &runner->hosts);
     return NULL;
 }
 
-static void close_teams(struct range *range)
+static void close_comms(struct pair_runner *runner)
 {
-    if (range->has_insides)
-        team_close(range->session, &range->hosts);
-    team_close(range->session, &range->pairs);
-    buffers_release(range->session);
+    if (runner->has_intra_host)
+        comm_close(runner->session, &runner->hosts);
+    comm_close(runner->session, &runner->pairs);
+    buffers_release(runner->session);
 }
 
-struct error *range_open(struct range *range, struct session *session)
+struct error *pair_runner_open(struct pair_runner *runner, struct session *session)
 {
     const struct job *job = &session->job;
-    *range = (struct range){.session = session,
-                            .has_insides = session_total_ranks(session) > job->hosts,
-                            .targets = NEW(int, session_total_ranks(session)),
-                            .colours = NEW(int, job->world.size)};
+    *runner = (struct pair_runner){.session = session,
+                                   .has_intra_host = session_total_ranks(session) > job->hosts,
+                                   .targets = NEW(int, session_total_ranks(session)),
+                                   .colours = NEW(int, job->world.size)};
     for (int i = 0; session->backend->divides_channels && i < job->world.size; i++)
-        range->colours[i] = i;
-    return open_teams(range, 0);
+        runner->colours[i] = i;
+    return open_comms(runner, 0);
 }
 
-void range_close(struct range *range)
+void pair_runner_close(struct pair_runner *runner)
 {
-    close_teams(range);
-    free(range->targets);
-    free(range->colours);
+    close_comms(runner);
+    free(runner->targets);
+    free(runner->colours);
 }
 
 // In the middle of a round the processes cannot return an error in step.
-static void must(const struct range *range, struct error *error)
+static void abort_on_error(const struct pair_runner *runner, struct error *error)
 {
     if (error)
-        watchdog_abort(range->session->watchdog, error);
+        watchdog_abort(runner->session->watchdog, error);
 }
 
-static void regroup_pairs(struct range *range)
+static void regroup_pairs(struct pair_runner *runner)
 {
-    const struct session *session = range->session;
+    const struct session *session = runner->session;
     const struct group *world = &session->job.world;
-    group_broadcast(world, 0, range->colours, (size_t)world->size * sizeof *range->colours);
-    team_close(session, &range->pairs);
-    form_pairs(range);
-    must(range, team_connect(session, &range->pairs, pattern_of_pairs(range)));
-    team_attach(session, &range->pairs);
+    group_broadcast(world, 0, runner->colours, (size_t)world->size * sizeof *runner->colours);
+    comm_close(session, &runner->pairs);
+    form_pairs(runner);
+    abort_on_error(runner, comm_connect(session, &runner->pairs, pattern_of_pairs(runner)));
+    comm_attach(session, &runner->pairs);
 }
 
 // The targets of the pairs' ranks, by their numbers in this process's group. Free them.
-static int *targets_in_group(const struct range *range)
+static int *targets_in_group(const struct pair_runner *runner)
 {
-    const struct session *session = range->session;
-    const struct team *team = &range->pairs;
-    int *targets = NEW(int, team->ranks);
-    for (int rank = 0; rank < team->ranks; rank++) {
-        int target = range->targets[team_job_rank(session, team, rank)];
-        targets[rank] = target < 0 ? -1 : team_rank_of(session, team, target);
+    const struct session *session = runner->session;
+    const struct comm *comm = &runner->pairs;
+    int *targets = NEW(int, comm->ranks);
+    for (int rank = 0; rank < comm->ranks; rank++) {
+        int target = runner->targets[comm_job_rank(session, comm, rank)];
+        targets[rank] = target < 0 ? -1 : comm_rank_of(session, comm, target);
     }
     return targets;
 }
 
-static struct rank_time *run_step(struct range *range, const struct order *order)
+static struct rank_time *run_test_case(struct pair_runner *runner,
+                                       const struct pair_request *request)
 {
-    const struct session *session = range->session;
-    bool inside = order->kind == ORDER_INSIDE;
-    struct team *team = inside ? &range->hosts : &range->pairs;
+    const struct session *session = runner->session;
+    bool intra_host = request->kind == REQUEST_INTRA_HOST;
+    struct comm *comm = intra_host ? &runner->hosts : &runner->pairs;
     // Each new pair connects anew, and may be slower than any before it.
-    if (!order->is_warm) {
-        team->pace = (struct pace){0};
-        range->routes++;
+    if (!request->is_warm) {
+        comm->rate = (struct rate_estimate){0};
+        runner->routes++;
     }
-    int *targets = inside ? NULL : targets_in_group(range);
-    struct step step = {.collective = inside ? inside_collective(range) : &pairs,
-                        .traffic = &(struct traffic){.targets = targets},
-                        .route = range->routes,
-                        .type = VF_FLOAT,
-                        .bytes = order->bytes,
-                        .span = order->bytes,
-                        .iterations = order->iterations,
-                        .batch = order->batch,
-                        .cycle = range->orders++,
-                        .skips_warm_up = order->is_warm,
-                        .idle =
-                            inside ? range->targets[session->ranks->number] < 0 : !team->connected};
-    step.op = step.collective->reduces ? VF_SUM : VF_COPY;
-    struct rank_time *times = measure_ranks(session, team, &step);
+    int *targets = intra_host ? NULL : targets_in_group(runner);
+    struct test_case test = {.collective = intra_host ? intra_host_collective(runner) : &pairs,
+                             .traffic = &(struct traffic){.targets = targets},
+                             .route = runner->routes,
+                             .type = VF_FLOAT,
+                             .bytes = request->bytes,
+                             .span = request->bytes,
+                             .iterations = request->iterations,
+                             .batch = request->batch,
+                             .cycle = runner->requests++,
+                             .skips_warm_up = request->is_warm,
+                             .idle = intra_host ? runner->targets[session->ranks->number] < 0
+                                                : !comm->connected};
+    test.op = test.collective->reduces ? VF_SUM : VF_COPY;
+    struct rank_time *times = measure_ranks(session, comm, &test);
     free(targets);
     return times;
 }
 
-// Process 0's order and targets reach all. Returns each rank's time there, and NULL elsewhere.
-static struct rank_time *carry_out(struct range *range, struct order *order)
+// Process 0's request and targets reach all. Returns each rank's time there, and NULL elsewhere.
+static struct rank_time *run_request(struct pair_runner *runner, struct pair_request *request)
 {
-    const struct session *session = range->session;
-    group_broadcast(&session->job.world, 0, order, sizeof *order);
-    if (order->kind == ORDER_PAIR_UP)
-        regroup_pairs(range);
-    if (order->kind == ORDER_PAIR_UP || order->kind == ORDER_DISMISS)
+    const struct session *session = runner->session;
+    group_broadcast(&session->job.world, 0, request, sizeof *request);
+    if (request->kind == REQUEST_PAIR_UP)
+        regroup_pairs(runner);
+    if (request->kind == REQUEST_PAIR_UP || request->kind == REQUEST_STOP)
         return NULL;
-    group_broadcast(&session->job.world, 0, range->targets,
-                    (size_t)session_total_ranks(session) * sizeof *range->targets);
-    if (order->bytes > range->buffer_bytes) {
-        close_teams(range);
-        must(range, open_teams(range, range->most_bytes));
+    group_broadcast(&session->job.world, 0, runner->targets,
+                    (size_t)session_total_ranks(session) * sizeof *runner->targets);
+    if (request->bytes > runner->buffer_bytes) {
+        close_comms(runner);
+        abort_on_error(runner, open_comms(runner, runner->max_bytes));
     }
-    return run_step(range, order);
+    return run_test_case(runner, request);
 }
 
-void range_serve(struct range *range)
+void pair_runner_serve(struct pair_runner *runner)
 {
-    struct order order;
+    struct pair_request request;
     do
-        carry_out(range, &order);
-    while (order.kind != ORDER_DISMISS);
+        run_request(runner, &request);
+    while (request.kind != REQUEST_STOP);
 }
 
-void range_dismiss(struct range *range)
+void pair_runner_stop(struct pair_runner *runner)
 {
-    carry_out(range, &(struct order){.kind = ORDER_DISMISS});
+    run_request(runner, &(struct pair_request){.kind = REQUEST_STOP});
 }
 
-static void clear_targets(struct range *range)
+static void clear_targets(struct pair_runner *runner)
 {
-    for (int rank = 0; rank < session_total_ranks(range->session); rank++)
-        range->targets[rank] = -1;
+    for (int rank = 0; rank < session_total_ranks(runner->session); rank++)
+        runner->targets[rank] = -1;
 }
 
 // Gives the processes of each flow a communicator of their own, where the library needs that.
-static void pair_up(struct range *range, const struct flow *flows, size_t count)
+static void pair_up(struct pair_runner *runner, const struct flow *flows, size_t count)
 {
-    const struct session *session = range->session;
+    const struct session *session = runner->session;
     int processes = session->job.world.size, *parents = NEW(int, processes);
     bool are_paired = true;
     for (int i = 0; i < processes; i++)
         parents[i] = i;
     for (const struct flow *flow = flows; flow < flows + count; flow++) {
-        int from = range->cluster->ports[flow->from_port].rank / session->rank_count;
-        int to = range->cluster->ports[flow->to_port].rank / session->rank_count;
-        are_paired &= range->colours[from] == range->colours[to];
-        islands_join(parents, from, to);
+        int from = runner->cluster->ports[flow->from_port].rank / session->rank_count;
+        int to = runner->cluster->ports[flow->to_port].rank / session->rank_count;
+        are_paired &= runner->colours[from] == runner->colours[to];
+        union_find_join(parents, from, to);
     }
     for (int i = 0; !are_paired && i < processes; i++)
-        range->colours[i] = islands_find(parents, i);
+        runner->colours[i] = union_find_root(parents, i);
     free(parents);
     if (!are_paired)
-        carry_out(range, &(struct order){.kind = ORDER_PAIR_UP});
+        run_request(runner, &(struct pair_request){.kind = REQUEST_PAIR_UP});
 }
 
 // Whether messages of `bytes`, which take `seconds`, should be twice as large.
-static bool should_grow(const struct range *range, size_t bytes, double seconds)
+static bool should_grow(const struct pair_runner *runner, size_t bytes, double seconds)
 {
-    return bytes < range->most_bytes &&
-           seconds < (bytes < range->usual_bytes ? LONG_ENOUGH : TOO_SHORT);
+    return bytes < runner->max_bytes &&
+           seconds < (bytes < runner->usual_bytes ? LONG_ENOUGH : TOO_SHORT);
 }
 
-static size_t doubled(const struct range *range, size_t bytes)
+static size_t doubled(const struct pair_runner *runner, size_t bytes)
 {
-    return min_size(2 * bytes, bytes < range->usual_bytes ? range->usual_bytes : range->most_bytes);
+    return min_size(2 * bytes,
+                    bytes < runner->usual_bytes ? runner->usual_bytes : runner->max_bytes);
 }
 
 // The flows of one rail or of all (-1), in one direction or in both (-1).
-struct choice {
+struct flow_selection {
     struct flow *flows;
     size_t count;
     int rail, way;
 };
 
-static bool is_chosen(const struct choice *choice, size_t index)
+static bool is_chosen(const struct flow_selection *selection, size_t index)
 {
-    return (choice->rail < 0 || choice->flows[index].rail == choice->rail) &&
-           (choice->way < 0 || (int)(index % 2) == choice->way);
+    return (selection->rail < 0 || selection->flows[index].rail == selection->rail) &&
+           (selection->way < 0 || (int)(index % 2) == selection->way);
 }
 
 // Gives each chosen flow its receiver's time in `seconds`, and returns the longest.
-static double run_flows(struct range *range, const struct choice *choice, struct order order,
-                        double *seconds)
+static double run_flows(struct pair_runner *runner, const struct flow_selection *selection,
+                        struct pair_request request, double *seconds)
 {
-    const struct cluster_port *ports = range->cluster->ports;
-    clear_targets(range);
-    for (size_t i = 0; i < choice->count; i++)
-        if (is_chosen(choice, i))
-            range->targets[ports[choice->flows[i].from_port].rank] =
-                ports[choice->flows[i].to_port].rank;
-    struct rank_time *times = carry_out(range, &order);
+    const struct cluster_port *ports = runner->cluster->ports;
+    clear_targets(runner);
+    for (size_t i = 0; i < selection->count; i++)
+        if (is_chosen(selection, i))
+            runner->targets[ports[selection->flows[i].from_port].rank] =
+                ports[selection->flows[i].to_port].rank;
+    struct rank_time *times = run_request(runner, &request);
     double longest = 0;
-    for (size_t i = 0; i < choice->count; i++) {
-        if (!is_chosen(choice, i))
+    for (size_t i = 0; i < selection->count; i++) {
+        if (!is_chosen(selection, i))
             continue;
-        struct flow *flow = &choice->flows[i];
+        struct flow *flow = &selection->flows[i];
         const struct rank_time *receiver = &times[ports[flow->to_port].rank];
         seconds[i] = receiver->seconds;
         flow->wrong |= receiver->wrong;
-        if (order.batch == EXCHANGES)
-            flow->crowded = receiver->preempted || times[ports[flow->from_port].rank].preempted;
+        if (request.batch == EXCHANGES)
+            flow->cpu_contended =
+                receiver->preempted || times[ports[flow->from_port].rank].preempted;
         longest = fmax(longest, receiver->seconds);
     }
     free(times);
     return longest;
 }
 
-static uint64_t repeats(const struct range *range)
+static uint64_t repeats(const struct pair_runner *runner)
 {
-    return (uint64_t)range->session->options->repeats;
+    return (uint64_t)runner->session->options->repeats;
 }
 
 // The small exchanges come first, and make the connections. A first transfer then shows how many
 // repeats fit into the time that a healthy round takes.
-static void measure_rail(struct range *range, struct choice choice, bool loaded)
+static void measure_rail(struct pair_runner *runner, struct flow_selection selection, bool loaded)
 {
-    double *latencies = NEW(double, choice.count), *seconds = NEW(double, choice.count);
-    double *overheads = NEW(double, choice.count);
-    choice.way = -1;
-    run_flows(range, &choice,
-              (struct order){ORDER_TRANSFER, SMALL_BYTES, repeats(range), EXCHANGES, false},
-              latencies);
-    for (choice.way = 0; choice.way < 2; choice.way++) {
-        run_flows(range, &choice,
-                  (struct order){ORDER_TRANSFER, SMALL_BYTES, repeats(range), 1, true}, overheads);
-        struct order order = {ORDER_TRANSFER, range->bytes, 1, 1, true};
-        double longest = run_flows(range, &choice, order, seconds);
-        double affordable = 2 * (double)repeats(range) * range->usual_seconds / longest;
-        order.iterations = (uint64_t)fmin(fmax(affordable, 1), (double)repeats(range));
-        run_flows(range, &choice, order, seconds);
+    double *latencies = NEW(double, selection.count), *seconds = NEW(double, selection.count);
+    double *overheads = NEW(double, selection.count);
+    selection.way = -1;
+    run_flows(
+        runner, &selection,
+        (struct pair_request){REQUEST_TRANSFER, SMALL_BYTES, repeats(runner), EXCHANGES, false},
+        latencies);
+    for (selection.way = 0; selection.way < 2; selection.way++) {
+        run_flows(runner, &selection,
+                  (struct pair_request){REQUEST_TRANSFER, SMALL_BYTES, repeats(runner), 1, true},
+                  overheads);
+        struct pair_request request = {REQUEST_TRANSFER, runner->bytes, 1, 1, true};
+        double longest = run_flows(runner, &selection, request, seconds);
+        double affordable = 2 * (double)repeats(runner) * runner->usual_seconds / longest;
+        request.iterations = (uint64_t)fmin(fmax(affordable, 1), (double)repeats(runner));
+        run_flows(runner, &selection, request, seconds);
     }
-    choice.way = -1;
-    for (size_t i = 0; i < choice.count; i++) {
-        if (!is_chosen(&choice, i))
+    selection.way = -1;
+    for (size_t i = 0; i < selection.count; i++) {
+        if (!is_chosen(&selection, i))
             continue;
         // Less what a tiny message takes from the same barrier: the hops, and a sender that left
         // the barrier late, are no fault of the pair.
         double moving = seconds[i] - fmin(overheads[i], seconds[i] / 2);
-        choice.flows[i].bandwidth = (float)((double)range->bytes / fmax(moving, 1e-9) / 1e9);
-        choice.flows[i].latency_us = loaded ? 0 : (float)(1e6 * latencies[i]);
+        selection.flows[i].bandwidth = (float)((double)runner->bytes / fmax(moving, 1e-9) / 1e9);
+        selection.flows[i].latency_us = loaded ? 0 : (float)(1e6 * latencies[i]);
     }
     free(seconds);
     free(overheads);
     free(latencies);
 }
 
-static void measure_insides(struct range *range, struct flow *flows, size_t count)
+static void measure_intra_host(struct pair_runner *runner, struct flow *flows, size_t count)
 {
-    const struct cluster *cluster = range->cluster;
-    clear_targets(range);
+    const struct cluster *cluster = runner->cluster;
+    clear_targets(runner);
     for (const struct flow *flow = flows; flow < flows + count; flow++)
         for (int rail = 0; rail < cluster->hosts[flow->from].rails; rail++)
-            range->targets[cluster->ports[flow->from_port + rail].rank] = 0;
-    struct order order = {ORDER_INSIDE, range->inside_bytes, repeats(range), 1, false};
-    struct rank_time *times = carry_out(range, &order);
+            runner->targets[cluster->ports[flow->from_port + rail].rank] = 0;
+    struct pair_request request = {REQUEST_INTRA_HOST, runner->intra_host_bytes, repeats(runner), 1,
+                                   false};
+    struct rank_time *times = run_request(runner, &request);
     for (struct flow *flow = flows; flow < flows + count; flow++) {
         int rails = cluster->hosts[flow->from].rails;
         double longest = 1e-9;
@@ -355,19 +361,19 @@ static void measure_insides(struct range *range, struct flow *flows, size_t coun
             const struct rank_time *time = &times[cluster->ports[flow->from_port + rail].rank];
             longest = fmax(longest, time->seconds);
             flow->wrong |= time->wrong;
-            flow->crowded |= time->preempted;
+            flow->cpu_contended |= time->preempted;
         }
-        flow->bandwidth = (float)(inside_collective(range)->bus_factor(rails) *
-                                  (double)order.bytes / longest / 1e9);
+        flow->bandwidth = (float)(intra_host_collective(runner)->bus_factor(rails) *
+                                  (double)request.bytes / longest / 1e9);
     }
     free(times);
 }
 
-static void record_flow(const struct range *range, const struct flow *flow)
+static void record_flow(const struct pair_runner *runner, const struct flow *flow)
 {
-    const struct cluster *cluster = range->cluster;
+    const struct cluster *cluster = runner->cluster;
     // clang-format off
-    recorder_write(range->session->recorder, json_pack("{ss si ss si so si so si sI so so sb}",
+    recorder_write(runner->session->recorder, json_pack("{ss si ss si so si so si sI so so sb}",
         "record", "pair",
         "round", flow->round,
         "purpose", round_names[flow->kind],
@@ -376,71 +382,71 @@ static void record_flow(const struct range *range, const struct flow *flow)
         "rank", cluster->ports[flow->from_port].rank,
         "peer_host", json_text(cluster->hosts[flow->to].name),
         "peer_rank", cluster->ports[flow->to_port].rank,
-        "size", (json_int_t)(flow->kind == ROUND_INSIDE ? range->inside_bytes : range->bytes),
+        "size", (json_int_t)(flow->kind == ROUND_INTRA_HOST ? runner->intra_host_bytes : runner->bytes),
         "bandwidth", json_number(flow->bandwidth),
         "latency_us", json_number(flow->latency_us > 0 ? flow->latency_us : NAN),
         "wrong", flow->wrong));
     // clang-format on
 }
 
-static void print_round(struct range *range, const struct round *round, const struct flow *flows,
-                        size_t count)
+static void print_round(struct pair_runner *runner, const struct round *round,
+                        const struct flow *flows, size_t count)
 {
     double *rates = NEW(double, count);
     for (size_t i = 0; i < count; i++)
         rates[i] = flows[i].bandwidth;
     sort_numbers(rates, count);
-    recorder_print(range->session->recorder,
-                   text_format("%7d  %-12s  %6zu  %9.4g  %9.4g  %9.4g\n", ++range->rounds,
+    recorder_print(runner->session->recorder,
+                   text_format("%7d  %-12s  %6zu  %9.4g  %9.4g  %9.4g\n", ++runner->rounds,
                                round_names[round->kind], round->count, rates[0], rates[count / 2],
                                rates[count - 1]));
     free(rates);
 }
 
-void range_measure(void *context, const struct round *round, struct flow *flows, size_t count)
+void pair_runner_measure(void *context, const struct round *round, struct flow *flows, size_t count)
 {
-    struct range *range = context;
+    struct pair_runner *runner = context;
     int rails = 0;
     for (size_t i = 0; i < count; i++)
         rails = flows[i].rail >= rails ? flows[i].rail + 1 : rails;
-    if (round->kind != ROUND_INSIDE)
-        pair_up(range, flows, count);
-    if (round->kind == ROUND_INSIDE)
-        measure_insides(range, flows, count);
+    if (round->kind != ROUND_INTRA_HOST)
+        pair_up(runner, flows, count);
+    if (round->kind == ROUND_INTRA_HOST)
+        measure_intra_host(runner, flows, count);
     else if (round_is_loaded(round->kind))
-        measure_rail(range, (struct choice){flows, count, -1, -1}, true);
+        measure_rail(runner, (struct flow_selection){flows, count, -1, -1}, true);
     else
         for (int rail = 0; rail < rails; rail++)
-            measure_rail(range, (struct choice){flows, count, rail, -1}, false);
-    for (size_t i = 0; range->session->options->results_path && i < count; i++)
-        record_flow(range, &flows[i]);
-    print_round(range, round, flows, count);
+            measure_rail(runner, (struct flow_selection){flows, count, rail, -1}, false);
+    for (size_t i = 0; runner->session->options->results_path && i < count; i++)
+        record_flow(runner, &flows[i]);
+    print_round(runner, round, flows, count);
 }
 
-static void calibrate_pairs(struct range *range)
+static void calibrate_pairs(struct pair_runner *runner)
 {
-    const struct cluster *cluster = range->cluster;
+    const struct cluster *cluster = runner->cluster;
     struct round round = {.kind = ROUND_NEAR};
     for (int host = 0; host + 1 < cluster->host_count; host += 2)
         APPEND(round.pairs, round.count, (struct pair){host, host + 1});
     struct trials trials = {0};
     trials_add_round(&trials, cluster, &round);
-    struct choice choice = {trials.flows, trials.count, 0, 0};
+    struct flow_selection selection = {trials.flows, trials.count, 0, 0};
     double *seconds = NEW(double, trials.count);
-    bool fixed = range->session->options->pair_bytes != OPTION_UNSET || trials.count == 0;
-    range->bytes = fixed ? range->usual_bytes : min_size(FIRST_BYTES, range->usual_bytes);
-    pair_up(range, trials.flows, trials.count);
-    for (; trials.count > 0; range->bytes = doubled(range, range->bytes)) {
-        run_flows(range, &choice, (struct order){ORDER_TRANSFER, range->bytes, 1, 1, false},
-                  seconds);
+    bool fixed = runner->session->options->pair_bytes != OPTION_UNSET || trials.count == 0;
+    runner->bytes = fixed ? runner->usual_bytes : min_size(FIRST_BYTES, runner->usual_bytes);
+    pair_up(runner, trials.flows, trials.count);
+    for (; trials.count > 0; runner->bytes = doubled(runner, runner->bytes)) {
+        run_flows(runner, &selection,
+                  (struct pair_request){REQUEST_TRANSFER, runner->bytes, 1, 1, false}, seconds);
         size_t kept = 0;
         for (size_t i = 0; i < trials.count; i++) {
-            range->wrong_early |= trials.flows[i].wrong;
-            if (is_chosen(&choice, i))
+            runner->wrong_early |= trials.flows[i].wrong;
+            if (is_chosen(&selection, i))
                 seconds[kept++] = seconds[i];
         }
-        range->usual_seconds = quantile(seconds, kept, 0.25);
-        if (!should_grow(range, range->bytes, range->usual_seconds))
+        runner->usual_seconds = quantile(seconds, kept, 0.25);
+        if (!should_grow(runner, runner->bytes, runner->usual_seconds))
             break;
     }
     free(seconds);
@@ -448,16 +454,16 @@ static void calibrate_pairs(struct range *range)
     free(round.pairs);
 }
 
-static double time_insides(struct range *range)
+static double time_intra_host(struct pair_runner *runner)
 {
-    int ranks = session_total_ranks(range->session);
-    memset(range->targets, 0, (size_t)ranks * sizeof *range->targets);
-    struct rank_time *times =
-        carry_out(range, &(struct order){ORDER_INSIDE, range->inside_bytes, 1, 1, false});
+    int ranks = session_total_ranks(runner->session);
+    memset(runner->targets, 0, (size_t)ranks * sizeof *runner->targets);
+    struct rank_time *times = run_request(
+        runner, &(struct pair_request){REQUEST_INTRA_HOST, runner->intra_host_bytes, 1, 1, false});
     double *seconds = NEW(double, ranks);
     for (int rank = 0; rank < ranks; rank++) {
         seconds[rank] = times[rank].seconds;
-        range->wrong_early |= times[rank].wrong;
+        runner->wrong_early |= times[rank].wrong;
     }
     double median = quantile(seconds, (size_t)ranks, 0.5);
     free(seconds);
@@ -465,12 +471,12 @@ static double time_insides(struct range *range)
     return median;
 }
 
-void range_calibrate(struct range *range, const struct cluster *cluster)
+void pair_runner_calibrate(struct pair_runner *runner, const struct cluster *cluster)
 {
-    range->cluster = cluster;
-    calibrate_pairs(range);
-    range->inside_bytes = range->usual_bytes;
-    while (range->has_insides && range->inside_bytes < range->most_bytes &&
-           should_grow(range, range->inside_bytes, time_insides(range)))
-        range->inside_bytes = doubled(range, range->inside_bytes);
+    runner->cluster = cluster;
+    calibrate_pairs(runner);
+    runner->intra_host_bytes = runner->usual_bytes;
+    while (runner->has_intra_host && runner->intra_host_bytes < runner->max_bytes &&
+           should_grow(runner, runner->intra_host_bytes, time_intra_host(runner)))
+        runner->intra_host_bytes = doubled(runner, runner->intra_host_bytes);
 }

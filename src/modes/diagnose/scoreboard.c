@@ -8,16 +8,16 @@
 
 enum { FAST_TO_CLEAR = 2, SLOW_TO_BLAME = 3 };
 
-#define LEAST_UNREST 0.01 // assumed even where none was seen
+#define MIN_SLOW_SHARE 0.01 // assumed even where none was seen
 
 #define EACH(observation, observations)                                                            \
     for (const struct observation *(observation) = (observations)->items;                          \
          (observation) && (observation) < (observations)->items + (observations)->count;           \
          (observation)++)
 
-void ledger_observe_both(struct observations *observations, int a, int b, double value)
+void scoreboard_observe_both(struct observations *observations, int a, int b, double value)
 {
-    // Only one is quiet, so that the unrest is not known twice as well as it is.
+    // Only one is quiet, so that the slow share is not known twice as well as it is.
     observations->items[observations->count++] = (struct observation){a, b, 0, 0, false, value};
     observations->items[observations->count++] = (struct observation){b, a, 0, 0, true, value};
 }
@@ -32,24 +32,25 @@ static double find_noise(const struct observations *observations, double *scratc
         if (a->quiet && a->from == b->to && a->to == b->from && a->round == b->round)
             scratch[count++] = 2 * fabs(a->value - b->value) / (a->value + b->value);
     }
-    // With few pairs the estimate is itself noisy, and errs on the low side; `unrest` guards then.
+    // With few pairs the estimate is itself noisy, and errs on the low side; `slow_share` guards
+    // then.
     return count ? quantile(scratch, count, fmax(0, 0.25 - 0.5 / sqrt((double)count))) / 0.45 : 0;
 }
 
 // The upper quartile of the parts' best values finds the good ones even among a slow majority. The
 // baseline is then the median of what comes near that.
-static double find_baseline(const struct ledger *ledger, const struct observations *observations,
-                            int class, double *scratch)
+static double find_baseline(const struct scoreboard *scoreboard,
+                            const struct observations *observations, int class, double *scratch)
 {
-    double *best = NEW(double, ledger->parts);
+    double *best = NEW(double, scoreboard->parts);
     EACH (observation, observations)
         if (observation->class == class && observation->value > best[observation->from])
             best[observation->from] = observation->value;
     size_t count = 0;
-    for (int part = 0; part < ledger->parts; part++)
+    for (int part = 0; part < scoreboard->parts; part++)
         if (best[part] > 0)
             best[count++] = best[part];
-    double floor = quantile(best, count, 0.75) * (1 - ledger->tolerance - ledger->noise);
+    double floor = quantile(best, count, 0.75) * (1 - scoreboard->tolerance - scoreboard->noise);
     free(best);
     count = 0;
     EACH (observation, observations)
@@ -58,33 +59,33 @@ static double find_baseline(const struct ledger *ledger, const struct observatio
     return quantile(scratch, count, 0.5);
 }
 
-double plausible_unrest(double slow, double all)
+double plausible_slow_share(double slow, double all)
 {
-    return fmin(fmax((slow + 1 + 2 * sqrt(fmax(slow, 0))) / (all + 3), LEAST_UNREST), 0.99);
+    return fmin(fmax((slow + 1 + 2 * sqrt(fmax(slow, 0))) / (all + 3), MIN_SLOW_SHARE), 0.99);
 }
 
-bool ledger_is_fast(const struct ledger *ledger, int class, double value)
+bool scoreboard_is_fast(const struct scoreboard *scoreboard, int class, double value)
 {
-    return value >= ledger->baselines[class] * (1 - ledger->tolerance);
+    return value >= scoreboard->baselines[class] * (1 - scoreboard->tolerance);
 }
 
-static bool is_good(const struct ledger *ledger, int part, enum way way)
+static bool is_good(const struct scoreboard *scoreboard, int part, enum way way)
 {
-    return ledger->accounts[part][way].fast >= FAST_TO_CLEAR;
+    return scoreboard->scores[part][way].fast >= FAST_TO_CLEAR;
 }
 
-static void count_fast(struct ledger *ledger, const struct observations *observations)
+static void count_fast(struct scoreboard *scoreboard, const struct observations *observations)
 {
     EACH (observation, observations) {
-        struct account *out = &ledger->accounts[observation->from][WAY_OUT];
-        struct account *in = &ledger->accounts[observation->to][WAY_IN];
+        struct part_score *out = &scoreboard->scores[observation->from][WAY_OUT];
+        struct part_score *in = &scoreboard->scores[observation->to][WAY_IN];
         out->seen++, in->seen++;
-        if (!ledger_is_fast(ledger, observation->class, observation->value))
+        if (!scoreboard_is_fast(scoreboard, observation->class, observation->value))
             continue;
         out->fast++, in->fast++;
-        out->outstanding += !ledger->given_baseline && observation->quiet &&
-                            observation->value * (1 - 2 * ledger->tolerance) >
-                                ledger->baselines[observation->class];
+        out->outstanding += !scoreboard->given_baseline && observation->quiet &&
+                            observation->value * (1 - 2 * scoreboard->tolerance) >
+                                scoreboard->baselines[observation->class];
         out->fast_partner = observation->to;
         in->fast_partner = observation->from;
     }
@@ -92,106 +93,112 @@ static void count_fast(struct ledger *ledger, const struct observations *observa
 
 // By round: how far slow observations between good parts outnumber fast ones. Where they do,
 // something else was going on, and the round says nothing against anybody.
-static int *find_disturbance(struct ledger *ledger, const struct observations *observations)
+static int *find_disturbance(struct scoreboard *scoreboard, const struct observations *observations)
 {
     size_t count = observations->count;
     int *excess = NEW(int, count ? observations->items[count - 1].round + 1 : 0);
     double slow = 0, all = 0;
     EACH (observation, observations) {
-        if (!is_good(ledger, observation->from, WAY_OUT) ||
-            !is_good(ledger, observation->to, WAY_IN))
+        if (!is_good(scoreboard, observation->from, WAY_OUT) ||
+            !is_good(scoreboard, observation->to, WAY_IN))
             continue;
-        bool fast = ledger_is_fast(ledger, observation->class, observation->value);
+        bool fast = scoreboard_is_fast(scoreboard, observation->class, observation->value);
         excess[observation->round] += fast ? -1 : 1;
         slow += observation->quiet && !fast;
         all += observation->quiet;
     }
-    ledger->unrest = all > 0 ? slow / all : 0;
-    ledger->most_unrest = plausible_unrest(slow, all);
+    scoreboard->slow_share = all > 0 ? slow / all : 0;
+    scoreboard->max_slow_share = plausible_slow_share(slow, all);
     return excess;
 }
 
-static void charge(struct account *account, int partner, double value, double baseline)
+static void count_slow_trial(struct part_score *score, int partner, double value, double baseline)
 {
-    if (account->slow++ == 0) {
-        account->slow_partner = partner;
-        account->partners = 1;
-    } else if (partner != account->slow_partner || partner < 0) {
-        account->partners = 2;
+    if (score->slow++ == 0) {
+        score->slow_partner = partner;
+        score->partners = 1;
+    } else if (partner != score->slow_partner || partner < 0) {
+        score->partners = 2;
     }
-    if (value * account->expected >= account->best * baseline) {
-        account->best = value;
-        account->expected = baseline;
+    if (value * score->expected >= score->best * baseline) {
+        score->best = value;
+        score->expected = baseline;
     }
 }
 
-static void count_slow(struct ledger *ledger, const struct observations *observations)
+static void count_slow(struct scoreboard *scoreboard, const struct observations *observations)
 {
-    int *excess = find_disturbance(ledger, observations);
+    int *excess = find_disturbance(scoreboard, observations);
     EACH (observation, observations) {
         int from = observation->from, to = observation->to;
-        double value = observation->value, baseline = ledger->baselines[observation->class];
-        if (excess[observation->round] > 0 || ledger_is_fast(ledger, observation->class, value))
+        double value = observation->value, baseline = scoreboard->baselines[observation->class];
+        if (excess[observation->round] > 0 ||
+            scoreboard_is_fast(scoreboard, observation->class, value))
             continue;
-        if (from == to || is_good(ledger, to, WAY_IN))
-            charge(&ledger->accounts[from][WAY_OUT], from == to ? -1 : to, value, baseline);
-        if (from == to || is_good(ledger, from, WAY_OUT))
-            charge(&ledger->accounts[to][WAY_IN], from == to ? -1 : from, value, baseline);
+        if (from == to || is_good(scoreboard, to, WAY_IN))
+            count_slow_trial(&scoreboard->scores[from][WAY_OUT], from == to ? -1 : to, value,
+                             baseline);
+        if (from == to || is_good(scoreboard, from, WAY_OUT))
+            count_slow_trial(&scoreboard->scores[to][WAY_IN], from == to ? -1 : from, value,
+                             baseline);
     }
     free(excess);
 }
 
-struct ledger ledger_build(const struct observations *observations, int parts, int classes,
-                           double tolerance, double baseline)
+struct scoreboard scoreboard_build(const struct observations *observations, int parts, int classes,
+                                   double tolerance, double baseline)
 {
-    struct ledger ledger = {.accounts = allocate((size_t)parts, sizeof *ledger.accounts),
-                            .parts = parts,
-                            .given_baseline = baseline > 0,
-                            .baselines = NEW(double, classes)};
+    struct scoreboard scoreboard = {.scores = allocate((size_t)parts, sizeof *scoreboard.scores),
+                                    .parts = parts,
+                                    .given_baseline = baseline > 0,
+                                    .baselines = NEW(double, classes)};
     double *scratch = NEW(double, observations->count);
-    ledger.noise = find_noise(observations, scratch);
-    ledger.tolerance = fmax(tolerance, fmin(3 * ledger.noise, 0.5));
+    scoreboard.noise = find_noise(observations, scratch);
+    scoreboard.tolerance = fmax(tolerance, fmin(3 * scoreboard.noise, 0.5));
     for (int class = 0; class < classes; class ++)
-        ledger.baselines[class] =
-            baseline > 0 ? baseline : find_baseline(&ledger, observations, class, scratch);
+        scoreboard.baselines[class] =
+            baseline > 0 ? baseline : find_baseline(&scoreboard, observations, class, scratch);
     free(scratch);
-    count_fast(&ledger, observations);
-    count_slow(&ledger, observations);
-    return ledger;
+    count_fast(&scoreboard, observations);
+    count_slow(&scoreboard, observations);
+    return scoreboard;
 }
 
-void ledger_free(struct ledger *ledger)
+void scoreboard_free(struct scoreboard *scoreboard)
 {
-    free(ledger->accounts);
-    free(ledger->baselines);
+    free(scoreboard->scores);
+    free(scoreboard->baselines);
 }
 
-int ledger_outstanding(const struct ledger *ledger)
+int scoreboard_outstanding(const struct scoreboard *scoreboard)
 {
     int parts = 0;
-    for (int part = 0; part < ledger->parts; part++)
-        parts += ledger->accounts[part][WAY_OUT].outstanding >= SLOW_TO_BLAME;
+    for (int part = 0; part < scoreboard->parts; part++)
+        parts += scoreboard->scores[part][WAY_OUT].outstanding >= SLOW_TO_BLAME;
     return parts;
 }
 
-int ledger_trials_to_prove(const struct ledger *ledger, double parts)
+int scoreboard_trials_to_prove(const struct scoreboard *scoreboard, double parts)
 {
-    return (int)fmax(SLOW_TO_BLAME, ceil(log(FALSE_BLAME / parts) / log(ledger->most_unrest)));
+    return (int)fmax(SLOW_TO_BLAME,
+                     ceil(log(FALSE_BLAME / parts) / log(scoreboard->max_slow_share)));
 }
 
-enum standing ledger_way(const struct ledger *ledger, int part, enum way way)
+enum health scoreboard_way(const struct scoreboard *scoreboard, int part, enum way way)
 {
-    const struct account *account = &ledger->accounts[part][way];
-    if (account->seen == 0 || is_good(ledger, part, way))
-        return account->seen ? STANDING_GOOD : STANDING_UNSEEN;
-    bool proven = account->partners > 1 &&
-                  account->slow >=
-                      ledger_trials_to_prove(ledger, WAY_COUNT * ledger->parts) + 2 * account->fast;
-    return proven ? STANDING_SLOW : STANDING_DOUBTFUL;
+    const struct part_score *score = &scoreboard->scores[part][way];
+    if (score->seen == 0 || is_good(scoreboard, part, way))
+        return score->seen ? HEALTH_GOOD : HEALTH_UNSEEN;
+    bool proven =
+        score->partners > 1 &&
+        score->slow >=
+            scoreboard_trials_to_prove(scoreboard, WAY_COUNT * scoreboard->parts) + 2 * score->fast;
+    return proven ? HEALTH_SLOW : HEALTH_DOUBTFUL;
 }
 
-enum standing ledger_standing(const struct ledger *ledger, int part)
+enum health scoreboard_health(const struct scoreboard *scoreboard, int part)
 {
-    enum standing out = ledger_way(ledger, part, WAY_OUT), in = ledger_way(ledger, part, WAY_IN);
+    enum health out = scoreboard_way(scoreboard, part, WAY_OUT),
+                in = scoreboard_way(scoreboard, part, WAY_IN);
     return out > in ? out : in;
 }

@@ -24,11 +24,11 @@ struct observations {
 };
 
 // For one figure that both ways went into. `items` must have room for two more.
-void ledger_observe_both(struct observations *observations, int a, int b, double value);
+void scoreboard_observe_both(struct observations *observations, int a, int b, double value);
 
 enum way { WAY_OUT, WAY_IN, WAY_COUNT };
 
-struct account {
+struct part_score {
     int seen, fast;
     int outstanding;       // quiet observations far above the baseline
     int fast_partner;      // the last one
@@ -38,42 +38,42 @@ struct account {
                            // its baseline
 };
 
-struct ledger {
-    struct account (*accounts)[WAY_COUNT]; // by part
+struct scoreboard {
+    struct part_score (*scores)[WAY_COUNT]; // by part
     int parts;
     double *baselines; // by class: what good parts reach
     bool given_baseline;
-    double noise;       // the relative deviation of one observation
-    double tolerance;   // as asked for, or wider for the noise
-    double unrest;      // the share of quiet observations between good parts that were slow
-    double most_unrest; // and the share that so few observations leave plausible
+    double noise;          // the relative deviation of one observation
+    double tolerance;      // as asked for, or wider for the noise
+    double slow_share;     // the share of quiet observations between good parts that were slow
+    double max_slow_share; // and the share that so few observations leave plausible
 };
 
 // With `baseline` 0, each class's comes from its own best quarter.
-struct ledger ledger_build(const struct observations *observations, int parts, int classes,
-                           double tolerance, double baseline);
-void ledger_free(struct ledger *ledger);
+struct scoreboard scoreboard_build(const struct observations *observations, int parts, int classes,
+                                   double tolerance, double baseline);
+void scoreboard_free(struct scoreboard *scoreboard);
 
 // Parts that again and again do far better than the baseline, and so call it into question.
-int ledger_outstanding(const struct ledger *ledger);
+int scoreboard_outstanding(const struct scoreboard *scoreboard);
 
 // Too noisy to see the loss that was asked for.
-static inline bool ledger_is_blunt(const struct ledger *ledger, double tolerance)
+static inline bool scoreboard_is_too_noisy(const struct scoreboard *scoreboard, double tolerance)
 {
-    return ledger->tolerance > 1.5 * tolerance;
+    return scoreboard->tolerance > 1.5 * tolerance;
 }
 
 // How many slow observations in a row noise does not explain, among `parts` candidates.
-int ledger_trials_to_prove(const struct ledger *ledger, double parts);
+int scoreboard_trials_to_prove(const struct scoreboard *scoreboard, double parts);
 
 // The share of slow observations that `slow` of `all` leave plausible.
-double plausible_unrest(double slow, double all);
+double plausible_slow_share(double slow, double all);
 
-bool ledger_is_fast(const struct ledger *ledger, int class, double value);
+bool scoreboard_is_fast(const struct scoreboard *scoreboard, int class, double value);
 
-enum standing { STANDING_UNSEEN, STANDING_GOOD, STANDING_DOUBTFUL, STANDING_SLOW };
-enum standing ledger_way(const struct ledger *ledger, int part, enum way way);
+enum health { HEALTH_UNSEEN, HEALTH_GOOD, HEALTH_DOUBTFUL, HEALTH_SLOW };
+enum health scoreboard_way(const struct scoreboard *scoreboard, int part, enum way way);
 // The worse of its two ways.
-enum standing ledger_standing(const struct ledger *ledger, int part);
+enum health scoreboard_health(const struct scoreboard *scoreboard, int part);
 
 #endif

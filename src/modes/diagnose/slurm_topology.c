@@ -14,14 +14,14 @@ struct named {
 };
 
 // A switch's line.
-struct entry {
+struct switch_line {
     size_t line;
     char *nodes, *switches; // or NULL
 };
 
-struct reader {
+struct topology_reader {
     struct topology *topology;
-    struct entry *entries;
+    struct switch_line *entries;
     struct named *hosts, *switches; // sorted by name
     int host_count;
     int current; // the switch whose lists are being expanded
@@ -44,7 +44,7 @@ static int compare_exactly(const void *left, const void *right)
     return strcmp(((const struct named *)left)->name, ((const struct named *)right)->name);
 }
 
-static struct error *count_name(struct reader *reader)
+static struct error *count_name(struct topology_reader *reader)
 {
     if (++reader->names > TOPOLOGY_MAX_NAMES)
         return fail(CODE_USAGE, "the ranges come to more than %d names", TOPOLOGY_MAX_NAMES);
@@ -54,7 +54,7 @@ static struct error *count_name(struct reader *reader)
 // A host with a NIC on each of several leaves belongs to the first.
 static struct error *add_node(void *context, const char *name)
 {
-    struct reader *reader = context;
+    struct topology_reader *reader = context;
     const struct named *host = bsearch(&(struct named){name, 0}, reader->hosts,
                                        (size_t)reader->host_count, sizeof *host, compare_named);
     if (host && reader->topology->leaf_of[host->index] < 0)
@@ -64,7 +64,7 @@ static struct error *add_node(void *context, const char *name)
 
 static struct error *add_child(void *context, const char *name)
 {
-    struct reader *reader = context;
+    struct topology_reader *reader = context;
     const struct named *child =
         bsearch(&(struct named){name, 0}, reader->switches, (size_t)reader->topology->count,
                 sizeof *child, compare_exactly);
@@ -91,9 +91,9 @@ static struct error *next_setting(char **rest, char **key, char **value)
     return NULL;
 }
 
-static struct error *read_line(struct reader *reader, char *rest, size_t number)
+static struct error *read_line(struct topology_reader *reader, char *rest, size_t number)
 {
-    struct entry entry = {.line = number};
+    struct switch_line entry = {.line = number};
     const char *name = NULL;
     for (rest += strspn(rest, " \t"); *rest;) {
         char *key, *value = NULL;
@@ -117,7 +117,7 @@ static struct error *read_line(struct reader *reader, char *rest, size_t number)
     return NULL;
 }
 
-static struct error *read_lines(struct reader *reader, char *text)
+static struct error *read_lines(struct topology_reader *reader, char *text)
 {
     size_t number = 0;
     for (char *line; (line = next_line(&text));) {
@@ -134,7 +134,7 @@ static struct error *read_lines(struct reader *reader, char *text)
     return NULL;
 }
 
-static struct error *link_up(struct reader *reader)
+static struct error *link_up(struct topology_reader *reader)
 {
     struct topology *topology = reader->topology;
     if (!reader->entries)
@@ -148,7 +148,7 @@ static struct error *link_up(struct reader *reader)
             return fail(CODE_USAGE, "two lines define the switch '%.60s'",
                         reader->switches[i].name);
     for (reader->current = 0; reader->current < topology->count; reader->current++) {
-        const struct entry *entry = &reader->entries[reader->current];
+        const struct switch_line *entry = &reader->entries[reader->current];
         struct error *error = entry->nodes ? hosts_expand(entry->nodes, add_node, reader) : NULL;
         if (!error && entry->switches)
             error = hosts_expand(entry->switches, add_child, reader);
@@ -193,7 +193,7 @@ struct error *topology_parse(struct topology *topology, char *text, const char *
                              int host_count)
 {
     *topology = (struct topology){.leaf_of = NEW(int, host_count)};
-    struct reader reader = {
+    struct topology_reader reader = {
         .topology = topology, .hosts = NEW(struct named, host_count), .host_count = host_count};
     for (int i = 0; i < host_count; i++) {
         reader.hosts[i] = (struct named){hosts[i], i};

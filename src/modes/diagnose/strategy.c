@@ -38,9 +38,9 @@ void add_tournament_round(struct round *round, const int *parts, int count, int 
     number %= turning;
     if (turning < count)
         add_pair(round, parts[number], parts[turning]);
-    for (int step = 1; step <= turning / 2; step++)
-        add_pair(round, parts[(number + step) % turning],
-                 parts[(number + turning - step) % turning]);
+    for (int test = 1; test <= turning / 2; test++)
+        add_pair(round, parts[(number + test) % turning],
+                 parts[(number + turning - test) % turning]);
 }
 
 // The free good part that is nearest to `from`, after passing over `skip` of them; or -1.
@@ -48,8 +48,8 @@ static int nearest_free(const bool *is_free, int count, int from, int skip)
 {
     enum { FURTHEST = 4096 }; // keeps the search linear where nearly all are suspects
     int found = -1;
-    for (int step = 0; step < 2 * count && step < FURTHEST && skip >= 0; step++) {
-        int at = step % 2 ? from + (step + 1) / 2 : from - step / 2;
+    for (int test = 0; test < 2 * count && test < FURTHEST && skip >= 0; test++) {
+        int at = test % 2 ? from + (test + 1) / 2 : from - test / 2;
         if (at >= 0 && at < count && is_free[at]) {
             found = at;
             skip--;
@@ -58,20 +58,20 @@ static int nearest_free(const bool *is_free, int count, int from, int skip)
     return found;
 }
 
-void add_retests(struct round *round, const int *parts, int count, const enum standing *standings,
+void add_retests(struct round *round, const int *parts, int count, const enum health *healths,
                  int number, int distance)
 {
     bool *is_free = NEW(bool, count);
     int good = 0;
     size_t before = round->count;
     for (int i = 0; i < count; i++) {
-        is_free[i] = standings[parts[i]] == STANDING_GOOD;
+        is_free[i] = healths[parts[i]] == HEALTH_GOOD;
         good += is_free[i];
     }
     // Where good partners are scarce, the suspects take turns at being served first.
     for (int turn = 0; turn < count && good > 0; turn++) {
         int i = (int)((turn + (long)number * count / FIRST_ROUNDS) % count);
-        if (standings[parts[i]] != STANDING_DOUBTFUL)
+        if (healths[parts[i]] != HEALTH_DOUBTFUL)
             continue;
         // At one fixed distance, two suspects whose routes collide would collide every time.
         int scatter = (int)(hash_add(hash_add(0, (uint64_t)i), (uint64_t)number) %
@@ -95,22 +95,22 @@ void add_retests(struct round *round, const int *parts, int count, const enum st
     free(is_free);
 }
 
-static void investigate_insides(struct investigation *investigation)
+static void investigate_intra_host(struct investigation *investigation)
 {
     const struct cluster *cluster = investigation->cluster;
-    for (int number = 0; number < FIRST_ROUNDS + MOST_RETESTS; number++) {
-        struct ledger ledger = inside_read(cluster, &investigation->trials);
-        struct round round = {.kind = ROUND_INSIDE};
+    for (int number = 0; number < FIRST_ROUNDS + MAX_RETESTS; number++) {
+        struct scoreboard scoreboard = intra_host_read(cluster, &investigation->trials);
+        struct round round = {.kind = ROUND_INTRA_HOST};
         bool doubt = number < FIRST_ROUNDS;
         for (int host = 0, controls = 0; host < cluster->host_count; host++) {
-            enum standing standing = ledger_standing(&ledger, host);
-            bool wanted = number < FIRST_ROUNDS || standing == STANDING_DOUBTFUL;
+            enum health health = scoreboard_health(&scoreboard, host);
+            bool wanted = number < FIRST_ROUNDS || health == HEALTH_DOUBTFUL;
             doubt |= wanted;
             if (cluster->hosts[host].rails > 1 &&
-                (wanted || (standing == STANDING_GOOD && controls++ < CONTROL_PAIRS)))
+                (wanted || (health == HEALTH_GOOD && controls++ < CONTROL_PAIRS)))
                 add_pair(&round, host, host);
         }
-        ledger_free(&ledger);
+        scoreboard_free(&scoreboard);
         round.count = doubt ? round.count : 0;
         if (!run_round(investigation, &round))
             return;
@@ -160,34 +160,34 @@ static int *hosts_by_port(const struct cluster *cluster)
 // A suspect that was fast once meets that partner again: the two may be all of the job that lies
 // behind a slow uplink. Both are then taken.
 static void add_second_chances(struct round *round, const struct cluster *cluster,
-                               const struct port_evidence *ports, enum standing *standings)
+                               const struct port_evidence *ports, enum health *healths)
 {
     int *hosts = hosts_by_port(cluster);
     for (int port = 0; port < cluster->port_count; port++) {
         for (enum way way = 0; way < WAY_COUNT; way++) {
-            const struct account *account = &ports->bandwidth.accounts[port][way];
-            int host = hosts[port], partner = hosts[account->fast_partner];
-            if (account->fast != 1 || standings[host] == STANDING_UNSEEN ||
-                standings[partner] == STANDING_UNSEEN)
+            const struct part_score *score = &ports->bandwidth.scores[port][way];
+            int host = hosts[port], partner = hosts[score->fast_partner];
+            if (score->fast != 1 || healths[host] == HEALTH_UNSEEN ||
+                healths[partner] == HEALTH_UNSEEN)
                 continue;
             add_pair(round, host, partner);
-            standings[host] = standings[partner] = STANDING_UNSEEN;
+            healths[host] = healths[partner] = HEALTH_UNSEEN;
         }
     }
     free(hosts);
 }
 
 static void add_suspects_together(struct round *round, const struct investigation *investigation,
-                                  enum standing *standings)
+                                  enum health *healths)
 {
     int waiting = -1;
     for (int i = 0; i < investigation->cluster->host_count; i++) {
         int host = investigation->order[i];
-        if (standings[host] != STANDING_DOUBTFUL)
+        if (healths[host] != HEALTH_DOUBTFUL)
             continue;
         if (waiting >= 0) {
             add_pair(round, waiting, host);
-            standings[waiting] = standings[host] = STANDING_UNSEEN;
+            healths[waiting] = healths[host] = HEALTH_UNSEEN;
         }
         waiting = waiting < 0 ? host : -1;
     }
@@ -195,13 +195,13 @@ static void add_suspects_together(struct round *round, const struct investigatio
 
 // Wrong data that no port explains yet makes suspects of both ends.
 static void suspect_corruption(const struct trials *trials, const struct port_evidence *ports,
-                               enum standing *standings)
+                               enum health *healths)
 {
     EACH_FLOW (flow, trials)
-        if (flow->wrong && flow->kind != ROUND_INSIDE &&
+        if (flow->wrong && flow->kind != ROUND_INTRA_HOST &&
             !is_corrupting(&ports->corruption[flow->from_port][WAY_OUT]) &&
             !is_corrupting(&ports->corruption[flow->to_port][WAY_IN]))
-            standings[flow->from] = standings[flow->to] = STANDING_DOUBTFUL;
+            healths[flow->from] = healths[flow->to] = HEALTH_DOUBTFUL;
 }
 
 // Every suspect is retested at least once in a quiet fabric, however clear the case.
@@ -209,20 +209,20 @@ static bool retest_ports(struct investigation *investigation, int number)
 {
     const struct cluster *cluster = investigation->cluster;
     struct port_evidence ports = ports_read(cluster, &investigation->trials);
-    enum standing *standings = NEW(enum standing, cluster->host_count);
+    enum health *healths = NEW(enum health, cluster->host_count);
     for (int host = 0; host < cluster->host_count; host++) {
-        standings[host] = host_standing(cluster, &ports, host);
-        if (standings[host] == STANDING_SLOW && number < FIRST_ROUNDS)
-            standings[host] = STANDING_DOUBTFUL;
+        healths[host] = host_health(cluster, &ports, host);
+        if (healths[host] == HEALTH_SLOW && number < FIRST_ROUNDS)
+            healths[host] = HEALTH_DOUBTFUL;
     }
-    suspect_corruption(&investigation->trials, &ports, standings);
+    suspect_corruption(&investigation->trials, &ports, healths);
     struct round round = {.kind = ROUND_RETEST};
     if (number < 2)
-        add_second_chances(&round, cluster, &ports, standings);
+        add_second_chances(&round, cluster, &ports, healths);
     if (number == 0)
-        add_suspects_together(&round, investigation, standings);
-    add_retests(&round, investigation->order, cluster->host_count, standings, number, 0);
-    free(standings);
+        add_suspects_together(&round, investigation, healths);
+    add_retests(&round, investigation->order, cluster->host_count, healths, number, 0);
+    free(healths);
     ports_free(&ports);
     return run_round(investigation, &round);
 }
@@ -231,34 +231,34 @@ static bool retest_ports(struct investigation *investigation, int number)
 static void investigate_loaded_hosts(struct investigation *investigation)
 {
     const struct cluster *cluster = investigation->cluster;
-    enum standing *standings = NEW(enum standing, cluster->host_count);
-    for (int number = 0, more = true; more && number < FIRST_ROUNDS + MOST_RETESTS; number++) {
+    enum health *healths = NEW(enum health, cluster->host_count);
+    for (int number = 0, more = true; more && number < FIRST_ROUNDS + MAX_RETESTS; number++) {
         struct port_evidence ports = ports_read(cluster, &investigation->trials);
         bool doubt = false, good = false;
         for (int host = 0; host < cluster->host_count; host++) {
-            standings[host] = host_standing(cluster, &ports, host) == STANDING_GOOD
-                                  ? ledger_standing(&ports.loaded, host)
-                                  : STANDING_UNSEEN;
-            doubt |= standings[host] == STANDING_DOUBTFUL;
-            good |= standings[host] == STANDING_GOOD;
+            healths[host] = host_health(cluster, &ports, host) == HEALTH_GOOD
+                                ? scoreboard_health(&ports.loaded, host)
+                                : HEALTH_UNSEEN;
+            doubt |= healths[host] == HEALTH_DOUBTFUL;
+            good |= healths[host] == HEALTH_GOOD;
         }
         ports_free(&ports);
         struct round round = {.kind = ROUND_NEAR_LOAD};
         if (number < FIRST_ROUNDS || (doubt && !good))
             add_neighbours(&round, investigation, number);
         else
-            add_retests(&round, investigation->order, cluster->host_count, standings, number, 0);
+            add_retests(&round, investigation->order, cluster->host_count, healths, number, 0);
         more = run_round(investigation, &round);
     }
-    free(standings);
+    free(healths);
 }
 
 // The first pairs meet again, so that a host that has changed since is not taken for its switch.
-static void investigate_steadiness(struct investigation *investigation)
+static void investigate_intermittency(struct investigation *investigation)
 {
-    enum { FEWEST_ROUNDS = 2, MOST_ROUNDS = 12 };
+    enum { FEWEST_ROUNDS = 2, MAX_ROUNDS = 12 };
     const struct cluster *cluster = investigation->cluster;
-    for (int number = 0, doubt = true; cluster->host_count > 2 && doubt && number < MOST_ROUNDS;
+    for (int number = 0, doubt = true; cluster->host_count > 2 && doubt && number < MAX_ROUNDS;
          number++) {
         struct round round = {.kind = ROUND_NEAR};
         add_neighbours(&round, investigation, number % FIRST_ROUNDS);
@@ -266,7 +266,7 @@ static void investigate_steadiness(struct investigation *investigation)
         struct port_evidence ports = ports_read(cluster, &investigation->trials);
         doubt = number + 1 < FEWEST_ROUNDS;
         for (int host = 0; host < cluster->host_count; host++)
-            doubt |= ports.steadiness[host].standing == STANDING_DOUBTFUL;
+            doubt |= ports.intermittency[host].health == HEALTH_DOUBTFUL;
         ports_free(&ports);
     }
 }
@@ -290,7 +290,7 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
         qsort_r(investigation.order, (size_t)hosts, sizeof(int), by_switches,
                 (void *)cluster->topology);
 
-    investigate_insides(&investigation);
+    investigate_intra_host(&investigation);
     struct round round = {.kind = ROUND_NEAR};
     for (int number = 0;
          number < FIRST_ROUNDS || (number < 3 * FIRST_ROUNDS && looks_noisy(&investigation));
@@ -304,12 +304,12 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
         add_tournament_round(&round, investigation.order, hosts, number);
         run_round(&investigation, &round);
     }
-    for (int number = 0; number < MOST_RETESTS + 2 && retest_ports(&investigation, number);)
+    for (int number = 0; number < MAX_RETESTS + 2 && retest_ports(&investigation, number);)
         number++;
     if (cluster->port_count > hosts)
         investigate_loaded_hosts(&investigation);
     investigate_uplinks(&investigation);
-    investigate_steadiness(&investigation);
+    investigate_intermittency(&investigation);
     investigate_links(&investigation);
     free(investigation.excused);
     free(investigation.order);

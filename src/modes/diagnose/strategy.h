@@ -23,7 +23,7 @@ struct investigation {
     bool *excused; // hosts behind a switch that is blamed
 };
 
-enum { MOST_RETESTS = 6, CONTROL_PAIRS = 4 };
+enum { MAX_RETESTS = 6, CONTROL_PAIRS = 4 };
 
 // Runs the round unless it is empty, empties it, and returns whether it ran.
 bool run_round(struct investigation *investigation, struct round *round);
@@ -32,7 +32,7 @@ void add_tournament_round(struct round *round, const int *parts, int count, int 
 
 // Pairs the suspects among `parts` with good ones, a different one each time if there are enough,
 // and adds a few good pairs as a control. The search for a partner starts `distance` away.
-void add_retests(struct round *round, const int *parts, int count, const enum standing *standings,
+void add_retests(struct round *round, const int *parts, int count, const enum health *healths,
                  int number, int distance);
 
 void investigate_uplinks(struct investigation *investigation);

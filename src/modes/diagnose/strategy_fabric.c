@@ -8,7 +8,7 @@
 enum { FIRST_SWITCH_ROUNDS = 2 };
 
 // The good hosts under the switches of one height, as a linked list for each switch.
-struct level {
+struct switch_level {
     int height;
     int *first_host, *next_host, *size;
     int *switches, count; // those with such hosts, with siblings together
@@ -23,18 +23,18 @@ static int by_parent(const void *left, const void *right, void *context)
                                                     : a - b;
 }
 
-static struct level level_of(const struct investigation *investigation, const bool *good,
-                             int height)
+static struct switch_level level_of(const struct investigation *investigation, const bool *good,
+                                    int height)
 {
     const struct topology *topology = investigation->cluster->topology;
     int hosts = investigation->cluster->host_count;
-    struct level level = {height,
-                          NEW(int, topology->count),
-                          NEW(int, hosts),
-                          NEW(int, topology->count),
-                          NEW(int, topology->count),
-                          0,
-                          0};
+    struct switch_level level = {height,
+                                 NEW(int, topology->count),
+                                 NEW(int, hosts),
+                                 NEW(int, topology->count),
+                                 NEW(int, topology->count),
+                                 0,
+                                 0};
     for (int i = hosts - 1; i >= 0; i--) {
         int host = investigation->order[i], above = topology_above(topology, host, height);
         if (above < 0 || !good[host] || investigation->excused[host])
@@ -50,7 +50,7 @@ static struct level level_of(const struct investigation *investigation, const bo
 
 // Switches compare only under equal load: that of the usual number of hosts. One with clearly fewer
 // cannot be loaded so, and stays out.
-static void keep_those_that_can_be_loaded(struct level *level)
+static void keep_those_that_can_be_loaded(struct switch_level *level)
 {
     double *sizes = NEW(double, level->count);
     for (int i = 0; i < level->count; i++)
@@ -64,7 +64,7 @@ static void keep_those_that_can_be_loaded(struct level *level)
     level->count = kept;
 }
 
-static void level_free(struct level *level)
+static void level_free(struct switch_level *level)
 {
     free(level->first_host);
     free(level->next_host);
@@ -72,7 +72,7 @@ static void level_free(struct level *level)
     free(level->switches);
 }
 
-static int host_under(const struct level *level, int above, int index)
+static int host_under(const struct switch_level *level, int above, int index)
 {
     int host = level->first_host[above];
     for (index %= level->size[above]; index > 0; index--)
@@ -81,7 +81,7 @@ static int host_under(const struct level *level, int above, int index)
 }
 
 // From pairs of switches to pairs of their hosts: all of them, or one that changes each time.
-static void expand(struct round *round, const struct level *level, int number)
+static void expand(struct round *round, const struct switch_level *level, int number)
 {
     struct round switches = *round;
     round->pairs = NULL;
@@ -102,31 +102,32 @@ static void expand(struct round *round, const struct level *level, int number)
 
 // Switches meet only their siblings, so that no higher uplink is involved.
 static void add_switch_pairs(struct round *round, const struct topology *topology,
-                             const struct level *level, const enum standing *standings, int number)
+                             const struct switch_level *level, const enum health *healths,
+                             int number)
 {
     for (int first = 0, end = 0; first < level->count; first = end) {
         int parent = topology->switches[level->switches[first]].parent, good = 0;
         for (; end < level->count && topology->switches[level->switches[end]].parent == parent;
              end++)
-            good += standings[level->switches[end]] == STANDING_GOOD;
-        if (number < (2 * good > end - first ? FIRST_SWITCH_ROUNDS : MOST_RETESTS))
+            good += healths[level->switches[end]] == HEALTH_GOOD;
+        if (number < (2 * good > end - first ? FIRST_SWITCH_ROUNDS : MAX_RETESTS))
             add_tournament_round(round, level->switches + first, end - first, number);
         else
-            add_retests(round, level->switches + first, end - first, standings, number, 0);
+            add_retests(round, level->switches + first, end - first, healths, number, 0);
     }
 }
 
-static enum standing *standings_of(const struct ledger *ledger)
+static enum health *healths_of(const struct scoreboard *scoreboard)
 {
-    enum standing *standings = NEW(enum standing, ledger->parts);
-    for (int part = 0; part < ledger->parts; part++)
-        standings[part] = ledger_standing(ledger, part);
-    return standings;
+    enum health *healths = NEW(enum health, scoreboard->parts);
+    for (int part = 0; part < scoreboard->parts; part++)
+        healths[part] = scoreboard_health(scoreboard, part);
+    return healths;
 }
 
 // Above the leaves, each two siblings may have a link of their own, so all of them meet.
 static void add_remaining_pairs(struct round *round, const struct cluster *cluster,
-                                const struct level *level, int number)
+                                const struct switch_level *level, int number)
 {
     const struct network_switch *switches = cluster->topology->switches;
     for (int first = 0, end = 0; first < level->count; first = end) {
@@ -157,7 +158,7 @@ static void add_weak_paths(struct round *round, const struct investigation *inve
     free(taken);
 }
 
-static void investigate_paths(struct investigation *investigation, const struct level *level,
+static void investigate_paths(struct investigation *investigation, const struct switch_level *level,
                               const struct port_evidence *ports)
 {
     struct round round = {.kind = ROUND_SWITCH_LOAD, .height = level->height};
@@ -176,19 +177,20 @@ static void investigate_level(struct investigation *investigation, const bool *g
                               enum round_kind kind, const struct port_evidence *ports)
 {
     const struct cluster *cluster = investigation->cluster;
-    struct level level = level_of(investigation, good, height);
+    struct switch_level level = level_of(investigation, good, height);
     level.usual_size = 1;
     if (kind == ROUND_SWITCH_LOAD)
         keep_those_that_can_be_loaded(&level);
-    enum standing *standings = NULL;
+    enum health *healths = NULL;
     for (int number = 0;; number++) {
-        struct ledger ledger = switches_read(cluster, &investigation->trials, ports, height, kind);
-        free(standings);
-        standings = standings_of(&ledger);
-        ledger_free(&ledger);
+        struct scoreboard scoreboard =
+            switches_read(cluster, &investigation->trials, ports, height, kind);
+        free(healths);
+        healths = healths_of(&scoreboard);
+        scoreboard_free(&scoreboard);
         struct round round = {.kind = kind, .height = height};
-        if (number < 2 * MOST_RETESTS)
-            add_switch_pairs(&round, cluster->topology, &level, standings, number);
+        if (number < 2 * MAX_RETESTS)
+            add_switch_pairs(&round, cluster->topology, &level, healths, number);
         expand(&round, &level, number);
         if (!run_round(investigation, &round))
             break;
@@ -197,9 +199,9 @@ static void investigate_level(struct investigation *investigation, const bool *g
         investigate_paths(investigation, &level, ports);
     for (int host = 0; host < cluster->host_count; host++) {
         int above = topology_above(cluster->topology, host, height);
-        investigation->excused[host] |= above >= 0 && standings[above] > STANDING_GOOD;
+        investigation->excused[host] |= above >= 0 && healths[above] > HEALTH_GOOD;
     }
-    free(standings);
+    free(healths);
     level_free(&level);
 }
 
@@ -213,12 +215,12 @@ static void add_far_pairs(struct round *round, const int *hosts, int count, int 
 }
 
 // While any host is in doubt, those already found slow run too: they may be what loads its uplink.
-static bool keep_the_load(enum standing *standings, int hosts)
+static bool keep_the_load(enum health *healths, int hosts)
 {
     bool doubt = false;
     for (int host = 0; host < hosts; host++) {
-        doubt |= standings[host] == STANDING_DOUBTFUL;
-        standings[host] = standings[host] == STANDING_SLOW ? STANDING_DOUBTFUL : standings[host];
+        doubt |= healths[host] == HEALTH_DOUBTFUL;
+        healths[host] = healths[host] == HEALTH_SLOW ? HEALTH_DOUBTFUL : healths[host];
     }
     return doubt;
 }
@@ -256,28 +258,27 @@ static void investigate_far_pairs(struct investigation *investigation, const boo
         if (good[host])
             hosts[count++] = host;
     for (int number = 0, more = count >= 4; more; number++) {
-        struct ledger ledger = far_read(cluster, &investigation->trials, ports);
-        enum standing *standings = standings_of(&ledger);
+        struct scoreboard scoreboard = far_read(cluster, &investigation->trials, ports);
+        enum health *healths = healths_of(&scoreboard);
         struct round round = {.kind = ROUND_FAR_LOAD};
         if (number < FIRST_ROUNDS)
             add_far_pairs(&round, hosts, count, number);
-        else if (number < FIRST_ROUNDS + MOST_RETESTS &&
-                 keep_the_load(standings, cluster->host_count))
-            add_retests(&round, hosts, count, standings, number, count / 2);
+        else if (number < FIRST_ROUNDS + MAX_RETESTS && keep_the_load(healths, cluster->host_count))
+            add_retests(&round, hosts, count, healths, number, count / 2);
         more = run_round(investigation, &round);
         for (int host = 0; !more && host < cluster->host_count; host++)
-            investigation->excused[host] |= ledger_standing(&ledger, host) == STANDING_SLOW;
+            investigation->excused[host] |= scoreboard_health(&scoreboard, host) == HEALTH_SLOW;
         if (!more)
             try_far_pairs_alone(investigation, hosts, count,
-                                ledger.baselines[0] < 0.75 * loaded_reference(ports));
-        free(standings);
-        ledger_free(&ledger);
+                                scoreboard.baselines[0] < 0.75 * loaded_reference(ports));
+        free(healths);
+        scoreboard_free(&scoreboard);
     }
     free(hosts);
 }
 
 // Those closest to proof go first, so that a group is settled by one of its pairs.
-static int by_promise(const void *left, const void *right)
+static int by_priority(const void *left, const void *right)
 {
     const struct weak_link *a = left, *b = right;
     if (a->alone != b->alone)
@@ -300,7 +301,7 @@ static bool retest_links(struct investigation *investigation, const struct port_
         if (!link_is_proven(&links, &links.links[i]))
             links.links[open++] = links.links[i];
     if (open > 0)
-        qsort(links.links, open, sizeof *links.links, by_promise);
+        qsort(links.links, open, sizeof *links.links, by_priority);
     bool single =
         open > 0 && (links.links->alone > 0 || links.links->group >= 0 || links.links->trials > 2);
     size_t wanted = single ? 1 : open / 8 + 1;
@@ -338,7 +339,7 @@ void investigate_uplinks(struct investigation *investigation)
     bool *good = NEW(bool, cluster->host_count);
     for (int host = 0; host < cluster->host_count; host++)
         good[host] =
-            host_standing(cluster, &ports, host) == STANDING_GOOD && !host_misleads(&ports, host);
+            host_health(cluster, &ports, host) == HEALTH_GOOD && !host_misleads(&ports, host);
     for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
          height++) {
         investigate_level(investigation, good, height, ROUND_SWITCH_ALONE, &ports);

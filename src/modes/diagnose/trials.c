@@ -29,9 +29,9 @@ size_t trials_add_round(struct trials *trials, const struct cluster *cluster,
         int a = cluster->hosts[pair->a].rails, b = cluster->hosts[pair->b].rails;
         // A port can stand in for a missing rail only while the rails take turns.
         int rails = (a < b) == round_is_loaded(round->kind) ? a : b;
-        if (round->kind == ROUND_INSIDE)
+        if (round->kind == ROUND_INTRA_HOST)
             add_flow(trials, cluster, round, pair->a, pair->a, 0);
-        for (int rail = 0; round->kind != ROUND_INSIDE && rail < rails; rail++) {
+        for (int rail = 0; round->kind != ROUND_INTRA_HOST && rail < rails; rail++) {
             add_flow(trials, cluster, round, pair->a, pair->b, rail);
             add_flow(trials, cluster, round, pair->b, pair->a, rail);
         }

@@ -33,7 +33,7 @@ struct cluster {
 enum { FIRST_ROUNDS = 3 }; // of a kind, in which all take part
 
 enum round_kind {
-    ROUND_INSIDE,       // each host's own collective: a "pair" is one host twice
+    ROUND_INTRA_HOST,   // each host's own collective: a "pair" is one host twice
     ROUND_NEAR,         // neighbours, which share no uplink if that can be helped
     ROUND_ALL_PAIRS,    // one round of the full matrix
     ROUND_RETEST,       // suspects with good partners, and a few good pairs as a control
@@ -73,10 +73,11 @@ struct flow {
     int from, to;           // hosts
     int from_port, to_port; // where a host lacks the rail, another of its ports stands in
     int rail;
-    float bandwidth;  // GB/s
-    float latency_us; // 0 if not measured
-    bool wrong;       // data
-    bool crowded;     // a rank had to share its CPU while latency, or its own collective, was timed
+    float bandwidth;    // GB/s
+    float latency_us;   // 0 if not measured
+    bool wrong;         // data
+    bool cpu_contended; // a rank had to share its CPU while latency, or its own collective, was
+                        // timed
 };
 
 struct trials {

@@ -8,18 +8,18 @@
 
 enum { FINDINGS_SHOWN = 12 };
 
-static size_t report(struct recorder *recorder, const struct complaints *complaints, bool faults,
-                     size_t room)
+static size_t report(struct recorder *recorder, const struct host_findings *findings_by_host,
+                     bool faults, size_t room)
 {
     size_t count = 0;
-    for (size_t i = 0; i < complaints->count; i++) {
-        const struct complaint *complaint = &complaints->each[i];
-        if (complaint->ailment.fault != faults)
+    for (size_t i = 0; i < findings_by_host->count; i++) {
+        const struct host_finding *host_finding = &findings_by_host->each[i];
+        if (host_finding->spec.fault != faults)
             continue;
         if (count == 0)
             recorder_print(recorder, text_format("#\n# %s\n", faults ? "Faults" : "Warnings"));
         (count++ < room ? recorder_finding : recorder_store)(recorder,
-                                                             complaint_finding(complaint));
+                                                             host_finding_to_finding(host_finding));
     }
     if (count > room)
         recorder_print(recorder,
@@ -27,30 +27,30 @@ static size_t report(struct recorder *recorder, const struct complaints *complai
     return count;
 }
 
-static size_t judge(const struct session *session, const struct fleet *fleet,
-                    struct complaints *complaints)
+static size_t judge(const struct session *session, const struct inventories *inventories,
+                    struct host_findings *findings_by_host)
 {
     struct recorder *recorder = session->recorder;
-    checkup_peers(complaints, fleet);
-    checkup_hosts(complaints, fleet);
-    json_t *kinds = fleet_to_json(fleet);
-    recorder_print(recorder, fleet_screen(kinds));
+    compare_hosts(findings_by_host, inventories);
+    check_each_host(findings_by_host, inventories);
+    json_t *kinds = inventories_to_json(inventories);
+    recorder_print(recorder, inventory_text(kinds));
     recorder_describe(recorder, json_pack("{so}", "inventory", kinds));
     recorder_begin(recorder);
-    size_t faults = report(recorder, complaints, true, FINDINGS_SHOWN);
-    size_t warnings = report(recorder, complaints, false, FINDINGS_SHOWN / 2);
-    recorder_print(recorder,
-                   text_format("#\n# %zu host%s checked: %zu fault%s, %zu warning%s%s\n",
-                               fleet->count, plural(fleet->count), faults, plural(faults), warnings,
-                               plural(warnings),
-                               fleet->count == 1 ? "; there was no other to compare it with" : ""));
+    size_t faults = report(recorder, findings_by_host, true, FINDINGS_SHOWN);
+    size_t warnings = report(recorder, findings_by_host, false, FINDINGS_SHOWN / 2);
+    recorder_print(
+        recorder,
+        text_format("#\n# %zu host%s checked: %zu fault%s, %zu warning%s%s\n", inventories->count,
+                    plural(inventories->count), faults, plural(faults), warnings, plural(warnings),
+                    inventories->count == 1 ? "; there was no other to compare it with" : ""));
     return faults;
 }
 
-size_t survey_judge(const struct session *session, struct complaints *complaints)
+size_t doctor_run(const struct session *session, struct host_findings *findings_by_host)
 {
-    struct fleet fleet = gather_thorough_inventory(session);
-    size_t faults = fleet.count ? judge(session, &fleet, complaints) : 0;
-    fleet_free(&fleet);
+    struct inventories inventories = gather_thorough_inventory(session);
+    size_t faults = inventories.count ? judge(session, &inventories, findings_by_host) : 0;
+    inventories_free(&inventories);
     return group_combine_integer(&session->job.world, COMBINE_MAX, faults);
 }

@@ -7,7 +7,8 @@
 
 // All processes call it. Probes thoroughly, prints doctor's screen, records its findings, and
 // returns the number of faults to all. It calls recorder_begin, having put the thorough inventory
-// into the run record, so complete that record first (session_seat). Process 0 gets the complaints.
-size_t survey_judge(const struct session *session, struct complaints *complaints);
+// into the run record, so complete that record first (session_describe_ranks). Process 0 gets the
+// findings.
+size_t doctor_run(const struct session *session, struct host_findings *findings_by_host);
 
 #endif

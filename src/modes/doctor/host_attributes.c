@@ -69,19 +69,19 @@ static double gpu_presence(const struct inventory *host, const struct gpu *gpu)
     return gpu->answered || inventory_answering_gpus(host) == 0 ? 1 : NO_PART;
 }
 
-int most_nvlinks(const struct inventory *host)
+int max_nvlinks(const struct inventory *host)
 {
-    int most = 0;
+    int max = 0;
     for (size_t i = 0; i < host->gpu_count; i++)
-        if (inventory_gpus(host)[i].nvlinks_up > most)
-            most = inventory_gpus(host)[i].nvlinks_up;
-    return most;
+        if (inventory_gpus(host)[i].nvlinks_up > max)
+            max = inventory_gpus(host)[i].nvlinks_up;
+    return max;
 }
 
 // A GPU below the others of its host has a finding already.
 static double gpu_nvlinks(const struct inventory *host, const struct gpu *gpu)
 {
-    return gpu->answered ? most_nvlinks(host) : NO_PART;
+    return gpu->answered ? max_nvlinks(host) : NO_PART;
 }
 
 static char *gpu_model(const struct inventory *host)
@@ -117,7 +117,7 @@ static char *firmware(const struct inventory *host)
     .lower = {"slow_port", true, CABLE}, .fewer = {"missing_nic", true, CARD},                     \
     .down = {"port_down", true, CABLE}
 
-const struct trait traits[] = {
+const struct host_attribute host_attributes[] = {
     {"active RDMA ports", " Gb/s", .of_nic = port_rate, LINK_AILMENTS},
     {"Ethernet links", " Gb/s", .of_nic = interface_rate, LINK_AILMENTS, .minor_beside_rdma = true},
     {"MTU", "", .of_nic = nic_mtu,
@@ -139,4 +139,4 @@ const struct trait traits[] = {
      .lower = {"mixed_firmware", false, "Install one version everywhere"}},
 };
 
-const size_t trait_count = COUNT_OF(traits);
+const size_t host_attribute_count = COUNT_OF(host_attributes);

@@ -7,7 +7,7 @@
 
 #define NO_PART (-1)
 
-struct trait {
+struct host_attribute {
     const char *name;
     const char *unit; // of a figure; NULL where only the number of parts matters
 
@@ -17,16 +17,16 @@ struct trait {
     // ... or a text to free, which is NULL where the host has no say.
     char *(*of_host)(const struct inventory *host);
 
-    struct ailment lower; // also for another text
-    struct ailment fewer; // without it, only a host's lowest figure is compared
-    struct ailment down;  // for fewer, where the NIC is there but inactive
+    struct finding_spec lower; // also for another text
+    struct finding_spec fewer; // without it, only a host's lowest figure is compared
+    struct finding_spec down;  // for fewer, where the NIC is there but inactive
     bool minor_beside_rdma;
 };
 
-extern const struct trait traits[];
-extern const size_t trait_count;
+extern const struct host_attribute host_attributes[];
+extern const size_t host_attribute_count;
 
 // The most active NVLinks that any of the host's GPUs has.
-int most_nvlinks(const struct inventory *host);
+int max_nvlinks(const struct inventory *host);
 
 #endif

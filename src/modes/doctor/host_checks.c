@@ -1,4 +1,4 @@
-// What is amiss with a host whatever the others have.
+// What is wrong with a host whatever the others have.
 #include <inttypes.h>
 #include <string.h>
 
@@ -12,7 +12,7 @@ enum { NOTABLE_ERRORS = 100, NOTABLE_DOWNS = 20 };
 
 #define RESEAT "Reseat the card and its riser, and check the slot's BIOS settings (lspci -vv)"
 
-static const struct ailment
+static const struct finding_spec
     narrow_link = {"pcie_width", true, RESEAT},
     slow_link = {"pcie_speed", true, RESEAT},
     link_errors = {"counter", false,
@@ -36,24 +36,24 @@ static const struct ailment
     far_binding = {"far_binding", false, "Check the launcher's binding (--bind-to, --cpu-bind)"};
 
 struct visit {
-    struct complaints *complaints;
+    struct host_findings *findings_by_host;
     const char *name;
     const struct inventory *host;
 };
 
-static struct ailment fault_if(struct ailment ailment, bool fault)
+static struct finding_spec fault_if(struct finding_spec spec, bool fault)
 {
-    ailment.fault = fault;
-    return ailment;
+    spec.fault = fault;
+    return spec;
 }
 
 static void check_width(const struct visit *visit, const char *device, const struct pcie_link *link,
                         bool matters)
 {
     if (link->width > 0 && link->width < link->best_width)
-        complain(visit->complaints, fault_if(narrow_link, matters), visit->name, device,
-                 "the PCIe path of %s is x%d instead of x%d", device, link->width,
-                 link->best_width);
+        host_findings_add(visit->findings_by_host, fault_if(narrow_link, matters), visit->name,
+                          device, "the PCIe path of %s is x%d instead of x%d", device, link->width,
+                          link->best_width);
 }
 
 // Unlike a GPU, a NIC in use keeps its link's speed. Beside RDMA, Ethernet is for management.
@@ -63,38 +63,39 @@ static void check_nic(const struct visit *visit, const struct nic *nic, const st
     const struct pcie_link *link = &nic->pcie;
     bool matters = nic_is_rdma(nic) || !fabric->rdma;
     if (strcmp(nic->state, "INIT/LinkUp") == 0)
-        complain(visit->complaints, no_manager, visit->name, name.text,
-                 "%s has a link, but no subnet manager has set it up", name.text);
+        host_findings_add(visit->findings_by_host, no_manager, visit->name, name.text,
+                          "%s has a link, but no subnet manager has set it up", name.text);
     if (!nic->active)
         return;
     check_width(visit, name.text, link, matters);
     if (link->speed > 0 && link->speed < link->best_speed)
-        complain(visit->complaints, fault_if(slow_link, matters), visit->name, name.text,
-                 "the PCIe link of %s runs at %g GT/s instead of %g", name.text, link->speed,
-                 link->best_speed);
+        host_findings_add(visit->findings_by_host, fault_if(slow_link, matters), visit->name,
+                          name.text, "the PCIe link of %s runs at %g GT/s instead of %g", name.text,
+                          link->speed, link->best_speed);
     if (nic->kind == NIC_ROCE && nic->gid_index < 0 && nic->gbps >= fabric->gbps)
-        complain(visit->complaints, no_gid, visit->name, name.text, "%s has no RoCE v2 GID",
-                 name.text);
+        host_findings_add(visit->findings_by_host, no_gid, visit->name, name.text,
+                          "%s has no RoCE v2 GID", name.text);
     if (nic->saturated || nic->link_errors >= NOTABLE_ERRORS || nic->link_downs >= NOTABLE_DOWNS)
-        complain(visit->complaints, link_errors, visit->name, name.text,
-                 "%s has counted %" PRIu64 " link errors and %" PRIu64 " link losses%s", name.text,
-                 nic->link_errors, nic->link_downs,
-                 nic->saturated ? ", and a counter is saturated, so it hides new ones" : "");
+        host_findings_add(visit->findings_by_host, link_errors, visit->name, name.text,
+                          "%s has counted %" PRIu64 " link errors and %" PRIu64 " link losses%s",
+                          name.text, nic->link_errors, nic->link_downs,
+                          nic->saturated ? ", and a counter is saturated, so it hides new ones"
+                                         : "");
 }
 
 // Where bridges join only some GPUs, one with no link at all may be meant so.
 static void check_nvlinks(const struct visit *visit, const struct gpu *gpu)
 {
     const struct inventory *host = visit->host;
-    int most = most_nvlinks(host);
+    int max = max_nvlinks(host);
     size_t linked = 0;
     for (size_t i = 0; i < host->gpu_count; i++)
         linked += inventory_gpus(host)[i].nvlinks_up > 0;
-    if (gpu->answered && gpu->nvlinks_up < most &&
+    if (gpu->answered && gpu->nvlinks_up < max &&
         (gpu->nvlinks_up > 0 || 4 * linked >= 3 * inventory_answering_gpus(host)))
-        complain(visit->complaints, nvlink_down, visit->name, gpu->bus_id,
-                 "GPU %s has %d active NVLinks, where others of its host have %d", gpu->bus_id,
-                 gpu->nvlinks_up, most);
+        host_findings_add(visit->findings_by_host, nvlink_down, visit->name, gpu->bus_id,
+                          "GPU %s has %d active NVLinks, where others of its host have %d",
+                          gpu->bus_id, gpu->nvlinks_up, max);
 }
 
 static void check_gpu(const struct visit *visit, const struct gpu *gpu)
@@ -102,21 +103,21 @@ static void check_gpu(const struct visit *visit, const struct gpu *gpu)
     check_nvlinks(visit, gpu);
     if (gpu->nearest_nic == NEAR_OTHER_NUMA_NODE &&
         (size_t)inventory_fabric(visit->host).nics >= visit->host->gpu_count)
-        complain(visit->complaints, far_nic, visit->name, gpu->bus_id,
-                 "the NUMA node of GPU %s has none of the fast NICs", gpu->bus_id);
+        host_findings_add(visit->findings_by_host, far_nic, visit->name, gpu->bus_id,
+                          "the NUMA node of GPU %s has none of the fast NICs", gpu->bus_id);
     check_width(visit, gpu->bus_id, &gpu->pcie, true);
     if (gpu->ecc_errors)
-        complain(visit->complaints, ecc, visit->name, gpu->bus_id,
-                 "GPU %s has %" PRIu64 " uncorrected ECC error%s", gpu->bus_id, gpu->ecc_errors,
-                 plural(gpu->ecc_errors));
+        host_findings_add(visit->findings_by_host, ecc, visit->name, gpu->bus_id,
+                          "GPU %s has %" PRIu64 " uncorrected ECC error%s", gpu->bus_id,
+                          gpu->ecc_errors, plural(gpu->ecc_errors));
     bool severe = gpu->throttle & (THROTTLE_HOT | THROTTLE_POWER_BRAKE);
     if (gpu->throttle)
-        complain(visit->complaints, fault_if(throttled, severe), visit->name, gpu->bus_id,
-                 "GPU %s is slowed by %s", gpu->bus_id,
-                 gpu->throttle & THROTTLE_POWER_BRAKE ? "the power brake"
-                 : gpu->throttle & THROTTLE_HOT       ? "overheating"
-                 : gpu->throttle & THROTTLE_WARM      ? "warmth"
-                                                      : "its hardware");
+        host_findings_add(visit->findings_by_host, fault_if(throttled, severe), visit->name,
+                          gpu->bus_id, "GPU %s is slowed by %s", gpu->bus_id,
+                          gpu->throttle & THROTTLE_POWER_BRAKE ? "the power brake"
+                          : gpu->throttle & THROTTLE_HOT       ? "overheating"
+                          : gpu->throttle & THROTTLE_WARM      ? "warmth"
+                                                               : "its hardware");
 }
 
 static void check_gpu_software(const struct visit *visit, bool has_rdma)
@@ -125,20 +126,21 @@ static void check_gpu_software(const struct visit *visit, bool has_rdma)
     size_t answered = inventory_answering_gpus(host);
     // A host without GPUs may have the library all the same, which then fails to start.
     if (*host->nvml.failure && (host->gpu_count || *host->driver))
-        complain(visit->complaints, nvml_fails, visit->name, NULL, "NVML reports '%s'",
-                 host->nvml.failure);
+        host_findings_add(visit->findings_by_host, nvml_fails, visit->name, NULL,
+                          "NVML reports '%s'", host->nvml.failure);
     else if (host->gpu_count && !answered && !*host->driver)
-        complain(visit->complaints, no_driver, visit->name, NULL, "no driver runs the GPUs");
+        host_findings_add(visit->findings_by_host, no_driver, visit->name, NULL,
+                          "no driver runs the GPUs");
     else if (answered < host->gpu_count && !host->nvml.loaded)
-        complain(visit->complaints, no_nvml, visit->name, NULL,
-                 "NVML cannot be loaded, so ECC, NVLink and throttling went unchecked");
+        host_findings_add(visit->findings_by_host, no_nvml, visit->name, NULL,
+                          "NVML cannot be loaded, so ECC, NVLink and throttling went unchecked");
     else if (answered < host->gpu_count)
-        complain(visit->complaints, hidden_gpus, visit->name, NULL,
-                 "NVML shows %zu of the %zu GPUs, so the rest went unchecked", answered,
-                 host->gpu_count);
+        host_findings_add(visit->findings_by_host, hidden_gpus, visit->name, NULL,
+                          "NVML shows %zu of the %zu GPUs, so the rest went unchecked", answered,
+                          host->gpu_count);
     if (host->gpu_count && has_rdma && *host->driver && !*host->gpudirect)
-        complain(
-            visit->complaints, no_gpudirect, visit->name, NULL,
+        host_findings_add(
+            visit->findings_by_host, no_gpudirect, visit->name, NULL,
             "without GPUDirect RDMA, traffic between GPUs and NICs passes through host memory");
 }
 
@@ -152,36 +154,40 @@ static void check_host(const struct visit *visit)
         check_gpu(visit, &inventory_gpus(host)[i]);
     check_gpu_software(visit, fabric.rdma);
     if (fabric.rdma && host->memlock < GIB)
-        complain(visit->complaints, fault_if(low_memlock, host->memlock < 64 * MIB), visit->name,
-                 NULL, "a process may lock only %s, and RDMA locks its buffers and queues",
-                 size_label(host->memlock).text);
+        host_findings_add(visit->findings_by_host, fault_if(low_memlock, host->memlock < 64 * MIB),
+                          visit->name, NULL,
+                          "a process may lock only %s, and RDMA locks its buffers and queues",
+                          size_label(host->memlock).text);
     if (host->gpu_count > 1 && host->shm < GIB)
-        complain(visit->complaints, small_shm, visit->name, NULL,
-                 "/dev/shm holds only %s, and NCCL may need it between a host's GPUs",
-                 size_label(host->shm).text);
+        host_findings_add(visit->findings_by_host, small_shm, visit->name, NULL,
+                          "/dev/shm holds only %s, and NCCL may need it between a host's GPUs",
+                          size_label(host->shm).text);
     if (host->cpus_to_gpu == NEAR_OTHER_NUMA_NODE)
-        complain(visit->complaints, far_binding, visit->name, NULL,
-                 "the first process is bound to another NUMA node than that of the first GPU");
+        host_findings_add(
+            visit->findings_by_host, far_binding, visit->name, NULL,
+            "the first process is bound to another NUMA node than that of the first GPU");
 }
 
 // Three or more hosts do not all break alike: some boards wire fewer lanes than their ports claim.
 // And what may be a choice where it is common is an omission where it is rare.
-static void weigh_by_spread(struct complaints *complaints, size_t hosts)
+static void weigh_by_spread(struct host_findings *findings_by_host, size_t hosts)
 {
-    for (size_t i = 0; hosts >= 3 && i < complaints->count; i++) {
-        struct complaint *complaint = &complaints->each[i];
-        const char *kind = complaint->ailment.kind;
-        if (complaint->host_count == hosts && (kind == narrow_link.kind || kind == slow_link.kind))
-            complaint->ailment = (struct ailment){
+    for (size_t i = 0; hosts >= 3 && i < findings_by_host->count; i++) {
+        struct host_finding *host_finding = &findings_by_host->each[i];
+        const char *kind = host_finding->spec.kind;
+        if (host_finding->host_count == hosts &&
+            (kind == narrow_link.kind || kind == slow_link.kind))
+            host_finding->spec = (struct finding_spec){
                 kind, false, "All hosts are alike in this: check that it is their design"};
-        if (2 * complaint->host_count < hosts && (kind == no_gpudirect.kind || kind == no_gid.kind))
-            complaint->ailment.fault = true;
+        if (2 * host_finding->host_count < hosts &&
+            (kind == no_gpudirect.kind || kind == no_gid.kind))
+            host_finding->spec.fault = true;
     }
 }
 
-void checkup_hosts(struct complaints *complaints, const struct fleet *fleet)
+void check_each_host(struct host_findings *findings_by_host, const struct inventories *inventories)
 {
-    for (size_t i = 0; i < fleet->count; i++)
-        check_host(&(struct visit){complaints, fleet->names[i], fleet->hosts[i]});
-    weigh_by_spread(complaints, fleet->count);
+    for (size_t i = 0; i < inventories->count; i++)
+        check_host(&(struct visit){findings_by_host, inventories->names[i], inventories->hosts[i]});
+    weigh_by_spread(findings_by_host, inventories->count);
 }

@@ -104,7 +104,7 @@ static void add_lines_not_in(char **text, char mark, const char *lines, const ch
     free(copy);
 }
 
-char *fleet_screen(const json_t *kinds)
+char *inventory_text(const json_t *kinds)
 {
     char *text = NULL, *usual = lines_of(json_array_get(kinds, 0));
     size_t count = json_array_size(kinds);

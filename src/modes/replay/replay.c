@@ -24,14 +24,14 @@ static struct error *parse(struct workload *workload, char *text, const struct o
                            int ranks)
 {
     const struct replay_settings *settings = &options->replay;
-    struct workload_terms terms = {.ranks = ranks,
-                                   .tp = settings->tp > 0 ? (int)settings->tp : 0,
-                                   .ep = settings->ep > 0 ? (int)settings->ep : 0,
-                                   .pp = settings->pp > 0 ? (int)settings->pp : 0,
-                                   .rescale = settings->rescale,
-                                   .pipeline = settings->pipeline,
-                                   .size_scale = settings->size_scale};
-    return workload_parse(workload, text, options->operands.words[0], &terms);
+    struct workload_params params = {.ranks = ranks,
+                                     .tp = settings->tp > 0 ? (int)settings->tp : 0,
+                                     .ep = settings->ep > 0 ? (int)settings->ep : 0,
+                                     .pp = settings->pp > 0 ? (int)settings->pp : 0,
+                                     .rescale = settings->rescale,
+                                     .pipeline = settings->pipeline,
+                                     .size_scale = settings->size_scale};
+    return workload_parse(workload, text, options->operands.words[0], &params);
 }
 
 // Training moves bfloat16. Off NCCL the same bytes go as floats, which all libraries reduce.
@@ -42,15 +42,15 @@ static enum vf_type type_for(const struct options *options, bool on_nccl)
     return on_nccl ? VF_BFLOAT16 : VF_FLOAT;
 }
 
-static void print_memory_range(const struct score *score)
+static void print_memory_range(const struct schedule *schedule)
 {
-    if (score->library_bytes)
+    if (schedule->library_bytes)
         say(stdout, "# The library may take %s more for its own copies\n",
-            size_label(score->library_bytes).text);
-    if (score->least_bytes < score_buffer_bytes(score))
+            size_label(schedule->library_bytes).text);
+    if (schedule->min_bytes < schedule_buffer_bytes(schedule))
         say(stdout,
             "# With less memory the buffers shrink, down to %s, and fewer calls may overlap\n",
-            size_label(score->least_bytes).text);
+            size_label(schedule->min_bytes).text);
 }
 
 static struct error *print_dry_run(const struct workload *workload, const struct options *options)
@@ -59,30 +59,31 @@ static struct error *print_dry_run(const struct workload *workload, const struct
     enum overlap_reach reach = on_nccl                             ? OVERLAPS_ALL
                                : options->backend == BACKEND_VERBS ? OVERLAPS_NONE
                                                                    : OVERLAPS_PLAIN;
-    struct score score = score_new(workload, type_for(options, on_nccl), reach);
-    struct score_limits limits = {.budget = SIZE_MAX,
-                                  .room = SIZE_MAX,
-                                  .preferred = on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES,
-                                  .size_scale = options->replay.size_scale,
-                                  .in_host_memory = !on_gpus,
-                                  .symmetric =
-                                      on_nccl && options->registration == REGISTER_WINDOWS};
-    struct error *error = score_cut(&score, &limits, options->operands.words[0]);
+    struct schedule schedule = schedule_new(workload, type_for(options, on_nccl), reach);
+    struct schedule_limits limits = {
+        .budget = SIZE_MAX,
+        .room = SIZE_MAX,
+        .preferred = on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES,
+        .size_scale = options->replay.size_scale,
+        .in_host_memory = !on_gpus,
+        .symmetric = on_nccl && options->registration == REGISTER_WINDOWS};
+    struct error *error = schedule_cut(&schedule, &limits, options->operands.words[0]);
     if (!error && dry_run_begin(workload->grid.ranks)) {
-        struct account account = account_new(&score);
-        json_t *plan = review_plan(&score, options->operands.words[0], !options->replay.no_compute);
-        json_t *outcome = review_outcome(&account, NULL);
+        struct replay_timings timings = timings_new(&schedule);
+        json_t *plan =
+            summary_plan(&schedule, options->operands.words[0], !options->replay.no_compute);
+        json_t *outcome = summary_outcome(&timings, NULL);
         char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(outcome, "# ")};
         say(stdout, "%s", texts[0]);
-        print_memory_range(&score);
+        print_memory_range(&schedule);
         say(stdout, "#\n%s", texts[1]);
         free(texts[0]);
         free(texts[1]);
         json_decref(outcome);
         json_decref(plan);
-        account_free(&account);
+        timings_free(&timings);
     }
-    score_free(&score);
+    schedule_free(&schedule);
     return error;
 }
 
@@ -100,9 +101,9 @@ struct error *replay_dry_run(const struct options *options)
 }
 
 // The first action that the back end cannot do with this type; NULL if there is none.
-static const struct action *find_lack(const struct workload *workload,
-                                      const struct session *session, enum vf_type type,
-                                      const char **reason)
+static const struct action *find_unsupported(const struct workload *workload,
+                                             const struct session *session, enum vf_type type,
+                                             const char **reason)
 {
     for (const struct action *action = workload->actions;
          action < workload->actions + workload->count; action++) {
@@ -111,7 +112,7 @@ static const struct action *find_lack(const struct workload *workload,
         struct endpoint endpoint = {.ranks = grid_group_size(&workload->grid, action->group),
                                     .device = &session->ranks->device};
         enum vf_op op = action->collective->reduces ? VF_SUM : VF_COPY;
-        *reason = session->backend->lacks(&endpoint, action->collective->primitive, type, op);
+        *reason = session->backend->unsupported(&endpoint, action->collective->primitive, type, op);
         if (!*reason &&
             vf_strength_of(&(struct vf_pattern){.type = type, .op = op, .ranks = endpoint.ranks})
                     .fresh_bits == 0)
@@ -122,125 +123,130 @@ static const struct action *find_lack(const struct workload *workload,
     return NULL;
 }
 
-static struct error *make_score(struct score *score, const struct workload *workload,
-                                const struct session *session)
+static struct error *make_schedule(struct schedule *schedule, const struct workload *workload,
+                                   const struct session *session)
 {
     const struct options *options = session->options;
     const char *path = options->operands.words[0], *reason;
     bool on_host = session->memory == &host_memory;
     enum vf_type type = type_for(options, session->backend_id == BACKEND_NCCL);
-    *score = score_new(workload, type, overlap_reach_of(session->backend));
-    const struct action *lacking = find_lack(workload, session, type, &reason);
+    *schedule = schedule_new(workload, type, overlap_reach_of(session->backend));
+    const struct action *lacking = find_unsupported(workload, session, type, &reason);
     size_t budget = 0;
     TRY(session_agree(session, lacking ? fail(CODE_UNSUPPORTED, "%s:%d: cannot run %s of %s: %s",
                                               path, lacking->line, lacking->collective->name,
                                               vf_type_names[type], reason)
                                        : NULL));
     TRY(budget_agree(session, &budget));
-    struct score_limits limits = {.budget = budget,
-                                  .room = (size_t)(OVERLAP_SHARE * (double)budget),
-                                  .preferred = on_host ? PREFERRED_HOST_BYTES : PREFERRED_GPU_BYTES,
-                                  .size_scale = options->replay.size_scale,
-                                  .in_host_memory = on_host,
-                                  .symmetric = session->settings.registration == REGISTER_WINDOWS};
-    return error_agreed(score_cut(score, &limits, path));
+    struct schedule_limits limits = {
+        .budget = budget,
+        .room = (size_t)(OVERLAP_SHARE * (double)budget),
+        .preferred = on_host ? PREFERRED_HOST_BYTES : PREFERRED_GPU_BYTES,
+        .size_scale = options->replay.size_scale,
+        .in_host_memory = on_host,
+        .symmetric = session->settings.registration == REGISTER_WINDOWS};
+    return error_agreed(schedule_cut(schedule, &limits, path));
 }
 
 // Returns the step's seconds: for each part, those of the rank that took longest.
-static double run_step(struct troupe *troupe, struct account *account, struct progress *progress)
+static double run_step(struct replay_comms *replay_comms, struct replay_timings *timings,
+                       struct progress *progress)
 {
-    const struct score *score = troupe->score;
-    size_t count = score->workload->count, part = 0;
-    double *parts = NEW(double, score->parts), seconds = 0;
+    const struct schedule *schedule = replay_comms->schedule;
+    size_t count = schedule->workload->count, part = 0;
+    double *parts = NEW(double, schedule->parts), seconds = 0;
     for (size_t first = 0, i = 0; i < count; i++) {
-        struct step *step = &troupe->cues[i].step;
-        step->cycle = account->verified_steps * count + i;
-        step->earlier = account->verified_steps;
-        if (!score->entries[i].ends_part)
+        struct test_case *test = &replay_comms->items[i].test;
+        test->cycle = timings->verified_steps * count + i;
+        test->earlier = timings->verified_steps;
+        if (!schedule->entries[i].ends_part)
             continue;
-        progress_show(progress, "step %zu, %zu%%", (size_t)account->verified_steps + 1,
+        progress_show(progress, "step %zu, %zu%%", (size_t)timings->verified_steps + 1,
                       100 * first / count);
-        parts[part++] = sequence_run(troupe->session, &troupe->cues[first], i + 1 - first);
+        parts[part++] =
+            sequence_run(replay_comms->session, &replay_comms->items[first], i + 1 - first);
         first = i + 1;
     }
     progress_clear(progress);
-    group_combine(&troupe->session->job.world, COMBINE_MAX, parts, score->parts);
-    for (size_t i = 0; i < score->parts; i++)
+    group_combine(&replay_comms->session->job.world, COMBINE_MAX, parts, schedule->parts);
+    for (size_t i = 0; i < schedule->parts; i++)
         seconds += parts[i];
     for (size_t i = 0; i < count; i++)
-        account->wrong[i] += troupe->cues[i].wrong;
-    account->verified_steps++;
+        timings->wrong[i] += replay_comms->items[i].wrong;
+    timings->verified_steps++;
     free(parts);
     return seconds;
 }
 
-static void tell_step(const struct session *session, const struct account *account, double seconds)
+static void report_step(const struct session *session, const struct replay_timings *timings,
+                        double seconds)
 {
-    double exposed = fmax(seconds - account->compute_seconds, 0);
+    double exposed = fmax(seconds - timings->compute_seconds, 0);
     recorder_write(session->recorder,
                    json_pack("{ss sI so so}", "record", "step", "step",
-                             (json_int_t)account->step_count, "time_us", json_number(1e6 * seconds),
+                             (json_int_t)timings->step_count, "time_us", json_number(1e6 * seconds),
                              "exposed_us", json_number(1e6 * exposed)));
     recorder_print(session->recorder,
-                   text_format("  step %zu: %s, of which exposed: %s\n", account->step_count,
+                   text_format("  step %zu: %s, of which exposed: %s\n", timings->step_count,
                                duration_label(seconds).text, duration_label(exposed).text));
 }
 
-static struct error *run_steps(struct troupe *troupe, struct account *account)
+static struct error *run_steps(struct replay_comms *replay_comms, struct replay_timings *timings)
 {
-    const struct session *session = troupe->session;
+    const struct session *session = replay_comms->session;
     const struct replay_settings *settings = &session->options->replay;
     struct progress progress =
         progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
-    account->compute_seconds =
-        settings->no_compute ? 0 : workload_compute_seconds(account->score->workload);
+    timings->compute_seconds =
+        settings->no_compute ? 0 : workload_compute_seconds(timings->schedule->workload);
     // The library connects in the first step, so that one is never timed.
     for (int64_t step = settings->warm_ups ? -settings->warm_ups : -1; step < settings->steps;
          step++) {
-        double seconds = run_step(troupe, account, &progress);
+        double seconds = run_step(replay_comms, timings, &progress);
         if (step >= 0) {
-            account_add_step(account, troupe, seconds);
-            tell_step(session, account, seconds);
+            timings_add_step(timings, replay_comms, seconds);
+            report_step(session, timings, seconds);
         }
         TRY(session_agree(session, recorder_failure(session->recorder)));
     }
-    account_close(account, troupe);
+    timings_close(timings, replay_comms);
     if (!session->recorder)
         return NULL;
-    review_write_results(account, session->recorder);
-    json_t *outcome = review_outcome(account, &session->job);
+    summary_write_results(timings, session->recorder);
+    json_t *outcome = summary_outcome(timings, &session->job);
     recorder_print(session->recorder, text_format("#\n"));
     recorder_print(session->recorder, without_controls(replay_outcome_text(outcome, "# ")));
     recorder_write(session->recorder, outcome);
     return NULL;
 }
 
-static void announce(const struct session *session, const struct score *score)
+static void announce(const struct session *session, const struct schedule *schedule)
 {
     const struct options *options = session->options;
     if (!session->recorder)
         return;
-    json_t *plan = review_plan(score, options->operands.words[0], !options->replay.no_compute);
+    json_t *plan = summary_plan(schedule, options->operands.words[0], !options->replay.no_compute);
     recorder_print(session->recorder, session_banner(session));
     recorder_print(session->recorder, without_controls(replay_plan_text(plan, "# ")));
     recorder_describe(session->recorder, json_pack("{so}", "workload", plan));
     recorder_begin(session->recorder);
 }
 
-static struct error *perform(struct session *session, const struct score *score, bool *wrong)
+static struct error *run_schedule(struct session *session, const struct schedule *schedule,
+                                  bool *wrong)
 {
-    announce(session, score);
-    struct troupe troupe;
-    struct account account = account_new(score);
+    announce(session, schedule);
+    struct replay_comms replay_comms;
+    struct replay_timings timings = timings_new(schedule);
     struct error *error =
-        troupe_open(&troupe, session, score, !session->options->replay.no_compute);
+        replay_comms_open(&replay_comms, session, schedule, !session->options->replay.no_compute);
     if (!error)
-        error = run_steps(&troupe, &account);
-    for (size_t i = 0; i < score->workload->count; i++)
-        *wrong |= account.wrong[i] > 0;
+        error = run_steps(&replay_comms, &timings);
+    for (size_t i = 0; i < schedule->workload->count; i++)
+        *wrong |= timings.wrong[i] > 0;
     *wrong |= group_combine_integer(&session->job.world, COMBINE_MAX, *wrong) != 0;
-    troupe_close(&troupe);
-    account_free(&account);
+    replay_comms_close(&replay_comms);
+    timings_free(&timings);
     return error;
 }
 
@@ -251,18 +257,18 @@ struct error *replay_run(struct session *session, bool *wrong)
     *wrong = false;
     TRY(session_read_text(session, options->operands.words[0], WORKLOAD_MAX_FILE, &text));
     struct workload workload;
-    struct score score = {0};
+    struct schedule schedule = {0};
     struct error *error =
         session_agree(session, parse(&workload, text, options, session_total_ranks(session)));
     if (!error)
         error = session_open(session);
     if (!error) {
-        session_seat(session, 0);
-        error = make_score(&score, &workload, session);
+        session_describe_ranks(session, 0);
+        error = make_schedule(&schedule, &workload, session);
     }
     if (!error)
-        error = perform(session, &score, wrong);
-    score_free(&score);
+        error = run_schedule(session, &schedule, wrong);
+    schedule_free(&schedule);
     workload_free(&workload);
     return error;
 }

@@ -10,10 +10,12 @@ static size_t route_count(const struct grid *grid)
 }
 
 // There is one for each sender, or all, and each direction; it is made when it is first needed.
-static const struct traffic *route_of(struct troupe *troupe, const struct action *action)
+static const struct traffic *route_of(struct replay_comms *replay_comms,
+                                      const struct action *action)
 {
-    int stages = troupe->score->workload->grid.pp;
-    struct traffic *route = &troupe->routes[2 * (action->stage + 1) + (action->direction > 0)];
+    int stages = replay_comms->schedule->workload->grid.pp;
+    struct traffic *route =
+        &replay_comms->routes[2 * (action->stage + 1) + (action->direction > 0)];
     if (route->targets)
         return route;
     int *targets = NEW(int, stages);
@@ -35,88 +37,93 @@ static bool takes_part(const struct grid *grid, const struct action *action, int
            grid_group_of(grid, action->group, rank) != NOBODY;
 }
 
-static struct cue cue_of(struct troupe *troupe, size_t index, bool computes)
+static struct sequence_item item_of(struct replay_comms *replay_comms, size_t index, bool computes)
 {
-    const struct score *score = troupe->score;
-    const struct grid *grid = &score->workload->grid;
-    const struct action *action = &score->workload->actions[index];
-    const struct entry *entry = &score->entries[index];
-    int rank = troupe->session->ranks->number;
+    const struct schedule *schedule = replay_comms->schedule;
+    const struct grid *grid = &schedule->workload->grid;
+    const struct action *action = &schedule->workload->actions[index];
+    const struct scheduled_op *entry = &schedule->entries[index];
+    int rank = replay_comms->session->ranks->number;
     bool is_own = action->stage == EVERY_STAGE || action->stage == grid_stage_of(grid, rank);
-    struct cue cue = {.compute_seconds = computes && is_own ? action->compute_seconds : 0,
-                      .step = {.collective = action->collective, .origin = action_origin(action)}};
+    struct sequence_item item = {
+        .compute_seconds = computes && is_own ? action->compute_seconds : 0,
+        .test = {.collective = action->collective, .origin = action_origin(action)}};
     if (!action->collective)
-        return cue;
-    cue.step.type = score->type;
-    cue.step.op = action->collective->reduces ? VF_SUM : VF_COPY;
-    cue.step.root = action->root;
-    cue.step.bytes = entry->size;
-    cue.step.idle = !takes_part(grid, action, rank);
-    cue.shape = entry->shape;
-    cue.shape.traffic = action->collective == &stage_transfer ? route_of(troupe, action) : NULL;
-    cue.step.route = (uintptr_t)cue.shape.traffic;
-    cue.overlaps = entry->overlaps;
-    cue.team = &troupe->teams[action->group][cue.overlaps];
+        return item;
+    item.test.type = schedule->type;
+    item.test.op = action->collective->reduces ? VF_SUM : VF_COPY;
+    item.test.root = action->root;
+    item.test.bytes = entry->size;
+    item.test.idle = !takes_part(grid, action, rank);
+    item.shape = entry->shape;
+    item.shape.traffic =
+        action->collective == &stage_transfer ? route_of(replay_comms, action) : NULL;
+    item.test.route = (uintptr_t)item.shape.traffic;
+    item.overlaps = entry->overlaps;
+    item.comm = &replay_comms->comms[action->group][item.overlaps];
     for (enum role role = 0; role < ROLE_COUNT; role++)
-        cue.offsets[role] = entry->offsets[role];
-    return cue;
+        item.offsets[role] = entry->offsets[role];
+    return item;
 }
 
-static struct error *open_team(struct troupe *troupe, enum group_kind kind, bool overlaps)
+static struct error *open_comm(struct replay_comms *replay_comms, enum group_kind kind,
+                               bool overlaps)
 {
-    const struct session *session = troupe->session;
-    const struct grid *grid = &troupe->score->workload->grid;
-    struct team *team = &troupe->teams[kind][overlaps];
+    const struct session *session = replay_comms->session;
+    const struct grid *grid = &replay_comms->schedule->workload->grid;
+    struct comm *comm = &replay_comms->comms[kind][overlaps];
     int rank = session->ranks->number, colour = grid_group_of(grid, kind, rank);
     bool needs_queue = overlaps && session->backend->poll;
-    if (needs_queue && !troupe->beside.memory) {
+    if (needs_queue && !replay_comms->beside.memory) {
         struct device beside;
         struct error *error = session->memory->open(&beside, session->ranks->device.index, false);
-        troupe->beside = error ? troupe->beside : beside;
+        replay_comms->beside = error ? replay_comms->beside : beside;
         TRY(session_agree(session, error));
     }
     session_enter(session, "forming the groups");
-    team_form(session, team, colour == NOBODY ? grid->ranks + rank : colour);
-    troupe->has_team[kind][overlaps] = true;
+    comm_form(session, comm, colour == NOBODY ? grid->ranks + rank : colour);
+    replay_comms->has_comm[kind][overlaps] = true;
     if (needs_queue)
-        team->all.endpoints->device = &troupe->beside;
-    return team_connect(session, team, PATTERN_ANY);
+        comm->all.each->device = &replay_comms->beside;
+    return comm_connect(session, comm, PATTERN_ANY);
 }
 
-struct error *troupe_open(struct troupe *troupe, struct session *session, const struct score *score,
-                          bool computes)
+struct error *replay_comms_open(struct replay_comms *replay_comms, struct session *session,
+                                const struct schedule *schedule, bool computes)
 {
-    const struct workload *workload = score->workload;
-    *troupe = (struct troupe){.session = session,
-                              .score = score,
+    const struct workload *workload = schedule->workload;
+    *replay_comms =
+        (struct replay_comms){.session = session,
+                              .schedule = schedule,
                               .routes = NEW(struct traffic, route_count(&workload->grid)),
-                              .cues = NEW(struct cue, workload->count)};
+                              .items = NEW(struct sequence_item, workload->count)};
     for (size_t i = 0; i < workload->count; i++) {
         const struct action *action = &workload->actions[i];
-        troupe->cues[i] = cue_of(troupe, i, computes);
-        if (action->collective && !troupe->has_team[action->group][score->entries[i].overlaps])
-            TRY(open_team(troupe, action->group, score->entries[i].overlaps));
+        replay_comms->items[i] = item_of(replay_comms, i, computes);
+        if (action->collective &&
+            !replay_comms->has_comm[action->group][schedule->entries[i].overlaps])
+            TRY(open_comm(replay_comms, action->group, schedule->entries[i].overlaps));
     }
-    TRY(buffers_allocate(session, score->buffer_bytes));
+    TRY(buffers_allocate(session, schedule->buffer_bytes));
     for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
-        if (troupe->has_team[i / 2][i % 2])
-            team_attach(session, &troupe->teams[i / 2][i % 2]);
+        if (replay_comms->has_comm[i / 2][i % 2])
+            comm_attach(session, &replay_comms->comms[i / 2][i % 2]);
     return NULL;
 }
 
-void troupe_close(struct troupe *troupe)
+void replay_comms_close(struct replay_comms *replay_comms)
 {
-    const struct workload *workload = troupe->score->workload;
+    const struct workload *workload = replay_comms->schedule->workload;
     for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
-        if (troupe->has_team[i / 2][i % 2])
-            team_close(troupe->session, &troupe->teams[i / 2][i % 2]);
-    buffers_release(troupe->session);
-    if (troupe->beside.memory)
-        troupe->beside.memory->close(&troupe->beside);
+        if (replay_comms->has_comm[i / 2][i % 2])
+            comm_close(replay_comms->session, &replay_comms->comms[i / 2][i % 2]);
+    buffers_release(replay_comms->session);
+    if (replay_comms->beside.memory)
+        replay_comms->beside.memory->close(&replay_comms->beside);
     for (size_t i = 0; i < route_count(&workload->grid); i++)
-        free((void *)troupe->routes[i].targets);
+        free((void *)replay_comms->routes[i].targets);
     for (size_t i = 0; i < workload->count; i++)
-        free((void *)troupe->cues[i].step.origin);
-    free(troupe->routes);
-    free(troupe->cues);
+        free((void *)replay_comms->items[i].test.origin);
+    free(replay_comms->routes);
+    free(replay_comms->items);
 }

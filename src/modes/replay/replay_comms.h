@@ -1,25 +1,25 @@
-// The teams that a workload needs, and this process's cues. All processes call these, and errors
-// are agreed.
+// The communicators that a workload needs, and this process's items. All processes call these, and
+// errors are agreed.
 #ifndef MODES_REPLAY_REPLAY_COMMS_H
 #define MODES_REPLAY_REPLAY_COMMS_H
 
 #include "harness/measure/sequence.h"
 #include "modes/replay/schedule.h"
 
-struct troupe {
+struct replay_comms {
     struct session *session;
-    const struct score *score;
+    const struct schedule *schedule;
     // The second of each kind is for calls that overlap.
-    struct team teams[GROUP_KIND_COUNT][2];
-    bool has_team[GROUP_KIND_COUNT][2];
-    struct device beside;   // a second queue on the rank's device, for those calls
-    struct traffic *routes; // between stages: see route_of
-    struct cue *cues;       // by action
+    struct comm comms[GROUP_KIND_COUNT][2];
+    bool has_comm[GROUP_KIND_COUNT][2];
+    struct device beside;        // a second queue on the rank's device, for those calls
+    struct traffic *routes;      // between stages: see route_of
+    struct sequence_item *items; // by action
 };
 
-// Also allocates the buffers. Call troupe_close after an error too.
-struct error *troupe_open(struct troupe *troupe, struct session *session, const struct score *score,
-                          bool computes);
-void troupe_close(struct troupe *troupe);
+// Also allocates the buffers. Call replay_comms_close after an error too.
+struct error *replay_comms_open(struct replay_comms *replay_comms, struct session *session,
+                                const struct schedule *schedule, bool computes);
+void replay_comms_close(struct replay_comms *replay_comms);
 
 #endif

@@ -8,7 +8,7 @@
 #include "harness/plan/memory_budget.h"
 
 // Each call of a part holds a layout, which grows with its group.
-enum { MOST_PART_BLOCKS = 1 << 20 };
+enum { MAX_PART_BLOCKS = 1 << 20 };
 
 // Unlike a sweep's, sizes round up: a step's smallest calls are barriers, and must not vanish.
 static struct shape shape_of(const struct action *action, const struct grid *grid,
@@ -24,27 +24,28 @@ static struct shape shape_of(const struct action *action, const struct grid *gri
                           .count = (action->bytes + unit - 1) / unit};
 }
 
-struct score score_new(const struct workload *workload, enum vf_type type, enum overlap_reach reach)
+struct schedule schedule_new(const struct workload *workload, enum vf_type type,
+                             enum overlap_reach reach)
 {
-    struct score score = {
-        .workload = workload, .type = type, .entries = NEW(struct entry, workload->count)};
+    struct schedule schedule = {
+        .workload = workload, .type = type, .entries = NEW(struct scheduled_op, workload->count)};
     for (size_t i = 0; i < workload->count; i++) {
         const struct action *action = &workload->actions[i];
-        struct entry *entry = &score.entries[i];
+        struct scheduled_op *entry = &schedule.entries[i];
         if (!action->collective)
             continue;
         entry->shape = shape_of(action, &workload->grid, type);
         entry->size = shape_size(action->collective, &entry->shape);
         entry->overlaps =
             action->overlaps && call_can_overlap(reach, action->collective, &entry->shape);
-        score.rounded += entry->size != action->bytes;
+        schedule.rounded += entry->size != action->bytes;
     }
-    return score;
+    return schedule;
 }
 
-void score_free(struct score *score)
+void schedule_free(struct schedule *schedule)
 {
-    free(score->entries);
+    free(schedule->entries);
 }
 
 static size_t both(const size_t bytes[ROLE_COUNT])
@@ -52,22 +53,22 @@ static size_t both(const size_t bytes[ROLE_COUNT])
     return add_sizes(bytes[ROLE_SEND], bytes[ROLE_RECV]);
 }
 
-size_t score_buffer_bytes(const struct score *score)
+size_t schedule_buffer_bytes(const struct schedule *schedule)
 {
-    return both(score->buffer_bytes);
+    return both(schedule->buffer_bytes);
 }
 
-static void needs_of(const struct score *score, size_t index, bool symmetric,
+static void needs_of(const struct schedule *schedule, size_t index, bool symmetric,
                      size_t needs[ROLE_COUNT])
 {
-    const struct collective *collective = score->workload->actions[index].collective;
+    const struct collective *collective = schedule->workload->actions[index].collective;
     needs[ROLE_SEND] = needs[ROLE_RECV] = 0;
     if (collective)
-        cue_needs(collective, &score->entries[index].shape, symmetric, needs);
+        item_needs(collective, &schedule->entries[index].shape, symmetric, needs);
 }
 
 // Rounded down to one digit, with a tenth to spare.
-static double fitting_scale(const struct score_limits *limits, size_t needed)
+static double fitting_scale(const struct schedule_limits *limits, size_t needed)
 {
     double scale = limits->size_scale * 0.9 * (double)max_size(limits->budget, 1) / (double)needed;
     double digit = pow(10, floor(log10(scale)));
@@ -75,64 +76,68 @@ static double fitting_scale(const struct score_limits *limits, size_t needed)
 }
 
 // Starts the buffers at what single calls need, and leaves in `*room` what they may grow to.
-static struct error *fit_single_calls(struct score *score, const struct score_limits *limits,
-                                      const char *path, size_t *room)
+static struct error *fit_single_calls(struct schedule *schedule,
+                                      const struct schedule_limits *limits, const char *path,
+                                      size_t *room)
 {
     size_t copies[2] = {0}, largest = 0, needs[ROLE_COUNT];
-    for (size_t i = 0; i < score->workload->count; i++) {
-        const struct collective *collective = score->workload->actions[i].collective;
-        needs_of(score, i, limits->symmetric, needs);
+    for (size_t i = 0; i < schedule->workload->count; i++) {
+        const struct collective *collective = schedule->workload->actions[i].collective;
+        needs_of(schedule, i, limits->symmetric, needs);
         for (enum role role = 0; role < ROLE_COUNT; role++)
-            score->buffer_bytes[role] = max_size(score->buffer_bytes[role], needs[role]);
+            schedule->buffer_bytes[role] = max_size(schedule->buffer_bytes[role], needs[role]);
         // A call that overlaps and one that blocks can be under way together.
-        size_t *most = &copies[score->entries[i].overlaps];
+        size_t *max = &copies[schedule->entries[i].overlaps];
         if (collective && limits->in_host_memory)
-            *most = max_size(*most, host_library_bytes(collective, score->entries[i].size));
-        largest = score->entries[i].size > score->entries[largest].size ? i : largest;
+            *max = max_size(*max, host_library_bytes(collective, schedule->entries[i].size));
+        largest = schedule->entries[i].size > schedule->entries[largest].size ? i : largest;
     }
-    score->library_bytes = add_sizes(copies[0], copies[1]);
-    score->least_bytes = both(score->buffer_bytes);
-    size_t total = add_sizes(score->least_bytes, score->library_bytes);
-    *room = min_size(limits->room, limits->budget - min_size(score->library_bytes, limits->budget));
+    schedule->library_bytes = add_sizes(copies[0], copies[1]);
+    schedule->min_bytes = both(schedule->buffer_bytes);
+    size_t total = add_sizes(schedule->min_bytes, schedule->library_bytes);
+    *room =
+        min_size(limits->room, limits->budget - min_size(schedule->library_bytes, limits->budget));
     if (total <= limits->budget)
         return NULL;
-    const struct action *action = &score->workload->actions[largest];
+    const struct action *action = &schedule->workload->actions[largest];
     return fail(CODE_USAGE,
                 "%s:%d: %s of %s needs %s of memory on each rank, and there is %s. Shrink the "
                 "messages with --size-scale %g, or run fewer ranks on a host",
                 path, action->line, action->collective->name,
-                size_label(score->entries[largest].size).text, size_label(total).text,
+                size_label(schedule->entries[largest].size).text, size_label(total).text,
                 size_label(limits->budget).text, fitting_scale(limits, total));
 }
 
-static bool fits(const struct score *score, const size_t *used, const size_t *needs, size_t room)
+static bool fits(const struct schedule *schedule, const size_t *used, const size_t *needs,
+                 size_t room)
 {
     size_t grown[ROLE_COUNT];
     for (enum role role = 0; role < ROLE_COUNT; role++)
-        grown[role] = max_size(score->buffer_bytes[role], used[role] + needs[role]);
-    return both(grown) <= max_size(room, both(score->buffer_bytes));
+        grown[role] = max_size(schedule->buffer_bytes[role], used[role] + needs[role]);
+    return both(grown) <= max_size(room, both(schedule->buffer_bytes));
 }
 
-struct error *score_cut(struct score *score, const struct score_limits *limits, const char *path)
+struct error *schedule_cut(struct schedule *schedule, const struct schedule_limits *limits,
+                           const char *path)
 {
     size_t room, used[ROLE_COUNT] = {0}, needs[ROLE_COUNT], blocks = 0,
-                 count = score->workload->count;
-    TRY(fit_single_calls(score, limits, path, &room));
+                 count = schedule->workload->count;
+    TRY(fit_single_calls(schedule, limits, path, &room));
     bool overlapping = false;
     for (size_t i = 0; i < count; i++) {
-        struct entry *entry = &score->entries[i];
-        needs_of(score, i, limits->symmetric, needs);
+        struct scheduled_op *entry = &schedule->entries[i];
+        needs_of(schedule, i, limits->symmetric, needs);
         // The calls that overlap get all the room, from the first of them on. So do stages with
         // calls of their own, which the end of a part would make wait for each other.
-        bool overlaps = entry->overlaps || score->workload->actions[i].stage != EVERY_STAGE;
+        bool overlaps = entry->overlaps || schedule->workload->actions[i].stage != EVERY_STAGE;
         bool is_first_overlap = overlaps && !overlapping && both(used) > room / 8;
         bool has_room =
-            fits(score, used, needs, overlapping ? room : min_size(room, limits->preferred));
+            fits(schedule, used, needs, overlapping ? room : min_size(room, limits->preferred));
         blocks += (size_t)entry->shape.ranks;
-        if (i > 0 && (!has_room || is_first_overlap || blocks > MOST_PART_BLOCKS)) {
+        if (i > 0 && (!has_room || is_first_overlap || blocks > MAX_PART_BLOCKS)) {
             entry[-1].ends_part = true;
-            score->parts++;
-            score->cut_overlaps += overlapping;
+            schedule->parts++;
+            schedule->cut_overlaps += overlapping;
             used[ROLE_SEND] = used[ROLE_RECV] = blocks = 0;
             overlapping = false;
         }
@@ -140,25 +145,25 @@ struct error *score_cut(struct score *score, const struct score_limits *limits, 
         for (enum role role = 0; role < ROLE_COUNT; role++) {
             entry->offsets[role] = used[role];
             used[role] += needs[role];
-            score->buffer_bytes[role] = max_size(score->buffer_bytes[role], used[role]);
+            schedule->buffer_bytes[role] = max_size(schedule->buffer_bytes[role], used[role]);
         }
     }
-    score->entries[count - 1].ends_part = true;
-    score->parts++;
+    schedule->entries[count - 1].ends_part = true;
+    schedule->parts++;
     return NULL;
 }
 
 double workload_compute_seconds(const struct workload *workload)
 {
-    double *stages = NEW(double, workload->grid.pp), shared = 0, most = 0;
+    double *stages = NEW(double, workload->grid.pp), shared = 0, max = 0;
     for (const struct action *action = workload->actions;
          action < workload->actions + workload->count; action++)
         *(action->stage == EVERY_STAGE ? &shared : &stages[action->stage]) +=
             action->compute_seconds;
     for (int stage = 0; stage < workload->grid.pp; stage++)
-        most = fmax(most, stages[stage]);
+        max = fmax(max, stages[stage]);
     free(stages);
-    return shared + most;
+    return shared + max;
 }
 
 char *action_origin(const struct action *action)

@@ -7,31 +7,31 @@
 #include "modes/replay/workload/workload.h"
 
 // What becomes of an action.
-struct entry {
+struct scheduled_op {
     struct shape shape; // its count is 0 without a collective
     size_t size;
     size_t offsets[ROLE_COUNT];
     bool overlaps, ends_part;
 };
 
-struct score {
+struct schedule {
     const struct workload *workload;
     enum vf_type type;
-    struct entry *entries; // by action
-    size_t rounded;        // calls whose size had to grow
+    struct scheduled_op *entries; // by action
+    size_t rounded;               // calls whose size had to grow
 
     size_t buffer_bytes[ROLE_COUNT];
-    size_t least_bytes;   // that both buffers could be
+    size_t min_bytes;     // that both buffers could be
     size_t library_bytes; // that a library in host memory may take for its own copies
     size_t parts;
     size_t cut_overlaps; // parts that end, for lack of memory, while calls or stages overlap
 };
 
-struct score score_new(const struct workload *workload, enum vf_type type,
-                       enum overlap_reach reach);
-void score_free(struct score *score);
+struct schedule schedule_new(const struct workload *workload, enum vf_type type,
+                             enum overlap_reach reach);
+void schedule_free(struct schedule *schedule);
 
-struct score_limits {
+struct schedule_limits {
     size_t budget;     // for both buffers and the library's own copies
     size_t room;       // for both buffers, unless single calls need more
     size_t preferred;  // likewise, while nothing overlaps
@@ -40,10 +40,11 @@ struct score_limits {
 };
 
 // Refuses a call that does not fit even alone; `path` names the file.
-struct error *score_cut(struct score *score, const struct score_limits *limits, const char *path);
+struct error *schedule_cut(struct schedule *schedule, const struct schedule_limits *limits,
+                           const char *path);
 
 // Of both buffers.
-size_t score_buffer_bytes(const struct score *score);
+size_t schedule_buffer_bytes(const struct schedule *schedule);
 
 // Of the stage that has most.
 double workload_compute_seconds(const struct workload *workload);

@@ -43,39 +43,39 @@ static json_t *groups_to_json(const struct workload *workload)
     return groups;
 }
 
-static json_t *notes_to_json(const struct score *score)
+static json_t *notes_to_json(const struct schedule *schedule)
 {
-    const struct workload *workload = score->workload;
+    const struct workload *workload = schedule->workload;
     json_t *notes = json_array();
     for (size_t i = 0; i < workload->note_count; i++)
         json_array_append_new(notes, json_text(workload->notes[i]));
     size_t blocked = 0;
     for (size_t i = 0; i < workload->count; i++)
-        blocked += workload->actions[i].overlaps && !score->entries[i].overlaps;
-    if (score->rounded)
+        blocked += workload->actions[i].overlaps && !schedule->entries[i].overlaps;
+    if (schedule->rounded)
         json_array_append_new(notes,
                               json_sprintf("rounded up %zu size%s, to whole elements for each rank",
-                                           score->rounded, plural(score->rounded)));
+                                           schedule->rounded, plural(schedule->rounded)));
     if (blocked)
         json_array_append_new(
             notes, json_sprintf("%zu call%s cannot overlap on this back end, and will block",
                                 blocked, plural(blocked)));
-    if (score->cut_overlaps)
+    if (schedule->cut_overlaps)
         json_array_append_new(
             notes,
             json_sprintf("for lack of memory, the step waits %zu time%s for calls that would "
                          "overlap, so the exposed time is too high",
-                         score->cut_overlaps, plural(score->cut_overlaps)));
+                         schedule->cut_overlaps, plural(schedule->cut_overlaps)));
     return notes;
 }
 
-json_t *review_plan(const struct score *score, const char *path, bool computes)
+json_t *summary_plan(const struct schedule *schedule, const char *path, bool computes)
 {
-    const struct workload *workload = score->workload;
+    const struct workload *workload = schedule->workload;
     const struct grid *grid = &workload->grid;
     size_t bytes = 0;
     for (size_t i = 0; i < workload->count; i++)
-        bytes = add_sizes(bytes, score->entries[i].size);
+        bytes = add_sizes(bytes, schedule->entries[i].size);
     // clang-format off
     return json_pack("{so ss sI si si si si si so ss sI sI sb so sI sI so so}",
         "file", json_text(path),
@@ -87,43 +87,43 @@ json_t *review_plan(const struct score *score, const char *path, bool computes)
         "dp", grid->dp,
         "pp", grid->pp,
         "stated_ranks", workload->stated_ranks ? json_integer(workload->stated_ranks) : json_null(),
-        "type", vf_type_names[score->type],
+        "type", vf_type_names[schedule->type],
         "bytes", (json_int_t)min_size(bytes, INT64_MAX),
         "skipped", (json_int_t)workload->skipped,
         "computes", computes,
         "compute_us", json_number(1e6 * workload_compute_seconds(workload)),
-        "buffer_bytes", (json_int_t)score_buffer_bytes(score),
-        "parts", (json_int_t)score->parts,
+        "buffer_bytes", (json_int_t)schedule_buffer_bytes(schedule),
+        "parts", (json_int_t)schedule->parts,
         "groups", groups_to_json(workload),
-        "notes", notes_to_json(score));
+        "notes", notes_to_json(schedule));
     // clang-format on
 }
 
-static json_t *traffic_to_json(const struct account *account, bool has_times)
+static json_t *traffic_to_json(const struct replay_timings *timings, bool has_times)
 {
     size_t count;
-    struct heading *headings = account_fold(account, by_traffic, &count);
+    struct op_total *totals = timings_fold(timings, by_traffic, &count);
     json_t *traffic = json_array();
-    for (const struct heading *heading = headings; heading < headings + count; heading++)
+    for (const struct op_total *total = totals; total < totals + count; total++)
         // clang-format off
         json_array_append_new(traffic, json_pack("{ss ss sb si sI sI so so}",
-            "group_kind", group_kind_names[heading->first->group],
-            "collective", heading->first->collective->name,
-            "overlaps", heading->entry->overlaps,
-            "ranks", heading->entry->shape.ranks,
-            "calls", (json_int_t)heading->calls,
-            "bytes", (json_int_t)fmin(heading->bytes, 0x1p62),
-            "time_us", json_number(has_times ? 1e6 * heading->seconds : NAN),
-            "busbw", json_number(has_times ? heading_busbw(heading) : NAN)));
+            "group_kind", group_kind_names[total->first->group],
+            "collective", total->first->collective->name,
+            "overlaps", total->entry->overlaps,
+            "ranks", total->entry->shape.ranks,
+            "calls", (json_int_t)total->calls,
+            "bytes", (json_int_t)fmin(total->bytes, 0x1p62),
+            "time_us", json_number(has_times ? 1e6 * total->seconds : NAN),
+            "busbw", json_number(has_times ? op_total_busbw(total) : NAN)));
     // clang-format on
-    free(headings);
+    free(totals);
     return traffic;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct action *a = ((const struct heading *)left)->first,
-                        *b = ((const struct heading *)right)->first;
+    const struct action *a = ((const struct op_total *)left)->first,
+                        *b = ((const struct op_total *)right)->first;
     int order = strcmp(a->name, b->name);
     order = order ? order : strcmp(a->phase, b->phase);
     order = order ? order : strcmp(a->collective->name, b->collective->name);
@@ -133,18 +133,18 @@ static int compare_rows(const void *left, const void *right)
 
 static int compare_costs(const void *left, const void *right)
 {
-    const struct heading *a = left, *b = right;
+    const struct op_total *a = left, *b = right;
     return (a->seconds < b->seconds) - (a->seconds > b->seconds);
 }
 
 // A file repeats a row for each layer and microbatch, and those count as one.
-static json_t *costliest_to_json(const struct account *account)
+static json_t *costliest_to_json(const struct replay_timings *timings)
 {
     size_t count;
-    struct heading *rows = account_fold(account, compare_rows, &count);
+    struct op_total *rows = timings_fold(timings, compare_rows, &count);
     qsort(rows, count, sizeof *rows, compare_costs);
     json_t *list = json_array();
-    for (const struct heading *row = rows; row < rows + min_size(count, ROWS_LISTED); row++)
+    for (const struct op_total *row = rows; row < rows + min_size(count, ROWS_LISTED); row++)
         // clang-format off
         json_array_append_new(list, json_pack("{si so ss ss ss sb sI sI so}",
             "line", row->first->line,
@@ -161,12 +161,12 @@ static json_t *costliest_to_json(const struct account *account)
     return list;
 }
 
-static json_t *slowest_to_json(const struct account *account, const struct job *job)
+static json_t *slowest_to_json(const struct replay_timings *timings, const struct job *job)
 {
-    const struct grid *grid = &account->score->workload->grid;
+    const struct grid *grid = &timings->schedule->workload->grid;
     json_t *list = json_array();
     for (enum group_kind kind = 0; kind < GROUP_KIND_COUNT; kind++) {
-        const struct ranking *ranking = &account->rankings[kind];
+        const struct ranking *ranking = &timings->rankings[kind];
         if (ranking->slowest == NOBODY)
             continue;
         size_t count;
@@ -190,49 +190,49 @@ static json_t *slowest_to_json(const struct account *account, const struct job *
     return list;
 }
 
-json_t *review_outcome(const struct account *account, const struct job *job)
+json_t *summary_outcome(const struct replay_timings *timings, const struct job *job)
 {
     json_t *record =
-        json_pack("{ss so}", "record", "replay", "traffic", traffic_to_json(account, job != NULL));
+        json_pack("{ss so}", "record", "replay", "traffic", traffic_to_json(timings, job != NULL));
     if (!job)
         return record;
-    double *steps = account->steps;
-    sort_numbers(steps, account->step_count);
-    double median = (steps[(account->step_count - 1) / 2] + steps[account->step_count / 2]) / 2;
+    double *steps = timings->steps;
+    sort_numbers(steps, timings->step_count);
+    double median = (steps[(timings->step_count - 1) / 2] + steps[timings->step_count / 2]) / 2;
     // clang-format off
     json_object_update_new(record, json_pack("{sI so so so so so so so}",
-        "steps", (json_int_t)account->step_count,
+        "steps", (json_int_t)timings->step_count,
         "step_us", json_number(1e6 * median),
         "step_min_us", json_number(1e6 * steps[0]),
-        "step_max_us", json_number(1e6 * steps[account->step_count - 1]),
-        "compute_us", json_number(1e6 * account->compute_seconds),
-        "exposed_us", json_number(1e6 * fmax(median - account->compute_seconds, 0)),
-        "costliest", costliest_to_json(account),
-        "slowest", slowest_to_json(account, job)));
+        "step_max_us", json_number(1e6 * steps[timings->step_count - 1]),
+        "compute_us", json_number(1e6 * timings->compute_seconds),
+        "exposed_us", json_number(1e6 * fmax(median - timings->compute_seconds, 0)),
+        "costliest", costliest_to_json(timings),
+        "slowest", slowest_to_json(timings, job)));
     // clang-format on
     return record;
 }
 
-void review_write_results(const struct account *account, struct recorder *recorder)
+void summary_write_results(const struct replay_timings *timings, struct recorder *recorder)
 {
     size_t count;
-    struct heading *headings = account_fold(account, by_traffic_and_size, &count);
-    for (const struct heading *heading = headings; heading < headings + count; heading++) {
-        const struct collective *collective = heading->first->collective;
-        struct step step = {.collective = collective,
-                            .type = account->score->type,
-                            .op = collective->reduces ? VF_SUM : VF_COPY};
-        struct result result = step_result(&step, &heading->entry->shape,
-                                           1e6 * heading->seconds / (double)heading->calls);
+    struct op_total *totals = timings_fold(timings, by_traffic_and_size, &count);
+    for (const struct op_total *total = totals; total < totals + count; total++) {
+        const struct collective *collective = total->first->collective;
+        struct test_case step = {.collective = collective,
+                                 .type = timings->schedule->type,
+                                 .op = collective->reduces ? VF_SUM : VF_COPY};
+        struct result result =
+            case_result(&step, &total->entry->shape, 1e6 * total->seconds / (double)total->calls);
         result.time_min_us = result.time_mean_us = result.time_max_us = NAN;
-        result.ops = result.verified_ops = heading->calls * account->verified_steps;
-        result.timed_ops = heading->calls * account->step_count;
-        result.wrong = heading->wrong;
+        result.ops = result.verified_ops = total->calls * timings->verified_steps;
+        result.timed_ops = total->calls * timings->step_count;
+        result.wrong = total->wrong;
         json_t *record = result_to_json(&result);
         json_object_update_new(record, json_pack("{ss sb}", "group_kind",
-                                                 group_kind_names[heading->first->group],
-                                                 "overlaps", heading->entry->overlaps));
+                                                 group_kind_names[total->first->group], "overlaps",
+                                                 total->entry->overlaps));
         recorder_write(recorder, record);
     }
-    free(headings);
+    free(totals);
 }

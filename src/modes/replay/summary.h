@@ -6,12 +6,12 @@
 #include "modes/replay/timings.h"
 
 // The run record's `workload`.
-json_t *review_plan(const struct score *score, const char *path, bool computes);
+json_t *summary_plan(const struct schedule *schedule, const char *path, bool computes);
 
 // The `replay` record. Without a job, as in a dry run, it has no times.
-json_t *review_outcome(const struct account *account, const struct job *job);
+json_t *summary_outcome(const struct replay_timings *timings, const struct job *job);
 
 // A `result` for each group kind, collective and size.
-void review_write_results(const struct account *account, struct recorder *recorder);
+void summary_write_results(const struct replay_timings *timings, struct recorder *recorder);
 
 #endif

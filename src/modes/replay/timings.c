@@ -7,58 +7,60 @@
 #include "base/alloc.h"
 #include "stats/quantile.h"
 
-struct account account_new(const struct score *score)
+struct replay_timings timings_new(const struct schedule *schedule)
 {
-    return (struct account){.score = score,
-                            .seconds = NEW(double, score->workload->count),
-                            .wrong = NEW(uint64_t, score->workload->count)};
+    return (struct replay_timings){.schedule = schedule,
+                                   .seconds = NEW(double, schedule->workload->count),
+                                   .wrong = NEW(uint64_t, schedule->workload->count)};
 }
 
-void account_free(struct account *account)
+void timings_free(struct replay_timings *timings)
 {
-    free(account->steps);
-    free(account->seconds);
-    free(account->wrong);
+    free(timings->steps);
+    free(timings->seconds);
+    free(timings->wrong);
 }
 
 // What the members of a group keep the greatest of.
-struct extremes {
+struct group_extremes {
     double minus_seconds, seconds, began, ended;
 };
 
 // The member that comes last waits for nobody, so the least time is the call's own, free of what
 // held up the others before it. Where a sender can leave early, it runs from the last start to the
 // last end. Those are by clocks that agree only roughly, but it never exceeds a member's own time.
-static double call_seconds(const struct cue *cue, const struct extremes *most)
+static double call_seconds(const struct sequence_item *item, const struct group_extremes *max)
 {
-    if (!cue->step.collective->rooted && cue->step.collective != &stage_transfer)
-        return -most->minus_seconds;
-    return cue->overlaps ? most->seconds : most->ended - most->began;
+    if (!item->test.collective->rooted && item->test.collective != &stage_transfer)
+        return -max->minus_seconds;
+    return item->overlaps ? max->seconds : max->ended - max->began;
 }
 
-static void add_group_times(struct account *account, const struct troupe *troupe,
-                            const struct team *team, struct extremes *times)
+static void add_group_times(struct replay_timings *timings, const struct replay_comms *replay_comms,
+                            const struct comm *comm, struct group_extremes *times)
 {
-    size_t count = 0, actions = account->score->workload->count;
-    for (const struct cue *cue = troupe->cues; cue < troupe->cues + actions; cue++)
-        if (cue->team == team)
-            times[count++] = (struct extremes){-cue->seconds, cue->seconds, cue->began,
-                                               cue->began + cue->seconds};
-    group_combine(&team->group, COMBINE_MAX, (double *)times,
+    size_t count = 0, actions = timings->schedule->workload->count;
+    for (const struct sequence_item *item = replay_comms->items;
+         item < replay_comms->items + actions; item++)
+        if (item->comm == comm)
+            times[count++] = (struct group_extremes){-item->seconds, item->seconds, item->began,
+                                                     item->began + item->seconds};
+    group_combine(&comm->group, COMBINE_MAX, (double *)times,
                   count * sizeof *times / sizeof(double));
     for (size_t i = 0, next = 0; i < actions; i++)
-        if (troupe->cues[i].team == team)
-            account->seconds[i] += call_seconds(&troupe->cues[i], &times[next++]);
+        if (replay_comms->items[i].comm == comm)
+            timings->seconds[i] += call_seconds(&replay_comms->items[i], &times[next++]);
 }
 
-void account_add_step(struct account *account, const struct troupe *troupe, double seconds)
+void timings_add_step(struct replay_timings *timings, const struct replay_comms *replay_comms,
+                      double seconds)
 {
-    struct extremes *times = NEW(struct extremes, account->score->workload->count);
-    session_enter(troupe->session, "collecting the results");
+    struct group_extremes *times = NEW(struct group_extremes, timings->schedule->workload->count);
+    session_enter(replay_comms->session, "collecting the results");
     for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
-        if (troupe->has_team[i / 2][i % 2])
-            add_group_times(account, troupe, &troupe->teams[i / 2][i % 2], times);
-    APPEND(account->steps, account->step_count, seconds);
+        if (replay_comms->has_comm[i / 2][i % 2])
+            add_group_times(timings, replay_comms, &replay_comms->comms[i / 2][i % 2], times);
+    APPEND(timings->steps, timings->step_count, seconds);
     free(times);
 }
 
@@ -114,26 +116,26 @@ static struct ranking rank_kind(const struct workload *workload, enum group_kind
     return worst;
 }
 
-void account_close(struct account *account, const struct troupe *troupe)
+void timings_close(struct replay_timings *timings, const struct replay_comms *replay_comms)
 {
-    const struct workload *workload = account->score->workload;
-    const struct group *world = &troupe->session->job.world;
+    const struct workload *workload = timings->schedule->workload;
+    const struct group *world = &replay_comms->session->job.world;
     double own[GROUP_KIND_COUNT] = {0};
     for (size_t i = 0; i < workload->count; i++) {
-        account->seconds[i] /= (double)account->step_count;
+        timings->seconds[i] /= (double)timings->step_count;
         if (workload->actions[i].collective)
-            own[workload->actions[i].group] += account->seconds[i];
+            own[workload->actions[i].group] += timings->seconds[i];
     }
-    group_combine(world, COMBINE_MAX, account->seconds, workload->count);
+    group_combine(world, COMBINE_MAX, timings->seconds, workload->count);
     double *all = group_gather(world, own, sizeof own);
     for (enum group_kind kind = 0; all && kind < GROUP_KIND_COUNT; kind++)
-        account->rankings[kind] = rank_kind(workload, kind, all);
+        timings->rankings[kind] = rank_kind(workload, kind, all);
     free(all);
 }
 
 int by_traffic(const void *left, const void *right)
 {
-    const struct heading *a = left, *b = right;
+    const struct op_total *a = left, *b = right;
     if (a->first->group != b->first->group)
         return a->first->group < b->first->group ? -1 : 1;
     int by_name = strcmp(a->first->collective->name, b->first->collective->name);
@@ -142,43 +144,44 @@ int by_traffic(const void *left, const void *right)
 
 int by_traffic_and_size(const void *left, const void *right)
 {
-    const struct heading *a = left, *b = right;
+    const struct op_total *a = left, *b = right;
     int by_kind = by_traffic(a, b);
     return by_kind ? by_kind
                    : (a->entry->size > b->entry->size) - (a->entry->size < b->entry->size);
 }
 
-struct heading *account_fold(const struct account *account, heading_order *order, size_t *count)
+struct op_total *timings_fold(const struct replay_timings *timings, op_total_order *order,
+                              size_t *count)
 {
-    const struct score *score = account->score;
-    struct heading *headings = NEW(struct heading, score->workload->count);
+    const struct schedule *schedule = timings->schedule;
+    struct op_total *totals = NEW(struct op_total, schedule->workload->count);
     size_t calls = 0;
-    for (size_t i = 0; i < score->workload->count; i++)
-        if (score->workload->actions[i].collective)
-            headings[calls++] = (struct heading){
-                &score->workload->actions[i],   &score->entries[i],  1,
-                (double)score->entries[i].size, account->seconds[i], account->wrong[i]};
-    qsort(headings, calls, sizeof *headings, order);
+    for (size_t i = 0; i < schedule->workload->count; i++)
+        if (schedule->workload->actions[i].collective)
+            totals[calls++] = (struct op_total){
+                &schedule->workload->actions[i],   &schedule->entries[i], 1,
+                (double)schedule->entries[i].size, timings->seconds[i],   timings->wrong[i]};
+    qsort(totals, calls, sizeof *totals, order);
     for (size_t i = *count = 0; i < calls; i++) {
-        struct heading *last = *count ? &headings[*count - 1] : NULL;
-        if (!last || order(last, &headings[i]) != 0) {
-            headings[(*count)++] = headings[i];
+        struct op_total *last = *count ? &totals[*count - 1] : NULL;
+        if (!last || order(last, &totals[i]) != 0) {
+            totals[(*count)++] = totals[i];
             continue;
         }
-        if (headings[i].first->line < last->first->line) {
-            last->first = headings[i].first;
-            last->entry = headings[i].entry;
+        if (totals[i].first->line < last->first->line) {
+            last->first = totals[i].first;
+            last->entry = totals[i].entry;
         }
         last->calls++;
-        last->bytes += headings[i].bytes;
-        last->seconds += headings[i].seconds;
-        last->wrong += headings[i].wrong;
+        last->bytes += totals[i].bytes;
+        last->seconds += totals[i].seconds;
+        last->wrong += totals[i].wrong;
     }
-    return headings;
+    return totals;
 }
 
-double heading_busbw(const struct heading *heading)
+double op_total_busbw(const struct op_total *total)
 {
-    return bus_bandwidth(heading->first->collective, heading->entry->shape.ranks,
-                         (size_t)heading->bytes, 1e6 * heading->seconds);
+    return bus_bandwidth(total->first->collective, total->entry->shape.ranks, (size_t)total->bytes,
+                         1e6 * total->seconds);
 }

@@ -11,8 +11,8 @@ struct ranking {
     double slowest_seconds, median_seconds;
 };
 
-struct account {
-    const struct score *score;
+struct replay_timings {
+    const struct schedule *schedule;
     double *steps; // seconds
     size_t step_count;
     double compute_seconds; // in each of them
@@ -23,29 +23,31 @@ struct account {
     struct ranking rankings[GROUP_KIND_COUNT];
 };
 
-struct account account_new(const struct score *score);
-void account_free(struct account *account);
+struct replay_timings timings_new(const struct schedule *schedule);
+void timings_free(struct replay_timings *timings);
 
 // All processes call these: after each step whose time counts, and then once. Only process 0's
-// account is complete.
-void account_add_step(struct account *account, const struct troupe *troupe, double seconds);
-void account_close(struct account *account, const struct troupe *troupe);
+// timings is complete.
+void timings_add_step(struct replay_timings *timings, const struct replay_comms *replay_comms,
+                      double seconds);
+void timings_close(struct replay_timings *timings, const struct replay_comms *replay_comms);
 
 // Calls that count as one. `first` is the first in the file.
-struct heading {
+struct op_total {
     const struct action *first;
-    const struct entry *entry;
+    const struct scheduled_op *entry;
     size_t calls;
     double bytes, seconds;
     uint64_t wrong;
 };
 
 // As for qsort. `by_traffic` tells group kinds, collectives and overlapping calls apart.
-typedef int heading_order(const void *left, const void *right);
-heading_order by_traffic, by_traffic_and_size;
+typedef int op_total_order(const void *left, const void *right);
+op_total_order by_traffic, by_traffic_and_size;
 
 // Sorts the calls, and sums up those that are equal. The caller frees them.
-struct heading *account_fold(const struct account *account, heading_order *order, size_t *count);
-double heading_busbw(const struct heading *heading);
+struct op_total *timings_fold(const struct replay_timings *timings, op_total_order *order,
+                              size_t *count);
+double op_total_busbw(const struct op_total *total);
 
 #endif

@@ -8,13 +8,13 @@
 #include "modes/soak/load_set.h"
 #include "stats/changepoint.h"
 
-struct track {
+struct load_trend {
     const struct load *load; // NULL for all together
-    struct level level;
+    struct changepoint level;
     double first, latest; // a load's median times; 0 until there is one
 
     // The loss that is in force, if it has been told.
-    bool is_told, has_lasted;
+    bool is_reported, has_lasted;
     int alone; // samples in which only this load was lost
     double since;
     const char *host; // or NULL
@@ -22,13 +22,13 @@ struct track {
 };
 
 struct trend {
-    const struct mix *mix;
+    const struct load_set *load_set;
     struct events *events;
     double tolerance, lasting;
-    struct track whole, *tracks; // the second by load
-    double fresh_from;           // the start of the windows that the next sample is made of
+    struct load_trend whole, *load_trends; // the second by load
+    double fresh_from; // the start of the windows that the next sample is made of
 
-    struct level draws; // the baselines of the groups' draws
+    struct changepoint draws; // the baselines of the groups' draws
     double best_draw;
     bool is_draw_judged;
 
@@ -38,7 +38,7 @@ struct trend {
     uint64_t samples;
 };
 
-struct trend trend_new(const struct mix *mix, struct events *events, double tolerance,
+struct trend trend_new(const struct load_set *load_set, struct events *events, double tolerance,
                        double lasting);
 void trend_free(struct trend *trend);
 

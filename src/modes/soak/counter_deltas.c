@@ -14,7 +14,7 @@ enum {
 };
 
 // A weighted majority vote, which finds the host with most of the change in constant memory.
-static void add_moved(struct moved *sum, const struct moved *more)
+static void add_delta(struct counter_delta *sum, const struct counter_delta *more)
 {
     sum->change += more->change;
     sum->state = more->state > sum->state ? more->state : sum->state;
@@ -27,15 +27,15 @@ static void add_moved(struct moved *sum, const struct moved *more)
     sum->lead = fabs(sum->lead - more->lead);
 }
 
-void movement_add(struct movement *sum, const struct movement *more)
+void counter_deltas_add(struct counter_deltas *sum, const struct counter_deltas *more)
 {
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++)
-        add_moved(&sum->of[sign], &more->of[sign]);
-    double least = sum->least_clock_mhz.value, clock = more->least_clock_mhz.value;
-    if (clock > 0 && (least == 0 || clock < least))
-        sum->least_clock_mhz = more->least_clock_mhz;
-    if (more->most_temperature_c.value > sum->most_temperature_c.value)
-        sum->most_temperature_c = more->most_temperature_c;
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++)
+        add_delta(&sum->of[which], &more->of[which]);
+    double min = sum->min_clock_mhz.value, clock = more->min_clock_mhz.value;
+    if (clock > 0 && (min == 0 || clock < min))
+        sum->min_clock_mhz = more->min_clock_mhz;
+    if (more->max_temperature_c.value > sum->max_temperature_c.value)
+        sum->max_temperature_c = more->max_temperature_c;
 }
 
 static const char *host_of(const struct job *job, int process)
@@ -52,49 +52,49 @@ static void set_extreme(json_t *object, const char *name, const char *key, struc
                                       json_text(host_of(job, extreme.process))));
 }
 
-json_t *movement_to_json(const struct movement *movement, const struct job *job)
+json_t *counter_deltas_to_json(const struct counter_deltas *counter_deltas, const struct job *job)
 {
     json_t *object = json_object();
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++) {
-        const struct moved *moved = &movement->of[sign];
-        if (moved->change == 0)
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+        const struct counter_delta *deltas = &counter_deltas->of[which];
+        if (deltas->change == 0)
             continue;
-        json_t *entry = json_pack("{sIssso}", "change", (json_int_t)fmin(moved->change, 0x1p62),
-                                  "class", class_name(sign_class(sign)), "host",
-                                  json_text(host_of(job, moved->process)));
-        if (moved->state == READING_AT_LEAST)
+        json_t *entry = json_pack("{sIssso}", "change", (json_int_t)fmin(deltas->change, 0x1p62),
+                                  "class", class_name(health_counter_class(which)), "host",
+                                  json_text(host_of(job, deltas->process)));
+        if (deltas->state == READING_AT_LEAST)
             json_object_set_new(entry, "at_least", json_true());
-        json_object_set_new(object, sign_name(sign), entry);
+        json_object_set_new(object, health_counter_name(which), entry);
     }
-    set_extreme(object, CLOCK_NAME, "least", movement->least_clock_mhz, job);
-    set_extreme(object, TEMPERATURE_NAME, "most", movement->most_temperature_c, job);
+    set_extreme(object, CLOCK_NAME, "least", counter_deltas->min_clock_mhz, job);
+    set_extreme(object, TEMPERATURE_NAME, "most", counter_deltas->max_temperature_c, job);
     return object;
 }
 
 // `usual` is the change to expect in as much time, or NaN.
-static bool is_telling(enum sign sign, double change, double usual)
+static bool is_telling(enum health_counter which, double change, double usual)
 {
-    enum sign_class class = sign_class(sign);
+    enum health_class class = health_counter_class(which);
     if (class == CLASS_CONGESTION || class == CLASS_LOSS)
         return change > CLEARLY_FASTER * usual + FEW;
     bool is_rare = class_is_fault(class) && class != CLASS_LINK_ERROR;
     return change > (is_rare || isnan(usual) ? 0 : CLEARLY_FASTER * usual);
 }
 
-static bool is_on_one_host(const struct moved *moved)
+static bool is_on_one_host(const struct counter_delta *deltas)
 {
-    return moved->lead > moved->change / 2;
+    return deltas->lead > deltas->change / 2;
 }
 
 // Congestion and loss show where their victims are, so they point to nobody.
-static bool points_to_host(enum sign sign, const struct moved *moved)
+static bool points_to_host(enum health_counter which, const struct counter_delta *deltas)
 {
-    enum sign_class class = sign_class(sign);
-    return (class_is_fault(class) || class == CLASS_THROTTLE) && is_on_one_host(moved) &&
-           (class != CLASS_LINK_ERROR || moved->change > FEW);
+    enum health_class class = health_counter_class(which);
+    return (class_is_fault(class) || class == CLASS_THROTTLE) && is_on_one_host(deltas) &&
+           (class != CLASS_LINK_ERROR || deltas->change > FEW);
 }
 
-static const char *suggestion(enum sign sign, const struct moved *moved)
+static const char *suggestion(enum health_counter which, const struct counter_delta *deltas)
 {
     static const char *const by_class[CLASS_COUNT] = {
         [CLASS_FLAP] = "a link that went down",
@@ -104,45 +104,46 @@ static const char *suggestion(enum sign sign, const struct moved *moved)
         [CLASS_THROTTLE] = "a hot GPU",
         [CLASS_CONGESTION] = "congestion",
         [CLASS_LOSS] = "packets lost to congestion or a bad link"};
-    if (sign_class(sign) == CLASS_LINK_ERROR && moved->change <= FEW)
+    if (health_counter_class(which) == CLASS_LINK_ERROR && deltas->change <= FEW)
         return NULL;
-    return sign == SIGN_GPU_POWER_BRAKE ? "a power-braked GPU" : by_class[sign_class(sign)];
+    return which == HEALTH_GPU_POWER_BRAKE ? "a power-braked GPU"
+                                           : by_class[health_counter_class(which)];
 }
 
-static void explain_sign(char **text, enum sign sign, const struct moved *moved, double usual,
-                         const struct job *job)
+static void explain_counter(char **text, enum health_counter which,
+                            const struct counter_delta *deltas, double usual, const struct job *job)
 {
-    text_append(text, "%s%s rose by %s%.0f", *text ? "\n" : "", sign_name(sign),
-                moved->state == READING_AT_LEAST ? "at least " : "", moved->change);
+    text_append(text, "%s%s rose by %s%.0f", *text ? "\n" : "", health_counter_name(which),
+                deltas->state == READING_AT_LEAST ? "at least " : "", deltas->change);
     if (usual >= 1)
         text_append(text, " (usually %.0f)", usual);
-    if (is_on_one_host(moved))
-        text_append(text, "%s on host %s", moved->lead < moved->change ? ", mostly" : "",
-                    host_of(job, moved->process));
+    if (is_on_one_host(deltas))
+        text_append(text, "%s on host %s", deltas->lead < deltas->change ? ", mostly" : "",
+                    host_of(job, deltas->process));
     else
-        text_append(text, " on several hosts, such as %s", host_of(job, moved->process));
-    if (suggestion(sign, moved))
-        text_append(text, ", which suggests %s", suggestion(sign, moved));
+        text_append(text, " on several hosts, such as %s", host_of(job, deltas->process));
+    if (suggestion(which, deltas))
+        text_append(text, ", which suggests %s", suggestion(which, deltas));
     text_append(text, ".");
 }
 
-char *movement_explain(const struct movement *during, double during_seconds,
-                       const struct movement *before, double before_seconds, const struct job *job,
-                       const char **suspect_host)
+char *counter_deltas_explain(const struct counter_deltas *during, double during_seconds,
+                             const struct counter_deltas *before, double before_seconds,
+                             const struct job *job, const char **suspect_host)
 {
     char *text = NULL;
     int suspect = NOBODY;
     bool agreed = true;
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++) {
-        const struct moved *moved = &during->of[sign];
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+        const struct counter_delta *deltas = &during->of[which];
         double usual =
-            before_seconds > 0 ? before->of[sign].change * during_seconds / before_seconds : NAN;
-        if (!is_telling(sign, moved->change, usual))
+            before_seconds > 0 ? before->of[which].change * during_seconds / before_seconds : NAN;
+        if (!is_telling(which, deltas->change, usual))
             continue;
-        explain_sign(&text, sign, moved, usual, job);
-        if (points_to_host(sign, moved)) {
-            agreed &= suspect == NOBODY || suspect == moved->process;
-            suspect = moved->process;
+        explain_counter(&text, which, deltas, usual, job);
+        if (points_to_host(which, deltas)) {
+            agreed &= suspect == NOBODY || suspect == deltas->process;
+            suspect = deltas->process;
         }
     }
     if (suspect_host)
@@ -150,17 +151,17 @@ char *movement_explain(const struct movement *during, double during_seconds,
     return text;
 }
 
-void movement_each(const struct movement *movement,
-                   void (*visit)(void *context, const char *name, const char *class_name,
-                                 double value, bool is_gauge),
-                   void *context)
+void counter_deltas_each(const struct counter_deltas *counter_deltas,
+                         void (*visit)(void *context, const char *name, const char *class_name,
+                                       double value, bool is_gauge),
+                         void *context)
 {
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++)
-        if (movement->of[sign].state != READING_ABSENT)
-            visit(context, sign_name(sign), class_name(sign_class(sign)), movement->of[sign].change,
-                  false);
-    if (movement->least_clock_mhz.value > 0)
-        visit(context, CLOCK_NAME, "gpu", movement->least_clock_mhz.value, true);
-    if (movement->most_temperature_c.value > 0)
-        visit(context, TEMPERATURE_NAME, "gpu", movement->most_temperature_c.value, true);
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++)
+        if (counter_deltas->of[which].state != READING_ABSENT)
+            visit(context, health_counter_name(which), class_name(health_counter_class(which)),
+                  counter_deltas->of[which].change, false);
+    if (counter_deltas->min_clock_mhz.value > 0)
+        visit(context, CLOCK_NAME, "gpu", counter_deltas->min_clock_mhz.value, true);
+    if (counter_deltas->max_temperature_c.value > 0)
+        visit(context, TEMPERATURE_NAME, "gpu", counter_deltas->max_temperature_c.value, true);
 }

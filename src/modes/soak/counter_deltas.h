@@ -5,7 +5,7 @@
 #include "job/job.h"
 #include "probe/health_counters.h"
 
-struct moved {
+struct counter_delta {
     double change; // on all hosts
     double lead;   // at least this much of it was on the host of `process`
     int process;
@@ -18,27 +18,27 @@ struct extreme {
 };
 
 // Plain data of fixed size; zeroed is empty.
-struct movement {
-    struct moved of[SIGN_COUNT];
-    struct extreme least_clock_mhz, most_temperature_c;
+struct counter_deltas {
+    struct counter_delta of[HEALTH_COUNT];
+    struct extreme min_clock_mhz, max_temperature_c;
 };
 
-void movement_add(struct movement *sum, const struct movement *more);
+void counter_deltas_add(struct counter_deltas *sum, const struct counter_deltas *more);
 
 // An object with the counters that moved, and the GPUs' extremes.
-json_t *movement_to_json(const struct movement *movement, const struct job *job);
+json_t *counter_deltas_to_json(const struct counter_deltas *counter_deltas, const struct job *job);
 
 // Lines, without a last newline, on the counters that moved clearly faster `during` than `before`
 // and on what that suggests; NULL if none did. `*suspect_host` is NULL unless the evidence points
 // to one host's own link or GPU. With no time before, it leaves out congestion and loss.
-char *movement_explain(const struct movement *during, double during_seconds,
-                       const struct movement *before, double before_seconds, const struct job *job,
-                       const char **suspect_host);
+char *counter_deltas_explain(const struct counter_deltas *during, double during_seconds,
+                             const struct counter_deltas *before, double before_seconds,
+                             const struct job *job, const char **suspect_host);
 
 // Visits the counters that the hosts have, also those that stayed 0, and then the gauges.
-void movement_each(const struct movement *movement,
-                   void (*visit)(void *context, const char *name, const char *class_name,
-                                 double value, bool is_gauge),
-                   void *context);
+void counter_deltas_each(const struct counter_deltas *counter_deltas,
+                         void (*visit)(void *context, const char *name, const char *class_name,
+                                       double value, bool is_gauge),
+                         void *context);
 
 #endif

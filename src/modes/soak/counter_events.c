@@ -5,51 +5,55 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
-void news_collect(struct news **news, size_t *count, struct device_past *past,
-                  const struct readings *readings, int process)
+void counter_events_collect(struct counter_event **counter_events, size_t *count,
+                            struct device_totals *past, const struct readings *readings,
+                            int process)
 {
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++) {
-        past->total[sign] += readings->of[sign].change;
-        past->at_least[sign] |= readings->of[sign].state == READING_AT_LEAST;
-        if (!sign_advice(sign) || readings->of[sign].change == 0 ||
-            past->total[sign] / 10 < past->told[sign])
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+        past->total[which] += readings->of[which].change;
+        past->at_least[which] |= readings->of[which].state == READING_AT_LEAST;
+        if (!health_counter_advice(which) || readings->of[which].change == 0 ||
+            past->total[which] / 10 < past->reported[which])
             continue;
-        struct news item = {.process = process,
-                            .sign = sign,
-                            .total = past->total[sign],
-                            .at_least = past->at_least[sign],
-                            .clock_mhz = readings->clock_mhz,
-                            .temperature_c = readings->temperature_c};
-        if (sign == SIGN_XID_HARDWARE || sign == SIGN_XID_OTHER)
-            item.xid = sign == SIGN_XID_HARDWARE ? readings->hardware_xid : readings->other_xid;
+        struct counter_event item = {.process = process,
+                                     .which = which,
+                                     .total = past->total[which],
+                                     .at_least = past->at_least[which],
+                                     .clock_mhz = readings->clock_mhz,
+                                     .temperature_c = readings->temperature_c};
+        if (which == HEALTH_XID_HARDWARE || which == HEALTH_XID_OTHER)
+            item.xid = which == HEALTH_XID_HARDWARE ? readings->hardware_xid : readings->other_xid;
         memcpy(item.device, readings->device, sizeof item.device);
-        APPEND(*news, *count, item);
-        past->told[sign] = item.total;
+        APPEND(*counter_events, *count, item);
+        past->reported[which] = item.total;
     }
 }
 
-struct finding news_finding(const struct news *news, const char *host)
+struct finding counter_events_finding(const struct counter_event *counter_events, const char *host)
 {
-    enum sign_class class = sign_class(news->sign);
-    struct finding finding =
-        finding_new("counter", "host %s, %s: %s", host, news->device, sign_name(news->sign));
+    enum health_class class = health_counter_class(counter_events->which);
+    struct finding finding = finding_new("counter", "host %s, %s: %s", host, counter_events->device,
+                                         health_counter_name(counter_events->which));
     finding.host = host;
-    finding.device = news->device;
+    finding.device = counter_events->device;
     finding.evidence =
-        json_pack("{sssssIsb}", "counter", sign_name(news->sign), "class", class_name(class),
-                  "change", (json_int_t)(news->total & INT64_MAX), "at_least", news->at_least);
-    unsigned long long total = news->total;
+        json_pack("{sssssIsb}", "counter", health_counter_name(counter_events->which), "class",
+                  class_name(class), "change", (json_int_t)(counter_events->total & INT64_MAX),
+                  "at_least", counter_events->at_least);
+    unsigned long long total = counter_events->total;
     if (class == CLASS_THROTTLE)
-        text_append(&finding.message, " in %llu sample%s", total, plural(news->total));
+        text_append(&finding.message, " in %llu sample%s", total, plural(counter_events->total));
     else
-        text_append(&finding.message, " rose by %s%llu", news->at_least ? "at least " : "", total);
+        text_append(&finding.message, " rose by %s%llu",
+                    counter_events->at_least ? "at least " : "", total);
     text_append(&finding.message, " since the start");
-    if (class == CLASS_THROTTLE && news->clock_mhz && news->temperature_c)
-        text_append(&finding.message, " (now %u MHz, %u C)", news->clock_mhz, news->temperature_c);
-    if (news->xid) {
-        text_append(&finding.message, " (Xid %u)", news->xid);
-        json_object_set_new(finding.evidence, "xid", json_integer(news->xid));
+    if (class == CLASS_THROTTLE && counter_events->clock_mhz && counter_events->temperature_c)
+        text_append(&finding.message, " (now %u MHz, %u C)", counter_events->clock_mhz,
+                    counter_events->temperature_c);
+    if (counter_events->xid) {
+        text_append(&finding.message, " (Xid %u)", counter_events->xid);
+        json_object_set_new(finding.evidence, "xid", json_integer(counter_events->xid));
     }
-    text_append(&finding.message, ". %s", sign_advice(news->sign));
+    text_append(&finding.message, ". %s", health_counter_advice(counter_events->which));
     return finding;
 }

@@ -18,10 +18,10 @@
 
 enum { PLACES_NAMED = 8, FINDINGS_SHOWN = 50 };
 
-struct watch {
+struct counter_monitor {
     const struct session *session;
     struct monitor monitor;
-    struct device_past *pasts; // one for each of its devices
+    struct device_totals *pasts; // one for each of its devices
 
     // In process 0.
     uint64_t totals[CLASS_COUNT];
@@ -32,15 +32,15 @@ struct watch {
 
 // Only doubles, to be combined with MAX.
 struct peaks {
-    double change[SIGN_COUNT], state[SIGN_COUNT];
+    double change[HEALTH_COUNT], state[HEALTH_COUNT];
     double slowness, temperature; // slowness is LARGEST less the clock
-    double news;
+    double counter_events;
 };
 
-static void print_header(const struct watch *watch)
+static void print_header(const struct counter_monitor *counters)
 {
-    const struct session *session = watch->session;
-    const struct monitor *monitor = &watch->monitor;
+    const struct session *session = counters->session;
+    const struct monitor *monitor = &counters->monitor;
     double sums[] = {(double)monitor->links.count, (double)monitor->gpus.count};
     group_combine(&session->job.world, COMBINE_SUM, sums, COUNT_OF(sums));
     size_t nics = (size_t)sums[0], gpus = (size_t)sums[1], hosts = (size_t)session->job.hosts;
@@ -56,18 +56,18 @@ static void print_header(const struct watch *watch)
     free(note);
 }
 
-struct watch *watch_open(const struct session *session)
+struct counter_monitor *counter_monitor_open(const struct session *session)
 {
-    struct watch *watch = NEW(struct watch, 1);
-    watch->session = session;
+    struct counter_monitor *counters = NEW(struct counter_monitor, 1);
+    counters->session = session;
     session_enter(session, "finding the hosts' counters");
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     if (session->job.host.index == 0 && !machine_is_simulated())
-        watch->monitor = monitor_open("", NVML_LIBRARY, session->job.hosts == 1);
-    watch->pasts = NEW(struct device_past, watch->monitor.count);
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
-    print_header(watch);
-    return watch;
+        counters->monitor = monitor_open("", NVML_LIBRARY, session->job.hosts == 1);
+    counters->pasts = NEW(struct device_totals, counters->monitor.count);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
+    print_header(counters);
+    return counters;
 }
 
 static double pack(double value, int process)
@@ -86,10 +86,10 @@ static struct peaks sum_devices(const struct monitor *monitor, int process, doub
     struct peaks peaks = {0};
     for (size_t i = 0; i < monitor->count; i++) {
         const struct readings *device = &monitor->devices[i];
-        for (enum sign sign = 0; sign < SIGN_COUNT; sign++) {
-            changes[sign] += (double)device->of[sign].change;
-            peaks.change[sign] = pack(changes[sign], process);
-            peaks.state[sign] = fmax(peaks.state[sign], device->of[sign].state);
+        for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+            changes[which] += (double)device->of[which].change;
+            peaks.change[which] = pack(changes[which], process);
+            peaks.state[which] = fmax(peaks.state[which], device->of[which].state);
         }
         if (device->clock_mhz)
             peaks.slowness = fmax(peaks.slowness, pack(LARGEST - device->clock_mhz, process));
@@ -98,99 +98,102 @@ static struct peaks sum_devices(const struct monitor *monitor, int process, doub
     return peaks;
 }
 
-static struct movement movement_from(const double *changes, const struct peaks *peaks)
+static struct counter_deltas counter_deltas_from(const double *changes, const struct peaks *peaks)
 {
-    struct movement movement = {.least_clock_mhz = unpack(peaks->slowness),
-                                .most_temperature_c = unpack(peaks->temperature)};
+    struct counter_deltas counter_deltas = {.min_clock_mhz = unpack(peaks->slowness),
+                                            .max_temperature_c = unpack(peaks->temperature)};
     if (peaks->slowness > 0)
-        movement.least_clock_mhz.value = LARGEST - movement.least_clock_mhz.value;
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++) {
-        struct extreme most = unpack(peaks->change[sign]);
-        movement.of[sign] = (struct moved){.change = changes[sign],
-                                           .lead = most.value,
-                                           .process = most.process,
-                                           .state = (enum reading_state)peaks->state[sign]};
+        counter_deltas.min_clock_mhz.value = LARGEST - counter_deltas.min_clock_mhz.value;
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+        struct extreme max = unpack(peaks->change[which]);
+        counter_deltas.of[which] =
+            (struct counter_delta){.change = changes[which],
+                                   .lead = max.value,
+                                   .process = max.process,
+                                   .state = (enum reading_state)peaks->state[which]};
     }
-    return movement;
+    return counter_deltas;
 }
 
-static void add_place(struct watch *watch, const char *host, const char *device)
+static void add_place(struct counter_monitor *counters, const char *host, const char *device)
 {
-    if (watch->places > PLACES_NAMED)
+    if (counters->places > PLACES_NAMED)
         return;
     char *place = text_format("host %s (%s)", host, device);
-    if (!watch->where || !strstr(watch->where, place)) {
-        if (watch->places++ == PLACES_NAMED)
-            text_append(&watch->where, " and more");
+    if (!counters->where || !strstr(counters->where, place)) {
+        if (counters->places++ == PLACES_NAMED)
+            text_append(&counters->where, " and more");
         else
-            text_append(&watch->where, "%s%s", watch->where ? ", " : "", place);
+            text_append(&counters->where, "%s%s", counters->where ? ", " : "", place);
     }
     free(place);
 }
 
-static void tell(struct watch *watch, const struct news *mine, size_t count)
+static void report_events(struct counter_monitor *counters, const struct counter_event *mine,
+                          size_t count)
 {
-    const struct session *session = watch->session;
+    const struct session *session = counters->session;
     size_t bytes;
-    struct news *all = group_gather_pieces(&session->job.world, mine ? (const void *)mine : "",
-                                           count * sizeof *mine, &bytes);
+    struct counter_event *all = group_gather_pieces(
+        &session->job.world, mine ? (const void *)mine : "", count * sizeof *mine, &bytes);
     for (size_t i = 0; all && i < bytes / sizeof *all; i++) {
         const char *host = session->job.processes[all[i].process].host_name;
-        if (class_is_fault(sign_class(all[i].sign)))
-            add_place(watch, host, all[i].device);
-        if (watch->findings == FINDINGS_SHOWN)
+        if (class_is_fault(health_counter_class(all[i].which)))
+            add_place(counters, host, all[i].device);
+        if (counters->findings == FINDINGS_SHOWN)
             recorder_print(session->recorder,
                            text_format("# counter: further cases go to --results only\n"));
-        (watch->findings++ < FINDINGS_SHOWN ? recorder_finding : recorder_store)(
-            session->recorder, news_finding(&all[i], host));
+        (counters->findings++ < FINDINGS_SHOWN ? recorder_finding : recorder_store)(
+            session->recorder, counter_events_finding(&all[i], host));
     }
     free(all);
 }
 
-double watch_sample(struct watch *watch, struct movement *moved)
+double counter_monitor_sample(struct counter_monitor *counters, struct counter_deltas *deltas)
 {
-    const struct session *session = watch->session;
+    const struct session *session = counters->session;
     const struct group *world = &session->job.world;
-    pulse_move(session->pulse, ACTIVITY_WORKING, 0);
+    heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     double start = clock_now();
-    monitor_sample(&watch->monitor);
-    struct news *news = NULL;
+    monitor_sample(&counters->monitor);
+    struct counter_event *counter_events = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < watch->monitor.count; i++)
-        news_collect(&news, &count, &watch->pasts[i], &watch->monitor.devices[i], world->index);
-    double changes[SIGN_COUNT] = {0};
-    struct peaks peaks = sum_devices(&watch->monitor, world->index, changes);
-    peaks.news = (double)count;
+    for (size_t i = 0; i < counters->monitor.count; i++)
+        counter_events_collect(&counter_events, &count, &counters->pasts[i],
+                               &counters->monitor.devices[i], world->index);
+    double changes[HEALTH_COUNT] = {0};
+    struct peaks peaks = sum_devices(&counters->monitor, world->index, changes);
+    peaks.counter_events = (double)count;
     double seconds = clock_now() - start;
 
-    pulse_move(session->pulse, ACTIVITY_MEETING, 0);
-    group_combine(world, COMBINE_SUM, changes, SIGN_COUNT);
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
+    group_combine(world, COMBINE_SUM, changes, HEALTH_COUNT);
     group_combine(world, COMBINE_MAX, (double *)&peaks, sizeof peaks / sizeof(double));
-    if (peaks.news > 0)
-        tell(watch, news, count);
-    free(news);
-    for (enum sign sign = 0; sign < SIGN_COUNT; sign++)
-        watch->totals[sign_class(sign)] += (uint64_t)fmin(changes[sign], 0x1p53);
-    if (moved)
-        *moved = movement_from(changes, &peaks);
+    if (peaks.counter_events > 0)
+        report_events(counters, counter_events, count);
+    free(counter_events);
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++)
+        counters->totals[health_counter_class(which)] += (uint64_t)fmin(changes[which], 0x1p53);
+    if (deltas)
+        *deltas = counter_deltas_from(changes, &peaks);
     return seconds;
 }
 
-struct watch_totals watch_totals(const struct watch *watch)
+struct counter_totals counter_monitor_totals(const struct counter_monitor *counters)
 {
-    return (struct watch_totals){.flaps = watch->totals[CLASS_FLAP],
-                                 .errors = watch->totals[CLASS_LINK_ERROR],
-                                 .gpu_faults = watch->totals[CLASS_GPU_FAULT],
-                                 .fatal_events = watch->totals[CLASS_FATAL],
-                                 .where = watch->where};
+    return (struct counter_totals){.flaps = counters->totals[CLASS_FLAP],
+                                   .errors = counters->totals[CLASS_LINK_ERROR],
+                                   .gpu_faults = counters->totals[CLASS_GPU_FAULT],
+                                   .fatal_events = counters->totals[CLASS_FATAL],
+                                   .where = counters->where};
 }
 
-void watch_close(struct watch *watch)
+void counter_monitor_close(struct counter_monitor *counters)
 {
-    if (!watch)
+    if (!counters)
         return;
-    monitor_close(&watch->monitor);
-    free(watch->pasts);
-    free(watch->where);
-    free(watch);
+    monitor_close(&counters->monitor);
+    free(counters->pasts);
+    free(counters->where);
+    free(counters);
 }

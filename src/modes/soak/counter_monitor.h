@@ -5,27 +5,27 @@
 #include "harness/session.h"
 #include "modes/soak/counter_deltas.h"
 
-struct watch;
+struct counter_monitor;
 
-struct watch_totals {
+struct counter_totals {
     uint64_t flaps;
     uint64_t errors;       // link errors of fabric NICs
     uint64_t gpu_faults;   // uncorrected ECC, hardware Xids, a GPU that stops answering
     uint64_t fatal_events; // of RDMA devices
-    char *where;           // hosts and devices, or NULL; owned by the watch
+    char *where;           // hosts and devices, or NULL; owned by the monitor
 };
 
 // All processes call it; each host's first one reads. Prints what is watched.
-struct watch *watch_open(const struct session *session);
+struct counter_monitor *counter_monitor_open(const struct session *session);
 
 // All processes call it, between timed operations and about once a second. Writes `counter`
-// findings, fills `moved` in process 0, and returns the seconds that this process spent reading.
-double watch_sample(struct watch *watch, struct movement *moved);
+// findings, fills `deltas` in process 0, and returns the seconds that this process spent reading.
+double counter_monitor_sample(struct counter_monitor *counters, struct counter_deltas *deltas);
 
 // In process 0.
-struct watch_totals watch_totals(const struct watch *watch);
+struct counter_totals counter_monitor_totals(const struct counter_monitor *counters);
 
 // Accepts NULL.
-void watch_close(struct watch *watch);
+void counter_monitor_close(struct counter_monitor *counters);
 
 #endif

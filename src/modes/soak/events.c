@@ -16,34 +16,35 @@ void events_add(struct events *events, struct finding finding)
     APPEND(events->waiting, events->waiting_count, finding);
 }
 
-static void lengthen(struct stretch *sum, const struct stretch *more)
+static void add_window(struct counter_window *sum, const struct counter_window *more)
 {
-    movement_add(&sum->moved, &more->moved);
+    counter_deltas_add(&sum->deltas, &more->deltas);
     sum->end += more->end - more->start;
 }
 
-void events_note_counters(struct events *events, const struct movement *moved, double start,
+void events_note_counters(struct events *events, const struct counter_deltas *deltas, double start,
                           double end)
 {
-    struct stretch *slot = &events->recent[events->stretches++ % WINDOWS_KEPT];
-    lengthen(&events->older, slot);
-    *slot = (struct stretch){*moved, start, end};
+    struct counter_window *slot = &events->recent[events->windows++ % WINDOWS_KEPT];
+    add_window(&events->older, slot);
+    *slot = (struct counter_window){*deltas, start, end};
 }
 
 static void add_counters(const struct events *events, struct finding *finding)
 {
     const struct job *job = &events->session->job;
-    struct stretch *during = NEW(struct stretch, 2), *before = during + 1;
+    struct counter_window *during = NEW(struct counter_window, 2), *before = during + 1;
     *before = events->older;
     for (size_t i = 0; i < WINDOWS_KEPT; i++)
-        lengthen(events->recent[i].end > finding->t ? during : before, &events->recent[i]);
+        add_window(events->recent[i].end > finding->t ? during : before, &events->recent[i]);
     const char *suspect = NULL;
-    char *text =
-        movement_explain(&during->moved, during->end, &before->moved, before->end, job, &suspect);
+    char *text = counter_deltas_explain(&during->deltas, during->end, &before->deltas, before->end,
+                                        job, &suspect);
     if (text)
         text_append(&finding->message, "\n%s", text);
     finding->host = finding->host ? finding->host : suspect;
-    json_object_set_new(finding->evidence, "counters", movement_to_json(&during->moved, job));
+    json_object_set_new(finding->evidence, "counters",
+                        counter_deltas_to_json(&during->deltas, job));
     free(text);
     free(during);
 }

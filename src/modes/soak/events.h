@@ -13,11 +13,11 @@ struct events {
     struct finding *waiting;
     size_t waiting_count;
 
-    struct stretch {
-        struct movement moved;
+    struct counter_window {
+        struct counter_deltas deltas;
         double start, end;
     } recent[WINDOWS_KEPT], older; // a ring, and all that has left it
-    uint64_t stretches;
+    uint64_t windows;
 
     uint64_t stalls_printed;
     double longest_printed;
@@ -26,7 +26,7 @@ struct events {
 // `finding` has its `t`, an evidence object, and the rank or host where one is known.
 void events_add(struct events *events, struct finding finding);
 // What the counters did between two times.
-void events_note_counters(struct events *events, const struct movement *moved, double start,
+void events_note_counters(struct events *events, const struct counter_deltas *deltas, double start,
                           double end);
 void events_publish(struct events *events);
 

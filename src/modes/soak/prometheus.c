@@ -38,19 +38,18 @@ static void add_loads(FILE *out, const struct timeline *timeline)
         {"longest_time_seconds", "Longest operation in the last window."}};
     for (size_t metric = 0; metric < COUNT_OF(metrics); metric++) {
         add_heading(out, metrics[metric][0], metrics[metric][1]);
-        for (size_t i = 0; i < timeline->mix->count; i++) {
-            const struct load *load = &timeline->mix->loads[i];
+        for (size_t i = 0; i < timeline->load_set->count; i++) {
+            const struct load *load = &timeline->load_set->loads[i];
             const struct load_figures *figures = &timeline->figures[i];
             const double values[] = {(double)figures->ops, 1e9 * figures->latest.busbw,
-                                     figures->latest.p50, figures->latest.p99,
-                                     figures->latest.most};
-            if (figures->latest.most > 0)
+                                     figures->latest.p50, figures->latest.p99, figures->latest.max};
+            if (figures->latest.max > 0)
                 fprintf(out,
                         PREFIX "%s{collective=\"%s\",size=\"%zu\",type=\"%s\",op=\"%s\","
                                "placement=\"%s\"} %.15g\n",
-                        metrics[metric][0], load->step.collective->name, load->size,
-                        vf_type_names[load->step.type], vf_op_names[load->step.op],
-                        load->step.in_place ? "in" : "out", values[metric]);
+                        metrics[metric][0], load->test.collective->name, load->size,
+                        vf_type_names[load->test.type], vf_op_names[load->test.op],
+                        load->test.in_place ? "in" : "out", values[metric]);
         }
     }
 }
@@ -78,18 +77,18 @@ static void add_timeline(FILE *out, const struct timeline *timeline)
     add_metric(out, "level_ratio", "Bandwidth as a share of the baseline.", trend_share(trend));
     add_metric(out, "wrong_elements_total", "Elements that arrived wrong.",
                (double)timeline->wrong);
-    add_metric(out, "stalls_total", "Stalls.", (double)timeline->jolts.stalls);
+    add_metric(out, "stalls_total", "Stalls.", (double)timeline->stall_detector.stalls);
     add_metric(out, "steps_down_total", "Falls in bandwidth.", (double)trend->steps_down);
     add_metric(out, "lasting_losses_total", "Falls that lasted.", (double)trend->lasting_losses);
     add_loads(out, timeline);
     add_heading(out, "hardware_events_total", "Growth of NIC and GPU counters, over all hosts.");
-    movement_each(&timeline->moved, add_change, out);
+    counter_deltas_each(&timeline->deltas, add_change, out);
     add_heading(out, "hardware_worst", "Lowest GPU clock and highest temperature so far.");
-    movement_each(&timeline->moved, add_extreme, out);
+    counter_deltas_each(&timeline->deltas, add_extreme, out);
 }
 
-struct error *metrics_write(const char *path, const struct timeline *timeline,
-                            struct soak_state state)
+struct error *prometheus_write(const char *path, const struct timeline *timeline,
+                               struct soak_state state)
 {
     char *text = NULL;
     size_t length;
@@ -108,7 +107,7 @@ struct error *metrics_write(const char *path, const struct timeline *timeline,
     return error;
 }
 
-struct error *metrics_claim(const char *path)
+struct error *prometheus_claim(const char *path)
 {
     struct stat status;
     char start[sizeof FILE_START] = "";
@@ -117,5 +116,5 @@ struct error *metrics_claim(const char *path)
         is_free = status.st_size == 0 || strcmp(start, FILE_START) == 0;
     if (!is_free)
         return fail(CODE_USAGE, "--prometheus would replace %s, which no soak has written", path);
-    return metrics_write(path, NULL, (struct soak_state){.is_running = true});
+    return prometheus_write(path, NULL, (struct soak_state){.is_running = true});
 }

@@ -10,9 +10,9 @@ struct soak_state {
 };
 
 // Refuses a path that holds anything but such a file, and writes a first one.
-struct error *metrics_claim(const char *path);
+struct error *prometheus_claim(const char *path);
 
-struct error *metrics_write(const char *path, const struct timeline *timeline,
-                            struct soak_state state);
+struct error *prometheus_write(const char *path, const struct timeline *timeline,
+                               struct soak_state state);
 
 #endif

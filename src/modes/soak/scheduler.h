@@ -6,7 +6,7 @@
 #include "modes/soak/timeline.h"
 
 // Plain data, so that it can travel between processes.
-struct soak_order {
+struct soak_request {
     enum soak_task {
         TASK_RUN,
         TASK_WARM_UP,
@@ -19,24 +19,25 @@ struct soak_order {
     uint64_t count;
 };
 
-struct leader;
+struct scheduler;
 
 // From here on, a run that ends early has its summary too.
-struct leader *leader_start(const struct session *session, const struct mix *mix,
-                            const struct criteria *criteria, bool can_diagnose);
+struct scheduler *scheduler_start(const struct session *session, const struct load_set *load_set,
+                                  const struct criteria *criteria, bool can_diagnose);
 
-struct soak_order leader_next(struct leader *leader);
+struct soak_request scheduler_next(struct scheduler *scheduler);
 
-// What came of each order.
-void leader_ran(struct leader *leader, const struct soak_order *order, struct laps *laps);
-void leader_counted(struct leader *leader, const struct movement *moved, struct watch_totals totals,
-                    double seconds);
+// What came of each request.
+void scheduler_ran(struct scheduler *scheduler, const struct soak_request *request,
+                   struct op_samples *samples);
+void scheduler_counted(struct scheduler *scheduler, const struct counter_deltas *deltas,
+                       struct counter_totals totals, double seconds);
 // After new groups, or after a `diagnosis`.
-void leader_resume(struct leader *leader, const struct diagnosis *diagnosis);
+void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagnosis);
 
-// Prints the summary, frees the leader, and returns a failed write if there was one. `error` is
+// Prints the summary, frees the scheduler, and returns a failed write if there was one. `error` is
 // what cut the soak short, or NULL.
-struct error *leader_finish(struct leader *leader, const struct error *error, size_t *faults,
-                            size_t *doubts);
+struct error *scheduler_finish(struct scheduler *scheduler, const struct error *error,
+                               size_t *faults, size_t *doubts);
 
 #endif

@@ -19,31 +19,31 @@
 struct soak {
     struct session *session;
     struct criteria criteria;
-    struct mix mix;
-    struct rig rig;
-    struct watch *watch;
+    struct load_set load_set;
+    struct soak_comms comms;
+    struct counter_monitor *counters;
     struct diagnose diagnose;
     bool can_diagnose;
-    struct leader *leader; // in process 0
+    struct scheduler *scheduler; // in process 0
 };
 
 struct error *soak_check(const struct options *options)
 {
     if (options->soak.shuffle_every != OPTION_UNSET && options->soak.group_hosts == OPTION_UNSET)
         return fail(CODE_USAGE, "--shuffle draws new groups, so it needs --group-hosts");
-    struct mix mix;
-    struct error *error = mix_plan(&mix, options, &(struct criteria){0});
-    mix_free(&mix);
+    struct load_set load_set;
+    struct error *error = load_set_plan(&load_set, options, &(struct criteria){0});
+    load_set_free(&load_set);
     return error;
 }
 
-static char *describe_mix(const struct mix *mix)
+static char *describe_loads(const struct load_set *load_set)
 {
     char *text = text_format("# Cycling through");
-    for (size_t i = 0; i < mix->count; i++) {
-        char *name = load_name(mix, &mix->loads[i]);
+    for (size_t i = 0; i < load_set->count; i++) {
+        char *name = load_name(load_set, &load_set->loads[i]);
         text_append(&text, "%s%s%s%s", i ? "," : "", i % 4 == 0 && i ? "\n#   " : " ", name,
-                    mix->loads[i].grows ? " at most" : "");
+                    load_set->loads[i].grows ? " at most" : "");
         free(name);
     }
     text_append(&text, "\n");
@@ -52,35 +52,35 @@ static char *describe_mix(const struct mix *mix)
 
 struct error *soak_dry_run(const struct options *options)
 {
-    struct mix mix;
+    struct load_set load_set;
     const struct criteria none = {0};
     int ranks = dry_run_ranks(options);
-    struct error *error = mix_plan(&mix, options, &none);
+    struct error *error = load_set_plan(&load_set, options, &none);
     if (!error)
-        error = mix_list(&mix, &none, NULL, dry_run_on_gpus(options), ranks, ranks);
+        error = load_set_list(&load_set, &none, NULL, dry_run_on_gpus(options), ranks, ranks);
     if (!error && dry_run_begin(ranks)) {
-        char *text = describe_mix(&mix);
+        char *text = describe_loads(&load_set);
         printf("# A soak of %s\n%s", duration_label(options->soak.duration).text, text);
-        dry_run_print_memory(&mix.plan, ranks);
+        dry_run_print_memory(&load_set.plan, ranks);
         free(text);
     }
-    mix_free(&mix);
+    load_set_free(&load_set);
     return error;
 }
 
 static void grow_load(struct soak *soak, size_t index)
 {
-    struct load *load = &soak->mix.loads[index];
-    const struct laps *laps = &soak->rig.laps;
-    size_t most = load->step.bytes;
+    struct load *load = &soak->load_set.loads[index];
+    const struct op_samples *samples = &soak->comms.samples;
+    size_t max = load->test.bytes;
     double long_enough = fmin(LONG_ENOUGH, soak->session->options->soak.window / 20);
     for (size_t bytes = max_size(BULK_BYTES, (size_t)load->ranks * KIB);; bytes *= 2) {
-        load_resize(load, min_size(bytes, most));
-        rig_run(&soak->rig, index, 3);
-        laps_count_in(&load->trials, laps);
-        bool is_long = fmin(laps->each[1].slowest, laps->each[2].slowest) >= long_enough;
+        load_resize(load, min_size(bytes, max));
+        soak_comms_run(&soak->comms, index, 3);
+        op_samples_count_in(&load->trials, samples);
+        bool is_long = fmin(samples->each[1].slowest, samples->each[2].slowest) >= long_enough;
         group_broadcast(&soak->session->job.world, 0, &is_long, sizeof is_long);
-        if (is_long || bytes >= most)
+        if (is_long || bytes >= max)
             break;
     }
     load->grows = false;
@@ -92,18 +92,18 @@ static void print_heading(const struct soak *soak)
     int ranks = session_total_ranks(session), hosts = session->job.hosts;
     char *text = text_format("# Soaking %d rank%s on %d host%s", ranks, plural((size_t)ranks),
                              hosts, plural((size_t)hosts));
-    if (soak->rig.team.groups > 1)
-        text_append(&text, " in %d groups", soak->rig.team.groups);
+    if (soak->comms.comm.groups > 1)
+        text_append(&text, " in %d groups", soak->comms.comm.groups);
     text_append(&text, " for %s, with every operation verified\n",
                 duration_label(session->options->soak.duration).text);
     recorder_print(session->recorder, text);
-    recorder_print(session->recorder, describe_mix(&soak->mix));
+    recorder_print(session->recorder, describe_loads(&soak->load_set));
 }
 
-// Until the leader takes over, or the file would say for ever that the soak runs.
+// Until the scheduler takes over, or the file would say for ever that the soak runs.
 static char *end_metrics(void *path, enum code code)
 {
-    error_free(metrics_write(path, NULL, (struct soak_state){.has_failed = code < CODE_SIGNAL}));
+    error_free(prometheus_write(path, NULL, (struct soak_state){.has_failed = code < CODE_SIGNAL}));
     return NULL;
 }
 
@@ -111,65 +111,67 @@ static struct error *prepare(struct soak *soak)
 {
     struct session *session = soak->session;
     const struct options *options = session->options;
-    const char *metrics_path = session->recorder ? options->soak.metrics_path : NULL;
+    const char *prometheus_path = session->recorder ? options->soak.prometheus_path : NULL;
     TRY(criteria_share(&soak->criteria, session));
-    TRY(session_agree(session, mix_plan(&soak->mix, options, &soak->criteria)));
+    TRY(session_agree(session, load_set_plan(&soak->load_set, options, &soak->criteria)));
     TRY(session_open(session));
-    session_seat(session, 0);
+    session_describe_ranks(session, 0);
     soak->can_diagnose = options->sweep.gpus == 1 && session->job.hosts > 1;
     if (soak->can_diagnose)
         TRY(diagnose_open(&soak->diagnose, session));
     recorder_print(session->recorder, session_banner(session));
     recorder_begin(session->recorder);
-    TRY(rig_start(&soak->rig, session, &soak->mix, &soak->criteria));
-    TRY(session_agree(session, metrics_path ? metrics_claim(metrics_path) : NULL));
-    if (metrics_path)
-        recorder_set_epilogue(session->recorder, end_metrics, (void *)metrics_path);
+    TRY(soak_comms_start(&soak->comms, session, &soak->load_set, &soak->criteria));
+    TRY(session_agree(session, prometheus_path ? prometheus_claim(prometheus_path) : NULL));
+    if (prometheus_path)
+        recorder_set_epilogue(session->recorder, end_metrics, (void *)prometheus_path);
     session_enter(session, "opening the counters");
-    soak->watch = watch_open(session);
-    for (size_t i = 0; i < soak->mix.count; i++)
-        if (soak->mix.loads[i].grows)
+    soak->counters = counter_monitor_open(session);
+    for (size_t i = 0; i < soak->load_set.count; i++)
+        if (soak->load_set.loads[i].grows)
             grow_load(soak, i);
-    mix_settle(&soak->mix);
+    load_set_settle(&soak->load_set);
     print_heading(soak);
     return session_agree(session, recorder_failure(session->recorder));
 }
 
 static void read_counters(struct soak *soak)
 {
-    struct movement moved = {0};
+    struct counter_deltas deltas = {0};
     session_enter(soak->session, "reading the counters");
-    double seconds = watch_sample(soak->watch, &moved);
+    double seconds = counter_monitor_sample(soak->counters, &deltas);
     group_combine(&soak->session->job.world, COMBINE_MAX, &seconds, 1);
-    if (soak->leader)
-        leader_counted(soak->leader, &moved, watch_totals(soak->watch), seconds);
+    if (soak->scheduler)
+        scheduler_counted(soak->scheduler, &deltas, counter_monitor_totals(soak->counters),
+                          seconds);
 }
 
 static struct error *pause_for(struct soak *soak, enum soak_task task)
 {
-    rig_close(&soak->rig);
+    soak_comms_close(&soak->comms);
     if (task == TASK_DIAGNOSE)
         TRY(diagnose_run(&soak->diagnose, soak->session));
-    if (soak->leader)
-        leader_resume(soak->leader, task == TASK_DIAGNOSE ? &soak->diagnose.diagnosis : NULL);
-    return rig_reopen(&soak->rig, task == TASK_DRAW);
+    if (soak->scheduler)
+        scheduler_resume(soak->scheduler, task == TASK_DIAGNOSE ? &soak->diagnose.diagnosis : NULL);
+    return soak_comms_reopen(&soak->comms, task == TASK_DRAW);
 }
 
-static struct error *follow_orders(struct soak *soak)
+static struct error *serve_requests(struct soak *soak)
 {
     for (;;) {
-        struct soak_order order = soak->leader ? leader_next(soak->leader) : (struct soak_order){0};
-        group_broadcast(&soak->session->job.world, 0, &order, sizeof order);
-        if (order.task == TASK_STOP)
+        struct soak_request request =
+            soak->scheduler ? scheduler_next(soak->scheduler) : (struct soak_request){0};
+        group_broadcast(&soak->session->job.world, 0, &request, sizeof request);
+        if (request.task == TASK_STOP)
             return NULL;
-        if (order.task == TASK_COUNTERS) {
+        if (request.task == TASK_COUNTERS) {
             read_counters(soak);
-        } else if (order.task == TASK_DRAW || order.task == TASK_DIAGNOSE) {
-            TRY(pause_for(soak, order.task));
+        } else if (request.task == TASK_DRAW || request.task == TASK_DIAGNOSE) {
+            TRY(pause_for(soak, request.task));
         } else {
-            rig_run(&soak->rig, order.load, order.count);
-            if (soak->leader)
-                leader_ran(soak->leader, &order, &soak->rig.laps);
+            soak_comms_run(&soak->comms, request.load, request.count);
+            if (soak->scheduler)
+                scheduler_ran(soak->scheduler, &request, &soak->comms.samples);
         }
     }
 }
@@ -179,9 +181,10 @@ static struct error *run(struct soak *soak, size_t *faults, size_t *doubts)
     const struct session *session = soak->session;
     TRY(prepare(soak));
     if (session->recorder)
-        soak->leader = leader_start(session, &soak->mix, &soak->criteria, soak->can_diagnose);
-    struct error *error = follow_orders(soak);
-    struct error *unwritten = leader_finish(soak->leader, error, faults, doubts);
+        soak->scheduler =
+            scheduler_start(session, &soak->load_set, &soak->criteria, soak->can_diagnose);
+    struct error *error = serve_requests(soak);
+    struct error *unwritten = scheduler_finish(soak->scheduler, error, faults, doubts);
     TRY(error_first(error, session_agree(session, unwritten)));
     *faults = group_combine_integer(&session->job.world, COMBINE_MAX, *faults);
     *doubts = group_combine_integer(&session->job.world, COMBINE_MAX, *doubts);
@@ -193,11 +196,11 @@ struct error *soak_run(struct session *session, size_t *faults, size_t *doubts)
     struct soak soak = {.session = session, .diagnose.exclude_file = -1};
     *faults = *doubts = 0;
     struct error *error = run(&soak, faults, doubts);
-    watch_close(soak.watch);
-    if (soak.rig.session)
-        rig_free(&soak.rig);
+    counter_monitor_close(soak.counters);
+    if (soak.comms.session)
+        soak_comms_free(&soak.comms);
     diagnose_close(&soak.diagnose);
-    mix_free(&soak.mix);
+    load_set_free(&soak.load_set);
     criteria_free(&soak.criteria);
     return error;
 }

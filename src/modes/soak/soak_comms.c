@@ -18,92 +18,93 @@ int *draw_groups(uint64_t seed, int hosts, int size)
     return groups;
 }
 
-static void form_groups(struct rig *rig)
+static void form_groups(struct soak_comms *comms)
 {
-    const struct session *session = rig->session;
+    const struct session *session = comms->session;
     int64_t size = session->options->soak.group_hosts;
-    int *groups = draw_groups(hash_add(session->seed, rig->draws), session->job.hosts,
+    int *groups = draw_groups(hash_add(session->seed, comms->draws), session->job.hosts,
                               size == OPTION_UNSET ? session->job.hosts : (int)size);
     session_enter(session, "forming the groups");
-    team_form(session, &rig->team, groups[job_self(&session->job)->host]);
-    rig->is_open = true;
+    comm_form(session, &comms->comm, groups[job_self(&session->job)->host]);
+    comms->is_open = true;
     free(groups);
 }
 
 // Sizes that were asked for, or that the timeline already holds, cannot shrink.
-static struct error *equip(struct rig *rig)
+static struct error *connect_and_allocate(struct soak_comms *comms)
 {
-    struct mix *mix = rig->mix;
-    TRY(team_connect(rig->session, &rig->team, PATTERN_ANY));
-    TRY(fit_memory(&mix->plan, rig->session, &rig->team));
-    team_attach(rig->session, &rig->team);
-    for (size_t i = 0; i < mix->count; i++) {
-        struct load *load = &mix->loads[i];
-        rig->paces[i] = (struct pace){0};
+    struct load_set *load_set = comms->load_set;
+    TRY(comm_connect(comms->session, &comms->comm, PATTERN_ANY));
+    TRY(fit_memory(&load_set->plan, comms->session, &comms->comm));
+    comm_attach(comms->session, &comms->comm);
+    for (size_t i = 0; i < load_set->count; i++) {
+        struct load *load = &load_set->loads[i];
+        comms->rates[i] = (struct rate_estimate){0};
         if (load->grows)
-            load_resize(load, min_size(load->step.bytes, mix->plan.max_bytes));
-        if (load->step.bytes > mix->plan.max_bytes)
+            load_resize(load, min_size(load->test.bytes, load_set->plan.max_bytes));
+        if (load->test.bytes > load_set->plan.max_bytes)
             return error_agreed(fail(CODE_UNSUPPORTED, "there is no memory for %s of %s",
-                                     load->step.collective->name,
-                                     size_label(load->step.bytes).text));
+                                     load->test.collective->name,
+                                     size_label(load->test.bytes).text));
     }
     return NULL;
 }
 
-struct error *rig_start(struct rig *rig, struct session *session, struct mix *mix,
-                        const struct criteria *criteria)
+struct error *soak_comms_start(struct soak_comms *comms, struct session *session,
+                               struct load_set *load_set, const struct criteria *criteria)
 {
-    *rig = (struct rig){.session = session,
-                        .mix = mix,
-                        .paces = NEW(struct pace, MOST_LOADS),
-                        .attendance = attendance_open(),
-                        .laps.each = NEW(struct lap, MOST_LAPS)};
+    *comms = (struct soak_comms){.session = session,
+                                 .load_set = load_set,
+                                 .rates = NEW(struct rate_estimate, MAX_LOADS),
+                                 .sched_stats = sched_stats_open(),
+                                 .samples.each = NEW(struct op_sample, MAX_OP_SAMPLES)};
     int64_t size = session->options->soak.group_hosts;
     if (size > session->job.hosts)
         return error_agreed(fail(CODE_USAGE, "--group-hosts %d is more than the job's %d host%s",
                                  (int)size, session->job.hosts,
                                  plural((size_t)session->job.hosts)));
-    form_groups(rig);
-    TRY(fit_backend(&mix->plan, session, &rig->team));
-    uint64_t most =
-        group_combine_integer(&session->job.world, COMBINE_MAX, (uint64_t)rig->team.ranks);
-    TRY(error_agreed(mix_list(mix, criteria, session->backend, session->memory != &host_memory,
-                              rig->team.smallest, (int)most)));
-    return equip(rig);
+    form_groups(comms);
+    TRY(fit_backend(&load_set->plan, session, &comms->comm));
+    uint64_t max =
+        group_combine_integer(&session->job.world, COMBINE_MAX, (uint64_t)comms->comm.ranks);
+    TRY(error_agreed(load_set_list(load_set, criteria, session->backend,
+                                   session->memory != &host_memory, comms->comm.smallest,
+                                   (int)max)));
+    return connect_and_allocate(comms);
 }
 
-void rig_close(struct rig *rig)
+void soak_comms_close(struct soak_comms *comms)
 {
-    if (!rig->is_open)
+    if (!comms->is_open)
         return;
-    team_close(rig->session, &rig->team);
-    buffers_release(rig->session);
-    rig->is_open = false;
+    comm_close(comms->session, &comms->comm);
+    buffers_release(comms->session);
+    comms->is_open = false;
 }
 
-struct error *rig_reopen(struct rig *rig, bool new_draw)
+struct error *soak_comms_reopen(struct soak_comms *comms, bool new_draw)
 {
-    rig_close(rig);
-    rig->draws += new_draw;
-    form_groups(rig);
-    return equip(rig);
+    soak_comms_close(comms);
+    comms->draws += new_draw;
+    form_groups(comms);
+    return connect_and_allocate(comms);
 }
 
-void rig_free(struct rig *rig)
+void soak_comms_free(struct soak_comms *comms)
 {
-    rig_close(rig);
-    attendance_close(&rig->attendance);
-    free(rig->laps.each);
-    free(rig->paces);
+    soak_comms_close(comms);
+    sched_stats_close(&comms->sched_stats);
+    free(comms->samples.each);
+    free(comms->rates);
 }
 
-void rig_run(struct rig *rig, size_t load, uint64_t count)
+void soak_comms_run(struct soak_comms *comms, size_t load, uint64_t count)
 {
-    struct step *step = &rig->mix->loads[load].step;
-    step->iterations = count;
-    step->cycle = rig->steps++;
-    rig->team.pace = rig->paces[load];
-    measure_laps(rig->session, &rig->team, step, &rig->attendance, &rig->laps);
-    rig->paces[load] = rig->team.pace;
-    step->earlier += count;
+    struct test_case *test = &comms->load_set->loads[load].test;
+    test->iterations = count;
+    test->cycle = comms->steps++;
+    comms->comm.rate = comms->rates[load];
+    measure_op_samples(comms->session, &comms->comm, test, &comms->sched_stats, &comms->samples);
+    comms->rates[load] = comms->comm.rate;
+    test->earlier += count;
 }

@@ -6,28 +6,28 @@
 #include "harness/measure/op_samples.h"
 #include "modes/soak/load_set.h"
 
-enum { MOST_LAPS = 2048 }; // in one step
+enum { MAX_OP_SAMPLES = 2048 }; // in one step
 
-struct rig {
+struct soak_comms {
     struct session *session;
-    struct mix *mix;
-    struct team team;
+    struct load_set *load_set;
+    struct comm comm;
     bool is_open;
     uint64_t draws, steps;
-    struct pace *paces; // by load: one collective's says nothing about another's
-    struct attendance attendance;
-    struct laps laps; // of the last step
+    struct rate_estimate *rates; // by load: one collective's says nothing about another's
+    struct sched_stats sched_stats;
+    struct op_samples samples; // of the last step
 };
 
-// Also lists the mix's loads. Call rig_free after an error too.
-struct error *rig_start(struct rig *rig, struct session *session, struct mix *mix,
-                        const struct criteria *criteria);
-void rig_close(struct rig *rig);
-struct error *rig_reopen(struct rig *rig, bool new_draw);
-void rig_free(struct rig *rig);
+// Also lists the load set's loads. Call soak_comms_free after an error too.
+struct error *soak_comms_start(struct soak_comms *comms, struct session *session,
+                               struct load_set *load_set, const struct criteria *criteria);
+void soak_comms_close(struct soak_comms *comms);
+struct error *soak_comms_reopen(struct soak_comms *comms, bool new_draw);
+void soak_comms_free(struct soak_comms *comms);
 
-// Runs `count` verified operations of a load, into `laps`.
-void rig_run(struct rig *rig, size_t load, uint64_t count);
+// Runs `count` verified operations of a load, into `samples`.
+void soak_comms_run(struct soak_comms *comms, size_t load, uint64_t count);
 
 // Gives each of `hosts` a group, so that each group has `size` hosts or more. Free the result.
 int *draw_groups(uint64_t seed, int hosts, int size);

@@ -10,9 +10,9 @@
 #include "stats/periodicity.h"
 
 // A way to count operations, in which a spike may have a period.
-struct count {
+struct op_counter {
     uint64_t operations;
-    struct rhythm *rhythm; // from the first spike on
+    struct periodicity *periodicity; // from the first spike on
 };
 
 // A slow stretch, which is a stall unless the trend takes it for a loss.
@@ -21,37 +21,40 @@ struct held_stall {
     uint64_t since; // in the trend's samples
 };
 
-struct jolts {
-    const struct mix *mix;
+struct stall_detector {
+    const struct load_set *load_set;
     struct events *events;
     const struct trend *trend;
-    struct delays *delays;   // by load
-    struct held_stall *held; // likewise
-    struct lap previous;
+    struct outliers *outliers; // by load
+    struct held_stall *held;   // likewise
+    struct op_sample previous;
     bool was_spike;
 
-    struct count all, by_collective[COLLECTIVE_COUNT], *by_load;
-    struct count by_time;
-    struct told {
+    struct op_counter all, by_collective[COLLECTIVE_COUNT], *by_load;
+    struct op_counter by_time;
+    struct reported_period {
         double period;
         int rank;
         double size, t;
-    } told; // the last period
+    } reported; // the last period
 
     uint64_t stalls, periods;
     double longest_stall, stalled; // seconds
 };
 
-struct jolts jolts_new(const struct mix *mix, struct events *events, const struct trend *trend);
-void jolts_free(struct jolts *jolts);
+struct stall_detector stall_detector_new(const struct load_set *load_set, struct events *events,
+                                         const struct trend *trend);
+void stall_detector_free(struct stall_detector *stall_detector);
 
 // For operations that are not judged.
-void jolts_skip(struct jolts *jolts, size_t load, uint64_t operations);
-// `t` is when the lap ended. A `cold` one follows other work, and may be slow for that reason.
-void jolts_add(struct jolts *jolts, size_t load, const struct lap *lap, double t, bool cold);
+void stall_detector_skip(struct stall_detector *stall_detector, size_t load, uint64_t operations);
+// `t` is when the operation ended. A `cold` one follows other work, and may be slow for that
+// reason.
+void stall_detector_add(struct stall_detector *stall_detector, size_t load,
+                        const struct op_sample *sample, double t, bool cold);
 // After the trend has seen a window.
-void jolts_settle(struct jolts *jolts);
+void stall_detector_settle(struct stall_detector *stall_detector);
 // Ends the stalls that are still open.
-void jolts_finish(struct jolts *jolts);
+void stall_detector_finish(struct stall_detector *stall_detector);
 
 #endif

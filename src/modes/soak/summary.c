@@ -10,10 +10,10 @@
 
 static struct result result_of(const struct timeline *timeline, size_t index)
 {
-    const struct load *load = &timeline->mix->loads[index];
+    const struct load *load = &timeline->load_set->loads[index];
     const struct load_figures *figures = &timeline->figures[index];
     double to_us = 1e6 / (double)figures->all.count;
-    struct result result = step_result(&load->step, &load->shape, figures->all.sum * to_us);
+    struct result result = case_result(&load->test, &load->shape, figures->all.sum * to_us);
     result.time_min_us = figures->fastest_sum * to_us;
     result.time_mean_us = figures->mean_sum * to_us;
     result.time_max_us = result.time_us;
@@ -71,9 +71,9 @@ static void check_count(struct checks *checks, const char *name, uint64_t count,
 static void check_criteria(const struct timeline *timeline, const struct criteria *criteria,
                            struct checks *checks)
 {
-    struct result *results = NEW(struct result, timeline->mix->count);
+    struct result *results = NEW(struct result, timeline->load_set->count);
     size_t count = 0;
-    for (size_t i = 0; i < timeline->mix->count; i++)
+    for (size_t i = 0; i < timeline->load_set->count; i++)
         if (timeline->figures[i].all.count > 0)
             results[count++] = result_of(timeline, i);
     struct run_facts facts = session_facts(timeline->session, results, count);
@@ -89,12 +89,12 @@ struct checks soak_checks(const struct timeline *timeline, const struct criteria
     struct checks checks = {0};
     check_data(timeline, &checks);
     check_trend(timeline, &checks);
-    double longest = timeline->jolts.longest_stall;
+    double longest = timeline->stall_detector.longest_stall;
     double limit = criteria_limit(criteria, CRITERION_STALL, INFINITY);
     if (isfinite(limit))
         checks_add(&checks, "stalls", longest <= limit ? OUTCOME_PASS : OUTCOME_FAIL,
                    "the longest took %.3g s, and %g s are allowed", longest, limit);
-    struct watch_totals totals = timeline->totals;
+    struct counter_totals totals = timeline->totals;
     check_count(&checks, "link flaps", totals.flaps, criteria_limit(criteria, CRITERION_FLAPS, 0),
                 totals.where);
     check_count(&checks, "link errors", totals.errors,
@@ -112,7 +112,7 @@ static void add_load(const struct timeline *timeline, size_t index, char **text)
     static const double shares[] = {0.5, 0.99, 0.999, 1};
     struct result result = result_of(timeline, index);
     json_t *record = result_to_json(&result);
-    char *name = load_name(timeline->mix, &timeline->mix->loads[index]);
+    char *name = load_name(timeline->load_set, &timeline->load_set->loads[index]);
     text_append(text, "  %-26s %11" PRIu64 " %9.4g %9.4g", name, result.ops, result.busbw,
                 figures->lowest_busbw);
     for (size_t i = 0; i < COUNT_OF(shares); i++) {
@@ -129,20 +129,22 @@ static void add_load(const struct timeline *timeline, size_t index, char **text)
 static void add_totals(const struct timeline *timeline, char **text)
 {
     const struct session *session = timeline->session;
-    const struct jolts *jolts = &timeline->jolts;
+    const struct stall_detector *stall_detector = &timeline->stall_detector;
     double elapsed = timeline_elapsed(timeline);
     double busy = timeline->busy / (elapsed - timeline->paused);
     text_append(text,
                 "#\n# Soaked for %s: %" PRIu64
                 " operations verified, %.0f%% of the time in collectives\n",
                 duration_label(elapsed).text, timeline->verified, 100 * busy);
-    text_append(text, "# Events: %" PRIu64 " stall%s", jolts->stalls, plural(jolts->stalls));
-    if (jolts->stalls)
-        text_append(text, " (%s in all, the longest %s)", duration_label(jolts->stalled).text,
-                    duration_label(jolts->longest_stall).text);
+    text_append(text, "# Events: %" PRIu64 " stall%s", stall_detector->stalls,
+                plural(stall_detector->stalls));
+    if (stall_detector->stalls)
+        text_append(text, " (%s in all, the longest %s)",
+                    duration_label(stall_detector->stalled).text,
+                    duration_label(stall_detector->longest_stall).text);
     text_append(text, ", %" PRIu64 " fall%s in bandwidth, %" PRIu64 " periodic spike%s\n",
-                timeline->trend.steps_down, plural(timeline->trend.steps_down), jolts->periods,
-                plural(jolts->periods));
+                timeline->trend.steps_down, plural(timeline->trend.steps_down),
+                stall_detector->periods, plural(stall_detector->periods));
     // clang-format off
     recorder_write(session->recorder, json_pack("{ss so so so sI sI sI so sI sI so so so so}",
         "record", "soak",
@@ -151,14 +153,14 @@ static void add_totals(const struct timeline *timeline, char **text)
         "busy_share", json_number(busy),
         "ops", (json_int_t)timeline->ops,
         "verified_ops", (json_int_t)timeline->verified,
-        "stalls", (json_int_t)jolts->stalls,
-        "longest_stall", json_number(jolts->longest_stall),
+        "stalls", (json_int_t)stall_detector->stalls,
+        "longest_stall", json_number(stall_detector->longest_stall),
         "link_errors", (json_int_t)timeline->totals.errors,
         "flaps", (json_int_t)timeline->totals.flaps,
         "loss_limit_percent", json_number(100 * timeline->trend.tolerance),
         "lasting_loss_percent", json_number(100 * (1 - timeline->trend.lowest_lasting)),
         "level", json_number(trend_share(&timeline->trend)),
-        "counters", movement_to_json(&timeline->moved, &session->job)));
+        "counters", counter_deltas_to_json(&timeline->deltas, &session->job)));
     // clang-format on
 }
 
@@ -166,7 +168,7 @@ char *soak_summary(const struct timeline *timeline, const struct checks *checks)
 {
     char *text = text_format("#\n# %-26s %11s %9s %9s %10s %10s %10s %10s %6s\n", "", "operations",
                              "bus GB/s", "lowest", "p50 (us)", "p99", "p99.9", "max", "wrong");
-    for (size_t i = 0; i < timeline->mix->count; i++)
+    for (size_t i = 0; i < timeline->load_set->count; i++)
         if (timeline->figures[i].all.count > 0)
             add_load(timeline, i, &text);
     add_totals(timeline, &text);

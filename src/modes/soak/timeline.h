@@ -21,36 +21,37 @@ struct load_figures {
     double lead;
 
     struct {
-        double busbw, p50, p99, most;
+        double busbw, p50, p99, max;
     } latest; // window
 };
 
 struct timeline {
     const struct session *session;
-    const struct mix *mix;
+    const struct load_set *load_set;
     struct load_figures *figures;
     struct events events;
-    struct jolts jolts;
+    struct stall_detector stall_detector;
     struct trend trend;
-    struct movement moved, unwritten; // since the start, and since the last window
-    struct watch_totals totals;       // a copy, since the watch changes its own at any time
+    struct counter_deltas deltas, unwritten; // since the start, and since the last window
+    struct counter_totals totals; // a copy, since the monitor changes its own at any time
     double started, window_start, counted_until; // by recorder_time
     double paused;                               // seconds of diagnoses and new groups
     uint64_t ops, verified, wrong, diagnosed_faults;
     double busy; // seconds inside collectives
 };
 
-struct timeline *timeline_new(const struct session *session, const struct mix *mix,
+struct timeline *timeline_new(const struct session *session, const struct load_set *load_set,
                               const struct criteria *criteria);
 void timeline_free(struct timeline *timeline);
 
 // For operations that warm up, and whose times do not count.
-void timeline_count(struct timeline *timeline, size_t load, const struct laps *laps);
-// `chores` is the part of the first lap that went into the soak's own reading and writing.
-void timeline_add(struct timeline *timeline, size_t load, struct laps *laps, double chores);
+void timeline_count(struct timeline *timeline, size_t load, const struct op_samples *samples);
+// `overhead` is the part of the first operation that went into the soak's own reading and writing.
+void timeline_add(struct timeline *timeline, size_t load, struct op_samples *samples,
+                  double overhead);
 
-void timeline_add_counters(struct timeline *timeline, const struct movement *moved,
-                           struct watch_totals totals);
+void timeline_add_counters(struct timeline *timeline, const struct counter_deltas *deltas,
+                           struct counter_totals totals);
 // Writes the window's records, and its events.
 void timeline_close_window(struct timeline *timeline);
 

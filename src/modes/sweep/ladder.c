@@ -27,12 +27,12 @@ struct ladder {
     const char **host_names;
     bool wrong_data, moved_data;
 
-    struct rung *rungs; // in process 0
+    struct ladder_row *rows; // in process 0
     size_t count;
 
-    // The rung under way. Hosts that fill no group make one more, which rests.
-    struct rung rung;
-    struct team team;
+    // The row under way. Hosts that fill no group make one more, which rests.
+    struct ladder_row row;
+    struct comm comm;
     struct network network;
 };
 
@@ -95,7 +95,7 @@ struct error *ladder_check(const struct options *options)
 
 static char *hosts_of_group(const struct ladder *ladder, int group)
 {
-    size_t hosts = (size_t)ladder->rung.hosts;
+    size_t hosts = (size_t)ladder->row.hosts;
     return host_ranges(ladder->host_names + (size_t)group * hosts, hosts, 0);
 }
 
@@ -103,8 +103,8 @@ static void record(const struct ladder *ladder, const struct result *result, boo
 {
     json_t *json = result_to_json(result);
     char *hosts = hosts_of_group(ladder, result->group);
-    int level = ladder->rung.service_level;
-    json_object_update_new(json, json_pack("{si so ss so}", "group_hosts", ladder->rung.hosts,
+    int level = ladder->row.service_level;
+    json_object_update_new(json, json_pack("{si so ss so}", "group_hosts", ladder->row.hosts,
                                            "hosts", json_text(hosts), "mode",
                                            together ? "together" : "alone", "service_level",
                                            level == NOBODY ? json_null() : json_integer(level)));
@@ -113,21 +113,21 @@ static void record(const struct ladder *ladder, const struct result *result, boo
 }
 
 // Runs one group, or all of them; in process 0, notes their busbw by group.
-static void run_groups(struct ladder *ladder, struct step step, int which, double *busbw)
+static void run_groups(struct ladder *ladder, struct test_case test, int which, double *busbw)
 {
-    int colour = ladder->team.colour;
-    step.idle = colour >= ladder->rung.groups || (which != TOGETHER && colour != which);
+    int colour = ladder->comm.colour;
+    test.idle = colour >= ladder->row.groups || (which != TOGETHER && colour != which);
     struct measurement measurement;
-    measure(ladder->session, &ladder->team, &step, &measurement);
+    measure(ladder->session, &ladder->comm, &test, &measurement);
     ladder->wrong_data |= measurement.failed_threads > 0;
-    ladder->moved_data |= measurement.moved_data && ladder->team.ranks > 1;
-    network_add(&ladder->network, ladder->session, &step, &measurement);
+    ladder->moved_data |= measurement.moved_data && ladder->comm.ranks > 1;
+    network_add(&ladder->network, ladder->session, &test, &measurement);
     for (int i = 0; i < measurement.group_count; i++) {
         const struct result *result = &measurement.groups[i];
-        if (result->group >= ladder->rung.groups || (which != TOGETHER && result->group != which))
+        if (result->group >= ladder->row.groups || (which != TOGETHER && result->group != which))
             continue;
         busbw[result->group] = result->busbw;
-        ladder->rung.size = result->size;
+        ladder->row.size = result->size;
         record(ladder, result, which == TOGETHER);
     }
     measurement_free(&measurement);
@@ -139,38 +139,38 @@ static struct extremes extremes_of(double *values, int count)
     return (struct extremes){values[0], values[count / 2], values[count - 1]};
 }
 
-static void print_rung(const struct ladder *ladder, const struct step *step,
-                       const struct rung *rung)
+static void print_row(const struct ladder *ladder, const struct test_case *test,
+                      const struct ladder_row *row)
 {
     char *text =
-        text_format("%14s  %8s  %6s  %5d  %6d  ", rung->collective, vf_type_names[step->type],
-                    vf_op_names[step->op], rung->hosts, rung->groups);
-    text_append(&text, rung->service_level == NOBODY ? " -" : "%2d", rung->service_level);
-    text_append(&text, "  %12zu  %8.4g %8.4g %8.4g  %8.4g %8.4g %8.4g  %s\n", rung->size,
-                rung->alone.least, rung->alone.median, rung->alone.most, rung->together.least,
-                rung->together.median, rung->together.most, rung->slowest);
+        text_format("%14s  %8s  %6s  %5d  %6d  ", row->collective, vf_type_names[test->type],
+                    vf_op_names[test->op], row->hosts, row->groups);
+    text_append(&text, row->service_level == NOBODY ? " -" : "%2d", row->service_level);
+    text_append(&text, "  %12zu  %8.4g %8.4g %8.4g  %8.4g %8.4g %8.4g  %s\n", row->size,
+                row->alone.min, row->alone.median, row->alone.max, row->together.min,
+                row->together.median, row->together.max, row->slowest);
     recorder_print(ladder->session->recorder, text);
 }
 
-static void run_size(struct ladder *ladder, const struct step *step)
+static void run_size(struct ladder *ladder, const struct test_case *test)
 {
-    struct rung *rung = &ladder->rung;
-    double *busbw = NEW(double, rung->groups);
+    struct ladder_row *row = &ladder->row;
+    double *busbw = NEW(double, row->groups);
     int slowest = 0;
-    for (int group = 0; group < rung->groups; group++) {
-        run_groups(ladder, *step, group, busbw);
+    for (int group = 0; group < row->groups; group++) {
+        run_groups(ladder, *test, group, busbw);
         slowest = busbw[group] < busbw[slowest] ? group : slowest;
     }
-    rung->alone = extremes_of(busbw, rung->groups);
-    if (rung->groups > 1)
-        run_groups(ladder, *step, TOGETHER, busbw);
-    rung->together = extremes_of(busbw, rung->groups);
+    row->alone = extremes_of(busbw, row->groups);
+    if (row->groups > 1)
+        run_groups(ladder, *test, TOGETHER, busbw);
+    row->together = extremes_of(busbw, row->groups);
     free(busbw);
     if (!ladder->session->recorder)
         return;
-    rung->slowest = hosts_of_group(ladder, slowest);
-    print_rung(ladder, step, rung);
-    APPEND(ladder->rungs, ladder->count, *rung);
+    row->slowest = hosts_of_group(ladder, slowest);
+    print_row(ladder, test, row);
+    APPEND(ladder->rows, ladder->count, *row);
 }
 
 // Where each block goes straight to its receiver, those for a rank's own host need no NIC, and
@@ -179,9 +179,9 @@ static double crossing_share(const struct ladder *ladder, const struct collectiv
 {
     bool direct = collective->shared_out && !collective->reduces &&
                   (collective->personal || collective->rooted);
-    if (!direct || ladder->rung.hosts == 1)
+    if (!direct || ladder->row.hosts == 1)
         return 1;
-    return factor_others(ladder->rung.hosts) / factor_others(ladder->team.smallest);
+    return factor_others(ladder->row.hosts) / factor_others(ladder->comm.smallest);
 }
 
 static struct error *run_series(struct ladder *ladder)
@@ -189,17 +189,18 @@ static struct error *run_series(struct ladder *ladder)
     const struct plan *plan = ladder->plan;
     for (const struct series *series = plan->series; series < plan->series + plan->series_count;
          series++) {
-        ladder->team.pace = (struct pace){0};
-        ladder->rung.collective = series->collective->name;
-        ladder->rung.crossing = crossing_share(ladder, series->collective);
-        for (struct step step = {0}; series_next(plan, series, ladder->team.smallest, &step);) {
+        ladder->comm.rate = (struct rate_estimate){0};
+        ladder->row.collective = series->collective->name;
+        ladder->row.crossing = crossing_share(ladder, series->collective);
+        for (struct test_case test = {0};
+             series_next(plan, series, ladder->comm.smallest, &test);) {
             uint64_t key =
-                hash_add(hash_add(hash_text(0, series->collective->name), step.type), step.op);
-            ladder->rung.series = (int)(hash_add(key, (uint64_t)step.root) >> 33);
-            step.in_place = !plan_has_placement(plan, false);
-            for (step.bytes = plan->min_bytes; step.bytes;
-                 step.bytes = plan_next_size(plan, step.bytes)) {
-                run_size(ladder, &step);
+                hash_add(hash_add(hash_text(0, series->collective->name), test.type), test.op);
+            ladder->row.series = (int)(hash_add(key, (uint64_t)test.root) >> 33);
+            test.in_place = !plan_has_placement(plan, false);
+            for (test.bytes = plan->min_bytes; test.bytes;
+                 test.bytes = plan_next_size(plan, test.bytes)) {
+                run_size(ladder, &test);
                 TRY(recorder_failure(ladder->session->recorder));
             }
         }
@@ -210,26 +211,26 @@ static struct error *run_series(struct ladder *ladder)
 static struct error *connect_and_run(struct ladder *ladder)
 {
     struct session *session = ladder->session;
-    TRY(fit_ranks(ladder->plan, session, &ladder->team));
-    TRY(fit_backend(ladder->plan, session, &ladder->team));
-    TRY(team_connect(session, &ladder->team, PATTERN_ANY));
-    TRY(fit_memory(ladder->plan, session, &ladder->team));
-    team_attach(session, &ladder->team);
-    for (int rank = 0; session->seats && rank < session_total_ranks(session); rank++)
-        session->seats[rank].group =
-            session->job.processes[rank / session->job.ranks_per_process].host / ladder->rung.hosts;
+    TRY(fit_ranks(ladder->plan, session, &ladder->comm));
+    TRY(fit_backend(ladder->plan, session, &ladder->comm));
+    TRY(comm_connect(session, &ladder->comm, PATTERN_ANY));
+    TRY(fit_memory(ladder->plan, session, &ladder->comm));
+    comm_attach(session, &ladder->comm);
+    for (int rank = 0; session->rank_infos && rank < session_total_ranks(session); rank++)
+        session->rank_infos[rank].group =
+            session->job.processes[rank / session->job.ranks_per_process].host / ladder->row.hosts;
     ladder->network = network_start(session);
     struct error *error = run_series(ladder);
     network_free(&ladder->network);
     return error;
 }
 
-static struct error *run_rung(struct ladder *ladder, int hosts, int level)
+static struct error *run_row(struct ladder *ladder, int hosts, int level)
 {
     struct session *session = ladder->session;
     int resting = session->job.hosts % hosts;
-    ladder->rung =
-        (struct rung){.service_level = level, .hosts = hosts, .groups = session->job.hosts / hosts};
+    ladder->row = (struct ladder_row){
+        .service_level = level, .hosts = hosts, .groups = session->job.hosts / hosts};
     if (resting > 0) {
         char *names =
             host_ranges(ladder->host_names + session->job.hosts - resting, (size_t)resting, 8);
@@ -240,14 +241,14 @@ static struct error *run_rung(struct ladder *ladder, int hosts, int level)
     }
     session->settings.rdma.service_level = level;
     session_enter(session, "forming the groups");
-    team_form(session, &ladder->team, job_self(&session->job)->host / hosts);
-    bool rests = ladder->team.colour >= ladder->rung.groups;
-    ladder->team.smallest = (int)group_combine_integer(
-        &session->job.world, COMBINE_MIN, rests ? INT_MAX : (uint64_t)ladder->team.ranks);
+    comm_form(session, &ladder->comm, job_self(&session->job)->host / hosts);
+    bool rests = ladder->comm.colour >= ladder->row.groups;
+    ladder->comm.smallest = (int)group_combine_integer(
+        &session->job.world, COMBINE_MIN, rests ? INT_MAX : (uint64_t)ladder->comm.ranks);
     struct error *error = connect_and_run(ladder);
     if (error && !error->agreed)
         return error;
-    team_close(session, &ladder->team);
+    comm_close(session, &ladder->comm);
     buffers_release(session);
     return error;
 }
@@ -257,7 +258,7 @@ static int compare_integers(const void *left, const void *right)
     return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
 }
 
-static struct error *climb(struct ladder *ladder)
+static struct error *run_all_sizes(struct ladder *ladder)
 {
     struct session *session = ladder->session;
     struct list sizes, levels;
@@ -278,7 +279,7 @@ static struct error *climb(struct ladder *ladder)
     for (int level = 0; level < levels.count; level++)
         for (int i = 0; i < sizes.count; i++)
             if (i == 0 || sizes.values[i] != sizes.values[i - 1])
-                TRY(run_rung(ladder, sizes.values[i], levels.values[level]));
+                TRY(run_row(ladder, sizes.values[i], levels.values[level]));
     return NULL;
 }
 
@@ -286,7 +287,7 @@ static struct error *conclude(const struct ladder *ladder)
 {
     const struct session *session = ladder->session;
     size_t found;
-    struct finding *findings = ladder_explain(ladder->rungs, ladder->count, &found);
+    struct finding *findings = ladder_explain(ladder->rows, ladder->count, &found);
     recorder_print(session->recorder, text_format("#\n"));
     for (size_t i = 0; i < found; i++)
         recorder_finding(session->recorder, findings[i]);
@@ -306,18 +307,18 @@ struct error *ladder_run(struct session *session, struct plan *plan)
         .session = session, .plan = plan, .host_names = NEW(const char *, job->hosts)};
     for (int i = 0; i < job->world.size; i++)
         ladder.host_names[job->processes[i].host] = job->processes[i].host_name;
-    session_seat(session, 0);
+    session_describe_ranks(session, 0);
     recorder_print(session->recorder, session_banner(session));
     recorder_print(session->recorder, table_settings(&session->options->sweep));
     recorder_begin(session->recorder);
     struct error *error = session_agree(session, recorder_failure(session->recorder));
     if (!error)
-        error = climb(&ladder);
+        error = run_all_sizes(&ladder);
     if (!error)
         error = conclude(&ladder);
     for (size_t i = 0; i < ladder.count; i++)
-        free(ladder.rungs[i].slowest);
-    free(ladder.rungs);
+        free(ladder.rows[i].slowest);
+    free(ladder.rows);
     free(ladder.host_names);
     return error;
 }

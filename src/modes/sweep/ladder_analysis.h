@@ -6,10 +6,10 @@
 
 // busbw over the groups of one size.
 struct extremes {
-    double least, median, most;
+    double min, median, max;
 };
 
-struct rung {
+struct ladder_row {
     const char *collective;
     int series;        // rows of one collective, type, op and root share it
     int service_level; // or NOBODY
@@ -21,8 +21,8 @@ struct rung {
     char *slowest; // the hosts of the group that was slowest alone
 };
 
-// `rungs` come by service level, then by growing groups, then by series and growing size. The
+// `rows` come by service level, then by growing groups, then by series and growing size. The
 // caller frees the findings.
-struct finding *ladder_explain(const struct rung *rungs, size_t count, size_t *found);
+struct finding *ladder_explain(const struct ladder_row *rows, size_t count, size_t *found);
 
 #endif

@@ -8,7 +8,7 @@
 #include "modes/sweep/sweep.h"
 #include "records/output/nccl_json.h"
 
-// The size that teaches the watchdog a collective's pace before a much larger one has to wait.
+// The size that teaches the watchdog a collective's rate before a much larger one has to wait.
 #define PILOT_BYTES (16 * MIB)
 
 // Below these, a time that falls as the size doubles is only noise.
@@ -22,59 +22,59 @@ struct totals {
 };
 
 // An earlier size of this pass, at least as far back as half the present one.
-struct landmark {
+struct reference {
     size_t bytes;
     double time_us;
 };
 
-static uint64_t warm_up_sizes(struct sweep *sweep, struct step step)
+static uint64_t warm_up_sizes(struct sweep *sweep, struct test_case test)
 {
     const struct plan *plan = sweep->plan;
     const struct options *options = plan->options;
     uint64_t failed = 0;
-    step.in_place = !plan_has_placement(plan, false);
-    step.batch = 1;
-    bool fixed_size = step.collective->uses_traffic && plan->traffic.matrix;
-    if (sweep->team.pace.seconds_per_byte == 0 && plan->min_bytes > 4 * PILOT_BYTES &&
+    test.in_place = !plan_has_placement(plan, false);
+    test.batch = 1;
+    bool fixed_size = test.collective->uses_traffic && plan->traffic.matrix;
+    if (sweep->comm.rate.seconds_per_byte == 0 && plan->min_bytes > 4 * PILOT_BYTES &&
         !fixed_size) {
-        step.bytes = PILOT_BYTES;
-        step.iterations = 1;
-        failed += warm_up(sweep->session, &sweep->team, &step);
+        test.bytes = PILOT_BYTES;
+        test.iterations = 1;
+        failed += warm_up(sweep->session, &sweep->comm, &test);
     }
     // With every operation verified, each size warms up just before it is timed.
-    step.iterations = options->verify == VERIFY_ALL ? 0 : (uint64_t)options->sweep.warm_ups;
-    for (step.bytes = plan->min_bytes; step.iterations && step.bytes <= plan->max_bytes;
-         step.bytes *= 2)
-        failed += warm_up(sweep->session, &sweep->team, &step);
+    test.iterations = options->verify == VERIFY_ALL ? 0 : (uint64_t)options->sweep.warm_ups;
+    for (test.bytes = plan->min_bytes; test.iterations && test.bytes <= plan->max_bytes;
+         test.bytes *= 2)
+        failed += warm_up(sweep->session, &sweep->comm, &test);
     return failed;
 }
 
-static char *alltoallv_summary(const struct step *step, const struct options *options,
+static char *alltoallv_summary(const struct test_case *test, const struct options *options,
                                const struct result *result)
 {
-    struct shape shape = step_shape(step, step->bytes, result->ranks);
+    struct shape shape = case_shape(test, test->bytes, result->ranks);
     char *text = text_format("# NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY: ");
-    if (step->traffic->matrix)
+    if (test->traffic->matrix)
         text_append(&text, "mode=matrix nranks=%d matrix_dim=%d scale=%.3f", shape.ranks,
-                    step->traffic->dimension, options->matrix_scale);
+                    test->traffic->dimension, options->matrix_scale);
     else
         text_append(&text, "mode=generated nranks=%d total_bytes=%zu spread=%.3f", shape.ranks,
-                    shape.count * shape.element * (size_t)shape.ranks, step->traffic->spread);
+                    shape.count * shape.element * (size_t)shape.ranks, test->traffic->spread);
     text_append(&text, " time_usec=%.2f\n", result->time_us);
     for (int rank = 0; rank < shape.ranks; rank++) {
         struct layout layout;
-        layout_build(&layout, step->collective, &shape, step->type, step->op, rank);
+        layout_build(&layout, test->collective, &shape, test->type, test->op, rank);
         double algbw =
             (double)max_size(layout.send_bytes, layout.recv_bytes) / result->time_us / 1e3;
         text_append(&text, "#   rank=%d send_bytes=%zu recv_bytes=%zu alg_bw=%.2f bus_bw=%.2f\n",
                     rank, layout.send_bytes, layout.recv_bytes, algbw,
-                    algbw * step->collective->bus_factor(shape.ranks));
+                    algbw * test->collective->bus_factor(shape.ranks));
         layout_free(&layout);
     }
     return text;
 }
 
-static void print_row(struct sweep *sweep, const struct step *step, const struct row *row,
+static void print_row(struct sweep *sweep, const struct test_case *test, const struct row *row,
                       bool first)
 {
     const struct options *options = sweep->plan->options;
@@ -85,13 +85,13 @@ static void print_row(struct sweep *sweep, const struct step *step, const struct
     recorder_print(recorder, table_row(&options->sweep, row));
     if (options->json_path)
         nccl_json_row(recorder, &options->sweep, row, first);
-    for (int i = 0; i < 2 && options->alltoallv_summary && step->collective->uses_traffic; i++)
+    for (int i = 0; i < 2 && options->alltoallv_summary && test->collective->uses_traffic; i++)
         if (row->cells[i].result)
-            recorder_print(recorder, alltoallv_summary(step, options, row->cells[i].result));
+            recorder_print(recorder, alltoallv_summary(test, options, row->cells[i].result));
 }
 
 // Returns the slowest rank's time in the row's first cell.
-static double run_row(struct sweep *sweep, struct step step, struct totals *totals)
+static double run_row(struct sweep *sweep, struct test_case test, struct totals *totals)
 {
     struct measurement cells[2] = {0};
     struct row row = {0};
@@ -99,18 +99,18 @@ static double run_row(struct sweep *sweep, struct step step, struct totals *tota
     sweep->rows_done++;
     progress_show(
         &sweep->progress, sweep->rows_planned ? "%s %s, row %zu of %zu" : "%s %s, row %zu",
-        step.collective->name, size_label(step.bytes).text, sweep->rows_done, sweep->rows_planned);
+        test.collective->name, size_label(test.bytes).text, sweep->rows_done, sweep->rows_planned);
     for (int in_place = 0; in_place < 2; in_place++) {
         if (!plan_has_placement(sweep->plan, in_place))
             continue;
         struct measurement *cell = &cells[in_place];
-        step.in_place = in_place;
+        test.in_place = in_place;
         if (precision.target > 0)
-            measure_precisely(sweep->session, &sweep->team, &step, &precision, cell);
+            measure_precisely(sweep->session, &sweep->comm, &test, &precision, cell);
         else
-            measure(sweep->session, &sweep->team, &step, cell);
+            measure(sweep->session, &sweep->comm, &test, cell);
         totals->imprecise_cells += cell->overall.interval > precision.target;
-        network_add(&sweep->network, sweep->session, &step, cell);
+        network_add(&sweep->network, sweep->session, &test, cell);
         measurement_record(sweep->session, cell);
         row.cells[in_place] = (struct cell){&cell->overall, cell->issue_time_us};
         totals->footer->failed_cells += cell->failed_threads;
@@ -118,7 +118,7 @@ static double run_row(struct sweep *sweep, struct step step, struct totals *tota
         totals->cells++;
         sweep->moved_data |= cell->moved_data;
     }
-    print_row(sweep, &step, &row, totals->rows++ == 0);
+    print_row(sweep, &test, &row, totals->rows++ == 0);
     double time_us = cells[!plan_has_placement(sweep->plan, false)].overall.time_max_us;
     measurement_free(&cells[0]);
     measurement_free(&cells[1]);
@@ -132,18 +132,18 @@ static bool falls(double smaller_us, double larger_us)
 
 // A size that wrapped around inside a library moves less and so takes less time. So does a size
 // after one that was disturbed, which is why both run again, in turn, before anything is said.
-static void check_fall(struct sweep *sweep, struct step step, const struct landmark *before,
+static void check_fall(struct sweep *sweep, struct test_case test, const struct reference *before,
                        double time_us, struct footer *footer)
 {
-    const size_t sizes[2] = {before->bytes, step.bytes};
+    const size_t sizes[2] = {before->bytes, test.bytes};
     double best[2] = {before->time_us, INFINITY};
-    step.in_place = !plan_has_placement(sweep->plan, false);
+    test.in_place = !plan_has_placement(sweep->plan, false);
     for (int trial = 0; trial < 8; trial++) {
         if (trial % 2 == 0 && !falls(best[0], time_us))
             return;
         struct measurement again;
-        step.bytes = sizes[trial % 2];
-        measure(sweep->session, &sweep->team, &step, &again);
+        test.bytes = sizes[trial % 2];
+        measure(sweep->session, &sweep->comm, &test, &again);
         footer->failed_cells += again.failed_threads;
         best[trial % 2] = fmin(best[trial % 2], again.overall.time_max_us);
         time_us = trial % 2 ? again.overall.time_max_us : time_us;
@@ -157,36 +157,36 @@ static void check_fall(struct sweep *sweep, struct step step, const struct landm
                     "%s takes %.1f us at %s but only %.1f us at %s, in 5 trials of 5. "
                     "Either the library picks a poor algorithm for the smaller size, "
                     "or it does not move all of the larger%s",
-                    step.collective->name, best[0], size_label(sizes[0]).text, best[1],
+                    test.collective->name, best[0], size_label(sizes[0]).text, best[1],
                     size_label(sizes[1]).text,
                     sweep->plan->options->sweep.checks ? "" : "; run again without -c 0"));
 }
 
-static struct error *run_sizes(struct sweep *sweep, struct step step, struct totals *totals)
+static struct error *run_sizes(struct sweep *sweep, struct test_case test, struct totals *totals)
 {
     const struct plan *plan = sweep->plan;
-    struct landmark landmark = {0};
-    for (step.bytes = plan->min_bytes; step.bytes; step.bytes = plan_next_size(plan, step.bytes)) {
-        double time_us = run_row(sweep, step, totals);
-        if (step.bytes >= 2 * landmark.bytes) {
-            if (landmark.bytes >= SMALLEST_COMPARED && step.cycle == 0)
-                check_fall(sweep, step, &landmark, time_us, totals->footer);
-            landmark = (struct landmark){.bytes = step.bytes, .time_us = time_us};
+    struct reference reference = {0};
+    for (test.bytes = plan->min_bytes; test.bytes; test.bytes = plan_next_size(plan, test.bytes)) {
+        double time_us = run_row(sweep, test, totals);
+        if (test.bytes >= 2 * reference.bytes) {
+            if (reference.bytes >= SMALLEST_COMPARED && test.cycle == 0)
+                check_fall(sweep, test, &reference, time_us, totals->footer);
+            reference = (struct reference){.bytes = test.bytes, .time_us = time_us};
         }
         TRY(recorder_failure(sweep->session->recorder));
     }
     return NULL;
 }
 
-static void note_blind_check(const struct sweep *sweep, const struct step *step)
+static void note_blind_check(const struct sweep *sweep, const struct test_case *test)
 {
-    struct vf_pattern pattern = {.type = step->type, .op = step->op, .ranks = sweep->team.ranks};
-    if (step->collective->reduces && vf_strength_of(&pattern).fresh_bits == 0)
+    struct vf_pattern pattern = {.type = test->type, .op = test->op, .ranks = sweep->comm.ranks};
+    if (test->collective->reduces && vf_strength_of(&pattern).fresh_bits == 0)
         recorder_finding(sweep->session->recorder,
                          finding_new("unverifiable",
                                      "%s %s over %d ranks is 0 whatever they send, so a right "
                                      "result proves nothing and #wrong shows N/A",
-                                     vf_type_names[step->type], vf_op_names[step->op],
+                                     vf_type_names[test->type], vf_op_names[test->op],
                                      pattern.ranks));
 }
 
@@ -194,12 +194,13 @@ struct error *sweep_series(struct sweep *sweep, const struct series *series, str
 {
     uint64_t cycles = (uint64_t)sweep->plan->options->cycles;
     struct totals totals = {.footer = footer};
-    sweep->team.pace = (struct pace){0};
-    for (struct step step = {0}; series_next(sweep->plan, series, sweep->team.smallest, &step);) {
-        note_blind_check(sweep, &step);
-        footer->failed_cells += warm_up_sizes(sweep, step);
-        for (step.cycle = 0; cycles == 0 || step.cycle < cycles; step.cycle++)
-            TRY(run_sizes(sweep, step, &totals));
+    sweep->comm.rate = (struct rate_estimate){0};
+    for (struct test_case test = {0};
+         series_next(sweep->plan, series, sweep->comm.smallest, &test);) {
+        note_blind_check(sweep, &test);
+        footer->failed_cells += warm_up_sizes(sweep, test);
+        for (test.cycle = 0; cycles == 0 || test.cycle < cycles; test.cycle++)
+            TRY(run_sizes(sweep, test, &totals));
     }
     if (totals.imprecise_cells > 0)
         recorder_finding(sweep->session->recorder,

@@ -35,7 +35,7 @@ static void print_header(const struct session *session, const char *program)
 {
     const struct options *options = session->options;
     struct recorder *recorder = session->recorder;
-    size_t seats = (size_t)session_total_ranks(session);
+    size_t rank_infos = (size_t)session_total_ranks(session);
     if (!recorder)
         return;
     recorder_print(recorder, session_banner(session));
@@ -44,32 +44,33 @@ static void print_header(const struct session *session, const char *program)
     struct table_settings settings = options->sweep;
     settings.host_clock = session->memory == &host_memory;
     recorder_print(recorder, table_settings(&settings));
-    recorder_print(recorder, table_seats(session->seats, seats));
+    recorder_print(recorder, table_ranks(session->rank_infos, rank_infos));
     if (!options->json_path)
         return;
     char **variables = variables_public_entries();
-    nccl_json_begin(recorder, &(struct nccl_json_head){options->arguments, (const char **)variables,
-                                                       session->library.version_code,
-                                                       &options->sweep, session->seats, seats});
+    nccl_json_begin(recorder,
+                    &(struct nccl_json_head){options->arguments, (const char **)variables,
+                                             session->library.version_code, &options->sweep,
+                                             session->rank_infos, rank_infos});
     for (char **entry = variables; *entry; entry++)
         free(*entry);
     free(variables);
 }
 
 // Where the back end has picked a NIC for each rank.
-static void print_ports(const struct session *session, const struct team *team)
+static void print_ports(const struct session *session, const struct comm *comm)
 {
-    const char *port = team->all.endpoints->port;
+    const char *port = comm->all.each->port;
     if (!*port)
         return;
-    struct census census = census_take(&session->job.world, &port, 1);
-    for (size_t i = 0; i < census.count; i++) {
-        const struct census_entry *entry = &census.entries[i];
+    struct unique_texts unique = gather_unique(&session->job.world, &port, 1);
+    for (size_t i = 0; i < unique.count; i++) {
+        const struct unique_text *entry = &unique.entries[i];
         char *who = job_name_processes(&session->job, entry->processes, entry->count);
         recorder_print(session->recorder, text_format("# Port %s: %s\n", entry->text, who));
         free(who);
     }
-    census_free(&census);
+    unique_texts_free(&unique);
 }
 
 static size_t count_rows(const struct sweep *sweep)
@@ -77,8 +78,8 @@ static size_t count_rows(const struct sweep *sweep)
     const struct plan *plan = sweep->plan;
     size_t passes = 0;
     for (int i = 0; i < plan->series_count; i++)
-        for (struct step step = {0};
-             series_next(plan, &plan->series[i], sweep->team.smallest, &step);)
+        for (struct test_case test = {0};
+             series_next(plan, &plan->series[i], sweep->comm.smallest, &test);)
             passes++;
     return multiply_sizes(passes * (size_t)plan->options->cycles, plan_size_count(plan));
 }
@@ -171,11 +172,11 @@ static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
 
     use->kind = session->memory == &host_memory ? "CPU" : "GPU";
     memory_taken(session, free_memory);
-    TRY(team_connect(session, &sweep->team, ring_only ? PATTERN_RING : PATTERN_ANY));
-    print_ports(session, &sweep->team);
+    TRY(comm_connect(session, &sweep->comm, ring_only ? PATTERN_RING : PATTERN_ANY));
+    print_ports(session, &sweep->comm);
     use->initialization = memory_taken(session, free_memory);
-    TRY(fit_memory(plan, session, &sweep->team));
-    team_attach(session, &sweep->team);
+    TRY(fit_memory(plan, session, &sweep->comm));
+    comm_attach(session, &sweep->comm);
     use->buffers = memory_taken(session, free_memory);
 
     sweep->rows_planned = count_rows(sweep);
@@ -218,11 +219,11 @@ static struct error *prepare(struct sweep *sweep)
     struct session *session = sweep->session;
     if (session_total_ranks(session) > 1)
         session_note(session, "single_rank",
-                     sweep->team.ranks == 1 ? "are each alone in a group, so nothing was "
+                     sweep->comm.ranks == 1 ? "are each alone in a group, so nothing was "
                                               "communicated there and no link is measured"
                                             : NULL);
-    TRY(fit_ranks(sweep->plan, session, &sweep->team));
-    TRY(fit_backend(sweep->plan, session, &sweep->team));
+    TRY(fit_ranks(sweep->plan, session, &sweep->comm));
+    TRY(fit_backend(sweep->plan, session, &sweep->comm));
     print_header(session, sweep->program);
     recorder_begin(session->recorder);
     return session_agree(session, recorder_failure(session->recorder));
@@ -234,8 +235,8 @@ struct error *sweep_run(struct session *session, struct plan *plan, const char *
     int colour;
     TRY(options_colour(session->options, session->job.world.index, &colour));
     session_enter(session, "forming the groups");
-    team_form(session, &sweep.team, colour);
-    session_seat(session, colour);
+    comm_form(session, &sweep.comm, colour);
+    session_describe_ranks(session, colour);
 
     size_t *free_memory = NEW(size_t, session->rank_count);
     struct error *error = prepare(&sweep);
@@ -246,7 +247,7 @@ struct error *sweep_run(struct session *session, struct plan *plan, const char *
     if (error && !error->agreed)
         return error;
     // Scripts take the footer for a pass, so it waits until the communicators have closed.
-    team_close(session, &sweep.team);
+    comm_close(session, &sweep.comm);
     buffers_release(session);
     TRY(session_agree(session, error));
     error = verdict(&sweep);

@@ -10,7 +10,7 @@ struct sweep {
     struct session *session;
     struct plan *plan;
     const char *program; // the name of a `_perf` run; or NULL
-    struct team team;
+    struct comm comm;
     struct network network;
     struct footer footer; // of the collective under way
     struct memory_use memory_use;

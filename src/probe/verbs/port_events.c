@@ -8,7 +8,7 @@
 #include "base/library.h"
 #include "probe/verbs/library.h"
 
-enum { MOST_AT_ONCE = 1024 };
+enum { MAX_AT_ONCE = 1024 };
 
 struct port_events {
     struct ibv_context *context;
@@ -68,7 +68,7 @@ struct port_event_counts port_events_take(struct port_events *events)
 {
     struct port_event_counts counts = {0};
     struct ibv_async_event event;
-    for (int i = 0; i < MOST_AT_ONCE && ibv_get_async_event(events->context, &event) == 0; i++) {
+    for (int i = 0; i < MAX_AT_ONCE && ibv_get_async_event(events->context, &event) == 0; i++) {
         count(&counts, &event, events->port);
         ibv_ack_async_event(&event);
     }

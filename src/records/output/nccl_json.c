@@ -38,13 +38,13 @@ static json_t *devices(const struct nccl_json_head *head)
 {
     json_t *array = json_array();
     size_t step = (size_t)(head->settings->threads * head->settings->gpus);
-    for (size_t i = 0; i < head->seat_count; i += step) {
-        const struct seat *seat = &head->seats[i];
-        json_array_append_new(array,
-                              json_pack("{si si si so si ss so}", "rank", seat->rank, "group",
-                                        seat->group, "pid", seat->pid, "hostname",
-                                        json_text(seat->host), "device", seat->device, "device_hex",
-                                        seat->bus_id, "device_info", json_text(seat->name)));
+    for (size_t i = 0; i < head->rank_info_count; i += step) {
+        const struct rank_info *rank_info = &head->rank_infos[i];
+        json_array_append_new(array, json_pack("{si si si so si ss so}", "rank", rank_info->rank,
+                                               "group", rank_info->group, "pid", rank_info->pid,
+                                               "hostname", json_text(rank_info->host), "device",
+                                               rank_info->device, "device_hex", rank_info->bus_id,
+                                               "device_info", json_text(rank_info->name)));
     }
     return array;
 }
@@ -92,25 +92,27 @@ static json_t *numbers(const double *values, size_t count)
 
 static json_t *per_iteration(const struct cell *cell)
 {
-    const struct spread *spread = cell->result ? cell->result->spread : NULL;
-    if (!spread)
+    const struct iteration_stats *iteration_stats =
+        cell->result ? cell->result->iteration_stats : NULL;
+    if (!iteration_stats)
         return NULL;
-    json_t *per_process = spread->processes > 1 ? json_array() : NULL;
-    for (size_t i = 0; per_process && i < (size_t)spread->processes; i++)
+    json_t *per_process = iteration_stats->processes > 1 ? json_array() : NULL;
+    for (size_t i = 0; per_process && i < (size_t)iteration_stats->processes; i++)
         json_array_append_new(per_process,
-                              numbers(spread->process_times + i * spread->count, spread->count));
+                              numbers(iteration_stats->process_times + i * iteration_stats->count,
+                                      iteration_stats->count));
     // clang-format off
     return json_pack("{sI so so so so so so so so so so*}",
-        "skipped_iterations", (json_int_t)spread->skipped,
-        "min_us", json_number(spread->min),
-        "max_us", json_number(spread->max),
-        "avg_us", json_number(spread->mean),
-        "p50_us", json_number(spread->p50),
-        "p95_us", json_number(spread->p95),
-        "p99_us", json_number(spread->p99),
-        "stdev_us", json_number(spread->deviation),
-        "cv_pct", json_number(spread->variation_percent),
-        "times_us", numbers(spread->times, spread->count),
+        "skipped_iterations", (json_int_t)iteration_stats->skipped,
+        "min_us", json_number(iteration_stats->min),
+        "max_us", json_number(iteration_stats->max),
+        "avg_us", json_number(iteration_stats->mean),
+        "p50_us", json_number(iteration_stats->p50),
+        "p95_us", json_number(iteration_stats->p95),
+        "p99_us", json_number(iteration_stats->p99),
+        "stdev_us", json_number(iteration_stats->deviation),
+        "cv_pct", json_number(iteration_stats->variation_percent),
+        "times_us", numbers(iteration_stats->times, iteration_stats->count),
         "per_process_max_times_us", per_process);
     // clang-format on
 }

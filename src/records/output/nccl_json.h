@@ -10,8 +10,8 @@ struct nccl_json_head {
     const char *const *variables; // "NAME=value"; ends in NULL
     int library_version;
     const struct table_settings *settings;
-    const struct seat *seats;
-    size_t seat_count;
+    const struct rank_info *rank_infos;
+    size_t rank_info_count;
 };
 
 void nccl_json_begin(struct recorder *recorder, const struct nccl_json_head *head);

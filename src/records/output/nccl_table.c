@@ -36,16 +36,18 @@ char *table_settings(const struct table_settings *s)
     return text;
 }
 
-char *table_seats(const struct seat *seats, size_t count)
+char *table_ranks(const struct rank_info *rank_infos, size_t count)
 {
     char *text = NULL;
     size_t length;
     FILE *lines = text_stream(&text, &length);
     fputs("#\n# Using devices\n", lines);
-    for (const struct seat *seat = seats; seat < seats + count; seat++)
-        fprintf(lines, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s\n", seat->rank,
-                seat->group, seat->pid, seat->host, seat->device,
-                seat->bus_id[0] ? seat->bus_id : "0000:00:00", seat->name);
+    for (const struct rank_info *rank_info = rank_infos; rank_info < rank_infos + count;
+         rank_info++)
+        fprintf(lines, "#  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s\n",
+                rank_info->rank, rank_info->group, rank_info->pid, rank_info->host,
+                rank_info->device, rank_info->bus_id[0] ? rank_info->bus_id : "0000:00:00",
+                rank_info->name);
     fclose(lines);
     return text;
 }
@@ -120,11 +122,11 @@ static void add_cell(char **text, const struct table_settings *settings, const s
         text_append(text, "  %6g", (double)result->wrong);
     else
         text_append(text, "    N/A");
-    if (result->spread) {
-        add_number(text, 7, result->spread->min);
-        add_number(text, 7, result->spread->max);
-        add_number(text, 7, result->spread->p99);
-        add_number(text, 7, result->spread->variation_percent);
+    if (result->iteration_stats) {
+        add_number(text, 7, result->iteration_stats->min);
+        add_number(text, 7, result->iteration_stats->max);
+        add_number(text, 7, result->iteration_stats->p99);
+        add_number(text, 7, result->iteration_stats->variation_percent);
     }
     if (settings->rank_times) {
         add_number(text, 7, result->time_min_us);

@@ -38,7 +38,7 @@ struct memory_use {
 };
 
 char *table_settings(const struct table_settings *settings);
-char *table_seats(const struct seat *seats, size_t count);
+char *table_ranks(const struct rank_info *rank_infos, size_t count);
 char *table_heading(const struct table_settings *settings);
 char *table_row(const struct table_settings *settings, const struct row *row);
 char *table_footer(const struct footer *footer);

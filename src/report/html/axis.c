@@ -22,32 +22,32 @@ void axis_include(struct axis *axis, double value)
 static void add_tick(struct axis *axis, double value)
 {
     double slack = 1e-9 * fabs(value);
-    if (axis->tick_count < MOST_TICKS && value >= axis->low - slack && value <= axis->high + slack)
+    if (axis->tick_count < MAX_TICKS && value >= axis->low - slack && value <= axis->high + slack)
         axis->ticks[axis->tick_count++] = value;
 }
 
 // 1, 2 or 5 times a power of ten, and at least `least`.
-static double round_step(double least)
+static double round_step(double min)
 {
-    double power = pow(10, floor(log10(least))), digit = least / power;
+    double power = pow(10, floor(log10(min))), digit = min / power;
     return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
 }
 
-static double clock_step(double least)
+static double clock_step(double min)
 {
     static const double steps[] = {1,   2,   5,    10,   15,   30,    60,    120,   300,
                                    600, 900, 1800, 3600, 7200, 10800, 21600, 43200, DAY};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
-        if (steps[i] >= least)
+        if (steps[i] >= min)
             return steps[i];
-    return DAY * ceil(least / DAY);
+    return DAY * ceil(min / DAY);
 }
 
 static void settle_linear(struct axis *axis, int ticks, bool round)
 {
     bool clock = axis->unit == UNIT_CLOCK;
-    double least = (axis->high - axis->low) / ticks;
-    double step = clock ? clock_step(least) : round_step(least);
+    double min = (axis->high - axis->low) / ticks;
+    double step = clock ? clock_step(min) : round_step(min);
     double shift = clock && isfinite(axis->epoch) ? axis->epoch : 0;
     if (axis->unit == UNIT_COUNT)
         step = fmax(step, 1);
@@ -56,7 +56,7 @@ static void settle_linear(struct axis *axis, int ticks, bool round)
         axis->high = step * ceil(axis->high / step);
     }
     double first = ceil((axis->low + shift) / step - 1e-9);
-    for (int i = 0; i < MOST_TICKS; i++)
+    for (int i = 0; i < MAX_TICKS; i++)
         add_tick(axis, (first + i) * step - shift);
 }
 
@@ -73,7 +73,7 @@ static void settle_log(struct axis *axis, int ticks, bool round)
     if (axis->unit == UNIT_BYTES && step > 2) // so that 1 KiB, 1 MiB and 1 GiB are among them
         step = step <= 5 && high - low > 15 ? 5 : step;
     double first = floor(low / step);
-    for (int i = 0; i < MOST_TICKS; i++) {
+    for (int i = 0; i < MAX_TICKS; i++) {
         double tick = pow(base, (first + i) * step);
         add_tick(axis, tick);
         if (base == 10 && 2 * (high - low + 1) <= ticks)

@@ -4,7 +4,7 @@
 
 #include "report/html/html.h"
 
-enum { MOST_TICKS = 16 };
+enum { MAX_TICKS = 16 };
 
 struct axis {
     enum unit unit;
@@ -14,7 +14,7 @@ struct axis {
 
     double low, high; // of the values
     double from, to;  // their places
-    double ticks[MOST_TICKS];
+    double ticks[MAX_TICKS];
     size_t tick_count;
 };
 

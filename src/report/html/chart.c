@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 
-enum { LEFT = 74, RIGHT = 24, TOP = 8, BOTTOM = 22, TITLE = 16, MOST_MARKERS = 40 };
+enum { LEFT = 74, RIGHT = 24, TOP = 8, BOTTOM = 22, TITLE = 16, MAX_MARKERS = 40 };
 
 static const struct shape {
     int width, height, x_ticks, y_ticks;
@@ -36,22 +36,22 @@ struct chart chart_new(enum chart_shape shape, enum unit x, enum unit y)
         .less_is_worse = y == UNIT_GBPS || y == UNIT_SHARE};
 }
 
-struct series *chart_add(struct chart *chart, int look, const char *format, ...)
+struct chart_series *chart_add(struct chart *chart, int look, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    struct series series = {.name = text_vformat(format, arguments), .look = look};
+    struct chart_series series = {.name = text_vformat(format, arguments), .look = look};
     va_end(arguments);
     APPEND(chart->series, chart->count, series);
     return &chart->series[chart->count - 1];
 }
 
-void series_add(struct series *series, struct sample sample)
+void series_add(struct chart_series *series, struct sample sample)
 {
     APPEND(series->samples, series->count, sample);
 }
 
-void series_add_value(struct series *series, double x, double y)
+void series_add_value(struct chart_series *series, double x, double y)
 {
     series_add(series, (struct sample){x, y, NAN, NAN, false});
 }
@@ -92,7 +92,7 @@ static void merge(const struct chart *chart, struct sample *into, struct sample 
 }
 
 // Leaves at most one sample in a column, which bounds the chart's size.
-static void thin(const struct chart *chart, struct series *series)
+static void thin(const struct chart *chart, struct chart_series *series)
 {
     size_t kept = 0;
     for (size_t i = 0; i < series->count; i++) {
@@ -146,7 +146,8 @@ static void write_stretch(FILE *out, const struct chart *chart, const struct sam
     fputs(band ? "z" : "h0", out); // a lone sample shows as a dot
 }
 
-static void write_path(FILE *out, const struct chart *chart, const struct series *series, bool band)
+static void write_path(FILE *out, const struct chart *chart, const struct chart_series *series,
+                       bool band)
 {
     fprintf(out, "<path class=%s d=\"", band ? "band" : "line");
     for (size_t from = 0, to = 0; from < series->count; from = ++to) {
@@ -158,7 +159,7 @@ static void write_path(FILE *out, const struct chart *chart, const struct series
     fputs("\"/>", out);
 }
 
-static void write_marks(FILE *out, const struct chart *chart, const struct series *series,
+static void write_marks(FILE *out, const struct chart *chart, const struct chart_series *series,
                         bool flags)
 {
     bool bars = !flags && series->look == LOOK_BARS;
@@ -176,10 +177,10 @@ static void write_marks(FILE *out, const struct chart *chart, const struct serie
     fputs("\"/>", out);
 }
 
-static bool has_markers(const struct chart *chart, const struct series *series)
+static bool has_markers(const struct chart *chart, const struct chart_series *series)
 {
     return series->look == LOOK_LOWEST ||
-           (series->look < LOOKS && chart->x.unit != UNIT_CLOCK && series->count <= MOST_MARKERS);
+           (series->look < LOOKS && chart->x.unit != UNIT_CLOCK && series->count <= MAX_MARKERS);
 }
 
 static bool has_band(const struct sample *sample)
@@ -192,7 +193,7 @@ static bool is_flagged(const struct sample *sample)
     return sample->flagged;
 }
 
-static bool any_sample(const struct series *series, bool (*test)(const struct sample *))
+static bool any_sample(const struct chart_series *series, bool (*test)(const struct sample *))
 {
     for (size_t i = 0; i < series->count; i++)
         if (test(&series->samples[i]))
@@ -200,7 +201,7 @@ static bool any_sample(const struct series *series, bool (*test)(const struct sa
     return false;
 }
 
-static void write_series(FILE *out, const struct chart *chart, const struct series *series)
+static void write_series(FILE *out, const struct chart *chart, const struct chart_series *series)
 {
     fprintf(out, "<g class=look%d>", series->look);
     if (any_sample(series, has_band))
@@ -256,7 +257,7 @@ static void write_readings(FILE *out, const struct chart *chart)
     for (int column = 0; column < shapes[chart->shape].width; column++) {
         const struct sample *first = NULL;
         for (size_t s = 0; s < chart->count; s++) {
-            const struct series *series = &chart->series[s];
+            const struct chart_series *series = &chart->series[s];
             bool here =
                 next[s] < series->count && column_of(chart, &series->samples[next[s]]) == column;
             const struct sample *sample = here ? &series->samples[next[s]++] : NULL;
@@ -282,7 +283,7 @@ static void write_legend(FILE *out, const struct chart *chart, bool flags)
 {
     fputs("<ul class=legend>", out);
     for (size_t s = 0; s < chart->count; s++) {
-        const struct series *series = &chart->series[s];
+        const struct chart_series *series = &chart->series[s];
         fprintf(out, "<li><svg class=look%d viewBox=\"0 0 26 10\">", series->look);
         if (any_sample(series, has_band))
             fputs("<path class=band d=\"M0 0h26v10H0z\"/>", out);

@@ -13,7 +13,7 @@ struct sample {
 // Looks from 0 up differ in colour, dashes and marker.
 enum { LOOKS = 6, LOOK_CEILING = LOOKS, LOOK_CROWD, LOOK_BARS, LOOK_LOWEST };
 
-struct series {
+struct chart_series {
     char *name;
     int look;
     struct sample *samples; // by x
@@ -42,16 +42,17 @@ struct chart {
     bool less_is_worse;
     const struct event *events;
     size_t event_count;
-    struct series *series;
+    struct chart_series *series;
     size_t count;
 };
 
 // Against a logarithmic x, unless that is a clock. Times are logarithmic too.
 struct chart chart_new(enum chart_shape shape, enum unit x, enum unit y);
 // The result is valid until the next call.
-struct series *chart_add(struct chart *chart, int look, const char *format, ...) PRINTF_LIKE(3);
-void series_add(struct series *series, struct sample sample);
-void series_add_value(struct series *series, double x, double y);
+struct chart_series *chart_add(struct chart *chart, int look, const char *format, ...)
+    PRINTF_LIKE(3);
+void series_add(struct chart_series *series, struct sample sample);
+void series_add_value(struct chart_series *series, double x, double y);
 
 // Also frees the series. Samples too close to tell apart merge into the worst of them.
 void chart_write(FILE *out, struct chart *chart, const char *title_format, ...) PRINTF_LIKE(3);

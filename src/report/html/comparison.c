@@ -7,7 +7,7 @@
 #include "report/html/page.h"
 #include "report/html/sections.h"
 
-enum { MOST_CHARTED = 12, MOST_ROWS = 60, MOST_NOTES = 40 };
+enum { MAX_CHARTED = 12, MAX_ROWS = 60, MAX_NOTES = 40 };
 
 static const char *const shift_tones[] = {"plain", "warn", "pass", "fail"};
 
@@ -15,10 +15,10 @@ static const char *const shift_tones[] = {"plain", "warn", "pass", "fail"};
 static double size_score(const void *sizes, size_t index)
 {
     static const int order[] = {
-        [SHIFT_WORSE] = 0, [SHIFT_UNSURE] = 1, [SHIFT_BETTER] = 2, [SHIFT_SAME] = 3};
+        [SPEED_WORSE] = 0, [SPEED_UNSURE] = 1, [SPEED_BETTER] = 2, [SPEED_SAME] = 3};
     const struct size_change *size = (const struct size_change *)sizes + index;
     return 4 * order[size->verdict] +
-           tanh(size->verdict == SHIFT_BETTER ? -size->change : size->change);
+           tanh(size->verdict == SPEED_BETTER ? -size->change : size->change);
 }
 
 static double curve_score(const void *curves, size_t index)
@@ -56,10 +56,10 @@ static void write_notes(FILE *out, const struct comparison *comparison)
     if (comparison->note_count == 0)
         return;
     fputs("<h2>Notes</h2><ul class=notes>", out);
-    for (size_t i = 0; i < min_size(comparison->note_count, MOST_NOTES); i++)
+    for (size_t i = 0; i < min_size(comparison->note_count, MAX_NOTES); i++)
         html_known(out, "li", comparison->notes[i]);
     fputs("</ul>\n", out);
-    html_left_out(out, MOST_NOTES, comparison->note_count, "notes");
+    html_left_out(out, MAX_NOTES, comparison->note_count, "notes");
 }
 
 static void write_differences(FILE *out, const struct comparison *comparison)
@@ -69,7 +69,7 @@ static void write_differences(FILE *out, const struct comparison *comparison)
         fputs("<p>Nothing that the files record.</p>\n", out);
         return;
     }
-    size_t shown = min_size(comparison->difference_count, MOST_ROWS);
+    size_t shown = min_size(comparison->difference_count, MAX_ROWS);
     html_table(out, "Item|Base|New");
     for (size_t i = 0; i < shown; i++) {
         fputs("<tr>", out);
@@ -83,7 +83,7 @@ static void write_differences(FILE *out, const struct comparison *comparison)
 static void write_change(FILE *out, const char *name, const struct size_change *size)
 {
     fputs("<tr><td class=tight>", out);
-    html_badge(out, shift_tones[size->verdict], shift_words[size->verdict]);
+    html_badge(out, shift_tones[size->verdict], change_words[size->verdict]);
     html_known(out, "td", name);
     html_quantity(out, UNIT_BYTES, (double)size->base.size);
     html_quantity(out, UNIT_MICROSECONDS, size->base.time_us);
@@ -104,7 +104,7 @@ static void write_changes(FILE *out, const struct comparison *comparison)
     size_t count = 0, named = 0;
     for (size_t c = 0; c < comparison->curve_count; c++)
         for (size_t i = 0; i < comparison->curves[c].count; i++)
-            if (comparison->curves[c].sizes[i].verdict != SHIFT_SAME) {
+            if (comparison->curves[c].sizes[i].verdict != SPEED_SAME) {
                 APPEND(sizes, count, comparison->curves[c].sizes[i]);
                 APPEND(names, named, comparison->curves[c].name);
             }
@@ -114,9 +114,9 @@ static void write_changes(FILE *out, const struct comparison *comparison)
     fputs("<h2>Sizes that changed</h2>", out);
     html_table(out, "Verdict|Collective|>Size|>Base time|>New time|>Base busbw|>New busbw|>Speed|"
                     ">Noise");
-    for (size_t i = 0; i < min_size(count, MOST_ROWS); i++)
+    for (size_t i = 0; i < min_size(count, MAX_ROWS); i++)
         write_change(out, names[order[i]], &sizes[order[i]]);
-    html_table_end(out, MOST_ROWS, count, "sizes, worst first");
+    html_table_end(out, MAX_ROWS, count, "sizes, worst first");
     free(order);
     free((void *)names);
     free(sizes);
@@ -141,13 +141,13 @@ static void write_curve(FILE *out, const struct curve_change *curve)
     chart.flag = "worse";
     axis_include(&chart.y, -0.05); // so that a tiny change looks tiny
     axis_include(&chart.y, 0.05);
-    struct series *series = chart_add(&chart, 0, "change, and noise where known");
+    struct chart_series *series = chart_add(&chart, 0, "change, and noise where known");
     for (size_t i = 0; i < curve->count; i++) {
         const struct size_change *size = &curve->sizes[i];
         double low = size->change - size->noise;
         series_add(series,
                    (struct sample){(double)size->base.size, size->change, low < -1 ? -1 : low,
-                                   size->change + size->noise, size->verdict == SHIFT_WORSE});
+                                   size->change + size->noise, size->verdict == SPEED_WORSE});
     }
     chart_write(out, &chart, "%s: change in speed", curve->name);
     fputs("</div>\n", out);
@@ -159,9 +159,9 @@ static void write_curves(FILE *out, const struct comparison *comparison)
         return;
     size_t *order = ranking(comparison->curves, comparison->curve_count, curve_score);
     fputs("<h2>Both sides by size</h2>", out);
-    for (size_t i = 0; i < min_size(comparison->curve_count, MOST_CHARTED); i++)
+    for (size_t i = 0; i < min_size(comparison->curve_count, MAX_CHARTED); i++)
         write_curve(out, &comparison->curves[order[i]]);
-    html_left_out(out, MOST_CHARTED, comparison->curve_count, "curves, worst first");
+    html_left_out(out, MAX_CHARTED, comparison->curve_count, "curves, worst first");
     free(order);
 }
 
@@ -173,9 +173,9 @@ void page_write_comparison(FILE *out, const struct comparison *comparison)
     write_simulation_notice(out, comparison->new, "New: ");
     write_verdict(out, comparison->status, comparison->headline);
     fputs("<dl class=key>", out);
-    static const char *const terms[] = {"The same", "Unsure", "Better", "Sizes worse"};
-    for (int verdict = SHIFT_WORSE; verdict >= SHIFT_SAME; verdict--)
-        html_fact(out, terms[verdict],
+    static const char *const params[] = {"The same", "Unsure", "Better", "Sizes worse"};
+    for (int verdict = SPEED_WORSE; verdict >= SPEED_SAME; verdict--)
+        html_fact(out, params[verdict],
                   quantity(UNIT_COUNT, (double)comparison->counts[verdict]).text);
     fputs("</dl><div class=pair>", out);
     write_side(out, "Base", comparison->base);

@@ -9,9 +9,9 @@
 #include "report/html/sections.h"
 
 enum {
-    MOST_TILES = 128,
+    MAX_TILES = 128,
     FEWEST_PAIRS = 3,
-    MOST_PAIRS = 10,
+    MAX_PAIRS = 10,
     WIDTH = 880,
     LARGEST_MAP = 640,
     LARGEST_TILE = 48
@@ -49,7 +49,7 @@ static struct map map_new(const struct matrix *matrix)
     while (map.measured < cells && isfinite(matrix->cells[map.order[map.measured]]))
         map.measured++;
     map.median = matrix->cells[map.order[map.measured / 2]];
-    map.cells_per_tile = (matrix->side + MOST_TILES - 1) / MOST_TILES;
+    map.cells_per_tile = (matrix->side + MAX_TILES - 1) / MAX_TILES;
     map.side = (matrix->side + map.cells_per_tile - 1) / map.cells_per_tile;
     map.step = (int)min_size(LARGEST_MAP / map.side, LARGEST_TILE);
     for (size_t i = 0; i < matrix->host_count; i++)
@@ -148,7 +148,7 @@ static void write_tile_marks(FILE *out, const struct map *map)
                 LEFT + middle(map, tile % map->side), map->top + middle(map, tile / map->side) + 4,
                 value < 10 ? 2 : value < 100, value);
     }
-    for (size_t i = 0; map->step < 10 && i < MOST_PAIRS && map->side < map->measured; i++) {
+    for (size_t i = 0; map->step < 10 && i < MAX_PAIRS && map->side < map->measured; i++) {
         size_t tile = tile_of(map, map->order[i]);
         int shade = shade_of(map, map->order[i]);
         if (shade < SLOW_SHADES && shade < shade_of(map, map->order[map->side]))
@@ -253,7 +253,7 @@ static void write_slowest(FILE *out, const struct map *map)
     const struct matrix *matrix = map->matrix;
     fputs("<div class=whole>", out);
     html_table(out, "Slowest pairs: sender|Receiver|>Bandwidth|>Of the median");
-    for (size_t i = 0, shown = 0; i < map->measured && shown < MOST_PAIRS; i++) {
+    for (size_t i = 0, shown = 0; i < map->measured && shown < MAX_PAIRS; i++) {
         size_t cell = map->order[i];
         size_t mirror = cell % matrix->side * matrix->side + cell / matrix->side;
         bool both_ways = mirror != cell && matrix->cells[mirror] == matrix->cells[cell];

@@ -5,16 +5,16 @@
 #include "base/alloc.h"
 #include "report/html/sections.h"
 
-enum { MOST_LADDERS = 6 };
+enum { MAX_LADDERS = 6 };
 
-static bool is_rung(const struct curve *curve)
+static bool is_row(const struct curve *curve)
 {
     return curve->group_hosts > 0 && curve->count > 0;
 }
 
 static bool same_ladder(const struct curve *a, const struct curve *b)
 {
-    return is_rung(a) && is_rung(b) && same_text(a->collective, b->collective) &&
+    return is_row(a) && is_row(b) && same_text(a->collective, b->collective) &&
            same_text(a->type, b->type) && same_text(a->op, b->op) && a->root == b->root;
 }
 
@@ -27,10 +27,10 @@ static bool same_line(const struct curve *a, const struct curve *b)
 static bool comes_first(const struct run *run, size_t index,
                         bool (*same)(const struct curve *, const struct curve *))
 {
-    for (size_t i = 0; i < index && is_rung(&run->curves[index]); i++)
+    for (size_t i = 0; i < index && is_row(&run->curves[index]); i++)
         if (same(&run->curves[i], &run->curves[index]))
             return false;
-    return is_rung(&run->curves[index]);
+    return is_row(&run->curves[index]);
 }
 
 static double hosts_score(const void *curves, size_t index)
@@ -46,7 +46,7 @@ static const struct point *end_point(const struct curve *curve, enum unit unit)
 
 static void add_line(struct chart *chart, const struct run *run, const struct curve *first)
 {
-    struct series *series =
+    struct chart_series *series =
         chart_add(chart, (int)chart->count, "%s%s", first->together ? "together" : "alone",
                   first->in_place ? ", in place" : "");
     if (first->service_level != NOBODY)
@@ -90,8 +90,8 @@ void section_ladder(FILE *out, const struct run *run)
             fputs("<h2>Scale ladder</h2><p class=lead>Groups of hosts run alone, or together so "
                   "that they share the fabric. A band spans the slowest and the fastest group.</p>",
                   out);
-        if (count++ < MOST_LADDERS)
+        if (count++ < MAX_LADDERS)
             write_ladder(out, run, &run->curves[i]);
     }
-    html_left_out(out, MOST_LADDERS, count, "ladders");
+    html_left_out(out, MAX_LADDERS, count, "ladders");
 }

@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "report/html/sections.h"
 
-enum { MOST_RUNS = 200, MOST_PASSES = 40, MOST_DETAILED = 4, MOST_MAPS = 3 };
+enum { MAX_RUNS = 200, MAX_PASSES = 40, MAX_DETAILED = 4, MAX_MAPS = 3 };
 // A run is detailed only if the page stays within this.
 #define PAGE_BYTES (4 * MIB)
 
@@ -65,7 +65,7 @@ static double best_plateau(const struct run *run)
 {
     double best = NAN;
     for (size_t i = 0; i < run->curve_count; i++)
-        best = fmax(best, curve_outline(&run->curves[i]).plateau_busbw);
+        best = fmax(best, curve_summarise(&run->curves[i]).plateau_busbw);
     return best;
 }
 
@@ -89,7 +89,7 @@ static void write_run_table(FILE *out, const struct run *const *runs, size_t cou
     size_t others = 0;
     while (others < count && (runs[others]->reason || runs[others]->slow))
         others++;
-    size_t shown = min_size(count, min_size(others + MOST_PASSES, MOST_RUNS));
+    size_t shown = min_size(count, min_size(others + MAX_PASSES, MAX_RUNS));
     fputs("<h2>Runs</h2><p class=lead>The worst verdicts come first, and then the slowest.</p>",
           out);
     html_table(out, "Verdict|File|Of|Hosts|>Ranks|>Best plateau");
@@ -136,13 +136,13 @@ static void write_runs(FILE *out, const struct report *report)
     for (size_t i = 0; i < report->count; i++)
         runs[i] = report->runs[order[i]];
     write_findings(out, report->findings, runs, report->count);
-    for (size_t i = 0; i < min_size(report->matrix_count, MOST_MAPS); i++)
+    for (size_t i = 0; i < min_size(report->matrix_count, MAX_MAPS); i++)
         write_heat_map(out, report->matrices[i]);
-    html_left_out(out, MOST_MAPS, report->matrix_count, "maps");
+    html_left_out(out, MAX_MAPS, report->matrix_count, "maps");
     write_overlay(out, runs, report->count);
     write_run_table(out, runs, report->count);
     size_t detailed = 0;
-    for (size_t i = 0; i < min_size(report->count, MOST_DETAILED); i++)
+    for (size_t i = 0; i < min_size(report->count, MAX_DETAILED); i++)
         detailed += write_detail(out, runs[i]);
     html_left_out(out, detailed, report->count,
                   "runs in detail, worst first. For another, make a report of its file alone");

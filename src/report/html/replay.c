@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "report/html/sections.h"
 
-enum { MOST_ROWS = 100, BAR_WIDTH = 110 };
+enum { MAX_ROWS = 100, BAR_WIDTH = 110 };
 
 static void write_bar(FILE *out, double share)
 {
@@ -40,7 +40,7 @@ static void write_step(FILE *out, const json_t *workload, const json_t *replay)
     free(texts[0]);
     free(texts[1]);
     const json_t *notes = json_object_get(workload, "notes");
-    for (size_t i = 0; i < min_size(json_array_size(notes), MOST_ROWS); i++)
+    for (size_t i = 0; i < min_size(json_array_size(notes), MAX_ROWS); i++)
         html_known(out, "p class=note", json_string_value(json_array_get(notes, i)));
 }
 
@@ -101,7 +101,7 @@ void section_replay(FILE *out, const struct run *run)
     write_step(out, json_object_get(run->header, "workload"), replay);
     for (size_t i = 0; replay && i < COUNT_OF(tables); i++) {
         const json_t *rows = json_object_get(replay, tables[i].key);
-        size_t shown = min_size(json_array_size(rows), MOST_ROWS);
+        size_t shown = min_size(json_array_size(rows), MAX_ROWS);
         html_element(out, "h2", "%s", tables[i].title);
         html_table(out, tables[i].headings);
         for (size_t k = 0; k < shown; k++) {

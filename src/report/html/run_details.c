@@ -9,7 +9,7 @@
 #include "base/shell.h"
 #include "report/html/sections.h"
 
-enum { MOST_KINDS = 12, MOST_FACTS = 150, MOST_RANGES = 100 };
+enum { MAX_KINDS = 12, MAX_FACTS = 150, MAX_RANGES = 100 };
 
 char *run_host_ranges(const struct run *run, size_t limit)
 {
@@ -37,7 +37,7 @@ static void describe(char **text, json_t *value)
         text_append(text, json_is_true(value) ? "yes" : "no");
     else if (json_is_array(value) && json_array_size(value) == 0)
         text_append(text, "none");
-    for (size_t i = 0; i < min_size(json_array_size(value), MOST_FACTS); i++) {
+    for (size_t i = 0; i < min_size(json_array_size(value), MAX_FACTS); i++) {
         text_append(text, i ? "\n" : "%s", "");
         describe(text, json_array_get(value, i));
     }
@@ -132,16 +132,16 @@ static char *device_models(const struct run *run)
 void section_inventory(FILE *out, const struct run *run)
 {
     const json_t *kinds = json_object_get(run->header, "inventory");
-    char *hosts = run_host_ranges(run, MOST_RANGES), *models = device_models(run);
+    char *hosts = run_host_ranges(run, MAX_RANGES), *models = device_models(run);
     fputs("<h2>Inventory</h2><dl class=\"facts whole\">", out);
     html_fact(out, "All hosts", hosts);
     html_fact(out, "Ranks run on", models);
     write_member(out, "Buffers", run->header, "buffers");
     write_member(out, "Launcher", run->header, "launcher");
     fputs("</dl>\n", out);
-    for (size_t i = 0; i < min_size(json_array_size(kinds), MOST_KINDS); i++)
+    for (size_t i = 0; i < min_size(json_array_size(kinds), MAX_KINDS); i++)
         write_host_kind(out, json_array_get(kinds, i));
-    html_left_out(out, MOST_KINDS, json_array_size(kinds), "kinds of host, commonest first");
+    html_left_out(out, MAX_KINDS, json_array_size(kinds), "kinds of host, commonest first");
     free(models);
     free(hosts);
 }
@@ -152,7 +152,7 @@ void section_path(FILE *out, const struct run *run)
     size_t count = json_array_size(groups);
     if (count > 0)
         fputs("<h2>The path taken</h2>", out);
-    for (size_t i = 0; i < min_size(count, MOST_KINDS); i++) {
+    for (size_t i = 0; i < min_size(count, MAX_KINDS); i++) {
         const json_t *group = json_array_get(groups, i);
         fputs("<dl class=\"facts whole\">", out);
         write_member(out, "Hosts", group, "hosts");
@@ -164,7 +164,7 @@ void section_path(FILE *out, const struct run *run)
         write_bytes(out, "Received per host", group, "received");
         fputs("</dl>\n", out);
     }
-    html_left_out(out, MOST_KINDS, count, "groups of hosts");
+    html_left_out(out, MAX_KINDS, count, "groups of hosts");
 }
 
 void write_soak_facts(FILE *out, const struct run *run)
@@ -203,12 +203,12 @@ static void write_members(FILE *out, const char *title, json_t *object, const ch
     size_t count = 0;
     fprintf(out, "<h3>%s</h3><dl class=\"facts %s\">", title, layout);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        if (!json_is_null(json_object_iter_value(at)) && count++ < MOST_FACTS)
+        if (!json_is_null(json_object_iter_value(at)) && count++ < MAX_FACTS)
             write_value(out, json_object_iter_key(at), json_object_iter_value(at));
     fputs("</dl>\n", out);
     if (count == 0)
         fprintf(out, "<p><i>%s</i></p>", json_is_object(object) ? "none recorded" : "unknown");
-    html_left_out(out, MOST_FACTS, count, "entries");
+    html_left_out(out, MAX_FACTS, count, "entries");
 }
 
 void section_setup(FILE *out, const struct run *run)

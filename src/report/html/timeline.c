@@ -8,19 +8,19 @@
 #include "base/numbers.h"
 #include "report/html/sections.h"
 
-enum { MOST_EVENTS = 40, MOST_BANDWIDTHS = 6, MOST_LATENCIES = 4, MOST_COUNTERS = 6 };
-enum { MOST_ROWS = 24 };
+enum { MAX_EVENTS = 40, MAX_BANDWIDTHS = 6, MAX_LATENCIES = 4, MAX_COUNTERS = 6 };
+enum { MAX_ROWS = 24 };
 #define SMALL_LOAD (64 * KIB) // below it, a load shows latency rather than bandwidth
 
-struct timeline {
+struct timeline_page {
     const struct history *history;
     struct axis clock;
-    struct event events[MOST_EVENTS];
+    struct event events[MAX_EVENTS];
     size_t event_count, all_events;
 };
 
 struct load_summary {
-    double busbw, least_busbw, least_t, p50_us, most_us;
+    double busbw, min_busbw, min_t, p50_us, max_us;
     size_t bins; // that have windows
 };
 
@@ -31,7 +31,7 @@ static double bin_time(const struct history *history, size_t bin)
 
 static struct load_summary summarise(const struct history *history, const struct load_series *load)
 {
-    struct load_summary summary = {.least_busbw = NAN, .least_t = NAN, .most_us = NAN};
+    struct load_summary summary = {.min_busbw = NAN, .min_t = NAN, .max_us = NAN};
     double windows = 0;
     for (size_t i = 0; i < history->bins; i++) {
         const struct bin *bin = &load->bins[i];
@@ -41,10 +41,10 @@ static struct load_summary summarise(const struct history *history, const struct
         windows += bin->windows;
         summary.busbw += (double)bin->windows * bin->busbw;
         summary.p50_us += (double)bin->windows * bin->p50_us;
-        summary.most_us = fmax(summary.most_us, bin->most_us);
-        if (isnan(summary.least_busbw) || bin->least_busbw < summary.least_busbw) {
-            summary.least_busbw = bin->least_busbw;
-            summary.least_t = bin_time(history, i);
+        summary.max_us = fmax(summary.max_us, bin->max_us);
+        if (isnan(summary.min_busbw) || bin->min_busbw < summary.min_busbw) {
+            summary.min_busbw = bin->min_busbw;
+            summary.min_t = bin_time(history, i);
         }
     }
     summary.busbw /= windows;
@@ -57,7 +57,7 @@ static double load_score(const void *context, size_t index)
 {
     const struct history *history = context;
     struct load_summary summary = summarise(history, history->loads[index]);
-    return summary.least_busbw / summary.busbw + 2 * (history->loads[index]->size < SMALL_LOAD);
+    return summary.min_busbw / summary.busbw + 2 * (history->loads[index]->size < SMALL_LOAD);
 }
 
 static char *load_name(const struct load_series *load)
@@ -74,7 +74,7 @@ static double start_of(const struct run *run)
     return text && strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? (double)timegm(&parts) : NAN;
 }
 
-static double gravity_score(const void *findings, size_t index)
+static double severity_score(const void *findings, size_t index)
 {
     const json_t *finding = json_array_get(findings, index);
     return isnan(json_number_in(finding, "t")) ? NAN : (double)!finding_is_fault(finding);
@@ -86,14 +86,14 @@ static double time_score(const void *events, size_t index)
 }
 
 // Faults are chosen first, and then all are numbered by time.
-static void choose_events(struct timeline *timeline, const json_t *findings)
+static void choose_events(struct timeline_page *timeline, const json_t *findings)
 {
-    struct event chosen[MOST_EVENTS] = {0};
-    size_t *order = ranking(findings, json_array_size(findings), gravity_score);
+    struct event chosen[MAX_EVENTS] = {0};
+    size_t *order = ranking(findings, json_array_size(findings), severity_score);
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, order[i]);
         double t = json_number_in(finding, "t");
-        if (t >= 0 && timeline->all_events++ < MOST_EVENTS)
+        if (t >= 0 && timeline->all_events++ < MAX_EVENTS)
             chosen[timeline->event_count++] =
                 (struct event){.x = t,
                                .fault = finding_is_fault(finding),
@@ -109,7 +109,8 @@ static void choose_events(struct timeline *timeline, const json_t *findings)
     free(order);
 }
 
-static struct chart panel(const struct timeline *timeline, enum chart_shape shape, enum unit unit)
+static struct chart panel(const struct timeline_page *timeline, enum chart_shape shape,
+                          enum unit unit)
 {
     struct chart chart = chart_new(shape, UNIT_CLOCK, unit);
     chart.x = timeline->clock;
@@ -118,8 +119,8 @@ static struct chart panel(const struct timeline *timeline, enum chart_shape shap
     return chart;
 }
 
-static void write_load(FILE *out, const struct timeline *timeline, const struct load_series *load,
-                       enum unit unit)
+static void write_load(FILE *out, const struct timeline_page *timeline,
+                       const struct load_series *load, enum unit unit)
 {
     const struct history *history = timeline->history;
     struct load_summary summary = summarise(history, load);
@@ -139,24 +140,24 @@ static void write_load(FILE *out, const struct timeline *timeline, const struct 
             series_add_value(&chart.series[s], t, NAN);
         if (bin->windows && unit == UNIT_GBPS) {
             series_add(chart.series,
-                       (struct sample){t, bin->busbw, bin->least_busbw, bin->most_busbw, false});
+                       (struct sample){t, bin->busbw, bin->min_busbw, bin->max_busbw, false});
         } else if (bin->windows) {
             series_add_value(&chart.series[0], t, bin->p50_us);
-            series_add_value(&chart.series[1], t, bin->most_p99_us);
-            series_add_value(&chart.series[2], t, bin->most_us);
+            series_add_value(&chart.series[1], t, bin->max_p99_us);
+            series_add_value(&chart.series[2], t, bin->max_us);
         }
     }
     if (unit == UNIT_GBPS)
-        series_add_value(chart_add(&chart, LOOK_LOWEST, "lowest window"), summary.least_t,
-                         summary.least_busbw);
+        series_add_value(chart_add(&chart, LOOK_LOWEST, "lowest window"), summary.min_t,
+                         summary.min_busbw);
     char *name = load_name(load);
     chart_write(out, &chart, "%s: %s", name, unit == UNIT_GBPS ? "bus bandwidth" : "time");
     free(name);
 }
 
 // Draws the loads that suit `unit` or, if there are none, the others.
-static void write_loads(FILE *out, const struct timeline *timeline, const size_t *order,
-                        enum unit unit, size_t most)
+static void write_loads(FILE *out, const struct timeline_page *timeline, const size_t *order,
+                        enum unit unit, size_t max)
 {
     const struct history *history = timeline->history;
     size_t count = 0;
@@ -164,13 +165,13 @@ static void write_loads(FILE *out, const struct timeline *timeline, const size_t
         for (size_t i = 0; i < history->load_count; i++) {
             const struct load_series *load = history->loads[order[i]];
             bool suits = any || (load->size < SMALL_LOAD) == (unit == UNIT_MICROSECONDS);
-            if (suits && count++ < most)
+            if (suits && count++ < max)
                 write_load(out, timeline, load, unit);
         }
-    html_left_out(out, most, count, "loads of this kind, those with the deepest dips");
+    html_left_out(out, max, count, "loads of this kind, those with the deepest dips");
 }
 
-static void write_stalls(FILE *out, const struct timeline *timeline)
+static void write_stalls(FILE *out, const struct timeline_page *timeline)
 {
     const struct history *history = timeline->history;
     size_t first = 0;
@@ -179,7 +180,7 @@ static void write_stalls(FILE *out, const struct timeline *timeline)
     if (first == history->bins)
         return;
     struct chart chart = panel(timeline, CHART_SLIM, UNIT_COUNT);
-    struct series *series = chart_add(&chart, LOOK_BARS, "stalls");
+    struct chart_series *series = chart_add(&chart, LOOK_BARS, "stalls");
     for (size_t i = 0; i < history->bins; i++)
         series_add_value(series, bin_time(history, i), history->stalls[i]);
     chart_write(out, &chart, "Stalls");
@@ -201,13 +202,13 @@ static double counter_score(const void *context, size_t index)
     return moves;
 }
 
-static void write_counter(FILE *out, const struct timeline *timeline,
+static void write_counter(FILE *out, const struct timeline_page *timeline,
                           const struct counter_series *counter)
 {
     bool gauge = is_gauge(counter);
     struct chart chart = panel(timeline, CHART_SLIM, UNIT_COUNT);
     chart.less_is_worse = gauge && strcmp(counter->class_name, "least") == 0;
-    struct series *series =
+    struct chart_series *series =
         chart_add(&chart, gauge ? 0 : LOOK_BARS, "%s", gauge ? counter->class_name : "increase");
     for (size_t i = 0; i < timeline->history->bins; i++)
         if (!isnan(counter->bins[i]))
@@ -218,7 +219,7 @@ static void write_counter(FILE *out, const struct timeline *timeline,
 
 static void write_counter_table(FILE *out, const struct history *history, const size_t *order)
 {
-    size_t shown = min_size(history->counter_count, MOST_ROWS);
+    size_t shown = min_size(history->counter_count, MAX_ROWS);
     html_table(out, "Counter|Class|Above all on|>Total|>Worst window");
     for (size_t i = 0; i < shown; i++) {
         const struct counter_series *counter = history->counters[order[i]];
@@ -232,7 +233,7 @@ static void write_counter_table(FILE *out, const struct history *history, const 
     html_table_end(out, shown, history->counter_count, "counters");
 }
 
-static void write_event_table(FILE *out, const struct timeline *timeline)
+static void write_event_table(FILE *out, const struct timeline_page *timeline)
 {
     html_table(out, "No.|Time|Event");
     for (size_t i = 0; i < timeline->event_count; i++) {
@@ -250,21 +251,21 @@ static void write_event_table(FILE *out, const struct timeline *timeline)
     html_table_end(out, timeline->event_count, timeline->all_events, "events, faults first");
 }
 
-static void write_load_table(FILE *out, const struct timeline *timeline, const size_t *order)
+static void write_load_table(FILE *out, const struct timeline_page *timeline, const size_t *order)
 {
     const struct history *history = timeline->history;
-    size_t shown = min_size(history->load_count, MOST_ROWS);
+    size_t shown = min_size(history->load_count, MAX_ROWS);
     html_table(out, "Load|>Mean busbw|>Lowest window|>at about|>Median time|>Slowest");
     for (size_t i = 0; i < shown; i++) {
         struct load_summary summary = summarise(history, history->loads[order[i]]);
         fputs("<tr>", out);
         html_taken(out, "td", load_name(history->loads[order[i]]));
         html_quantity(out, UNIT_GBPS, summary.busbw);
-        html_quantity(out, UNIT_GBPS, summary.least_busbw);
+        html_quantity(out, UNIT_GBPS, summary.min_busbw);
         html_known(out, "td class=number",
-                   summary.bins ? axis_value_label(&timeline->clock, summary.least_t).text : NULL);
+                   summary.bins ? axis_value_label(&timeline->clock, summary.min_t).text : NULL);
         html_quantity(out, UNIT_MICROSECONDS, summary.p50_us);
-        html_quantity(out, UNIT_MICROSECONDS, summary.most_us);
+        html_quantity(out, UNIT_MICROSECONDS, summary.max_us);
     }
     html_table_end(out, shown, history->load_count, "loads, deepest dip first");
 }
@@ -275,7 +276,7 @@ void section_timeline(FILE *out, const struct run *run)
     if (!history || history->bins == 0)
         return;
     double seconds = (double)history->bins * history->bin_seconds;
-    struct timeline timeline = {
+    struct timeline_page timeline = {
         .history = history, .clock = {.unit = UNIT_CLOCK, .epoch = start_of(run), .high = seconds}};
     choose_events(&timeline, run->findings);
     size_t *loads = ranking(history, history->load_count, load_score);
@@ -292,13 +293,13 @@ void section_timeline(FILE *out, const struct run *run)
         struct chart chart = panel(&timeline, CHART_EVENTS, UNIT_COUNT);
         chart_write(out, &chart, "Events");
     }
-    write_loads(out, &timeline, loads, UNIT_GBPS, MOST_BANDWIDTHS);
-    write_loads(out, &timeline, loads, UNIT_MICROSECONDS, MOST_LATENCIES);
+    write_loads(out, &timeline, loads, UNIT_GBPS, MAX_BANDWIDTHS);
+    write_loads(out, &timeline, loads, UNIT_MICROSECONDS, MAX_LATENCIES);
     write_stalls(out, &timeline);
-    for (size_t i = 0; i < min_size(history->counter_count, MOST_COUNTERS); i++)
+    for (size_t i = 0; i < min_size(history->counter_count, MAX_COUNTERS); i++)
         write_counter(out, &timeline, history->counters[counters[i]]);
 
-    html_left_out(out, MOST_COUNTERS, history->counter_count, "counters");
+    html_left_out(out, MAX_COUNTERS, history->counter_count, "counters");
 
     if (timeline.event_count > 0)
         write_event_table(out, &timeline);

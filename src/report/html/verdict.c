@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "report/html/sections.h"
 
-enum { MOST_CHECKS = 60, MOST_FINDINGS = 60, FIRST_OF_A_KIND = 10 };
+enum { MAX_CHECKS = 60, MAX_FINDINGS = 60, FIRST_OF_A_KIND = 10 };
 
 const char *status_tone(enum status status)
 {
@@ -52,7 +52,7 @@ void section_checks(FILE *out, const struct run *run)
     if (checks->count == 0)
         return;
     size_t *order = ranking(checks->each, checks->count, check_score);
-    size_t shown = min_size(checks->count, MOST_CHECKS);
+    size_t shown = min_size(checks->count, MAX_CHECKS);
     fputs("<h2>Checks</h2>", out);
     html_table(out, "Outcome|Check|Detail");
     for (size_t i = 0; i < shown; i++) {
@@ -66,14 +66,14 @@ void section_checks(FILE *out, const struct run *run)
     free(order);
 }
 
-struct entry {
+struct finding_entry {
     const json_t *finding;
     const char *path; // or NULL
     bool repetitive;  // many of its kind come before it
 };
 
 struct entries {
-    struct entry *each;
+    struct finding_entry *each;
     size_t count;
     json_t *seen; // a count by kind
 };
@@ -86,18 +86,18 @@ static void add_entries(struct entries *entries, const json_t *findings, const c
         json_int_t before = json_integer_in(entries->seen, kind);
         json_object_set_new(entries->seen, kind, json_integer(before + 1));
         APPEND(entries->each, entries->count,
-               (struct entry){finding, path, before >= FIRST_OF_A_KIND});
+               (struct finding_entry){finding, path, before >= FIRST_OF_A_KIND});
     }
 }
 
 // A flood of one kind must not push the other kinds off the page.
 static double entry_score(const void *entries, size_t index)
 {
-    const struct entry *entry = (const struct entry *)entries + index;
+    const struct finding_entry *entry = (const struct finding_entry *)entries + index;
     return 2 * entry->repetitive + !finding_is_fault(entry->finding);
 }
 
-static void write_finding(FILE *out, const struct entry *entry)
+static void write_finding(FILE *out, const struct finding_entry *entry)
 {
     const json_t *evidence = json_object_get(entry->finding, "evidence");
     const char *kind = json_text_in(entry->finding, "kind");
@@ -141,7 +141,7 @@ void write_findings(FILE *out, const json_t *shared, const struct run *const *ru
     }
     if (entries.count > 0) {
         size_t *order = ranking(entries.each, entries.count, entry_score);
-        size_t shown = min_size(entries.count, MOST_FINDINGS);
+        size_t shown = min_size(entries.count, MAX_FINDINGS);
         fputs("<h2>Findings</h2>", out);
         html_table(out, "Gravity|Kind|Finding");
         for (int faults = 1; faults >= 0; faults--)

@@ -95,17 +95,17 @@ static const char *const no_logs[] = {
 static const char *const companions[] = {"README*", "LICENSE*", "Makefile", "hostfile*", NULL};
 
 // The folders that lead to an entry, innermost first.
-struct trail {
-    const struct trail *outer;
+struct folder_chain {
+    const struct folder_chain *outer;
     dev_t device;
     ino_t inode;
 };
 
 static struct error *read_folder(const char *path, const struct stat *status,
-                                 const struct trail *outer, const struct sink *sink);
+                                 const struct folder_chain *outer, const struct sink *sink);
 
-static struct error *read_entry(const char *path, const char *name, const struct trail *trail,
-                                const struct sink *sink)
+static struct error *read_entry(const char *path, const char *name,
+                                const struct folder_chain *trail, const struct sink *sink)
 {
     struct stat status;
     bool found = stat(path, &status) == 0;
@@ -130,9 +130,9 @@ static int is_entry(const struct dirent *entry)
 }
 
 static struct error *read_folder(const char *path, const struct stat *status,
-                                 const struct trail *outer, const struct sink *sink)
+                                 const struct folder_chain *outer, const struct sink *sink)
 {
-    for (const struct trail *step = outer; step; step = step->outer)
+    for (const struct folder_chain *step = outer; step; step = step->outer)
         if (step->device == status->st_dev && step->inode == status->st_ino)
             return NULL;
     struct dirent **entries;
@@ -142,7 +142,7 @@ static struct error *read_folder(const char *path, const struct stat *status,
     if (count == 0)
         sink->empty(sink->context, path, "the folder is empty; check where the output went", false);
 
-    struct trail trail = {outer, status->st_dev, status->st_ino};
+    struct folder_chain trail = {outer, status->st_dev, status->st_ino};
     const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
     struct error *error = NULL;
     for (int i = 0; i < count; i++) {

@@ -90,30 +90,30 @@ static json_t *take_members(struct reader *reader, bool to_results, char *stop)
     return object;
 }
 
-enum piece pieces_next(struct pieces *pieces, json_t **object)
+enum json_part json_stream_next(struct json_stream *stream, json_t **object)
 {
-    struct reader *reader = pieces->reader;
+    struct reader *reader = stream->reader;
     *object = NULL;
-    char next = skip(reader, pieces->in_results ? " \t\n," : " \t\n,[]"), stop;
+    char next = skip(reader, stream->in_results ? " \t\n," : " \t\n,[]"), stop;
     if (!next || reader->error)
-        return PIECE_NONE;
-    if (pieces->in_results && next == ']') {
+        return JSON_PART_NONE;
+    if (stream->in_results && next == ']') {
         reader->start++;
         skip(reader, " \t\n,");
         *object = take_members(reader, false, &stop);
-        pieces->in_results = false;
-        return stop ? PIECE_TAIL : PIECE_CUT;
+        stream->in_results = false;
+        return stop ? JSON_PART_TAIL : JSON_PART_CUT;
     }
     if (next != '{')
-        return PIECE_CUT;
+        return JSON_PART_CUT;
     reader->start++;
-    *object = take_members(reader, !pieces->in_results, &stop);
+    *object = take_members(reader, !stream->in_results, &stop);
     if (!stop)
-        return PIECE_CUT;
-    if (pieces->in_results)
-        return PIECE_RESULT;
+        return JSON_PART_CUT;
+    if (stream->in_results)
+        return JSON_PART_RESULT;
     if (stop != '[')
-        return PIECE_WHOLE;
-    pieces->in_results = true;
-    return PIECE_HEAD;
+        return JSON_PART_WHOLE;
+    stream->in_results = true;
+    return JSON_PART_HEAD;
 }

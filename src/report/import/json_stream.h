@@ -7,21 +7,21 @@
 
 #include "report/import/line_reader.h"
 
-enum piece {
-    PIECE_NONE,   // the file has ended
-    PIECE_HEAD,   // an object's members before "results"
-    PIECE_RESULT, // an element of that list
-    PIECE_TAIL,   // the members after it
-    PIECE_WHOLE,  // an object without such a list, alone or in an array
-    PIECE_CUT     // the file ends within a piece, or goes on as something else
+enum json_part {
+    JSON_PART_NONE,   // the file has ended
+    JSON_PART_HEAD,   // an object's members before "results"
+    JSON_PART_RESULT, // an element of that list
+    JSON_PART_TAIL,   // the members after it
+    JSON_PART_WHOLE,  // an object without such a list, alone or in an array
+    JSON_PART_CUT     // the file ends within a piece, or goes on as something else
 };
 
-struct pieces {
+struct json_stream {
     struct reader *reader;
     bool in_results;
 };
 
 // `*object` is the caller's, and NULL for a piece that is not valid JSON.
-enum piece pieces_next(struct pieces *pieces, json_t **object);
+enum json_part json_stream_next(struct json_stream *stream, json_t **object);
 
 #endif

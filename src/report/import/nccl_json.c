@@ -9,12 +9,12 @@
 #include "report/import/json_stream.h"
 #include "report/import/partial_run.h"
 
-enum { MOST_RANKS_PER_PROCESS = 128 };
+enum { MAX_RANKS_PER_PROCESS = 128 };
 
 struct json_file {
     struct reader *reader;
     const struct sink *sink;
-    struct draft draft;
+    struct partial_run partial;
     json_t *head; // of the open run; NULL if none is
     bool is_rccl, found;
     bool starts_as_run; // even if it is cut off before its results
@@ -40,8 +40,8 @@ static int integer_at(const json_t *object, const char *key, int otherwise)
 
 static void open_run(struct json_file *file, json_t *head, bool is_rccl)
 {
-    file->draft =
-        draft_new(file->reader, file->sink, is_rccl ? "rccl-tests JSON" : "nccl-tests JSON");
+    file->partial =
+        partial_run_new(file->reader, file->sink, is_rccl ? "rccl-tests JSON" : "nccl-tests JSON");
     file->head = json_incref(head);
     file->is_rccl = is_rccl;
     file->found = true;
@@ -52,16 +52,17 @@ static void close_run(struct json_file *file)
     if (!file->head)
         return;
     if (file->unread > 0)
-        draft_doubt(&file->draft, finding_new("damaged", "%zu part%s of the file could not be read",
-                                              file->unread, plural(file->unread)));
-    draft_finish(&file->draft);
-    draft_free(&file->draft);
+        partial_run_doubt(&file->partial,
+                          finding_new("damaged", "%zu part%s of the file could not be read",
+                                      file->unread, plural(file->unread)));
+    partial_run_finish(&file->partial);
+    partial_run_free(&file->partial);
     json_decref(file->head);
     file->head = NULL;
     file->unread = 0;
 }
 
-static void take_settings(struct draft *draft, const json_t *config)
+static void take_settings(struct partial_run *partial, const json_t *config)
 {
     static const struct {
         const char *key, *option;
@@ -74,7 +75,7 @@ static void take_settings(struct draft *draft, const json_t *config)
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         json_t *value = json_object_get(config, settings[i].key);
         if (json_is_integer(value))
-            draft_set_in(draft, "settings", settings[i].option, json_incref(value));
+            partial_run_set_in(partial, "settings", settings[i].option, json_incref(value));
     }
 }
 
@@ -85,37 +86,37 @@ static void copy_text(char *to, size_t room, const json_t *object, const char *k
 }
 
 // The file lists each process's first GPU. Of its other ranks only the process is known.
-static void take_devices(struct draft *draft, const json_t *config)
+static void take_devices(struct partial_run *partial, const json_t *config)
 {
     int64_t each = (int64_t)integer_at(config, "nthreads", 0) * integer_at(config, "ngpus", 0);
     const json_t *devices = json_object_get(config, "devices");
-    if (each > MOST_RANKS_PER_PROCESS)
+    if (each > MAX_RANKS_PER_PROCESS)
         return;
-    for (size_t i = 0; i < json_array_size(devices) && !draft->devices_missing; i++) {
+    for (size_t i = 0; i < json_array_size(devices) && !partial->devices_missing; i++) {
         const json_t *device = json_array_get(devices, i);
-        struct seat seat = {.group = integer_at(device, "group", NOBODY),
-                            .pid = integer_at(device, "pid", 0),
-                            .device = integer_at(device, "device", NOBODY)};
-        copy_text(seat.host, sizeof seat.host, device, "hostname");
-        copy_text(seat.bus_id, sizeof seat.bus_id, device, "device_hex");
-        copy_text(seat.name, sizeof seat.name, device, "device_info");
-        draft->devices_missing |= !*seat.host;
+        struct rank_info rank_info = {.group = integer_at(device, "group", NOBODY),
+                                      .pid = integer_at(device, "pid", 0),
+                                      .device = integer_at(device, "device", NOBODY)};
+        copy_text(rank_info.host, sizeof rank_info.host, device, "hostname");
+        copy_text(rank_info.bus_id, sizeof rank_info.bus_id, device, "device_hex");
+        copy_text(rank_info.name, sizeof rank_info.name, device, "device_info");
+        partial->devices_missing |= !*rank_info.host;
         for (int64_t j = 0; j < each; j++) {
-            seat.rank = (int)json_array_size(draft->devices);
-            draft_add_device(draft, &seat);
-            seat.bus_id[0] = seat.name[0] = '\0';
+            rank_info.rank = (int)json_array_size(partial->devices);
+            partial_run_add_device(partial, &rank_info);
+            rank_info.bus_id[0] = rank_info.name[0] = '\0';
         }
     }
 }
 
-static void take_arguments(struct draft *draft, json_t *arguments)
+static void take_arguments(struct partial_run *partial, json_t *arguments)
 {
     const char *program = json_string_value(json_array_get(arguments, 0));
     if (!program)
         return;
     const char *slash = strrchr(program, '/');
-    draft_set_program(draft, slash ? slash + 1 : program);
-    draft_set(draft, "arguments", json_incref(arguments));
+    partial_run_set_program(partial, slash ? slash + 1 : program);
+    partial_run_set(partial, "arguments", json_incref(arguments));
 }
 
 static void take_head(struct json_file *file, json_t *head)
@@ -127,19 +128,19 @@ static void take_head(struct json_file *file, json_t *head)
     open_run(file, head ? head : json_null(), false);
     file->unread += !head;
 
-    struct draft *draft = &file->draft;
-    take_arguments(draft, json_object_get(head, "args"));
-    draft_set(draft, "start_time", json_text(json_text_in(head, "start_time")));
-    draft_set_version(draft, "nccl", integer_at(head, "nccl_version", 0));
-    if (json_object_get(json_object_get(draft->run, "versions"), "nccl"))
-        draft_set(draft, "backend", json_string("nccl"));
-    take_settings(draft, config);
-    take_devices(draft, config);
+    struct partial_run *partial = &file->partial;
+    take_arguments(partial, json_object_get(head, "args"));
+    partial_run_set(partial, "start_time", json_text(json_text_in(head, "start_time")));
+    partial_run_set_version(partial, "nccl", integer_at(head, "nccl_version", 0));
+    if (json_object_get(json_object_get(partial->run, "versions"), "nccl"))
+        partial_run_set(partial, "backend", json_string("nccl"));
+    take_settings(partial, config);
+    take_devices(partial, config);
     const json_t *variables = json_object_get(head, "env");
     for (size_t i = 0; i < json_array_size(variables); i++) {
         const char *text = json_string_value(json_array_get(variables, i));
         char *entry = text_format("%s", text ? text : "");
-        draft_add_variable(draft, entry);
+        partial_run_add_variable(partial, entry);
         free(entry);
     }
 }
@@ -177,7 +178,7 @@ static void take_cell(struct json_file *file, struct result result, const json_t
     result.time_us = number_at(cell, keys[0]);
     result.algbw = number_at(cell, keys[1]);
     result.busbw = number_at(cell, keys[2]);
-    draft_add_result(&file->draft, &result);
+    partial_run_add_result(&file->partial, &result);
 }
 
 static void take_row(struct json_file *file, const json_t *row)
@@ -214,11 +215,11 @@ static void take_tail(struct json_file *file, json_t *tail)
     if (!average)
         average = json_object_get(tail, "average_bus_bandwidith"); // so spelt until 2.17.9
     if (says(bounds, "false") || number_at(bounds, "count") > 0)
-        draft_out_of_bounds(&file->draft);
+        partial_run_out_of_bounds(&file->partial);
     if (says(average, "false"))
-        draft_below_minimum(&file->draft);
+        partial_run_below_minimum(&file->partial);
     if (says(bounds, "true") && (says(average, "true") || says(average, "unchecked")))
-        draft_end(&file->draft, ENDING_PASS);
+        partial_run_end(&file->partial, ENDING_PASS);
     close_run(file);
 }
 
@@ -227,19 +228,20 @@ static void take_rccl_result(struct json_file *file, json_t *record)
 {
     static const char *const keys[] = {"time", "algBw", "busBw", "wrong"};
     int ranks = integer_at(record, "ranks", 0), gpus = integer_at(record, "gpusPerRank", 1);
-    ranks = ranks && gpus <= MOST_RANKS_PER_PROCESS && ranks < 1 << 20
+    ranks = ranks && gpus <= MAX_RANKS_PER_PROCESS && ranks < 1 << 20
                 ? ranks * gpus
                 : integer_at(record, "gpus", 0);
     if (!file->head || !file->is_rccl) {
         close_run(file);
         open_run(file, record, true);
         int hosts = integer_at(record, "nodes", 0);
-        draft_set(&file->draft, "backend", json_string("rccl"));
-        draft_set(&file->draft, "ranks", json_rank(ranks ? ranks : NOBODY));
-        draft_set(&file->draft, "hosts", json_rank(hosts ? hosts : NOBODY));
-        draft_add_finding(&file->draft,
-                          finding_new("unverifiable", "rccl-tests' JSON does not say whether the "
-                                                      "run finished; give its log for a verdict"));
+        partial_run_set(&file->partial, "backend", json_string("rccl"));
+        partial_run_set(&file->partial, "ranks", json_rank(ranks ? ranks : NOBODY));
+        partial_run_set(&file->partial, "hosts", json_rank(hosts ? hosts : NOBODY));
+        partial_run_add_finding(&file->partial,
+                                finding_new("unverifiable",
+                                            "rccl-tests' JSON does not say whether the "
+                                            "run finished; give its log for a verdict"));
     }
     struct result result;
     if (!read_lead(record, &result)) {
@@ -255,19 +257,20 @@ static void take_rccl_result(struct json_file *file, json_t *record)
     take_cell(file, result, record, keys);
 }
 
-static void take_piece(struct json_file *file, enum piece piece, json_t *object)
+static void take_piece(struct json_file *file, enum json_part piece, json_t *object)
 {
     // A run that ended before its first result has no list of them.
-    if (piece == PIECE_HEAD || (piece == PIECE_WHOLE && json_object_get(object, "nccl_version"))) {
+    if (piece == JSON_PART_HEAD ||
+        (piece == JSON_PART_WHOLE && json_object_get(object, "nccl_version"))) {
         take_head(file, object);
-    } else if (piece == PIECE_WHOLE && json_object_get(object, "busBw")) {
+    } else if (piece == JSON_PART_WHOLE && json_object_get(object, "busBw")) {
         take_rccl_result(file, object);
     } else if (!file->head) {
-        if (piece == PIECE_CUT && (file->found || file->starts_as_run))
+        if (piece == JSON_PART_CUT && (file->found || file->starts_as_run))
             take_head(file, NULL);
-    } else if (piece == PIECE_RESULT) {
+    } else if (piece == JSON_PART_RESULT) {
         take_row(file, object);
-    } else if (piece == PIECE_TAIL) {
+    } else if (piece == JSON_PART_TAIL) {
         take_tail(file, object);
     } else {
         file->unread++;
@@ -279,11 +282,12 @@ bool import_json(struct reader *reader, const struct sink *sink)
     struct json_file file = {.reader = reader, .sink = sink};
     file.starts_as_run =
         strstr(reader->buffer, "\"start_time\"") && strstr(reader->buffer, "\"args\"");
-    struct pieces pieces = {.reader = reader};
-    for (enum piece piece = PIECE_HEAD; piece != PIECE_NONE && piece != PIECE_CUT;) {
+    struct json_stream stream = {.reader = reader};
+    for (enum json_part piece = JSON_PART_HEAD;
+         piece != JSON_PART_NONE && piece != JSON_PART_CUT;) {
         json_t *object;
-        piece = pieces_next(&pieces, &object);
-        if (piece != PIECE_NONE)
+        piece = json_stream_next(&stream, &object);
+        if (piece != JSON_PART_NONE)
             take_piece(&file, piece, object);
         json_decref(object);
     }

@@ -7,10 +7,10 @@
 
 static void reset(struct log *log, const struct reader *reader, const struct sink *sink)
 {
-    struct draft draft = draft_new(reader, sink, "nccl-tests log");
-    draft.known = log->draft.known;
-    *log = (struct log){.draft = draft,
-                        .rows.draft = &log->draft,
+    struct partial_run partial = partial_run_new(reader, sink, "nccl-tests log");
+    partial.known = log->partial.known;
+    *log = (struct log){.partial = partial,
+                        .rows.partial = &log->partial,
                         .found = log->found,
                         .from_other = log->from_other};
 }
@@ -23,29 +23,31 @@ static bool has_ended(const struct log *log)
 
 static void finish(struct log *log)
 {
-    struct draft *draft = &log->draft;
+    struct partial_run *partial = &log->partial;
     rows_close(&log->rows);
     size_t unread = log->rows.unread;
     // A run that fails within a row leaves it unfinished.
-    if (unread > (draft->ending >= ENDING_INTERRUPTED))
-        draft_doubt(draft, finding_new("damaged", "%zu row%s could not be read, first in line %zu",
-                                       unread, plural(unread), log->rows.first_unread_line));
+    if (unread > (partial->ending >= ENDING_INTERRUPTED))
+        partial_run_doubt(partial,
+                          finding_new("damaged", "%zu row%s could not be read, first in line %zu",
+                                      unread, plural(unread), log->rows.first_unread_line));
     if (log->restarted && !log->singletons)
-        draft_doubt(draft, finding_new("damaged", "the header comes twice before the first row, "
-                                                  "so an earlier start did not finish"));
+        partial_run_doubt(partial,
+                          finding_new("damaged", "the header comes twice before the first row, "
+                                                 "so an earlier start did not finish"));
     if (has_ended(log))
-        draft_end(draft, ENDING_PASS);
+        partial_run_end(partial, ENDING_PASS);
     if (log->part != PART_NONE) {
-        draft_finish(draft);
+        partial_run_finish(partial);
         log->found = true;
     }
-    draft_free(draft);
+    partial_run_free(partial);
 }
 
 void log_next_run(struct log *log)
 {
     finish(log);
-    reset(log, log->draft.reader, log->draft.sink);
+    reset(log, log->partial.reader, log->partial.sink);
 }
 
 void log_singletons(struct log *log, const char *host)
@@ -57,16 +59,16 @@ void log_singletons(struct log *log, const char *host)
         "singleton", "several processes each ran as rank 0, as singletons, so nothing passed "
                      "between them; build with MPI=1, and start it with that MPI's launcher");
     finding.host = host;
-    draft_doubt(&log->draft, finding);
+    partial_run_doubt(&log->partial, finding);
 }
 
-void log_enter(struct log *log, enum part part)
+void log_enter(struct log *log, enum log_part part)
 {
     bool too_late = part < log->part || (part == log->part && part != PART_DEVICES);
     // Copies that a launcher started side by side mix their headers. Each lists one process.
     bool may_be_copy = log->singletons ? log->part < PART_FOOTER || part > PART_SETTINGS
-                                       : log->part < PART_ROWS && !log->draft.begun &&
-                                             !log->many_processes && !log->draft.ending;
+                                       : log->part < PART_ROWS && !log->partial.begun &&
+                                             !log->many_processes && !log->partial.ending;
     if (too_late && may_be_copy) {
         log->restarted = true;
         return;
@@ -129,8 +131,8 @@ static bool take_heading(struct log *log, const char *text)
         log_enter(log, PART_HEADING);
     log->rows.columns = columns;
     log->rows.has_heading = true;
-    if (strstr(text, "cputime") && !log->draft.begun)
-        draft_set_in(&log->draft, "settings", "report_cputime", json_integer(1));
+    if (strstr(text, "cputime") && !log->partial.begun)
+        partial_run_set_in(&log->partial, "settings", "report_cputime", json_integer(1));
     return true;
 }
 
@@ -149,23 +151,23 @@ static void take_text(struct log *log, const char *text, bool cut)
         if (!take_heading(log, text))
             log_header_line(log, text);
     } else if (log->part == PART_DEVICES) {
-        log->draft.devices_missing = true;
+        log->partial.devices_missing = true;
     } else if (log->part == PART_FOOTER && starts_run(text)) {
         log_enter(log, PART_BANNER);
     }
 }
 
 // Takes any row, or piece of one, and returns the rest of the line or NULL.
-static const char *take_row(struct log *log, const char *text, bool cut, bool pieces)
+static const char *take_row(struct log *log, const char *text, bool cut, bool stream)
 {
     struct words words;
     words_split(text, &words);
     const struct word *start = row_start(&words);
-    if (!start && pieces && (log->part == PART_HEADING || log->part == PART_ROWS))
+    if (!start && stream && (log->part == PART_HEADING || log->part == PART_ROWS))
         return rows_continue(&log->rows, &words, cut);
     if (!start)
         return text;
-    if (log->part == PART_FOOTER && !log->singletons && !log->draft.ranks)
+    if (log->part == PART_FOOTER && !log->singletons && !log->partial.ranks)
         log_next_run(log);
     log->part = PART_ROWS;
     log->footer_whole = false;
@@ -182,13 +184,13 @@ static void take_debug_line(struct log *log, char *text, char *message, bool cut
         take_row(log, message, cut, false);
     if (strchr(message, '#') || strstr(message, "Test "))
         take_text(log, message, cut);
-    else if (!log->draft.begun)
+    else if (!log->partial.begun)
         log_debug_line(log, message);
 }
 
 static void take_line(struct log *log, const struct line *line)
 {
-    const struct reader *reader = log->draft.reader;
+    const struct reader *reader = log->partial.reader;
     if (reader->has_holes && log->part != PART_NONE && strchr(line->text, HOLE))
         rows_note_unread(&log->rows, reader->line_number);
     log->from_other = take_label(line->text);
@@ -208,7 +210,7 @@ static void take_line(struct log *log, const struct line *line)
 bool import_log(struct reader *reader, const struct sink *sink)
 {
     struct known_devices known = {0};
-    struct log log = {.draft.known = &known};
+    struct log log = {.partial.known = &known};
     reset(&log, reader, sink);
     for (struct line line; reader_line(reader, &line);)
         take_line(&log, &line);

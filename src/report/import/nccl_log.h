@@ -6,7 +6,7 @@
 #include "report/import/nccl_log_rows.h"
 
 // The parts of a run, in their order. One that comes too late starts the next run.
-enum part {
+enum log_part {
     PART_NONE,
     PART_BANNER,
     PART_PROGRAM,
@@ -18,9 +18,9 @@ enum part {
 };
 
 struct log {
-    struct draft draft;
+    struct partial_run partial;
     struct rows rows;
-    enum part part;
+    enum log_part part;
     bool found; // any run
 
     bool own;         // collbench's output
@@ -28,7 +28,7 @@ struct log {
     bool exit_stated; // so the launcher's words add nothing
     bool restarted;   // its header came again before any row
     bool many_processes, singletons;
-    struct seat first_seat;
+    struct rank_info first_rank_info;
     bool from_other; // the launcher says that this line is not the first process's
 
     bool values_ok, footer_whole;
@@ -36,7 +36,7 @@ struct log {
 };
 
 // Moves on to `part`, in a new run if need be.
-void log_enter(struct log *log, enum part part);
+void log_enter(struct log *log, enum log_part part);
 void log_next_run(struct log *log);
 void log_singletons(struct log *log, const char *host);
 

@@ -32,15 +32,15 @@ static void fail_on_host(struct log *log, const char *text, const char *host_end
     const char *start = host_end;
     while (start > text && start[-1] != ' ')
         start--;
-    char host[sizeof log->first_seat.host];
+    char host[sizeof log->first_rank_info.host];
     snprintf(host, sizeof host, "%.*s", (int)(host_end - start), start);
     // It may be glued to a piece of a row.
     const char *known = host;
-    while (*known && !json_object_get(log->draft.hosts, known))
+    while (*known && !json_object_get(log->partial.hosts, known))
         known++;
     struct finding finding = quote("error", message);
     finding.host = *known ? known : *host && !log->rows.row.open ? host : NULL;
-    draft_fail(&log->draft, finding);
+    partial_run_fail(&log->partial, finding);
 }
 
 // " .. HOST pid 1: Test failure FILE:LINE" comes once for each call on the way out.
@@ -50,10 +50,10 @@ static void take_trace(struct log *log, const char *text, const char *message)
     long code = stated ? strtol(stated, NULL, 10) : 0;
     log->exit_stated |= stated != NULL;
     if (code == CODE_INCONCLUSIVE)
-        draft_end(&log->draft, ENDING_INCONCLUSIVE);
+        partial_run_end(&log->partial, ENDING_INCONCLUSIVE);
     else if (code >= CODE_SIGNAL)
-        draft_end(&log->draft, ENDING_INTERRUPTED);
-    else if (log->draft.ending != ENDING_FAIL)
+        partial_run_end(&log->partial, ENDING_INTERRUPTED);
+    else if (log->partial.ending != ENDING_FAIL)
         fail_on_host(log, text, pid ? pid : text, message);
 }
 
@@ -98,9 +98,9 @@ static bool take_abort(struct log *log, const char *text)
         !(strstr(text, "srun: error:") && strstr(text, ": task")))
         return false;
     // Only the first says why: the others follow from it.
-    if (!log->exit_stated && log->draft.ending < ENDING_INTERRUPTED) {
-        draft_add_finding(&log->draft, quote(cancelled ? "interrupted" : "error", text));
-        draft_end(&log->draft, cancelled ? ENDING_INTERRUPTED : ENDING_FAIL);
+    if (!log->exit_stated && log->partial.ending < ENDING_INTERRUPTED) {
+        partial_run_add_finding(&log->partial, quote(cancelled ? "interrupted" : "error", text));
+        partial_run_end(&log->partial, cancelled ? ENDING_INTERRUPTED : ENDING_FAIL);
     }
     return true;
 }
@@ -116,11 +116,11 @@ static bool take_own_finding(struct log *log, const char *text)
     snprintf(kind, sizeof kind, "%.*s", (int)length, name);
     if (strcmp(kind, "error") == 0 && log->part == PART_FOOTER)
         return true; // the library's last words, which a run that passed may have too
-    draft_add_finding(&log->draft, quote(kind, name + length + 1));
+    partial_run_add_finding(&log->partial, quote(kind, name + length + 1));
     if (strcmp(kind, "wrong_data") == 0)
-        draft_end(&log->draft, ENDING_FAIL);
+        partial_run_end(&log->partial, ENDING_FAIL);
     // A sweep that says so exits as inconclusive, but only after its footer.
-    log->draft.doubted |= log->is_sweep && strcmp(kind, "no_data") == 0;
+    log->partial.doubted |= log->is_sweep && strcmp(kind, "no_data") == 0;
     return true;
 }
 
@@ -129,9 +129,11 @@ static bool take_verdict(struct log *log, const char *text)
     const char *verdict = text_after(text, "Verdict:");
     if (!verdict)
         return false;
-    draft_add_finding(&log->draft, finding_new("no_data", "the printed output of this command is "
-                                                          "not read; give its --results file"));
-    draft_end(&log->draft, starts_with(verdict, "FAIL") ? ENDING_FAIL : ENDING_INCONCLUSIVE);
+    partial_run_add_finding(&log->partial,
+                            finding_new("no_data", "the printed output of this command is "
+                                                   "not read; give its --results file"));
+    partial_run_end(&log->partial,
+                    starts_with(verdict, "FAIL") ? ENDING_FAIL : ENDING_INCONCLUSIVE);
     return true;
 }
 
@@ -148,18 +150,19 @@ static void take_bounds(struct log *log, const char *rest)
 {
     rows_close(&log->rows);
     // A second footer under one list of devices is another process's.
-    if (log->values_ok && log->draft.ranks && !log->many_processes)
+    if (log->values_ok && log->partial.ranks && !log->many_processes)
         log_singletons(log, NULL);
     else if (log->values_ok)
-        draft_doubt(&log->draft, finding_new("damaged", "the run has a second footer, in line %zu",
-                                             log->draft.reader->line_number));
+        partial_run_doubt(&log->partial,
+                          finding_new("damaged", "the run has a second footer, in line %zu",
+                                      log->partial.reader->line_number));
     log->part = PART_FOOTER;
     struct words words;
     words_split(rest + strspn(rest, ": "), &words);
     log->footer_whole = false;
     log->values_ok = words.count >= 2 && word_is(words.at, "0") && word_is(words.at + 1, "OK");
     if (strstr(rest, "FAILED") || (words.count > 0 && words.at[0].value > 0))
-        draft_out_of_bounds(&log->draft);
+        partial_run_out_of_bounds(&log->partial);
 }
 
 bool log_footer_line(struct log *log, const char *text, bool cut)
@@ -169,11 +172,11 @@ bool log_footer_line(struct log *log, const char *text, bool cut)
         take_bounds(log, rest);
     } else if ((rest = text_after(text, "Avg bus bandwidth")) && log->part != PART_NONE) {
         if (strstr(rest, " F"))
-            draft_below_minimum(&log->draft);
+            partial_run_below_minimum(&log->partial);
         // Where the line is cut, FAILED may have followed.
         log->footer_whole = log->values_ok && (!cut || strstr(rest, "OK"));
     } else if (strstr(text, "Collective test concluded")) {
-        log->concluded_line = log->draft.reader->line_number;
+        log->concluded_line = log->partial.reader->line_number;
     } else {
         return false;
     }

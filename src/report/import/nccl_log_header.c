@@ -36,13 +36,13 @@ static int64_t number_after(const char *text, const char *phrase)
 
 static void set_library(struct log *log, const char *name, const char *version)
 {
-    if (log->own || log->draft.begun)
+    if (log->own || log->partial.begun)
         return;
-    draft_set(&log->draft, "backend", json_string(name));
+    partial_run_set(&log->partial, "backend", json_string(name));
     if (strcmp(name, "rccl") == 0)
-        draft_set(&log->draft, "source", json_string("rccl-tests log"));
+        partial_run_set(&log->partial, "source", json_string("rccl-tests log"));
     if (version)
-        draft_set_in(&log->draft, "versions", name, json_text(version));
+        partial_run_set_in(&log->partial, "versions", name, json_text(version));
 }
 
 static bool take_library(struct log *log, const char *text)
@@ -52,7 +52,7 @@ static bool take_library(struct log *log, const char *text)
     if (!rccl && !word_after(text, "NCCL version", version))
         return false;
     // RCCL also calls itself NCCL.
-    const char *known = json_text_in(log->draft.run, "backend");
+    const char *known = json_text_in(log->partial.run, "backend");
     rccl |= strstr(version, "+hip") || (known && strcmp(known, "rccl") == 0);
     version[strspn(version, "0123456789.")] = '\0';
     set_library(log, rccl ? "rccl" : "nccl", *version ? version : NULL);
@@ -63,12 +63,12 @@ static void take_own_banner(struct log *log, const char *text, const char *versi
 {
     char word[NAME_ROOM];
     log->own = true;
-    draft_set(&log->draft, "source", json_string("collbench log"));
-    draft_set_in(&log->draft, "versions", "collbench", json_text(version));
+    partial_run_set(&log->partial, "source", json_string("collbench log"));
+    partial_run_set_in(&log->partial, "versions", "collbench", json_text(version));
     if (word_after(text, "buffers=", word))
-        draft_set(&log->draft, "buffers", json_text(word));
+        partial_run_set(&log->partial, "buffers", json_text(word));
     if (word_after(text, "backend=", word))
-        draft_set(&log->draft, "backend", json_text(word));
+        partial_run_set(&log->partial, "backend", json_text(word));
 }
 
 static bool take_banner(struct log *log, const char *text)
@@ -84,10 +84,10 @@ static bool take_banner(struct log *log, const char *text)
         take_own_banner(log, text, version);
     } else {
         set_library(log, library, NULL);
-        draft_set_in(&log->draft, "versions", rccl ? "rccl-tests" : "nccl-tests",
-                     json_text(version));
+        partial_run_set_in(&log->partial, "versions", rccl ? "rccl-tests" : "nccl-tests",
+                           json_text(version));
     }
-    draft_set_version(&log->draft, library, number_after(text, "ccl-library="));
+    partial_run_set_version(&log->partial, library, number_after(text, "ccl-library="));
     return true;
 }
 
@@ -96,13 +96,14 @@ static void take_sweep_table(struct log *log, const char *name)
 {
     rows_close(&log->rows);
     if (log->is_sweep && !log->footer_whole && !log->singletons)
-        draft_doubt(&log->draft, finding_new("damaged", "the table before %s has no footer", name));
+        partial_run_doubt(&log->partial,
+                          finding_new("damaged", "the table before %s has no footer", name));
     log->is_sweep = true;
     log->part = PART_DEVICES;
     log->values_ok = log->footer_whole = false;
     log->concluded_line = 0;
-    log->draft.collective = collective_of_program(name);
-    draft_set(&log->draft, "command", json_string("sweep"));
+    log->partial.collective = collective_of_program(name);
+    partial_run_set(&log->partial, "command", json_string("sweep"));
 }
 
 static bool take_program(struct log *log, const char *text)
@@ -114,20 +115,20 @@ static bool take_program(struct log *log, const char *text)
         take_sweep_table(log, name);
         return true;
     }
-    const char *before = json_text_in(log->draft.run, "command");
+    const char *before = json_text_in(log->partial.run, "command");
     if (before && strcmp(before, name) != 0) { // no copy of this one
         log->restarted = false;
         log_next_run(log);
     }
     log_enter(log, PART_PROGRAM);
-    draft_set_program(&log->draft, name);
+    partial_run_set_program(&log->partial, name);
     return true;
 }
 
 static void set_setting(struct log *log, const char *option, int64_t value)
 {
     if (value >= 0)
-        draft_set_in(&log->draft, "settings", option, json_integer(value));
+        partial_run_set_in(&log->partial, "settings", option, json_integer(value));
 }
 
 static bool take_settings(struct log *log, const char *text)
@@ -151,7 +152,7 @@ static bool take_settings(struct log *log, const char *text)
     return true;
 }
 
-static bool read_seat(const char *text, struct seat *seat)
+static bool read_rank_info(const char *text, struct rank_info *rank_info)
 {
     const char *rank = strstr(text, "Rank"), *pid = rank ? strstr(rank, "Pid") : NULL;
     char host[NAME_ROOM];
@@ -162,54 +163,54 @@ static bool read_seat(const char *text, struct seat *seat)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i] > INT32_MAX || (numbers[i] < 0 && i < 2))
             return false;
-    *seat = (struct seat){.rank = (int)numbers[0],
-                          .pid = (int)numbers[1],
-                          .device = (int)numbers[2],
-                          .group = (int)numbers[3]};
-    copy_part(seat->host, sizeof seat->host, host, strlen(host));
+    *rank_info = (struct rank_info){.rank = (int)numbers[0],
+                                    .pid = (int)numbers[1],
+                                    .device = (int)numbers[2],
+                                    .group = (int)numbers[3]};
+    copy_part(rank_info->host, sizeof rank_info->host, host, strlen(host));
     const char *bus = strchr(pid, '['), *name = bus ? strchr(bus, ']') : NULL;
     if (name) {
-        copy_part(seat->bus_id, sizeof seat->bus_id, bus + 1, (size_t)(name - bus - 1));
+        copy_part(rank_info->bus_id, sizeof rank_info->bus_id, bus + 1, (size_t)(name - bus - 1));
         name += 1 + strspn(name + 1, " \t");
-        copy_part(seat->name, sizeof seat->name, name, strlen(name));
+        copy_part(rank_info->name, sizeof rank_info->name, name, strlen(name));
     }
-    for (size_t length = strlen(seat->name); length > 0 && seat->name[length - 1] == ' ';)
-        seat->name[--length] = '\0';
+    for (size_t length = strlen(rank_info->name); length > 0 && rank_info->name[length - 1] == ' ';)
+        rank_info->name[--length] = '\0';
     return true;
 }
 
-static bool take_seat(struct log *log, const char *text)
+static bool take_rank_info(struct log *log, const char *text)
 {
-    struct seat seat;
-    if (!read_seat(text, &seat))
+    struct rank_info rank_info;
+    if (!read_rank_info(text, &rank_info))
         return false;
     log_enter(log, PART_DEVICES);
-    if (log->own && strcmp(seat.bus_id, "0000:00:00") == 0) // no GPU
-        seat.bus_id[0] = '\0';
-    size_t listed = json_array_size(log->draft.devices);
+    if (log->own && strcmp(rank_info.bus_id, "0000:00:00") == 0) // no GPU
+        rank_info.bus_id[0] = '\0';
+    size_t listed = json_array_size(log->partial.devices);
     if (listed == 0)
-        log->first_seat = seat;
-    bool same_process =
-        seat.pid == log->first_seat.pid && strcmp(seat.host, log->first_seat.host) == 0;
-    if (seat.rank == 0 && (listed > 0 || log->from_other))
-        log_singletons(log, seat.host);
-    if (log->singletons && (!same_process || (size_t)seat.rank < listed))
+        log->first_rank_info = rank_info;
+    bool same_process = rank_info.pid == log->first_rank_info.pid &&
+                        strcmp(rank_info.host, log->first_rank_info.host) == 0;
+    if (rank_info.rank == 0 && (listed > 0 || log->from_other))
+        log_singletons(log, rank_info.host);
+    if (log->singletons && (!same_process || (size_t)rank_info.rank < listed))
         return true;
     log->many_processes |= !same_process;
-    draft_add_device(&log->draft, &seat);
+    partial_run_add_device(&log->partial, &rank_info);
     return true;
 }
 
 bool log_header_line(struct log *log, const char *text)
 {
-    if (take_seat(log, text) || take_program(log, text) || take_settings(log, text))
+    if (take_rank_info(log, text) || take_program(log, text) || take_settings(log, text))
         return true;
     if (log->part == PART_DEVICES && strstr(text, "...") && strlen(text) < 40) // lines left out
-        log->draft.devices_missing = true;
+        log->partial.devices_missing = true;
     if (strstr(text, "SIMULATED: hosts")) { // it comes before the banner
-        if (log->draft.begun)
+        if (log->partial.begun)
             log_next_run(log);
-        draft_set(&log->draft, "simulated", json_true());
+        partial_run_set(&log->partial, "simulated", json_true());
     }
     if (strstr(text, "rccl-tests: Version"))
         set_library(log, "rccl", NULL);
@@ -232,6 +233,6 @@ void log_debug_line(struct log *log, const char *text)
         length--;
     char *entry = text_format("%.*s=%.*s", (int)min_size((size_t)(phrase - name), NAME_ROOM), name,
                               (int)length, value);
-    draft_add_variable(&log->draft, entry);
+    partial_run_add_variable(&log->partial, entry);
     free(entry);
 }

@@ -104,7 +104,7 @@ void rows_close(struct rows *rows)
         rows_note_unread(rows, row->line);
     for (int i = 0; i <= row->cell; i++)
         if (row->whole[i])
-            draft_add_result(rows->draft, &row->cells[i]);
+            partial_run_add_result(rows->partial, &row->cells[i]);
 }
 
 // `error` is the largest deviation, which nccl-tests allowed up to these bounds for each addition.
@@ -116,7 +116,7 @@ static bool deviation_is_harmless(const struct rows *rows, double deviation)
                    : strcmp(type, "double") == 0 ? 1e-12
                    : strstr(type, "int")         ? 0
                                                  : 1e-2;
-    return deviation <= bound * fmax(1, rows->draft->ranks - 1);
+    return deviation <= bound * fmax(1, rows->partial->ranks - 1);
 }
 
 // As 2e-07 is.
@@ -131,7 +131,7 @@ static bool take_check(struct rows *rows, enum field field, const struct word *w
     struct open_row *row = &rows->row;
     struct result *cell = &row->cells[row->cell];
     if (word->length > 1 && word->text[word->length - 1] == '*') { // rccl-tests' mark of a failure
-        draft_add_wrong(rows->draft, cell->size);
+        partial_run_add_wrong(rows->partial, cell->size);
     } else if (word->kind == WORD_OTHER) {
         return false;
     } else if (field == FIELD_DEVIATION ||
@@ -191,7 +191,7 @@ static size_t glued_length(const struct rows *rows, const struct word *word)
     const char *text = word->text;
     for (size_t i = 1; i < word->length && i < 12; i++)
         if (strchr("#[", text[i]) || starts_with(text + i, "NCCL") ||
-            json_object_getn(rows->draft->hosts, text + i, strcspn(text + i, ":. ")))
+            json_object_getn(rows->partial->hosts, text + i, strcspn(text + i, ":. ")))
             return i;
     // A host's name may start with digits, but no value goes on from these.
     if (starts_as_deviation(text))
@@ -224,7 +224,7 @@ static bool take_cut(struct rows *rows, const struct word *word)
 {
     bool counts = rows->columns.fields[rows->row.column] == FIELD_WRONG;
     if (counts && rows->has_heading && word->value > 0)
-        draft_add_wrong(rows->draft, rows->row.lead.size);
+        partial_run_add_wrong(rows->partial, rows->row.lead.size);
     return (word->kind == WORD_ABSENT || (counts && word_is(word, "0"))) && take_value(rows, word);
 }
 
@@ -264,7 +264,7 @@ const char *rows_begin(struct rows *rows, const struct words *words, const struc
     rows_close(rows);
     struct open_row *row = &rows->row;
     row->open = true;
-    row->line = rows->draft->reader->line_number;
+    row->line = rows->partial->reader->line_number;
     row->prefix_words = (size_t)(start - words->at);
     row->column = 0;
     row->cell = -1;
@@ -308,6 +308,6 @@ const char *rows_continue(struct rows *rows, const struct words *words, bool cut
     for (size_t i = 0; i + 3 < words->count && !starts_as_row; i++)
         starts_as_row = three_values_at(words, i) && words->at[i + 1].kind == WORD_REAL;
     if (starts_as_row)
-        rows_note_unread(rows, rows->draft->reader->line_number);
+        rows_note_unread(rows, rows->partial->reader->line_number);
     return words->count ? words->at[0].text : NULL;
 }

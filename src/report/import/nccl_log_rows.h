@@ -21,7 +21,7 @@ enum field {
 
 // The columns after `type` and `redop`.
 struct columns {
-    enum field fields[MOST_WORDS];
+    enum field fields[MAX_WORDS];
     size_t count;     // up to the last one that is read
     bool more_follow; // such as a time stamp
     bool has_op;
@@ -39,7 +39,7 @@ struct open_row {
 };
 
 struct rows {
-    struct draft *draft;
+    struct partial_run *partial;
     struct columns columns;
     bool has_heading; // otherwise `columns` follows from each row
     bool says_out, says_in;

@@ -5,16 +5,16 @@
 #include "report/import/formats.h"
 
 // What a file says about the end, in rising order of gravity.
-enum ending { ENDING_NONE, ENDING_PASS, ENDING_INCONCLUSIVE, ENDING_INTERRUPTED, ENDING_FAIL };
+enum log_ending { ENDING_NONE, ENDING_PASS, ENDING_INCONCLUSIVE, ENDING_INTERRUPTED, ENDING_FAIL };
 
 // The runs of a file mostly have the same devices, and making their JSON is most of the work.
 struct known_devices {
-    struct seat *seats;
+    struct rank_info *rank_infos;
     json_t *objects; // NULL until there is one
     size_t count;
 };
 
-struct draft {
+struct partial_run {
     const struct reader *reader;
     const struct sink *sink;
     json_t *run;                 // goes to the sink before the first result
@@ -30,44 +30,46 @@ struct draft {
     size_t measured;  // results with a time or a rate
     size_t wrong_results, first_wrong_size;
     bool doubted; // cannot pass
-    enum ending ending;
+    enum log_ending ending;
 };
 
-struct draft draft_new(const struct reader *reader, const struct sink *sink, const char *source);
-void draft_free(struct draft *draft);
+struct partial_run partial_run_new(const struct reader *reader, const struct sink *sink,
+                                   const char *source);
+void partial_run_free(struct partial_run *partial);
 
 void known_devices_free(struct known_devices *known);
 
 // These take over `value`.
-void draft_set(struct draft *draft, const char *key, json_t *value);
-void draft_set_in(struct draft *draft, const char *object, const char *key, json_t *value);
+void partial_run_set(struct partial_run *partial, const char *key, json_t *value);
+void partial_run_set_in(struct partial_run *partial, const char *object, const char *key,
+                        json_t *value);
 
 // From a name such as all_reduce_perf_mpi or AllReduce; NULL if it is not a collective's.
 const char *collective_of_program(const char *program);
-void draft_set_program(struct draft *draft, const char *program);
+void partial_run_set_program(struct partial_run *partial, const char *program);
 // From NCCL's number for it, such as 22809.
-void draft_set_version(struct draft *draft, const char *library, int64_t code);
+void partial_run_set_version(struct partial_run *partial, const char *library, int64_t code);
 // "NAME=value"; dropped unless it is public.
-void draft_add_variable(struct draft *draft, char *entry);
+void partial_run_add_variable(struct partial_run *partial, char *entry);
 // A `group` of NOBODY is unknown. The `pid` is left out.
-void draft_add_device(struct draft *draft, const struct seat *seat);
+void partial_run_add_device(struct partial_run *partial, const struct rank_info *rank_info);
 
 // Fills in the collective, the group and its ranks, where `result` has none.
-void draft_add_result(struct draft *draft, struct result *result);
-void draft_add_wrong(struct draft *draft, size_t size);
+void partial_run_add_result(struct partial_run *partial, struct result *result);
+void partial_run_add_wrong(struct partial_run *partial, size_t size);
 
 // These take over `finding`.
-void draft_add_finding(struct draft *draft, struct finding finding);
-void draft_fail(struct draft *draft, struct finding finding);
+void partial_run_add_finding(struct partial_run *partial, struct finding finding);
+void partial_run_fail(struct partial_run *partial, struct finding finding);
 // Says why the run cannot pass.
-void draft_doubt(struct draft *draft, struct finding finding);
+void partial_run_doubt(struct partial_run *partial, struct finding finding);
 
-void draft_end(struct draft *draft, enum ending ending);
+void partial_run_end(struct partial_run *partial, enum log_ending ending);
 // What the two lines of a footer say, where they say FAILED.
-void draft_out_of_bounds(struct draft *draft);
-void draft_below_minimum(struct draft *draft);
+void partial_run_out_of_bounds(struct partial_run *partial);
+void partial_run_below_minimum(struct partial_run *partial);
 
 // Sends all that is left to the sink.
-void draft_finish(struct draft *draft);
+void partial_run_finish(struct partial_run *partial);
 
 #endif

@@ -71,7 +71,7 @@ struct word word_of(const char *text, size_t length)
 void words_split(const char *text, struct words *words)
 {
     size_t count = 0;
-    for (; count < MOST_WORDS; count++) {
+    for (; count < MAX_WORDS; count++) {
         while (*text == ' ' || (*text && !is_in_word(*text)))
             text++;
         if (!*text)

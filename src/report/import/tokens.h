@@ -20,10 +20,10 @@ struct word {
     double value;
 };
 
-enum { MOST_WORDS = 64 };
+enum { MAX_WORDS = 64 };
 
 struct words {
-    struct word at[MOST_WORDS];
+    struct word at[MAX_WORDS];
     size_t count;
 };
 

@@ -14,8 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t length;
     FILE *out = text_stream(&output, &length);
     struct report report = {0};
-    struct report_terms terms = {0};
-    struct error *error = report_read(&report, (const char *[]){path}, 1, &terms);
+    struct report_params params = {0};
+    struct error *error = report_read(&report, (const char *[]){path}, 1, &params);
     if (!error) {
         text_write_report(out, &report);
         page_write_report(out, &report);

@@ -27,14 +27,14 @@ static void check(const struct workload *workload)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct workload_terms terms[] = {
+    static const struct workload_params params[] = {
         {.size_scale = 1, .pipeline = true},
         {.ranks = 8, .size_scale = 1000},
         {.ranks = 8, .tp = 2, .ep = 2, .pp = 2, .rescale = true, .size_scale = 0.001},
     };
-    for (size_t i = 0; i < COUNT_OF(terms); i++) {
+    for (size_t i = 0; i < COUNT_OF(params); i++) {
         struct workload workload;
-        struct error *error = workload_parse(&workload, fuzz_text(data, size), "w", &terms[i]);
+        struct error *error = workload_parse(&workload, fuzz_text(data, size), "w", &params[i]);
         if (error)
             fuzz_require(error->code == CODE_USAGE && strncmp(error->message, "w:", 2) == 0);
         else

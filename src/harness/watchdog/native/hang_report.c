@@ -8,26 +8,27 @@
 
 #define NO_ONE "The evidence does not single out a rank"
 
-struct ending ending_new(enum code code, const char *kind, char *text)
+struct termination termination_new(enum code code, const char *kind, char *text)
 {
-    struct ending ending = {.code = code, .rank = NOBODY, .host_process = NOBODY};
-    snprintf(ending.kind, sizeof ending.kind, "%s", kind);
-    snprintf(ending.text, sizeof ending.text, "%s", text);
+    struct termination termination = {.code = code, .rank = NOBODY, .host_process = NOBODY};
+    snprintf(termination.kind, sizeof termination.kind, "%s", kind);
+    snprintf(termination.text, sizeof termination.text, "%s", text);
     free(text);
-    return ending;
+    return termination;
 }
 
-static void name_suspects(struct ending *ending, const struct job *job, const struct hang *hang)
+static void name_suspects(struct termination *termination, const struct job *job,
+                          const struct hang *hang)
 {
     int first = hang->suspects[0];
     for (size_t i = 1; i < hang->count; i++)
         if (job->processes[hang->suspects[i]].host != job->processes[first].host)
             return;
-    ending->host_process = first;
-    ending->rank = hang->count == 1 ? first * job->ranks_per_process : NOBODY;
+    termination->host_process = first;
+    termination->rank = hang->count == 1 ? first * job->ranks_per_process : NOBODY;
 }
 
-static char *describe_place(const struct whereabouts *where, uint64_t iteration)
+static char *describe_place(const struct location *where, uint64_t iteration)
 {
     char *text = text_format("no progress for %.3g s in ", where->limit);
     if (!where->collective[0]) {
@@ -42,29 +43,29 @@ static char *describe_place(const struct whereabouts *where, uint64_t iteration)
     return text;
 }
 
-static const char *how_stuck(const struct witness *witness)
+static const char *how_stuck(const struct peer_status *peer)
 {
-    if (witness->writing)
+    if (peer->writing)
         return "blocked writing its results. Look at that file system";
-    if (witness->stack == STACK_BLOCKED)
+    if (peer->stack == STACK_BLOCKED)
         return "held in the kernel. Look at dmesg and the drivers there";
-    if (witness->activity == ACTIVITY_WORKING)
+    if (peer->activity == ACTIVITY_WORKING)
         return "stuck in its own work. Look at that host's GPU, memory and dmesg";
     return "stuck in the call, outside the communication library. Attach a debugger there";
 }
 
-static const char *how_behind(const struct witness *witness)
+static const char *how_behind(const struct peer_status *peer)
 {
-    if (witness->activity == ACTIVITY_DRAINING)
+    if (peer->activity == ACTIVITY_DRAINING)
         return "furthest behind: its queued work does not end. Look at its GPU and links";
     return "furthest behind, in a call that does not return. It may itself wait for a lost "
            "message: look at its links, and at its senders'";
 }
 
-static void add_cause(char **text, const struct job *job, const struct inquiry *inquiry,
+static void add_cause(char **text, const struct job *job, const struct status_query *query,
                       const struct hang *hang)
 {
-    const struct witness *first = &inquiry->witnesses[hang->suspects[0]];
+    const struct peer_status *first = &query->peers[hang->suspects[0]];
     const char *how[] = {
         [HANG_GONE] = "no longer running. Look for a crash or an out-of-memory kill there",
         [HANG_FROZEN] =
@@ -96,7 +97,7 @@ static void add_cause(char **text, const struct job *job, const struct inquiry *
     else
         text_append(text, "%s %s, %s", job->world.size > 1 ? "The others wait for" : "The job is",
                     who, how[hang->cause]);
-    const char *stack = inquiry->whereabouts[hang->suspects[0]].stack;
+    const char *stack = query->locations[hang->suspects[0]].stack;
     if (stack[0] &&
         (hang->cause == HANG_STUCK || hang->cause == HANG_BEHIND || hang->cause == HANG_UNCLEAR))
         text_append(text, " (stack: %s)", stack);
@@ -104,55 +105,54 @@ static void add_cause(char **text, const struct job *job, const struct inquiry *
 }
 
 // Where the suspect is, if it says so, and otherwise the least advanced of those that wait.
-static int telling_process(const struct job *job, const struct inquiry *inquiry,
+static int telling_process(const struct job *job, const struct status_query *query,
                            const struct hang *hang)
 {
-    if (hang->count > 0 && inquiry->witnesses[hang->suspects[0]].presence == PRESENCE_ANSWERS)
+    if (hang->count > 0 && query->peers[hang->suspects[0]].state == PEER_ANSWERS)
         return hang->suspects[0];
     int last = job->world.index;
     for (int i = 0; i < job->world.size; i++)
-        if (inquiry->witnesses[i].presence == PRESENCE_ANSWERS &&
-            witness_compare(&inquiry->witnesses[i], &inquiry->witnesses[last]) < 0)
+        if (query->peers[i].state == PEER_ANSWERS &&
+            peer_status_compare(&query->peers[i], &query->peers[last]) < 0)
             last = i;
     return last;
 }
 
-struct ending describe_hang(const struct job *job, const struct inquiry *inquiry,
-                            const struct hang *hang)
+struct termination describe_hang(const struct job *job, const struct status_query *query,
+                                 const struct hang *hang)
 {
-    int teller = telling_process(job, inquiry, hang), unknown = 0;
-    char *text =
-        describe_place(&inquiry->whereabouts[teller], inquiry->witnesses[teller].iteration);
+    int teller = telling_process(job, query, hang), unknown = 0;
+    char *text = describe_place(&query->locations[teller], query->peers[teller].iteration);
     text_append(&text, ". ");
     if (hang->count > 0)
-        add_cause(&text, job, inquiry, hang);
+        add_cause(&text, job, query, hang);
     for (int i = 0; i < job->world.size; i++)
-        unknown += inquiry->witnesses[i].presence == PRESENCE_UNKNOWN;
+        unknown += query->peers[i].state == PEER_UNKNOWN;
     if (unknown > 0)
         text_append(&text, ". %d of %d processes could not be asked: allow UDP between the hosts",
                     unknown, job->world.size);
-    struct ending ending = ending_new(CODE_HANG, "hang", text);
+    struct termination termination = termination_new(CODE_HANG, "hang", text);
     if (hang->count > 0 && hang_names_culprits(hang))
-        name_suspects(&ending, job, hang);
-    return ending;
+        name_suspects(&termination, job, hang);
+    return termination;
 }
 
-struct ending describe_early_hang(const struct whereabouts *where)
+struct termination describe_early_hang(const struct location *where)
 {
     char *text = describe_place(where, 0);
     text_append(&text,
                 ". The processes do not know each other yet, so the evidence does not single "
                 "out a rank. Check that each one started, and that the hosts reach each other");
-    return ending_new(CODE_HANG, "hang", text);
+    return termination_new(CODE_HANG, "hang", text);
 }
 
-struct ending describe_lost(const struct job *job, const struct hang *hang)
+struct termination describe_lost(const struct job *job, const struct hang *hang)
 {
     char *who = job_name_processes(job, hang->suspects, hang->count);
     char *text =
         text_format("%s died first; look for a crash, a kill or lack of memory there", who);
-    struct ending ending = ending_new(CODE_PASSED, "lost_rank", text);
-    name_suspects(&ending, job, hang);
+    struct termination termination = termination_new(CODE_PASSED, "lost_rank", text);
+    name_suspects(&termination, job, hang);
     free(who);
-    return ending;
+    return termination;
 }

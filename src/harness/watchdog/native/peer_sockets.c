@@ -26,10 +26,10 @@ static struct in6_addr loopback(void)
     return mapped((struct in_addr){htonl(INADDR_LOOPBACK)});
 }
 
-static socklen_t address_of(const struct wire *wire, const struct in6_addr *host, in_port_t port,
-                            union socket_address *address)
+static socklen_t address_of(const struct peer_sockets *sockets, const struct in6_addr *host,
+                            in_port_t port, union socket_address *address)
 {
-    if (wire->family == AF_INET6) {
+    if (sockets->family == AF_INET6) {
         address->v6 =
             (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = port, .sin6_addr = *host};
         return sizeof address->v6;
@@ -40,7 +40,7 @@ static socklen_t address_of(const struct wire *wire, const struct in6_addr *host
 }
 
 // IPv6 only for a host that has no IPv4 address.
-static void find_addresses(struct contact *contact)
+static void find_addresses(struct peer_address *contact)
 {
     struct ifaddrs *interfaces = NULL;
     getifaddrs(&interfaces);
@@ -60,20 +60,20 @@ static void find_addresses(struct contact *contact)
     freeifaddrs(interfaces);
 }
 
-static int new_socket(const struct wire *wire, int type)
+static int new_socket(const struct peer_sockets *sockets, int type)
 {
-    int descriptor = socket(wire->family, type | SOCKET_FLAGS, 0);
-    if (wire->family == AF_INET6)
+    int descriptor = socket(sockets->family, type | SOCKET_FLAGS, 0);
+    if (sockets->family == AF_INET6)
         setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     return descriptor;
 }
 
-static int bound_socket(const struct wire *wire, int type, in_port_t *port)
+static int bound_socket(const struct peer_sockets *sockets, int type, in_port_t *port)
 {
-    struct in6_addr own = wire->job->hosts == 1 ? loopback() : in6addr_any;
+    struct in6_addr own = sockets->job->hosts == 1 ? loopback() : in6addr_any;
     union socket_address address;
-    socklen_t length = address_of(wire, &own, 0, &address);
-    int descriptor = new_socket(wire, type);
+    socklen_t length = address_of(sockets, &own, 0, &address);
+    int descriptor = new_socket(sockets, type);
     if (descriptor < 0)
         return -1;
     if (bind(descriptor, &address.any, length) != 0 ||
@@ -81,46 +81,47 @@ static int bound_socket(const struct wire *wire, int type, in_port_t *port)
         close(descriptor);
         return -1;
     }
-    *port = wire->family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port;
+    *port = sockets->family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port;
     return descriptor;
 }
 
-void wire_open(struct wire *wire, const struct job *job)
+void peer_sockets_open(struct peer_sockets *sockets, const struct job *job)
 {
-    *wire = (struct wire){.job = job, .family = AF_INET6, .datagrams = -1, .listener = -1};
+    *sockets =
+        (struct peer_sockets){.job = job, .family = AF_INET6, .datagrams = -1, .listener = -1};
     if (job->world.size == 1)
         return;
-    struct contact mine;
+    struct peer_address mine;
     memset(&mine, 0, sizeof mine);
     if (job->hosts > 1)
         find_addresses(&mine);
-    wire->datagrams = bound_socket(wire, SOCK_DGRAM, &mine.datagram_port);
-    if (wire->datagrams < 0) {
-        wire->family = AF_INET;
-        wire->datagrams = bound_socket(wire, SOCK_DGRAM, &mine.datagram_port);
+    sockets->datagrams = bound_socket(sockets, SOCK_DGRAM, &mine.datagram_port);
+    if (sockets->datagrams < 0) {
+        sockets->family = AF_INET;
+        sockets->datagrams = bound_socket(sockets, SOCK_DGRAM, &mine.datagram_port);
     }
-    setsockopt(wire->datagrams, SOL_SOCKET, SO_RCVBUF, &(int){4 << 20}, sizeof(int));
-    wire->listener = bound_socket(wire, SOCK_STREAM, &mine.stream_port);
-    listen(wire->listener, 256);
-    if (getentropy(wire->token, sizeof wire->token) != 0)
-        wire->token[0] = hash_add(job_self(job)->host_key, (uint64_t)(clock_now() * 1e9));
-    group_broadcast(&job->world, 0, wire->token, sizeof wire->token);
-    wire->contacts = group_all_gather(&job->world, &mine, sizeof mine);
+    setsockopt(sockets->datagrams, SOL_SOCKET, SO_RCVBUF, &(int){4 << 20}, sizeof(int));
+    sockets->listener = bound_socket(sockets, SOCK_STREAM, &mine.stream_port);
+    listen(sockets->listener, 256);
+    if (getentropy(sockets->token, sizeof sockets->token) != 0)
+        sockets->token[0] = hash_add(job_self(job)->host_key, (uint64_t)(clock_now() * 1e9));
+    group_broadcast(&job->world, 0, sockets->token, sizeof sockets->token);
+    sockets->peer_addresses = group_all_gather(&job->world, &mine, sizeof mine);
     for (int i = 0; i < job->world.size; i++) {
         if (job->processes[i].host == job_self(job)->host) {
-            wire->contacts[i].addresses[0] = loopback();
-            wire->contacts[i].address_count = 1;
+            sockets->peer_addresses[i].addresses[0] = loopback();
+            sockets->peer_addresses[i].address_count = 1;
         }
     }
 }
 
-void wire_close(struct wire *wire)
+void peer_sockets_close(struct peer_sockets *sockets)
 {
-    if (wire->datagrams >= 0)
-        close(wire->datagrams);
-    if (wire->listener >= 0)
-        close(wire->listener);
-    free(wire->contacts);
+    if (sockets->datagrams >= 0)
+        close(sockets->datagrams);
+    if (sockets->listener >= 0)
+        close(sockets->listener);
+    free(sockets->peer_addresses);
 }
 
 static size_t length_of(const struct message *message)
@@ -131,76 +132,81 @@ static size_t length_of(const struct message *message)
     return message->kind == MESSAGE_ANSWER ? head + sizeof message->answer : head;
 }
 
-static void transmit(const struct wire *wire, struct message *message, int to,
+static void transmit(const struct peer_sockets *sockets, struct message *message, int to,
                      const union socket_address *address)
 {
-    memcpy(message->token, wire->token, sizeof wire->token);
-    message->from = wire->job->world.index;
+    memcpy(message->token, sockets->token, sizeof sockets->token);
+    message->from = sockets->job->world.index;
     message->to = to;
-    socklen_t length = wire->family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;
+    socklen_t length = sockets->family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;
     // Datagrams for a dead link wait in the socket's buffer, but not for long.
-    if (sendto(wire->datagrams, message, length_of(message), 0, &address->any, length) < 0 &&
-        errno == EAGAIN && poll(&(struct pollfd){wire->datagrams, POLLOUT, 0}, 1, 1) > 0)
-        sendto(wire->datagrams, message, length_of(message), 0, &address->any, length);
+    if (sendto(sockets->datagrams, message, length_of(message), 0, &address->any, length) < 0 &&
+        errno == EAGAIN && poll(&(struct pollfd){sockets->datagrams, POLLOUT, 0}, 1, 1) > 0)
+        sendto(sockets->datagrams, message, length_of(message), 0, &address->any, length);
 }
 
-void wire_reply(const struct wire *wire, struct message *reply, const struct message *question,
-                const union socket_address *sender)
+void peer_sockets_reply(const struct peer_sockets *sockets, struct message *reply,
+                        const struct message *question, const union socket_address *sender)
 {
     reply->serial = question->serial;
     reply->origin = question->target;
     reply->target = question->origin;
-    transmit(wire, reply, question->from, sender);
+    transmit(sockets, reply, question->from, sender);
 }
 
-void wire_send(const struct wire *wire, struct message *message, int to, unsigned addresses)
+void peer_sockets_send(const struct peer_sockets *sockets, struct message *message, int to,
+                       unsigned addresses)
 {
-    message->origin = wire->job->world.index;
+    message->origin = sockets->job->world.index;
     message->target = to;
-    wire_relay(wire, message, to, addresses);
+    peer_sockets_relay(sockets, message, to, addresses);
 }
 
-void wire_relay(const struct wire *wire, struct message *message, int by, unsigned addresses)
+void peer_sockets_relay(const struct peer_sockets *sockets, struct message *message, int by,
+                        unsigned addresses)
 {
-    const struct contact *contact = &wire->contacts[by];
+    const struct peer_address *contact = &sockets->peer_addresses[by];
     for (int i = 0; i < contact->address_count; i++) {
         union socket_address address;
-        address_of(wire, &contact->addresses[i], contact->datagram_port, &address);
+        address_of(sockets, &contact->addresses[i], contact->datagram_port, &address);
         if (message->kind == MESSAGE_PING)
             message->serial = (unsigned)i;
         if (addresses >> i & 1)
-            transmit(wire, message, by, &address);
+            transmit(sockets, message, by, &address);
     }
 }
 
-static bool is_process(const struct wire *wire, int index)
+static bool is_process(const struct peer_sockets *sockets, int index)
 {
-    return index >= 0 && index < wire->job->world.size;
+    return index >= 0 && index < sockets->job->world.size;
 }
 
-bool wire_receive(const struct wire *wire, struct message *message, union socket_address *sender)
+bool peer_sockets_receive(const struct peer_sockets *sockets, struct message *message,
+                          union socket_address *sender)
 {
     // A flood of strangers must not keep the watchdog from its clock.
     for (int strangers = 0; strangers < 1000; strangers++) {
         socklen_t length = sizeof *sender;
         memset(message, 0, sizeof *message);
-        ssize_t got = recvfrom(wire->datagrams, message, sizeof *message, 0, &sender->any, &length);
+        ssize_t got =
+            recvfrom(sockets->datagrams, message, sizeof *message, 0, &sender->any, &length);
         if (got < 0)
             return false;
-        if (memcmp(message->token, wire->token, sizeof wire->token) == 0 &&
-            (size_t)got == length_of(message) && message->to == wire->job->world.index &&
-            is_process(wire, message->from) && is_process(wire, message->origin) &&
-            is_process(wire, message->target))
+        if (memcmp(message->token, sockets->token, sizeof sockets->token) == 0 &&
+            (size_t)got == length_of(message) && message->to == sockets->job->world.index &&
+            is_process(sockets, message->from) && is_process(sockets, message->origin) &&
+            is_process(sockets, message->target))
             return true;
     }
     return false;
 }
 
 // An address that this host has too, such as a container bridge's, would knock here instead.
-static bool is_also_ours(const struct wire *wire, int process, const struct in6_addr *address)
+static bool is_also_ours(const struct peer_sockets *sockets, int process,
+                         const struct in6_addr *address)
 {
-    const struct job *job = wire->job;
-    struct contact own = {0};
+    const struct job *job = sockets->job;
+    struct peer_address own = {0};
     if (job->processes[process].host != job_self(job)->host)
         find_addresses(&own);
     for (int i = 0; i < own.address_count; i++)
@@ -209,54 +215,56 @@ static bool is_also_ours(const struct wire *wire, int process, const struct in6_
     return false;
 }
 
-static void note_knock(enum presence *presence, int failure)
+static void note_tcp_probe(enum peer_state *state, int failure)
 {
     if (failure == 0)
-        *presence = PRESENCE_FROZEN;
-    else if (failure == ECONNREFUSED && *presence != PRESENCE_FROZEN)
-        *presence = PRESENCE_GONE;
+        *state = PEER_FROZEN;
+    else if (failure == ECONNREFUSED && *state != PEER_FROZEN)
+        *state = PEER_GONE;
 }
 
-static int start_knock(const struct wire *wire, int process, int index, enum presence *presence)
+static int start_tcp_probe(const struct peer_sockets *sockets, int process, int index,
+                           enum peer_state *state)
 {
-    const struct contact *contact = &wire->contacts[process];
+    const struct peer_address *contact = &sockets->peer_addresses[process];
     if (index >= contact->address_count || contact->stream_port == 0 ||
-        is_also_ours(wire, process, &contact->addresses[index]))
+        is_also_ours(sockets, process, &contact->addresses[index]))
         return -1;
     union socket_address address;
-    socklen_t length = address_of(wire, &contact->addresses[index], contact->stream_port, &address);
-    int descriptor = new_socket(wire, SOCK_STREAM);
+    socklen_t length =
+        address_of(sockets, &contact->addresses[index], contact->stream_port, &address);
+    int descriptor = new_socket(sockets, SOCK_STREAM);
     if (descriptor < 0)
         return -1;
     int failure = connect(descriptor, &address.any, length) == 0 ? 0 : errno;
     if (failure == EINPROGRESS)
         return descriptor;
-    note_knock(presence, failure);
+    note_tcp_probe(state, failure);
     close(descriptor);
     return -1;
 }
 
-void wire_knock(const struct wire *wire, const int *processes, size_t count, double seconds,
-                enum presence *presences)
+void peer_sockets_tcp_probe(const struct peer_sockets *sockets, const int *processes, size_t count,
+                            double seconds, enum peer_state *sched_times)
 {
     struct pollfd *knocks = allocate(count * MAX_ADDRESSES, sizeof *knocks);
     for (size_t i = 0; i < count; i++) {
-        presences[i] = PRESENCE_UNREACHABLE;
+        sched_times[i] = PEER_UNREACHABLE;
         for (int k = 0; k < MAX_ADDRESSES; k++)
-            knocks[i * MAX_ADDRESSES + (size_t)k] =
-                (struct pollfd){start_knock(wire, processes[i], k, &presences[i]), POLLOUT, 0};
+            knocks[i * MAX_ADDRESSES + (size_t)k] = (struct pollfd){
+                start_tcp_probe(sockets, processes[i], k, &sched_times[i]), POLLOUT, 0};
     }
     double deadline = clock_now() + seconds;
     for (size_t i = 0; i < count * MAX_ADDRESSES; i++) {
-        enum presence *presence = &presences[i / MAX_ADDRESSES];
-        double left = *presence == PRESENCE_FROZEN ? 0 : deadline - clock_now();
+        enum peer_state *state = &sched_times[i / MAX_ADDRESSES];
+        double left = *state == PEER_FROZEN ? 0 : deadline - clock_now();
         int failure;
         if (knocks[i].fd < 0)
             continue;
         if (poll(&knocks[i], 1, left > 0 ? (int)(left * 1000) : 0) > 0 &&
             getsockopt(knocks[i].fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(int)}) ==
                 0)
-            note_knock(presence, failure);
+            note_tcp_probe(state, failure);
         close(knocks[i].fd);
     }
     free(knocks);

@@ -11,7 +11,7 @@
 #define MAX_ADDRESSES 8
 
 // Where a process is, in words.
-struct whereabouts {
+struct location {
     char phase[64], part[16], collective[24];
     char stack[96]; // the libraries on its stack, innermost first
     size_t size;
@@ -19,7 +19,7 @@ struct whereabouts {
 };
 
 // Why the job ends.
-struct ending {
+struct termination {
     enum code code;
     char kind[16];
     int rank;         // the suspect, or NOBODY
@@ -45,15 +45,15 @@ struct message {
     unsigned serial;    // an answer repeats its question's, and a pong its address's index
     union {
         struct {
-            struct witness witness;
-            struct whereabouts whereabouts;
+            struct peer_status peer;
+            struct location locations;
             bool reached_next_host; // at the start
         } answer;
-        struct ending ending;
+        struct termination termination;
     };
 };
 
-struct contact {
+struct peer_address {
     struct in6_addr addresses[MAX_ADDRESSES]; // IPv4 ones mapped
     int address_count;
     in_port_t datagram_port, stream_port;
@@ -65,33 +65,36 @@ union socket_address {
     struct sockaddr_in6 v6;
 };
 
-struct wire {
+struct peer_sockets {
     const struct job *job;
     int family;
     int datagrams; // -1 where there is no channel
     int listener;  // takes no data: a connection only shows that the kernel is there
     uint64_t token[2];
-    struct contact *contacts;
+    struct peer_address *peer_addresses;
 };
 
 // All processes call it. Within one host the ports are open to that host only.
-void wire_open(struct wire *wire, const struct job *job);
-void wire_close(struct wire *wire);
+void peer_sockets_open(struct peer_sockets *sockets, const struct job *job);
+void peer_sockets_close(struct peer_sockets *sockets);
 
 #define EVERY_ADDRESS (~0U)
 
 // To the addresses in the mask. Delivery is not assured, so callers repeat.
-void wire_send(const struct wire *wire, struct message *message, int to, unsigned addresses);
+void peer_sockets_send(const struct peer_sockets *sockets, struct message *message, int to,
+                       unsigned addresses);
 // One hop, for a message whose origin and target are set.
-void wire_relay(const struct wire *wire, struct message *message, int by, unsigned addresses);
+void peer_sockets_relay(const struct peer_sockets *sockets, struct message *message, int by,
+                        unsigned addresses);
 // Back along the way that `question` came.
-void wire_reply(const struct wire *wire, struct message *reply, const struct message *question,
-                const union socket_address *sender);
+void peer_sockets_reply(const struct peer_sockets *sockets, struct message *reply,
+                        const struct message *question, const union socket_address *sender);
 // False once nothing of this job's is waiting.
-bool wire_receive(const struct wire *wire, struct message *message, union socket_address *sender);
+bool peer_sockets_receive(const struct peer_sockets *sockets, struct message *message,
+                          union socket_address *sender);
 
 // Asks the kernels of processes that do not answer what has become of them.
-void wire_knock(const struct wire *wire, const int *processes, size_t count, double seconds,
-                enum presence *presences);
+void peer_sockets_tcp_probe(const struct peer_sockets *sockets, const int *processes, size_t count,
+                            double seconds, enum peer_state *sched_times);
 
 #endif

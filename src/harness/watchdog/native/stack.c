@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/numbers.h"
 
-enum { SAMPLES = 4, HANDLER_FRAMES = 2, PATIENCE_MS = 500 };
+enum { SAMPLES = 4, HANDLER_FRAMES = 2, TIME_LEFT_MS = 500 };
 
 void stack_prepare(void)
 {
@@ -33,7 +33,7 @@ static bool interrupt(pthread_t thread, struct stack_sample *sample)
 {
     sample->depth = 0;
     pthread_sigqueue(thread, SIGRTMAX - 2, (union sigval){.sival_ptr = sample});
-    for (int waited = 0; sample->depth == 0 && waited < PATIENCE_MS; waited++)
+    for (int waited = 0; sample->depth == 0 && waited < TIME_LEFT_MS; waited++)
         usleep(1000);
     return sample->depth > 0;
 }

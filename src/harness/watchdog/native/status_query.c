@@ -1,5 +1,5 @@
 // Asking all processes where they are, and answering. A healthy run sends none of this, but for a
-// greeting from each host to the next.
+// ping from each host to the next.
 #include <math.h>
 #include <stdlib.h>
 
@@ -12,23 +12,23 @@
 #define GREETING_LOST 0.45 // seconds
 #define LEADER_TRUSTED 3.0 // seconds after a lower process's question
 
-enum { MOST_KNOCKS = 64 };
+enum { MAX_KNOCKS = 64 };
 
-void greet_next_host(struct watchdog *watchdog, unsigned addresses)
+void ping_next_host(struct watchdog *watchdog, unsigned addresses)
 {
-    const struct job *job = watchdog->wire.job;
+    const struct job *job = watchdog->sockets.job;
     if (job->hosts == 1 || job_self(job)->local_index > 0)
         return;
     int next = 0;
     while (job->processes[next].host != (job_self(job)->host + 1) % job->hosts)
         next++;
-    wire_send(&watchdog->wire, &(struct message){.kind = MESSAGE_PING}, next, addresses);
+    peer_sockets_send(&watchdog->sockets, &(struct message){.kind = MESSAGE_PING}, next, addresses);
 }
 
 static struct message plain_answer(struct watchdog *watchdog, int *thread)
 {
     struct message message = {.kind = MESSAGE_ANSWER};
-    *thread = watchdog_look(watchdog, &message.answer.witness, &message.answer.whereabouts);
+    *thread = watchdog_look(watchdog, &message.answer.peer, &message.answer.locations);
     message.answer.reached_next_host = watchdog->next_host_at_start != 0;
     return message;
 }
@@ -40,16 +40,16 @@ static bool close_answer(struct watchdog *watchdog, struct message *message)
     if (watchdog->inspected_at == 0) {
         int thread;
         *kept = plain_answer(watchdog, &thread);
-        kept->answer.witness.stack =
+        kept->answer.peer.stack =
             stack_inspect(watchdog->threads[thread], &watchdog->sample,
-                          kept->answer.whereabouts.stack, sizeof kept->answer.whereabouts.stack);
+                          kept->answer.locations.stack, sizeof kept->answer.locations.stack);
         watchdog->next_host_now = 0;
         watchdog->inspected_at = clock_now();
     }
     unsigned unheard = watchdog->next_host_at_start & ~watchdog->next_host_now;
-    greet_next_host(watchdog, unheard);
+    ping_next_host(watchdog, unheard);
     *message = *kept;
-    message->answer.witness.lost_next_host = unheard != 0;
+    message->answer.peer.lost_next_host = unheard != 0;
     return unheard == 0 || clock_now() - watchdog->inspected_at > GREETING_LOST;
 }
 
@@ -62,24 +62,24 @@ static bool answer(struct watchdog *watchdog, enum message_kind kind, struct mes
     return true;
 }
 
-static bool has_answered(const struct witness *witness)
+static bool has_answered(const struct peer_status *peer)
 {
-    return witness->presence == PRESENCE_ANSWERS && !witness->only_through_others;
+    return peer->state == PEER_ANSWERS && !peer->only_through_others;
 }
 
 static void take_answer(struct watchdog *watchdog, const struct message *message)
 {
-    struct inquiry *inquiry = watchdog->inquiry;
-    struct witness *witness = &inquiry->witnesses[message->origin];
-    int host = witness->host;
-    if (has_answered(witness))
+    struct status_query *query = watchdog->query;
+    struct peer_status *peer = &query->peers[message->origin];
+    int host = peer->host;
+    if (has_answered(peer))
         return;
-    *witness = message->answer.witness;
-    witness->host = host;
-    witness->only_through_others = message->from != message->origin;
-    inquiry->whereabouts[message->origin] = message->answer.whereabouts;
-    inquiry->reached_next_host[host] |= message->answer.reached_next_host;
-    inquiry->missing -= has_answered(witness);
+    *peer = message->answer.peer;
+    peer->host = host;
+    peer->only_through_others = message->from != message->origin;
+    query->locations[message->origin] = message->answer.locations;
+    query->reached_next_host[host] |= message->answer.reached_next_host;
+    query->missing -= has_answered(peer);
 }
 
 void handle_question(struct watchdog *watchdog, const struct message *message,
@@ -90,24 +90,24 @@ void handle_question(struct watchdog *watchdog, const struct message *message,
         watchdog->next_host_now |= 1U << message->serial % MAX_ADDRESSES;
         watchdog->next_host_at_start |= watchdog->next_host_now;
     } else if (message->kind == MESSAGE_ANSWER) {
-        if (watchdog->inquiry && message->serial == watchdog->inquiry->serial)
+        if (watchdog->query && message->serial == watchdog->query->serial)
             take_answer(watchdog, message);
     } else if (message->kind == MESSAGE_PING || answer(watchdog, message->kind, &reply)) {
-        wire_reply(&watchdog->wire, &reply, message, sender);
+        peer_sockets_reply(&watchdog->sockets, &reply, message, sender);
     }
     bool is_question = message->kind == MESSAGE_ASK || message->kind == MESSAGE_ASK_CLOSELY;
-    if (is_question && message->origin < watchdog->wire.job->world.index)
+    if (is_question && message->origin < watchdog->sockets.job->world.index)
         watchdog->quiet_until = clock_now() + LEADER_TRUSTED;
 }
 
 // A process of a third host that has answered, another in each round; or -1.
-static int go_between(const struct watchdog *watchdog, int target, int round)
+static int relay_of(const struct watchdog *watchdog, int target, int round)
 {
-    const struct job *job = watchdog->wire.job;
+    const struct job *job = watchdog->sockets.job;
     for (int i = 0; i < job->world.size; i++) {
         int process = (i + round * (job->world.size / 7 + 1)) % job->world.size;
         int host = job->processes[process].host;
-        if (has_answered(&watchdog->inquiry->witnesses[process]) && host != job_self(job)->host &&
+        if (has_answered(&watchdog->query->peers[process]) && host != job_self(job)->host &&
             host != job->processes[target].host)
             return process;
     }
@@ -117,18 +117,18 @@ static int go_between(const struct watchdog *watchdog, int target, int round)
 // Asking through a third host as well tells a host that is cut off from one broken link.
 static void ask_the_silent(struct watchdog *watchdog, enum message_kind kind, int round)
 {
-    const struct group *world = &watchdog->wire.job->world;
-    const struct inquiry *inquiry = watchdog->inquiry;
+    const struct group *world = &watchdog->sockets.job->world;
+    const struct status_query *query = watchdog->query;
     int detours = 0;
     for (int i = 0; i < world->size; i++) {
-        struct message message = {.kind = kind, .serial = inquiry->serial};
-        if (has_answered(&inquiry->witnesses[i]))
+        struct message message = {.kind = kind, .serial = query->serial};
+        if (has_answered(&query->peers[i]))
             continue;
         if (i != world->index) {
-            wire_send(&watchdog->wire, &message, i, round == 0 ? 1 : EVERY_ADDRESS);
-            int by = round >= 2 && detours++ < MOST_KNOCKS ? go_between(watchdog, i, round) : -1;
+            peer_sockets_send(&watchdog->sockets, &message, i, round == 0 ? 1 : EVERY_ADDRESS);
+            int by = round >= 2 && detours++ < MAX_KNOCKS ? relay_of(watchdog, i, round) : -1;
             if (by >= 0)
-                wire_relay(&watchdog->wire, &message, by, EVERY_ADDRESS);
+                peer_sockets_relay(&watchdog->sockets, &message, by, EVERY_ADDRESS);
         } else if (answer(watchdog, kind, &message)) {
             message.from = message.origin = i;
             take_answer(watchdog, &message);
@@ -139,68 +139,67 @@ static void ask_the_silent(struct watchdog *watchdog, enum message_kind kind, in
 }
 
 // Silence is evidence only from a host that the watchdogs could reach at the start. The host before
-// it knows; where that one is silent too, our own greeting stands for the whole network.
-static bool was_reachable(const struct job *job, const struct inquiry *inquiry, const bool *heard,
-                          int host)
+// it knows; where that one is silent too, our own ping stands for the whole network.
+static bool was_reachable(const struct job *job, const struct status_query *query,
+                          const bool *heard, int host)
 {
     int before = (host + job->hosts - 1) % job->hosts;
-    return heard[host] || inquiry->reached_next_host[heard[before] ? before : job_self(job)->host];
+    return heard[host] || query->reached_next_host[heard[before] ? before : job_self(job)->host];
 }
 
 // Of very many silent processes, the later ones are taken to share the last knock's fate.
-static void explain_silence(const struct watchdog *watchdog, struct inquiry *inquiry,
+static void explain_silence(const struct watchdog *watchdog, struct status_query *query,
                             double seconds)
 {
-    const struct job *job = watchdog->wire.job;
+    const struct job *job = watchdog->sockets.job;
     bool *heard = NEW(bool, job->hosts);
     for (int i = 0; i < job->world.size; i++)
-        heard[job->processes[i].host] |= inquiry->witnesses[i].presence == PRESENCE_ANSWERS;
+        heard[job->processes[i].host] |= query->peers[i].state == PEER_ANSWERS;
     int *silent = NULL;
     size_t count = 0;
     for (int i = 0; i < job->world.size; i++)
-        if (inquiry->witnesses[i].presence != PRESENCE_ANSWERS &&
-            was_reachable(job, inquiry, heard, job->processes[i].host))
+        if (query->peers[i].state != PEER_ANSWERS &&
+            was_reachable(job, query, heard, job->processes[i].host))
             APPEND(silent, count, i);
-    enum presence found[MOST_KNOCKS];
-    wire_knock(&watchdog->wire, silent, min_size(count, MOST_KNOCKS), seconds, found);
-    bool leaving = watchdog->station.is_last;
+    enum peer_state found[MAX_KNOCKS];
+    peer_sockets_tcp_probe(&watchdog->sockets, silent, min_size(count, MAX_KNOCKS), seconds, found);
+    bool leaving = watchdog->phase.is_last;
     for (size_t i = 0; i < count; i++) {
-        enum presence presence = found[min_size(i, MOST_KNOCKS - 1)];
-        if (presence == PRESENCE_UNREACHABLE && heard[job->processes[silent[i]].host])
-            presence = PRESENCE_FROZEN;
-        inquiry->witnesses[silent[i]].presence =
-            presence == PRESENCE_GONE && leaving ? PRESENCE_FINISHED : presence;
+        enum peer_state state = found[min_size(i, MAX_KNOCKS - 1)];
+        if (state == PEER_UNREACHABLE && heard[job->processes[silent[i]].host])
+            state = PEER_FROZEN;
+        query->peers[silent[i]].state = state == PEER_GONE && leaving ? PEER_FINISHED : state;
     }
     free(silent);
     free(heard);
 }
 
-struct inquiry inquire(struct watchdog *watchdog, enum message_kind kind, double seconds)
+struct status_query query_peers(struct watchdog *watchdog, enum message_kind kind, double seconds)
 {
-    const struct job *job = watchdog->wire.job;
-    struct inquiry inquiry = {.serial = ++watchdog->questions,
-                              .witnesses = NEW(struct witness, job->world.size),
-                              .whereabouts = NEW(struct whereabouts, job->world.size),
-                              .reached_next_host = NEW(bool, job->hosts),
-                              .missing = job->world.size};
+    const struct job *job = watchdog->sockets.job;
+    struct status_query query = {.serial = ++watchdog->questions,
+                                 .peers = NEW(struct peer_status, job->world.size),
+                                 .locations = NEW(struct location, job->world.size),
+                                 .reached_next_host = NEW(bool, job->hosts),
+                                 .missing = job->world.size};
     for (int i = 0; i < job->world.size; i++)
-        inquiry.witnesses[i].host = job->processes[i].host;
-    watchdog->inquiry = &inquiry;
+        query.peers[i].host = job->processes[i].host;
+    watchdog->query = &query;
     // Rounds rather than a deadline, so that a large job gets as many tries as a small one.
-    for (int round = 0; inquiry.missing > 0 && round < seconds / REPEAT_AFTER; round++) {
+    for (int round = 0; query.missing > 0 && round < seconds / REPEAT_AFTER; round++) {
         ask_the_silent(watchdog, kind, round);
-        for (double end = clock_now() + REPEAT_AFTER; inquiry.missing > 0 && clock_now() < end;)
+        for (double end = clock_now() + REPEAT_AFTER; query.missing > 0 && clock_now() < end;)
             watchdog_serve(watchdog, end - clock_now());
     }
-    watchdog->inquiry = NULL;
-    if (inquiry.missing > 0 && kind == MESSAGE_ASK)
-        explain_silence(watchdog, &inquiry, fmin(seconds, 0.25));
-    return inquiry;
+    watchdog->query = NULL;
+    if (query.missing > 0 && kind == MESSAGE_ASK)
+        explain_silence(watchdog, &query, fmin(seconds, 0.25));
+    return query;
 }
 
-void inquiry_free(struct inquiry *inquiry)
+void status_query_free(struct status_query *query)
 {
-    free(inquiry->witnesses);
-    free(inquiry->whereabouts);
-    free(inquiry->reached_next_host);
+    free(query->peers);
+    free(query->locations);
+    free(query->reached_next_host);
 }

@@ -12,9 +12,9 @@
 #include "harness/watchdog/native/state.h"
 
 // mpirun follows SIGTERM with SIGKILL after a second, and the results must be closed by then.
-#define ROLL_CALL 0.2
-#define FIRST_TRUSTED 1.5 // seconds that process 0 gets to report
-#define LAST_RESORT 3     // seconds that reporting may take, should a disk or stdout hang
+#define STATUS_QUERY_SECONDS 0.2
+#define FIRST_TRUSTED 1.5     // seconds that process 0 gets to report
+#define FORCED_EXIT_SECONDS 3 // seconds that reporting may take, should a disk or stdout hang
 
 double turn_of(int process)
 {
@@ -29,22 +29,22 @@ static enum code exit_code(const struct watchdog *watchdog, enum code code)
 
 static void *exit_regardless(void *code)
 {
-    sleep(LAST_RESORT);
+    sleep(FORCED_EXIT_SECONDS);
     _exit((int)(intptr_t)code);
 }
 
-static void arm_last_resort(enum code code)
+static void arm_forced_exit(enum code code)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, exit_regardless, (void *)(intptr_t)code);
 }
 
-static struct finding finding_of(const struct job *job, const struct ending *ending)
+static struct finding finding_of(const struct job *job, const struct termination *termination)
 {
-    struct finding finding = finding_new(ending->kind, "%s", ending->text);
-    finding.rank = ending->rank;
-    if (ending->host_process != NOBODY)
-        finding.host = job->processes[ending->host_process].host_name;
+    struct finding finding = finding_new(termination->kind, "%s", termination->text);
+    finding.rank = termination->rank;
+    if (termination->host_process != NOBODY)
+        finding.host = job->processes[termination->host_process].host_name;
     return finding;
 }
 
@@ -61,105 +61,106 @@ static void wake_stopped_neighbours(const struct job *job)
     }
 }
 
-static void record(struct watchdog *watchdog, const struct ending *ending)
+static void record(struct watchdog *watchdog, const struct termination *termination)
 {
-    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    const struct job *job = watchdog->joined ? watchdog->sockets.job : NULL;
     if (!job)
         return;
-    recorder_store(watchdog->recorder, finding_of(job, ending));
-    recorder_end(watchdog->recorder, ending->code);
+    recorder_store(watchdog->recorder, finding_of(job, termination));
+    recorder_end(watchdog->recorder, termination->code);
 }
 
-_Noreturn static void leave(struct watchdog *watchdog, const struct ending *ending)
+_Noreturn static void leave(struct watchdog *watchdog, const struct termination *termination)
 {
-    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    const struct job *job = watchdog->joined ? watchdog->sockets.job : NULL;
     flush_library_output();
     if (job)
         wake_stopped_neighbours(job);
     // Open MPI 4's mpirun can crash or hang if the processes inside MPI_Finalize end before the one
     // that they wait for.
-    if (job && watchdog->station.is_last && ending->host_process != NOBODY &&
-        ending->host_process != job->world.index)
+    if (job && watchdog->phase.is_last && termination->host_process != NOBODY &&
+        termination->host_process != job->world.index)
         sleep(1);
-    _exit((int)exit_code(watchdog, ending->code));
+    _exit((int)exit_code(watchdog, termination->code));
 }
 
 // A signal or a communication error is often the echo of a process that died.
 static void note_lost_processes(struct watchdog *watchdog)
 {
-    const struct job *job = watchdog->wire.job;
-    struct inquiry inquiry = inquire(watchdog, MESSAGE_ASK, ROLL_CALL);
-    struct hang lost = hang_judge_silence(inquiry.witnesses, job->world.size);
+    const struct job *job = watchdog->sockets.job;
+    struct status_query query = query_peers(watchdog, MESSAGE_ASK, STATUS_QUERY_SECONDS);
+    struct hang lost = hang_judge_silence(query.peers, job->world.size);
     if (lost.cause == HANG_GONE) {
-        struct ending ending = describe_lost(job, &lost);
-        recorder_finding(watchdog->recorder, finding_of(job, &ending));
+        struct termination termination = describe_lost(job, &lost);
+        recorder_finding(watchdog->recorder, finding_of(job, &termination));
     }
     free(lost.suspects);
-    inquiry_free(&inquiry);
+    status_query_free(&query);
 }
 
-_Noreturn static void announce(struct watchdog *watchdog, const struct ending *ending)
+_Noreturn static void announce(struct watchdog *watchdog, const struct termination *termination)
 {
-    const struct job *job = watchdog->joined ? watchdog->wire.job : NULL;
+    const struct job *job = watchdog->joined ? watchdog->sockets.job : NULL;
     struct process self = job ? *job_self(job) : process_self();
-    watchdog->is_ending = true;
-    arm_last_resort(exit_code(watchdog, ending->code));
-    if (job && job_is_first(job) && ending->code != CODE_HANG)
+    watchdog->is_terminating = true;
+    arm_forced_exit(exit_code(watchdog, termination->code));
+    if (job && job_is_first(job) && termination->code != CODE_HANG)
         note_lost_processes(watchdog);
     // The file comes first where time is short, and not at all where it is what hangs.
-    if (ending->code != CODE_HANG)
-        record(watchdog, ending);
-    print_failure(ending->code, self.host_name, watchdog->backend, ending->text);
-    if (ending->code == CODE_HANG && !(job && recorder_is_writing(watchdog->recorder)))
-        record(watchdog, ending);
-    struct message order = {.kind = MESSAGE_EXIT, .ending = *ending};
+    if (termination->code != CODE_HANG)
+        record(watchdog, termination);
+    print_failure(termination->code, self.host_name, watchdog->backend, termination->text);
+    if (termination->code == CODE_HANG && !(job && recorder_is_writing(watchdog->recorder)))
+        record(watchdog, termination);
+    struct message order = {.kind = MESSAGE_EXIT, .termination = *termination};
     for (int repeat = 0; job && repeat < 2; repeat++)
         for (int i = 0; i < job->world.size; i++)
             if (i != job->world.index)
-                wire_send(&watchdog->wire, &order, i, EVERY_ADDRESS);
-    leave(watchdog, ending);
+                peer_sockets_send(&watchdog->sockets, &order, i, EVERY_ADDRESS);
+    leave(watchdog, termination);
 }
 
-void end_job(struct watchdog *watchdog, struct ending ending, bool first_is_silent)
+void end_job(struct watchdog *watchdog, struct termination termination, bool first_is_silent)
 {
-    int index = watchdog->joined ? watchdog->wire.job->world.index : 0;
-    watchdog->is_ending = true;
-    watchdog->inquiry = NULL;
-    double start = clock_now(), patience = first_is_silent ? 0 : FIRST_TRUSTED + turn_of(index);
-    for (double asked = 0; index > 0 && clock_now() - start < patience;) {
+    int index = watchdog->joined ? watchdog->sockets.job->world.index : 0;
+    watchdog->is_terminating = true;
+    watchdog->query = NULL;
+    double start = clock_now(), time_left = first_is_silent ? 0 : FIRST_TRUSTED + turn_of(index);
+    for (double asked = 0; index > 0 && clock_now() - start < time_left;) {
         if (clock_now() - asked > TICK) {
-            wire_send(&watchdog->wire, &(struct message){.kind = MESSAGE_END, .ending = ending}, 0,
-                      EVERY_ADDRESS);
+            peer_sockets_send(&watchdog->sockets,
+                              &(struct message){.kind = MESSAGE_END, .termination = termination}, 0,
+                              EVERY_ADDRESS);
             asked = clock_now();
         }
         watchdog_serve(watchdog, TICK);
     }
-    announce(watchdog, &ending);
+    announce(watchdog, &termination);
 }
 
-void handle_ending(struct watchdog *watchdog, const struct message *message)
+void handle_termination(struct watchdog *watchdog, const struct message *message)
 {
     if (message->kind == MESSAGE_END) {
-        if (!watchdog->is_ending)
-            announce(watchdog, &message->ending);
+        if (!watchdog->is_terminating)
+            announce(watchdog, &message->termination);
         return;
     }
-    arm_last_resort(exit_code(watchdog, message->ending.code));
-    record(watchdog, &message->ending);
+    arm_forced_exit(exit_code(watchdog, message->termination.code));
+    record(watchdog, &message->termination);
     // Each passes the order on once, round any link that the first sender cannot use.
-    const struct group *world = &watchdog->wire.job->world;
+    const struct group *world = &watchdog->sockets.job->world;
     struct message order = *message;
-    wire_send(&watchdog->wire, &order, (world->index + 1) % world->size, EVERY_ADDRESS);
-    wire_send(&watchdog->wire, &order, (world->index + world->size - 1) % world->size,
-              EVERY_ADDRESS);
-    leave(watchdog, &message->ending);
+    peer_sockets_send(&watchdog->sockets, &order, (world->index + 1) % world->size, EVERY_ADDRESS);
+    peer_sockets_send(&watchdog->sockets, &order, (world->index + world->size - 1) % world->size,
+                      EVERY_ADDRESS);
+    leave(watchdog, &message->termination);
 }
 
 void end_on_signal(struct watchdog *watchdog, int number)
 {
     enum code code = (enum code)(CODE_SIGNAL + number);
     if (watchdog->settled >= 0 || (!watchdog->joined && watchdog->launcher.rank > 0)) {
-        arm_last_resort(exit_code(watchdog, code));
+        arm_forced_exit(exit_code(watchdog, code));
         flush_library_output();
         _exit((int)exit_code(watchdog, code));
     }
@@ -169,17 +170,17 @@ void end_on_signal(struct watchdog *watchdog, int number)
                                         [SIGUSR1] = "SIGUSR1",
                                         [SIGUSR2] = "SIGUSR2"};
     char *text = text_format("interrupted by %s; the run is not complete", names[number]);
-    end_job(watchdog, ending_new(code, "interrupted", text), false);
+    end_job(watchdog, termination_new(code, "interrupted", text), false);
 }
 
 void end_on_error(struct watchdog *watchdog, const struct error *error)
 {
-    const struct job *job = watchdog->wire.job;
+    const struct job *job = watchdog->sockets.job;
     char *who = job_name_processes(job, &job->world.index, 1);
-    struct ending ending =
-        ending_new(error->code, "error", text_format("%s: %s", who, error->message));
+    struct termination termination =
+        termination_new(error->code, "error", text_format("%s: %s", who, error->message));
     free(who);
-    ending.host_process = job->world.index;
-    ending.rank = ending.host_process * job->ranks_per_process;
-    end_job(watchdog, ending, false);
+    termination.host_process = job->world.index;
+    termination.rank = termination.host_process * job->ranks_per_process;
+    end_job(watchdog, termination, false);
 }

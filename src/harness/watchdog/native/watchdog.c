@@ -1,4 +1,4 @@
-// The watchdog's thread: it reads the pulses, and leads an inquiry when they stop.
+// The watchdog's thread: it reads the heartbeats, and leads a status query when they stop.
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -14,11 +14,11 @@
 #include "base/numbers.h"
 #include "harness/watchdog/native/state.h"
 
-enum { GREETINGS = 8 }; // tries for each address of the next host
+enum { PINGS = 8 }; // tries for each address of the next host
 
-static bool is_behind(const struct pulse *a, const struct pulse *b)
+static bool is_behind(const struct heartbeat *a, const struct heartbeat *b)
 {
-    return a->moves != b->moves ? a->moves < b->moves : a->iteration < b->iteration;
+    return a->advances != b->advances ? a->advances < b->advances : a->iteration < b->iteration;
 }
 
 // Time in which this thread did not run either is no stall: the whole job may have been suspended.
@@ -33,54 +33,54 @@ static void note_progress(struct watchdog *watchdog, uint64_t fingerprint, bool 
     watchdog->looked_at = now;
 }
 
-int watchdog_look(struct watchdog *watchdog, struct witness *witness, struct whereabouts *where)
+int watchdog_look(struct watchdog *watchdog, struct peer_status *peer, struct location *where)
 {
     pthread_mutex_lock(&watchdog->lock);
-    struct station station = watchdog->station;
-    uint64_t stations = watchdog->stations, fingerprint = stations;
-    const struct pulse *last = watchdog->pulses;
+    struct phase phase = watchdog->phase;
+    uint64_t phases = watchdog->phases, fingerprint = phases;
+    const struct heartbeat *last = watchdog->heartbeats;
     double allowance = 0;
-    for (int i = 0; i == 0 || i < station.threads; i++) {
-        const struct pulse *pulse = &watchdog->pulses[i];
-        fingerprint = hash_add(hash_add(fingerprint, pulse->moves), pulse->iteration);
-        allowance = fmax(allowance, pulse->allowance);
-        last = is_behind(pulse, last) ? pulse : last;
+    for (int i = 0; i == 0 || i < phase.threads; i++) {
+        const struct heartbeat *heartbeat = &watchdog->heartbeats[i];
+        fingerprint = hash_add(hash_add(fingerprint, heartbeat->advances), heartbeat->iteration);
+        allowance = fmax(allowance, heartbeat->allowance);
+        last = is_behind(heartbeat, last) ? heartbeat : last;
     }
-    *witness = (struct witness){.presence = PRESENCE_ANSWERS,
-                                .group = station.group,
-                                .station = stations,
-                                .moves = last->moves,
-                                .iteration = last->iteration,
-                                .activity = last->activity};
+    *peer = (struct peer_status){.state = PEER_ANSWERS,
+                                 .group = phase.group,
+                                 .phase = phases,
+                                 .advances = last->advances,
+                                 .iteration = last->iteration,
+                                 .activity = last->activity};
     const char *part = last->part;
     pthread_mutex_unlock(&watchdog->lock);
 
-    witness->printing = watchdog->joined && recorder_is_printing(watchdog->recorder);
-    note_progress(watchdog, fingerprint, witness->printing);
+    peer->printing = watchdog->joined && recorder_is_printing(watchdog->recorder);
+    note_progress(watchdog, fingerprint, peer->printing);
     double fixed = watchdog->fixed_limit;
-    *where = (struct whereabouts){.size = station.size,
-                                  .limit = fixed < 0   ? station.limit + allowance
-                                           : fixed > 0 ? fixed
-                                                       : INFINITY};
-    snprintf(where->phase, sizeof where->phase, "%s", station.phase);
+    *where = (struct location){.size = phase.size,
+                               .limit = fixed < 0   ? phase.limit + allowance
+                                        : fixed > 0 ? fixed
+                                                    : INFINITY};
+    snprintf(where->phase, sizeof where->phase, "%s", phase.name);
     snprintf(where->part, sizeof where->part, "%s", part ? part : "");
     snprintf(where->collective, sizeof where->collective, "%s",
-             station.collective ? station.collective : "");
-    witness->writing = watchdog->joined && recorder_is_writing(watchdog->recorder);
-    witness->limit = where->limit;
-    witness->patience = where->limit - watchdog->stalled;
-    return (int)(last - watchdog->pulses);
+             phase.collective ? phase.collective : "");
+    peer->writing = watchdog->joined && recorder_is_writing(watchdog->recorder);
+    peer->limit = where->limit;
+    peer->time_left = where->limit - watchdog->stalled;
+    return (int)(last - watchdog->heartbeats);
 }
 
 static void handle_messages(struct watchdog *watchdog)
 {
     struct message message;
     union socket_address sender;
-    while (wire_receive(&watchdog->wire, &message, &sender)) {
+    while (peer_sockets_receive(&watchdog->sockets, &message, &sender)) {
         if (message.target != message.to)
-            wire_relay(&watchdog->wire, &message, message.target, EVERY_ADDRESS);
+            peer_sockets_relay(&watchdog->sockets, &message, message.target, EVERY_ADDRESS);
         else if (message.kind == MESSAGE_END || message.kind == MESSAGE_EXIT)
-            handle_ending(watchdog, &message);
+            handle_termination(watchdog, &message);
         else
             handle_question(watchdog, &message, &sender);
     }
@@ -89,16 +89,16 @@ static void handle_messages(struct watchdog *watchdog)
 void watchdog_serve(struct watchdog *watchdog, double seconds)
 {
     bool joined = watchdog->joined;
-    struct pollfd waiting[] = {{joined ? watchdog->wire.datagrams : -1, POLLIN, 0},
-                               {joined ? watchdog->wire.listener : -1, POLLIN, 0},
-                               {watchdog->is_ending ? -1 : watchdog->signals, POLLIN, 0},
-                               {watchdog->is_ending ? -1 : watchdog->wake_up, POLLIN, 0}};
+    struct pollfd waiting[] = {{joined ? watchdog->sockets.datagrams : -1, POLLIN, 0},
+                               {joined ? watchdog->sockets.listener : -1, POLLIN, 0},
+                               {watchdog->is_terminating ? -1 : watchdog->signals, POLLIN, 0},
+                               {watchdog->is_terminating ? -1 : watchdog->wake_up, POLLIN, 0}};
     poll(waiting, COUNT_OF(waiting), (int)ceil(fmax(seconds, 0) * 1000));
     if (waiting[0].revents)
         handle_messages(watchdog);
-    int knock = waiting[1].revents ? accept4(waiting[1].fd, NULL, NULL, SOCK_CLOEXEC) : -1;
-    if (knock >= 0)
-        close(knock);
+    int tcp_probe = waiting[1].revents ? accept4(waiting[1].fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+    if (tcp_probe >= 0)
+        close(tcp_probe);
     struct signalfd_siginfo signal;
     if (waiting[2].revents && read(watchdog->signals, &signal, sizeof signal) == sizeof signal)
         end_on_signal(watchdog, (int)signal.ssi_signo);
@@ -120,21 +120,21 @@ static bool is_suspect(const struct hang *hang, int process)
     return false;
 }
 
-_Noreturn static void conclude(struct watchdog *watchdog, struct inquiry *inquiry)
+_Noreturn static void conclude(struct watchdog *watchdog, struct status_query *query)
 {
-    const struct job *job = watchdog->wire.job;
-    struct hang hang = hang_judge_silence(inquiry->witnesses, job->world.size);
+    const struct job *job = watchdog->sockets.job;
+    struct hang hang = hang_judge_silence(query->peers, job->world.size);
     if (hang.count == 0) {
         // Whatever an interrupted thread does next, the first answers say where it was.
-        struct inquiry close = inquire(watchdog, MESSAGE_ASK_CLOSELY, 1);
+        struct status_query close = query_peers(watchdog, MESSAGE_ASK_CLOSELY, 1);
         for (int i = 0; i < job->world.size; i++) {
-            inquiry->witnesses[i].stack = close.witnesses[i].stack;
-            inquiry->witnesses[i].lost_next_host = close.witnesses[i].lost_next_host;
-            memcpy(inquiry->whereabouts[i].stack, close.whereabouts[i].stack,
-                   sizeof close.whereabouts->stack);
+            query->peers[i].stack = close.peers[i].stack;
+            query->peers[i].lost_next_host = close.peers[i].lost_next_host;
+            memcpy(query->locations[i].stack, close.locations[i].stack,
+                   sizeof close.locations->stack);
         }
-        inquiry_free(&close);
-        hang = hang_judge(inquiry->witnesses, job->world.size);
+        status_query_free(&close);
+        hang = hang_judge(query->peers, job->world.size);
     }
     // The larger side of a cut reports, if the launcher can hear it.
     bool smaller_side = hang.cause == HANG_SPLIT ? 2 * hang.count > (size_t)job->world.size
@@ -142,18 +142,17 @@ _Noreturn static void conclude(struct watchdog *watchdog, struct inquiry *inquir
     if ((hang.cause == HANG_CUT_OFF || hang.cause == HANG_SPLIT) && smaller_side)
         for (double end = clock_now() + 1; clock_now() < end;)
             watchdog_serve(watchdog, end - clock_now());
-    end_job(watchdog, describe_hang(job, inquiry, &hang),
-            inquiry->witnesses[0].presence != PRESENCE_ANSWERS);
+    end_job(watchdog, describe_hang(job, query, &hang), query->peers[0].state != PEER_ANSWERS);
 }
 
 static void investigate(struct watchdog *watchdog)
 {
-    struct inquiry inquiry = inquire(watchdog, MESSAGE_ASK, 0.7);
-    double patience = hang_patience(inquiry.witnesses, watchdog->wire.job->world.size);
-    if (patience == 0 && clock_now() >= watchdog->quiet_until && !watchdog->stopping)
-        conclude(watchdog, &inquiry);
-    watchdog->quiet_until = fmax(watchdog->quiet_until, clock_now() + fmin(patience, 1.5));
-    inquiry_free(&inquiry);
+    struct status_query query = query_peers(watchdog, MESSAGE_ASK, 0.7);
+    double time_left = hang_time_left(query.peers, watchdog->sockets.job->world.size);
+    if (time_left == 0 && clock_now() >= watchdog->quiet_until && !watchdog->stopping)
+        conclude(watchdog, &query);
+    watchdog->quiet_until = fmax(watchdog->quiet_until, clock_now() + fmin(time_left, 1.5));
+    status_query_free(&query);
 }
 
 // Before the processes know each other, the launcher ends the rest once one has reported.
@@ -166,20 +165,20 @@ static void *watch(void *argument)
 {
     struct watchdog *watchdog = argument;
     stack_prepare();
-    for (int greetings = 0; !watchdog->stopping; watchdog_serve(watchdog, TICK)) {
-        struct witness self;
-        struct whereabouts where;
+    for (int pings = 0; !watchdog->stopping; watchdog_serve(watchdog, TICK)) {
+        struct peer_status self;
+        struct location where;
         watchdog_look(watchdog, &self, &where);
         if (!watchdog->joined) {
-            if (-self.patience >= early_turn(watchdog->launcher.rank))
+            if (-self.time_left >= early_turn(watchdog->launcher.rank))
                 end_job(watchdog, describe_early_hang(&where), true);
             continue;
         }
-        if (greetings < GREETINGS) {
-            greet_next_host(watchdog, ~watchdog->next_host_at_start);
-            greetings++;
+        if (pings < PINGS) {
+            ping_next_host(watchdog, ~watchdog->next_host_at_start);
+            pings++;
         }
-        if (-self.patience >= turn_of(watchdog->wire.job->world.index) &&
+        if (-self.time_left >= turn_of(watchdog->sockets.job->world.index) &&
             clock_now() >= watchdog->quiet_until)
             investigate(watchdog);
     }
@@ -191,13 +190,13 @@ static int take_over_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    const int ending[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-    for (size_t i = 0; i < COUNT_OF(ending); i++) {
+    const int termination[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < COUNT_OF(termination); i++) {
         struct sigaction action;
-        bool under_nohup = ending[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
+        bool under_nohup = termination[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
                            action.sa_handler == SIG_IGN;
         if (!under_nohup)
-            sigaddset(&signals, ending[i]);
+            sigaddset(&signals, termination[i]);
     }
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN); // a reader that has gone is a failed write, and ends the run in order
@@ -205,13 +204,13 @@ static int take_over_signals(void)
 }
 
 struct error *watchdog_start(struct watchdog **started, const struct launcher *launcher,
-                             double limit, const struct station *first)
+                             double limit, const struct phase *first)
 {
     struct watchdog *watchdog = aligned_alloc(_Alignof(struct watchdog), sizeof *watchdog);
     if (!watchdog)
         return fail(CODE_UNSUPPORTED, "no memory for the watchdog");
     *watchdog = (struct watchdog){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .station = *first,
+                                  .phase = *first,
                                   .backend = "",
                                   .settled = -1,
                                   .launcher = *launcher,
@@ -230,7 +229,7 @@ struct error *watchdog_start(struct watchdog **started, const struct launcher *l
 
 void watchdog_join(struct watchdog *watchdog, const struct job *job, struct recorder *recorder)
 {
-    wire_open(&watchdog->wire, job);
+    peer_sockets_open(&watchdog->sockets, job);
     watchdog->recorder = recorder;
     watchdog->joined = true;
     eventfd_write(watchdog->wake_up, 1);
@@ -241,24 +240,24 @@ void watchdog_name_backend(struct watchdog *watchdog, const char *name)
     watchdog->backend = name;
 }
 
-void watchdog_enter(struct watchdog *watchdog, const struct station *station)
+void watchdog_enter(struct watchdog *watchdog, const struct phase *phase)
 {
     pthread_mutex_lock(&watchdog->lock);
-    watchdog->station = *station;
-    watchdog->stations++;
-    for (int i = 0; i == 0 || i < station->threads; i++) {
-        struct pulse *pulse = &watchdog->pulses[i];
-        pulse_move(pulse, station->activity, 0);
-        pulse->moves = pulse->iteration = 0;
-        pulse->part = NULL;
+    watchdog->phase = *phase;
+    watchdog->phases++;
+    for (int i = 0; i == 0 || i < phase->threads; i++) {
+        struct heartbeat *heartbeat = &watchdog->heartbeats[i];
+        heartbeat_advance(heartbeat, phase->activity, 0);
+        heartbeat->advances = heartbeat->iteration = 0;
+        heartbeat->part = NULL;
     }
     pthread_mutex_unlock(&watchdog->lock);
 }
 
-struct pulse *watchdog_adopt(struct watchdog *watchdog, int thread)
+struct heartbeat *watchdog_adopt(struct watchdog *watchdog, int thread)
 {
     watchdog->threads[thread] = pthread_self();
-    return &watchdog->pulses[thread];
+    return &watchdog->heartbeats[thread];
 }
 
 void watchdog_abort(struct watchdog *watchdog, struct error *error)
@@ -281,7 +280,7 @@ void watchdog_stop(struct watchdog *watchdog)
     watchdog->stopping = true;
     eventfd_write(watchdog->wake_up, 1);
     pthread_join(watchdog->own_thread, NULL);
-    wire_close(&watchdog->wire);
+    peer_sockets_close(&watchdog->sockets);
     close(watchdog->signals);
     close(watchdog->wake_up);
     free(watchdog);

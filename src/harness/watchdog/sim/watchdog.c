@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 
 struct watchdog {
-    struct pulse pulse;
+    struct heartbeat heartbeat;
     const struct job *job;     // NULL until joined
     struct recorder *recorder; // process 0's, in every process
     const char *backend, *phase;
@@ -39,7 +39,7 @@ static void rank_ended(int failed, void *context)
 }
 
 struct error *watchdog_start(struct watchdog **started, const struct launcher *launcher,
-                             double limit, const struct station *first)
+                             double limit, const struct phase *first)
 {
     (void)launcher, (void)limit;
     *started = aligned_alloc(_Alignof(struct watchdog), sizeof **started);
@@ -62,15 +62,15 @@ void watchdog_name_backend(struct watchdog *watchdog, const char *name)
     watchdog->backend = name;
 }
 
-void watchdog_enter(struct watchdog *watchdog, const struct station *station)
+void watchdog_enter(struct watchdog *watchdog, const struct phase *phase)
 {
-    watchdog->phase = station->phase;
+    watchdog->phase = phase->name;
 }
 
-struct pulse *watchdog_adopt(struct watchdog *watchdog, int thread)
+struct heartbeat *watchdog_adopt(struct watchdog *watchdog, int thread)
 {
     (void)thread;
-    return &watchdog->pulse;
+    return &watchdog->heartbeat;
 }
 
 void watchdog_abort(struct watchdog *watchdog, struct error *error)

@@ -284,7 +284,7 @@ static struct error *read_row(struct builder *builder, char *line, const struct 
 struct error *aicb_read(struct builder *builder, struct aicb_file *file)
 {
     struct table table = {0};
-    struct tally titles = {0};
+    struct skip_tally titles = {0};
     for (char *line; (line = builder_next_line(builder));) {
         char first = line[strspn(line, SEPARATORS " \"")];
         if (!first)

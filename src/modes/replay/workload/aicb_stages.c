@@ -8,7 +8,7 @@
 
 enum { CHANNEL_COUNT = 4 }; // sending and receiving, in each direction
 
-struct stage {
+struct pipeline_stage {
     const struct aicb_section *section;
     size_t at;                    // the first row that is not done
     size_t posted_end;            // of the run of transfers that `at` is in
@@ -17,11 +17,11 @@ struct stage {
 
 struct pipeline {
     struct builder *builder;
-    struct stage *stages;
+    struct pipeline_stage *stages;
     int count;
     int dropped; // stages at the front, for a smaller --pp: the rest are a shorter 1F1B schedule
     bool moved;
-    struct tally peerless;
+    struct skip_tally peerless;
 };
 
 static int channel_of(enum aicb_kind kind, int direction)
@@ -30,13 +30,13 @@ static int channel_of(enum aicb_kind kind, int direction)
 }
 
 // -1 for a row that is no transfer.
-static int channel_at(const struct stage *stage, size_t index)
+static int channel_at(const struct pipeline_stage *stage, size_t index)
 {
     const struct aicb_row *row = &stage->section->rows[index];
     return row->action.direction ? channel_of(row->kind, row->action.direction) : -1;
 }
 
-static void seek_channel(struct stage *stage, int channel, size_t from)
+static void seek_channel(struct pipeline_stage *stage, int channel, size_t from)
 {
     while (from < stage->section->count && channel_at(stage, from) != channel)
         from++;
@@ -44,7 +44,7 @@ static void seek_channel(struct stage *stage, int channel, size_t from)
 }
 
 // Passes the transfers that are done, and posts the run that follows.
-static void catch_up(struct stage *stage)
+static void catch_up(struct pipeline_stage *stage)
 {
     size_t count = stage->section->count;
     while (stage->at < count && channel_at(stage, stage->at) >= 0 &&
@@ -55,25 +55,25 @@ static void catch_up(struct stage *stage)
         stage->posted_end++;
 }
 
-static const struct action *current(const struct stage *stage)
+static const struct action *current(const struct pipeline_stage *stage)
 {
     return stage->at < stage->section->count ? &stage->section->rows[stage->at].action : NULL;
 }
 
-static const struct action *posted(const struct stage *stage, int channel)
+static const struct action *posted(const struct pipeline_stage *stage, int channel)
 {
     size_t index = stage->oldest[channel];
     return index < stage->posted_end ? &stage->section->rows[index].action : NULL;
 }
 
-static void finish_row(struct pipeline *pipeline, struct stage *stage)
+static void finish_row(struct pipeline *pipeline, struct pipeline_stage *stage)
 {
     stage->at++;
     catch_up(stage);
     pipeline->moved = true;
 }
 
-static void finish_transfer(struct pipeline *pipeline, struct stage *stage, int channel)
+static void finish_transfer(struct pipeline *pipeline, struct pipeline_stage *stage, int channel)
 {
     seek_channel(stage, channel, stage->oldest[channel] + 1);
     catch_up(stage);
@@ -199,7 +199,7 @@ static struct error *run_stages(struct pipeline *pipeline)
 struct error *aicb_weave_stages(struct builder *builder, const struct aicb_file *file)
 {
     struct pipeline pipeline = {.builder = builder,
-                                .stages = NEW(struct stage, file->section_count),
+                                .stages = NEW(struct pipeline_stage, file->section_count),
                                 .count = file->section_count,
                                 .dropped = file->section_count - builder->workload->grid.pp};
     for (int i = 0; i < pipeline.count; i++) {

@@ -15,7 +15,7 @@ static int first_known(int a, int b)
 }
 
 // The file's own grid. What its sizes leave open comes from the user, or else from the GPU count.
-static struct grid infer_grid(const struct aicb_file *file, const struct workload_terms *terms,
+static struct grid infer_grid(const struct aicb_file *file, const struct workload_params *params,
                               struct stated_grid *stated)
 {
     const struct aicb_size *sizes = file->sizes;
@@ -24,19 +24,19 @@ static struct grid infer_grid(const struct aicb_file *file, const struct workloa
     stated->ep = first_known(sizes[GROUP_EP].ranks, quotient(dp, sizes[GROUP_DP_EP].ranks));
     stated->tp = first_known(sizes[GROUP_TP].ranks, quotient(sizes[GROUP_EP_TP].ranks, stated->ep));
     stated->ep = first_known(stated->ep, quotient(sizes[GROUP_EP_TP].ranks, stated->tp));
-    int ep = first_known(stated->ep, first_known(terms->ep, 1));
+    int ep = first_known(stated->ep, first_known(params->ep, 1));
     if (!dp && (long long)ep * sizes[GROUP_DP_EP].ranks <= LARGEST_COUNT)
         dp = ep * sizes[GROUP_DP_EP].ranks;
 
-    if (!stated->tp && !stated->pp && terms->tp)
-        stated->pp = quotient(ranks, (long long)dp * terms->tp);
+    if (!stated->tp && !stated->pp && params->tp)
+        stated->pp = quotient(ranks, (long long)dp * params->tp);
     if (!stated->tp)
         stated->tp =
-            quotient(ranks, (long long)dp * first_known(stated->pp, first_known(terms->pp, 1)));
-    int tp = first_known(stated->tp, first_known(terms->tp, 1));
+            quotient(ranks, (long long)dp * first_known(stated->pp, first_known(params->pp, 1)));
+    int tp = first_known(stated->tp, first_known(params->tp, 1));
     if (!stated->pp)
         stated->pp = quotient(ranks, (long long)dp * tp);
-    int pp = first_known(stated->pp, first_known(terms->pp, 1));
+    int pp = first_known(stated->pp, first_known(params->pp, 1));
     if (!ranks && (double)tp * dp * pp <= LARGEST_COUNT)
         ranks = dp ? tp * dp * pp : 0;
     stated->ranks = ranks;
@@ -75,7 +75,7 @@ static struct error *settle_grid(struct builder *builder, const struct aicb_file
 {
     struct stated_grid stated = {
         .line = first_known(file->sizes[GROUP_ALL].line, file->sizes[GROUP_DP].line)};
-    struct grid own = infer_grid(file, builder->terms, &stated);
+    struct grid own = infer_grid(file, builder->params, &stated);
     TRY(check_sizes(builder, file, &own, stated.line));
     TRY(fit_grid(builder, &stated));
     if (file->has_stages && builder->workload->grid.pp > file->section_count)
@@ -85,7 +85,7 @@ static struct error *settle_grid(struct builder *builder, const struct aicb_file
 }
 
 struct leftovers {
-    struct tally set_up, later, computations, roots;
+    struct skip_tally set_up, later, computations, roots;
     bool unmarked;
 };
 
@@ -118,14 +118,14 @@ static void keep_first_step(struct aicb_section *section, struct leftovers *left
 }
 
 static struct error *fit_roots(const struct builder *builder, struct aicb_section *section,
-                               struct tally *moved)
+                               struct skip_tally *moved)
 {
     for (size_t i = 0; i < section->count; i++) {
         struct action *action = &section->rows[i].action;
         int size = grid_group_size(&builder->workload->grid, action->group);
         if (action->root < size)
             continue;
-        if (!builder->terms->rescale)
+        if (!builder->params->rescale)
             return refuse(builder, action->line,
                           "dst is %d, but the group has %d rank%s; lower it, or add --rescale",
                           action->root, size, plural((size_t)size));
@@ -169,7 +169,7 @@ static struct error *add_shared_rows(struct builder *builder, const struct aicb_
     bool next_side = false;
     for (const struct aicb_row *row = section->rows; row < section->rows + section->count; row++)
         next_side |= row->action.direction && faces_next_stage(row);
-    struct tally transfers = {0};
+    struct skip_tally transfers = {0};
     for (const struct aicb_row *row = section->rows; row < section->rows + section->count; row++) {
         if (row->action.direction && faces_next_stage(row) != next_side)
             continue;
@@ -186,7 +186,7 @@ static struct error *add_step(struct builder *builder, struct aicb_file *file)
 {
     TRY(settle_grid(builder, file));
     TRY(select_step(builder, file));
-    if (builder->terms->pipeline)
+    if (builder->params->pipeline)
         add_note(builder, "--pipeline adds nothing to a CSV, which lists its own transfers");
     if (file->has_stages)
         return aicb_weave_stages(builder, file);

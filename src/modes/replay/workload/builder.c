@@ -39,13 +39,14 @@ void add_note(struct builder *builder, const char *format, ...)
     APPEND(builder->workload->notes, builder->workload->note_count, note);
 }
 
-void tally_add(struct tally *tally, int line)
+void tally_add(struct skip_tally *tally, int line)
 {
     if (tally->count++ == 0 || line < tally->first_line)
         tally->first_line = line;
 }
 
-void note_tally(struct builder *builder, struct tally tally, const char *noun, const char *rest)
+void note_tally(struct builder *builder, struct skip_tally tally, const char *noun,
+                const char *rest)
 {
     if (tally.count)
         add_note(builder, "%zu %s%s (%sline %d) %s", tally.count, noun, plural(tally.count),
@@ -97,7 +98,7 @@ static struct error *append_action(struct builder *builder, struct action action
 }
 
 // Where a collective that would move nothing is counted; NULL for one that runs.
-static struct tally *reason_to_skip(struct builder *builder, const struct action *action)
+static struct skip_tally *reason_to_skip(struct builder *builder, const struct action *action)
 {
     if (action->bytes == 0)
         return &builder->empty;
@@ -109,7 +110,7 @@ static struct tally *reason_to_skip(struct builder *builder, const struct action
 struct error *add_action(struct builder *builder, struct action action)
 {
     action.compute_seconds += builder->computing.compute_seconds;
-    struct tally *skipped = action.collective ? reason_to_skip(builder, &action) : NULL;
+    struct skip_tally *skipped = action.collective ? reason_to_skip(builder, &action) : NULL;
     if (skipped) {
         tally_add(skipped, action.line);
         builder->workload->skipped++;
@@ -122,7 +123,7 @@ struct error *add_action(struct builder *builder, struct action action)
                                              .compute_seconds = action.compute_seconds};
         return NULL;
     }
-    double scale = builder->terms->size_scale > 0 ? builder->terms->size_scale : 1;
+    double scale = builder->params->size_scale > 0 ? builder->params->size_scale : 1;
     double bytes = fmax(1, round((double)action.bytes * scale));
     if (bytes > (double)LARGEST_SIZE)
         return refuse(builder, action.line,
@@ -151,10 +152,10 @@ static void note_scale(struct builder *builder)
     size_t largest = 0;
     for (size_t i = 0; i < workload->count; i++)
         largest = max_size(largest, workload->actions[i].bytes);
-    if (builder->terms->size_scale > 0 && builder->terms->size_scale != 1)
+    if (builder->params->size_scale > 0 && builder->params->size_scale != 1)
         add_note(builder,
                  "--size-scale multiplies every size by %g: the largest goes from %s to %s",
-                 builder->terms->size_scale, size_label(builder->largest).text,
+                 builder->params->size_scale, size_label(builder->largest).text,
                  size_label(largest).text);
 }
 

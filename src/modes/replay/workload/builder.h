@@ -7,20 +7,20 @@
 // For ranks and group sizes: a product of three still fits 64 bits.
 enum { LARGEST_COUNT = 1 << 20 };
 
-struct tally {
+struct skip_tally {
     size_t count;
     int first_line;
 };
 
 struct builder {
     struct workload *workload;
-    const struct workload_terms *terms;
+    const struct workload_params *params;
     const char *path;
     char *rest; // of the text
     int line;   // the last one read
 
     struct action computing; // time that the next action will take over
-    struct tally alone[GROUP_KIND_COUNT], empty;
+    struct skip_tally alone[GROUP_KIND_COUNT], empty;
     size_t largest; // size, before scaling
 };
 
@@ -38,9 +38,10 @@ struct error *refuse(const struct builder *builder, int line, const char *format
     PRINTF_LIKE(3) __attribute__((returns_nonnull, warn_unused_result));
 void add_note(struct builder *builder, const char *format, ...) PRINTF_LIKE(2);
 
-void tally_add(struct tally *tally, int line);
+void tally_add(struct skip_tally *tally, int line);
 // "3 rows (first on line 7) REST", unless there were none.
-void note_tally(struct builder *builder, struct tally tally, const char *noun, const char *rest);
+void note_tally(struct builder *builder, struct skip_tally tally, const char *noun,
+                const char *rest);
 
 // Whole numbers on the current line; `what` names the field in a refusal.
 struct error *read_amount(const struct builder *builder, const char *what, const char *text,

@@ -32,15 +32,15 @@ static struct grid nearest_fit(struct grid grid)
 }
 
 // Options with which the file runs on these ranks. The caller frees them.
-static char *working_options(const struct grid *grid, const struct workload_terms *terms)
+static char *working_options(const struct grid *grid, const struct workload_params *params)
 {
     struct grid fit = nearest_fit(*grid);
     char *options = text_format("--rescale");
-    if (fit.tp != grid->tp || terms->tp)
+    if (fit.tp != grid->tp || params->tp)
         text_append(&options, " --tp %d", fit.tp);
-    if (fit.ep != grid->ep || terms->ep)
+    if (fit.ep != grid->ep || params->ep)
         text_append(&options, " --ep %d", fit.ep);
-    if (fit.pp != grid->pp || terms->pp)
+    if (fit.pp != grid->pp || params->pp)
         text_append(&options, " --pp %d", fit.pp);
     return options;
 }
@@ -51,7 +51,7 @@ static struct error *choose_size(struct builder *builder, int line, const char *
     *size = given ? given : stated ? stated : 1;
     if (!stated || *size == stated)
         return NULL;
-    if (!builder->terms->rescale)
+    if (!builder->params->rescale)
         return refuse(builder, line,
                       "the file has %s %d, but --%s is %d; drop --%s, or add --rescale to replace "
                       "the file's value",
@@ -64,11 +64,11 @@ static struct error *choose_size(struct builder *builder, int line, const char *
 static struct error *check_fit(const struct builder *builder, const struct stated_grid *stated,
                                const struct grid *grid)
 {
-    char *options = working_options(grid, builder->terms);
+    char *options = working_options(grid, builder->params);
     const char *s = plural((size_t)grid->ranks);
     long long model = (long long)grid->tp * grid->pp;
     struct error *error = NULL;
-    if (stated->ranks && stated->ranks != grid->ranks && !builder->terms->rescale)
+    if (stated->ranks && stated->ranks != grid->ranks && !builder->params->rescale)
         error =
             refuse(builder, stated->line,
                    "the file is for %d GPUs, but the run has %d rank%s; use %d ranks, or fit it "
@@ -110,14 +110,14 @@ static void record_stated(struct builder *builder, const struct stated_grid *sta
 
 struct error *fit_grid(struct builder *builder, const struct stated_grid *stated)
 {
-    const struct workload_terms *terms = builder->terms;
-    struct grid grid = {.ranks = terms->ranks ? terms->ranks : stated->ranks};
+    const struct workload_params *params = builder->params;
+    struct grid grid = {.ranks = params->ranks ? params->ranks : stated->ranks};
     if (!grid.ranks)
         return refuse(builder, stated->line, "the file states no GPU count; give one with --ranks");
-    TRY(choose_size(builder, stated->line, "tp", stated->tp, terms->tp, &grid.tp));
-    TRY(choose_size(builder, stated->line, "ep", stated->ep, terms->ep, &grid.ep));
-    TRY(choose_size(builder, stated->line, "pp", stated->pp, terms->pp, &grid.pp));
-    if (stated->all_tensor_parallel && !stated->tp && !terms->tp && divides(&grid))
+    TRY(choose_size(builder, stated->line, "tp", stated->tp, params->tp, &grid.tp));
+    TRY(choose_size(builder, stated->line, "ep", stated->ep, params->ep, &grid.ep));
+    TRY(choose_size(builder, stated->line, "pp", stated->pp, params->pp, &grid.pp));
+    if (stated->all_tensor_parallel && !stated->tp && !params->tp && divides(&grid))
         grid.tp = grid.ranks / grid.pp / grid.ep;
     TRY(check_fit(builder, stated, &grid));
     grid.dp = grid.ranks / grid.tp / grid.pp;

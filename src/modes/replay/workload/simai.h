@@ -4,7 +4,7 @@
 
 #include "modes/replay/workload/builder.h"
 
-enum phase { PHASE_FORWARD, PHASE_INPUT_GRADIENT, PHASE_WEIGHT_GRADIENT, PHASE_COUNT };
+enum training_phase { PHASE_FORWARD, PHASE_INPUT_GRADIENT, PHASE_WEIGHT_GRADIENT, PHASE_COUNT };
 
 enum simai_order {
     ORDER_TRAINING,

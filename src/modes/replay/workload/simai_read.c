@@ -218,8 +218,8 @@ static struct error *read_column(const struct builder *builder, char **fields, s
     return read_amount(builder, what, fields[index], amount);
 }
 
-static struct error *read_phase(const struct builder *builder, char **fields, enum phase phase,
-                                struct action *action)
+static struct error *read_phase(const struct builder *builder, char **fields,
+                                enum training_phase phase, struct action *action)
 {
     size_t first = 2 + 3 * (size_t)phase, nanoseconds = 0;
     *action = (struct action){.line = builder->line,
@@ -250,7 +250,7 @@ static struct error *read_row(const struct builder *builder, char *line, struct 
                       "the row has %zu field%s, not %d; write a name, -1, a time, keyword and size "
                       "for each of the three phases, and a delay",
                       count, plural(count), ROW_FIELDS);
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+    for (enum training_phase phase = 0; phase < PHASE_COUNT; phase++)
         TRY(read_phase(builder, fields, phase, &row->phases[phase]));
     TRY(read_column(builder, fields, ROW_FIELDS - 1, "delay", &delay));
     row->delay_seconds = 1e-9 * (double)delay;

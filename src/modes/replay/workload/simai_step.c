@@ -4,7 +4,7 @@
 #include "modes/replay/workload/simai.h"
 
 static struct error *add_phase(struct builder *builder, const struct simai_file *file, size_t row,
-                               enum phase phase)
+                               enum training_phase phase)
 {
     struct action action = file->rows[row].phases[phase];
     if (file->order == ORDER_MICRO) {
@@ -22,12 +22,12 @@ static struct error *add_phase(struct builder *builder, const struct simai_file 
 
 static bool sends_between_stages(const struct builder *builder, const struct simai_file *file)
 {
-    return builder->terms->pipeline && builder->workload->grid.pp > 1 && file->pipeline_bytes;
+    return builder->params->pipeline && builder->workload->grid.pp > 1 && file->pipeline_bytes;
 }
 
 // The transfers that are due once `done` rows of a pass are over: one for each microbatch in all.
 static struct error *add_transfers(struct builder *builder, const struct simai_file *file,
-                                   size_t done, enum phase phase)
+                                   size_t done, enum training_phase phase)
 {
     if (!sends_between_stages(builder, file))
         return NULL;
@@ -48,7 +48,7 @@ static struct error *add_transfers(struct builder *builder, const struct simai_f
 static struct error *add_micro_rows(struct builder *builder, const struct simai_file *file)
 {
     for (size_t row = 0; row < file->row_count; row++)
-        for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        for (enum training_phase phase = 0; phase < PHASE_COUNT; phase++)
             TRY(add_phase(builder, file, row, phase));
     return NULL;
 }
@@ -64,7 +64,7 @@ static struct error *add_forward_pass(struct builder *builder, const struct sima
 
 static struct error *add_backward_pass(struct builder *builder, const struct simai_file *file)
 {
-    struct tally redone = {0};
+    struct skip_tally redone = {0};
     for (size_t row = file->row_count; row-- > 0;) {
         if (file->rows[row].recomputes)
             for (size_t again = file->rows[row].recompute_from; again <= row; again++) {
@@ -96,15 +96,15 @@ static void note_pipeline(struct builder *builder, const struct simai_file *file
                  "messages between the %d pipeline stages are left out; --pipeline needs a "
                  "pp_comm above 0 in the header",
                  stages);
-    else if (builder->terms->pipeline || file->pipeline_bytes)
+    else if (builder->params->pipeline || file->pipeline_bytes)
         add_note(builder, "there are no pipeline messages, as pp is 1");
 }
 
 static void note_unused_columns(struct builder *builder, const struct simai_file *file)
 {
-    struct tally sized = {0}, backward = {0};
+    struct skip_tally sized = {0}, backward = {0};
     for (size_t row = 0; row < file->row_count; row++)
-        for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        for (enum training_phase phase = 0; phase < PHASE_COUNT; phase++) {
             const struct action *action = &file->rows[row].phases[phase];
             if (!action->collective && action->bytes)
                 tally_add(&sized, action->line);

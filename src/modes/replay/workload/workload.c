@@ -14,12 +14,12 @@ static void use_plain_spaces(char *text)
 }
 
 struct error *workload_parse(struct workload *workload, char *text, const char *path,
-                             const struct workload_terms *terms)
+                             const struct workload_params *params)
 {
     use_plain_spaces(text);
     bool is_csv = !simai_recognises(text) && aicb_recognises(text);
     *workload = (struct workload){.format = is_csv ? "AICB CSV" : "SimAI text", .text = text};
-    struct builder builder = {.workload = workload, .terms = terms, .path = path, .rest = text};
+    struct builder builder = {.workload = workload, .params = params, .path = path, .rest = text};
     TRY(is_csv ? aicb_parse(&builder) : simai_parse(&builder));
     return finish_actions(&builder);
 }

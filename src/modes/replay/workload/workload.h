@@ -53,7 +53,7 @@ struct action {
 };
 
 // What the user chose. The sizes are 0 where they were not given.
-struct workload_terms {
+struct workload_params {
     int ranks;
     int tp, ep, pp; // for files that do not state them
     bool rescale, pipeline;
@@ -76,7 +76,7 @@ struct workload {
 // Takes over `text`. An error is CODE_USAGE and starts with "PATH:LINE: ". Call workload_free after
 // one too. A workload has at least one collective.
 struct error *workload_parse(struct workload *workload, char *text, const char *path,
-                             const struct workload_terms *terms);
+                             const struct workload_params *params);
 void workload_free(struct workload *workload);
 
 #endif
