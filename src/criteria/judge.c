@@ -198,7 +198,7 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
         struct check *check =
             checks_add(checks, criterion->text, outcome, "%s", seen ? seen : "as expected");
         if (outcome == OUTCOME_FAIL)
-            check->kind = criterion->collective ? "below_threshold" : "unexpected";
+            check->kind = criterion->collective ? FINDING_BELOW_THRESHOLD : FINDING_UNEXPECTED;
         free(seen);
     }
 }

@@ -113,7 +113,7 @@ struct error *backend_choose(struct session *session)
     char *notices = text_format("%s", session->library.notices), *rest = notices;
     for (char *line; (line = next_line(&rest));)
         if (*line)
-            recorder_finding(session->recorder, finding_new("setting_lowered", "%s", line));
+            recorder_finding(session->recorder, finding_new(FINDING_SETTING_LOWERED, "%s", line));
     free(notices);
     return NULL;
 }

@@ -114,7 +114,7 @@ struct error *devices_open(struct session *session)
     // Containers on one machine pass for hosts, both with us and with NCCL.
     session->device_sharers = count_sharers(session, &session->job.world);
     TRY(session_agree(session, shares_in_host ? refuse_sharing(session, visible) : NULL));
-    session_note(session, "shared_gpu",
+    session_note(session, FINDING_SHARED_GPU,
                  session->device_sharers > 1
                      ? "share a GPU with other ranks, so they take turns and "
                        "the times say nothing about the hardware"

@@ -149,7 +149,7 @@ void launch_check_cores(const struct session *session)
     bool pinned = known && CPU_COUNT(&mine) < sysconf(_SC_NPROCESSORS_ONLN);
     int64_t threads = sharers * session->options->sweep.threads;
     bool crowded = pinned && threads > 1 && threads > count_cores(&mine);
-    session_note(session, "shared_core",
+    session_note(session, FINDING_SHARED_CORE,
                  crowded ? "are pinned to fewer cores than they have threads, so they take turns; "
                            "check the launcher's binding (--bind-to, --cpu-bind) and taskset"
                          : NULL);

@@ -47,7 +47,7 @@ struct error *session_read_text(const struct session *session, const char *path,
     return NULL;
 }
 
-void session_note(const struct session *session, const char *kind, const char *text)
+void session_note(const struct session *session, enum finding_kind kind, const char *text)
 {
     const struct job *job = &session->job;
     struct unique_texts unique = gather_unique(&job->world, &text, text ? 1 : 0);
@@ -132,8 +132,8 @@ struct error *session_open(struct session *session)
     session->pool = thread_pool_start((int)options->sweep.threads, session->watchdog);
     if (session_total_ranks(session) == 1)
         recorder_finding(session->recorder,
-                         finding_new("single_rank", "this run has one rank, so nothing was "
-                                                    "communicated and no link is measured"));
+                         finding_new(FINDING_SINGLE_RANK, "this run has one rank, so nothing was "
+                                                          "communicated and no link is measured"));
     return NULL;
 }
 
@@ -152,7 +152,7 @@ static enum code report(const struct session *session, struct error *error)
     if (session->recorder) {
         // A verdict has its findings already.
         if (code != CODE_FAILED && code != CODE_INCONCLUSIVE)
-            recorder_store(session->recorder, finding_new("error", "%s", error->message));
+            recorder_store(session->recorder, finding_new(FINDING_ERROR, "%s", error->message));
         recorder_end(session->recorder, code);
         print_failure(code, job_self(&session->job)->host_name,
                       session->backend ? session->backend->name : "", error->message);

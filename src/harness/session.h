@@ -61,7 +61,7 @@ struct error *session_read_text(const struct session *session, const char *path,
 
 // All processes call it, with what is wrong here or NULL. Each text becomes one finding, which
 // names the ranks that gave it and goes on with the text.
-void session_note(const struct session *session, const char *kind, const char *text);
+void session_note(const struct session *session, enum finding_kind kind, const char *text);
 
 // Gathers `rank_infos`, with `colour` as this process's group, and completes the run record.
 void session_describe_ranks(struct session *session, int colour);

@@ -83,7 +83,7 @@ static struct finding describe(const struct job *job, const char *fact,
     int name_length = (int)key_length(fact) - 2;
     bool has_majority = values[count - 1].count > values[count - 2].count;
     size_t named = has_majority ? count - 1 : count;
-    struct finding finding = finding_new("mismatch", "%.*s is ", name_length, fact + 1);
+    struct finding finding = finding_new(FINDING_MISMATCH, "%.*s is ", name_length, fact + 1);
     for (size_t i = 0; i < named && i < VALUES_SHOWN; i++) {
         char *who = job_name_processes(job, values[i].processes, values[i].count);
         text_append(&finding.message, "%s", i ? ", " : "");

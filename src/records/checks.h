@@ -19,7 +19,7 @@ extern const char *const outcome_names[OUTCOME_ERROR + 1];
 struct check {
     char *name, *detail; // the detail has a line for each reason
     enum outcome outcome;
-    const char *kind; // of the finding that is still to be made of it; or NULL
+    enum finding_kind kind; // of the finding that is still to be made of it; or 0
 };
 
 struct checks {

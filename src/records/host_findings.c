@@ -6,10 +6,10 @@
 #include "base/alloc.h"
 #include "base/ranges.h"
 
-static bool is_same(const struct host_finding *host_finding, const char *kind, const char *device,
-                    const char *text)
+static bool is_same(const struct host_finding *host_finding, enum finding_kind kind,
+                    const char *device, const char *text)
 {
-    return strcmp(host_finding->text, text) == 0 && strcmp(host_finding->spec.kind, kind) == 0 &&
+    return strcmp(host_finding->text, text) == 0 && host_finding->spec.kind == kind &&
            strcmp(host_finding->device ? host_finding->device : "", device ? device : "") == 0;
 }
 
@@ -20,6 +20,7 @@ void host_findings_add(struct host_findings *findings_by_host, struct finding_sp
     va_start(arguments, format);
     char *text = text_vformat(format, arguments);
     va_end(arguments);
+    spec.severity = spec.severity ? spec.severity : finding_kinds[spec.kind].severity;
     size_t at = 0;
     while (at < findings_by_host->count &&
            !is_same(&findings_by_host->each[at], spec.kind, device, text))
@@ -32,7 +33,8 @@ void host_findings_add(struct host_findings *findings_by_host, struct finding_sp
                                      .device = device ? text_format("%s", device) : NULL,
                                      .text = text});
     struct host_finding *host_finding = &findings_by_host->each[at];
-    host_finding->spec.fault |= spec.fault;
+    if (spec.severity > host_finding->spec.severity)
+        host_finding->spec.severity = spec.severity;
     if (host)
         APPEND(host_finding->hosts, host_finding->host_count, host);
 }
@@ -56,9 +58,10 @@ struct finding host_finding_to_finding(const struct host_finding *host_finding)
     char *all = host_ranges(host_finding->hosts, count, 0);
     struct finding finding = finding_new(spec->kind, "%s%s%s.\n%s", some, count ? ": " : "",
                                          host_finding->text, spec->remedy);
+    finding.severity = spec->severity;
     finding.host = count == 1 ? host_finding->hosts[0] : NULL;
     finding.device = host_finding->device;
-    finding.evidence = json_pack("{sb so ss}", "fault", spec->fault, "hosts",
+    finding.evidence = json_pack("{sb so ss}", "fault", spec->severity == SEVERITY_FAULT, "hosts",
                                  json_text(count ? all : NULL), "remedy", spec->remedy);
     free(all);
     free(some);
@@ -76,7 +79,7 @@ char *host_findings_headlines(const struct host_findings *findings_by_host, bool
     char *text = NULL;
     for (size_t i = 0; i < findings_by_host->count; i++) {
         struct finding finding = host_finding_to_finding(&findings_by_host->each[i]);
-        if (findings_by_host->each[i].spec.fault || !faults_only)
+        if (finding.severity == SEVERITY_FAULT || !faults_only)
             add_headline(&text, &finding);
         finding_free(&finding);
     }

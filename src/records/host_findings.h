@@ -5,15 +5,15 @@
 #include "records/records.h"
 
 struct finding_spec {
-    const char *kind;
-    bool fault; // rather than a warning
+    enum finding_kind kind;
     const char *remedy;
+    enum severity severity; // if not its kind's
 };
 
 struct host_finding {
-    struct finding_spec spec;
-    char *device, *text; // the device may be NULL
-    const char **hosts;  // none where nobody can be blamed
+    struct finding_spec spec; // with the gravest severity of any host
+    char *device, *text;      // the device may be NULL
+    const char **hosts;       // none where nobody can be blamed
     size_t host_count;
 };
 

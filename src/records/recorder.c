@@ -204,7 +204,7 @@ void recorder_store(struct recorder *recorder, struct finding finding)
 // Every line starts with '#', so that no parser of the table takes it for a row.
 static char *as_comment(const struct finding *finding)
 {
-    char *text = text_format("# %s: ", finding->kind), *copy = text_format("%s", finding->message);
+    char *text = text_format("# %s: ", finding->name), *copy = text_format("%s", finding->message);
     for (char *rest = copy, *line; (line = next_line(&rest));)
         text_append(&text, "%s%s\n", line == copy ? "" : "#   ", line);
     free(copy);
@@ -216,7 +216,7 @@ void recorder_finding(struct recorder *recorder, struct finding finding)
     char *text = NULL;
     if (recorder) {
         pthread_mutex_lock(&recorder->lock);
-        int seen = strcmp(finding.kind, "wrong_data") == 0 ? recorder->wrong_data_findings++ : 0;
+        int seen = finding.kind == FINDING_WRONG_DATA ? recorder->wrong_data_findings++ : 0;
         if (seen < WRONG_DATA_PRINTED)
             text = as_comment(&finding);
         else if (seen == WRONG_DATA_PRINTED)

@@ -18,21 +18,6 @@ struct result result_unknown(void)
                            .busbw = NAN};
 }
 
-struct finding finding_new(const char *kind, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = text_vformat(format, arguments);
-    va_end(arguments);
-    return (struct finding){.kind = kind, .message = message, .rank = NOBODY, .peer_rank = NOBODY};
-}
-
-void finding_free(struct finding *finding)
-{
-    free(finding->message);
-    json_decref(finding->evidence);
-}
-
 json_t *json_text(const char *text)
 {
     json_t *json = text ? json_string(text) : json_null();
@@ -214,23 +199,6 @@ bool result_from_json(json_t *record, struct result *result)
                                           .min_nic_gbps = real_field(f, "nic_gbps_least", 0),
                                           .assumes = text_field(f, "ceiling_assumes")}};
     return size >= 0 && !fields.mistyped;
-}
-
-json_t *finding_to_json(const struct finding *finding)
-{
-    // clang-format off
-    return json_pack("{ss ss so so so so so so so sO?}",
-        "record", "finding",
-        "kind", finding->kind,
-        "message", json_text(finding->message),
-        "host", json_text(finding->host),
-        "rank", json_rank(finding->rank),
-        "peer_host", json_text(finding->peer_host),
-        "peer_rank", json_rank(finding->peer_rank),
-        "device", json_text(finding->device),
-        "switch", json_text(finding->switch_name),
-        "evidence", finding->evidence);
-    // clang-format on
 }
 
 json_t *rank_info_to_json(const struct rank_info *rank_info)

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "records/finding.h"
 
 #define RESULTS_SCHEMA 1
 
@@ -51,15 +52,6 @@ static inline bool result_is_judged(const struct result *result)
     return result->checked || result->verified_ops > 0 || result->wrong > 0;
 }
 
-struct finding {
-    const char *kind;
-    char *message;
-    const char *host, *peer_host, *device, *switch_name; // or NULL
-    int rank, peer_rank;                                 // or NOBODY
-    double t;         // when it began, by recorder_time; 0 for now
-    json_t *evidence; // or NULL
-};
-
 // A rank's line in the header and the run record.
 struct rank_info {
     int rank, group, pid, device;
@@ -71,10 +63,6 @@ struct rank_info {
 
 // With all that can be unknown set so.
 struct result result_unknown(void);
-
-// A finding that names nobody yet.
-struct finding finding_new(const char *kind, const char *format, ...) PRINTF_LIKE(2);
-void finding_free(struct finding *finding);
 
 // A string, with '?' for bytes that are not UTF-8; null for NULL.
 json_t *json_text(const char *text);
@@ -100,7 +88,6 @@ json_t *json_rank(int rank);
 json_t *result_to_json(const struct result *result);
 // False if the record has no size, or a field of the wrong type. Names point into `record`.
 bool result_from_json(json_t *record, struct result *result);
-json_t *finding_to_json(const struct finding *finding);
 json_t *rank_info_to_json(const struct rank_info *rank_info);
 
 #endif

@@ -97,7 +97,7 @@ static void put_empty(void *context, const char *path, const char *reason, bool 
     struct exporter *exporter = context;
     exporter->reads_itself |= is_output(exporter, path);
     json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);
-    struct finding finding = finding_new("no_results", "%s: %s", path, reason);
+    struct finding finding = finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason);
     json_t *record = finding_to_json(&finding);
     put_record(exporter, "run", run);
     put_record(exporter, "finding", record);

@@ -159,7 +159,7 @@ void report_judge_pairs(struct report *report)
     }
 }
 
-struct finding about_part(const char *kind, const struct pair_part *part)
+struct finding about_part(enum finding_kind kind, const struct pair_part *part)
 {
     struct finding finding = !part->host ? finding_new(kind, "GPU slot %s", part->bus_id)
                              : part->bus_id

@@ -69,7 +69,7 @@ void pairs_find_shared(const struct pair_study *study, const struct pair_set *pa
                        enum symptom symptom);
 
 // A finding whose message starts with the part's name.
-struct finding about_part(const char *kind, const struct pair_part *part);
+struct finding about_part(enum finding_kind kind, const struct pair_part *part);
 // The chosen hosts as ranges. Free it.
 char *pairs_name_hosts(const struct pair_study *study, const bool *chosen);
 

@@ -40,8 +40,9 @@ static void blame_isolated_group(const struct pair_study *study, const struct pa
         count++;
     }
     char *names = pairs_name_hosts(study, intra_host);
-    struct finding finding = finding_new(
-        "slow_group", "hosts %s are fast among themselves, and with others reach at most", names);
+    struct finding finding =
+        finding_new(FINDING_SLOW_GROUP,
+                    "hosts %s are fast among themselves, and with others reach at most", names);
     add_shortfall(&finding, best.seen, best.expected, "like pairs", count);
     text_append(&finding.message, ".\nThey may share a slow uplink, or the fabric is built so; "
                                   "`collbench diagnose --topology` can tell");
@@ -122,8 +123,8 @@ static void blame_part(const struct pair_study *study, const struct pair_set *pa
     const struct pairing *pairing = find_evidence(pair_set, kind, part);
     if (!pairing)
         return;
-    struct finding finding =
-        about_part(kind == PART_HOST ? "slow_host" : "slow_device", &study->parts[kind][part]);
+    struct finding finding = about_part(kind == PART_HOST ? FINDING_SLOW_HOST : FINDING_SLOW_DEVICE,
+                                        &study->parts[kind][part]);
     text_append(&finding.message, " at best runs");
     add_measure(&finding, &pairing->worst, score->slow);
     text_append(&finding.message, " with good partners.\nCheck its NIC, cable, switch port and "
@@ -159,7 +160,7 @@ static void list_pair(const struct pair_study *study, const struct pairing *pair
 {
     const struct pair_part *ends[] = {&study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][0]],
                                       &study->parts[PART_DEVICE][pairing->ends[PART_DEVICE][1]]};
-    struct finding finding = finding_new("slow_pair", "%s", "");
+    struct finding finding = finding_new(FINDING_SLOW_PAIR, "%s", "");
     for (int end = 0; end < 2; end++) {
         text_append(&finding.message, "%s%s", end ? " and " : "", ends[end]->host);
         if (ends[end]->bus_id)
@@ -191,8 +192,9 @@ static void list_pairs(const struct pair_study *study, const struct pair_set *pa
     }
     if (count > PAIRS_LISTED)
         report_add_finding(study->report, rest,
-                           finding_new("slow_pairs", "%zu pairs are slow, and only %d are listed",
-                                       count, PAIRS_LISTED));
+                           finding_new(FINDING_SLOW_PAIRS,
+                                       "%zu pairs are slow, and only %d are listed", count,
+                                       PAIRS_LISTED));
 }
 
 void pairs_blame(const struct pair_study *study, const struct pair_set *pair_set)

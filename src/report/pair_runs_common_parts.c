@@ -65,7 +65,8 @@ static void find_common_part(const struct pair_study *study, const struct pair_s
 static void state_common_part(const struct pair_study *study, const struct common_part *lead,
                               enum symptom symptom)
 {
-    static const char *const kinds[] = {"common_host", "common_device", "common_slot"};
+    static const enum finding_kind kinds[] = {FINDING_COMMON_HOST, FINDING_COMMON_DEVICE,
+                                              FINDING_COMMON_SLOT};
     static const char *const advice[] = {
         "It is a suspect only: `collbench diagnose` can tell it from its switch and its partners",
         "It is a suspect only: check that GPU's NIC and PCIe link, and run those pairs again",

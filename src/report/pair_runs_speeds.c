@@ -210,13 +210,13 @@ static void state_doubts(const struct pair_study *study, const struct comparison
 {
     if (tally->widest_loss > BLUNT_LOSS)
         report_add_finding(study->report, STATUS_INCONCLUSIVE,
-                           finding_new("inconclusive",
+                           finding_new(FINDING_INCONCLUSIVE,
                                        "like pair runs scatter so much that a loss of %.0f%% could "
                                        "hide among them. Stop other traffic, and run them again",
                                        100 * tally->widest_loss));
     if (tally->outrun)
         report_add_finding(study->report, STATUS_INCONCLUSIVE,
-                           finding_new("inconclusive",
+                           finding_new(FINDING_INCONCLUSIVE,
                                        "a few pairs are far faster than the rest, so either the "
                                        "rest are slow, or the hardware or the settings differ"));
 }
@@ -238,7 +238,7 @@ static void state_gaps(const struct pair_study *study, const struct pair_set *pa
         report_add_finding(
             study->report, lags ? STATUS_INCONCLUSIVE : STATUS_PASS,
             finding_new(
-                lags ? "inconclusive" : "skipped",
+                lags ? FINDING_INCONCLUSIVE : FINDING_SKIPPED,
                 "too few like runs to judge %zu pair%s of %s%s. That takes %d pairs with the "
                 "same collective, type, ranks and size, of %s or more",
                 count, plural(count), names, lags ? ", though some are far slower than others" : "",

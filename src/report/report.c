@@ -88,7 +88,7 @@ static void note_empty(void *context, const char *path, const char *reason, bool
     if (skipped)
         return;
     report_add_finding(reader->report, STATUS_INCOMPLETE,
-                       finding_new("no_results", "%s: %s", path, reason));
+                       finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason));
     if (copy)
         copy->empty(copy->context, path, reason, skipped);
 }
@@ -99,7 +99,7 @@ static void note_unmatched(const struct report_reader *reader)
     for (size_t i = 0; i < criteria->count; i++)
         if (criteria->each[i].collective && !reader->matched[i])
             report_add_finding(reader->report, STATUS_FAIL,
-                               finding_new("below_threshold", "%s: matched no measurement",
+                               finding_new(FINDING_BELOW_THRESHOLD, "%s: matched no measurement",
                                            criteria->each[i].text));
 }
 

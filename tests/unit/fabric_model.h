@@ -175,13 +175,13 @@ static inline char *model_diagnose(struct model *model, int *rounds)
         const struct finding *finding = &diagnosis.findings[i];
         const char *names[] = {finding->host, finding->peer_host, finding->switch_name,
                                json_string_value(json_object_get(finding->evidence, "hosts"))};
-        if (strcmp(finding->kind, "skipped") == 0 || strcmp(finding->kind, "congestion") == 0)
+        if (finding->kind == FINDING_SKIPPED || finding->kind == FINDING_CONGESTION)
             continue;
-        text_append(&text, "%s%s", *text ? "; " : "", finding->kind);
+        text_append(&text, "%s%s", *text ? "; " : "", finding->name);
         for (size_t k = 0; k < COUNT_OF(names); k++)
             if (names[k])
                 text_append(&text, " %s", names[k]);
-        if (strcmp(finding->kind, "slow_device") == 0)
+        if (finding->kind == FINDING_SLOW_DEVICE)
             text_append(&text, " rank %d", finding->rank);
     }
     if (rounds)

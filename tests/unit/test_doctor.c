@@ -176,8 +176,7 @@ static void expect_among(struct cluster *cluster, size_t count, const char *expe
     for (size_t i = 0; i < findings_by_host.count; i++) {
         struct finding finding = host_finding_to_finding(&findings_by_host.each[i]);
         const char *hosts = json_string_value(json_object_get(finding.evidence, "hosts"));
-        text_append(&found, "%s %s %s %s;",
-                    findings_by_host.each[i].spec.fault ? "fault" : "warning", finding.kind,
+        text_append(&found, "%s %s %s %s;", severity_names[finding.severity], finding.name,
                     hosts ? hosts : "-", finding.device ? finding.device : "-");
         text_append(&messages, "%s\n", finding.message);
         finding_free(&finding);

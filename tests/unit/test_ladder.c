@@ -30,7 +30,7 @@ static void assert_kinds(const struct ladder_row *rows, size_t count, const char
     struct finding *findings = ladder_explain(rows, count, &found);
     char *kinds = text_format("%s", "");
     for (size_t i = 0; i < found; i++) {
-        text_append(&kinds, "%s%s", i ? " " : "", findings[i].kind);
+        text_append(&kinds, "%s%s", i ? " " : "", findings[i].name);
         finding_free(&findings[i]);
     }
     free(findings);

@@ -143,7 +143,7 @@ static struct finding describe(const struct session *session, const struct test_
     snprintf(actual, sizeof actual, "0x%0*" PRIx64, digits, fault->actual);
 
     struct finding finding = finding_new(
-        "wrong_data",
+        FINDING_WRONG_DATA,
         "rank %d (host %s) has %" PRIu64 " wrong element%s: %s, %zu bytes, %s %s, %s, %s",
         fault->rank, job_host_of_rank(job, fault->rank), fault->wrong, plural(fault->wrong),
         test->collective->name, fault->size, vf_type_names[test->type], vf_op_names[test->op],

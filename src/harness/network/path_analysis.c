@@ -10,12 +10,13 @@ enum { GROUPS_SHOWN = 4 };
 
 // These reach the logs of `_perf` runs, whose parsers take " on " for a node to drain.
 static const struct finding_spec over_ethernet = {
-    "slow_path", false,
-    "The library did not use RDMA: see NCCL_DEBUG=INFO, NCCL_IB_DISABLE and NCCL_NET, or MPI's "
-    "transport settings, and check that the job can open /dev/infiniband"};
+    FINDING_SLOW_PATH,
+    .remedy =
+        "The library did not use RDMA: see NCCL_DEBUG=INFO, NCCL_IB_DISABLE and NCCL_NET, or MPI's "
+        "transport settings, and check that the job can open /dev/infiniband"};
 static const struct finding_spec few_nics = {
-    "idle_nics", false,
-    "Check NCCL_IB_HCA, UCX_NET_DEVICES or --rdma-port, and the topology that the library sees"};
+    FINDING_IDLE_NICS, .remedy = "Check NCCL_IB_HCA, UCX_NET_DEVICES or --rdma-port, and the "
+                                 "topology that the library sees"};
 
 static double busier(const struct nic_traffic *nic)
 {

@@ -73,7 +73,7 @@ static void note_detour(const struct plan *plan, const struct session *session,
     const char *reason = session->backend->detour(&session->settings, collective->primitive,
                                                   last_root, plan_has_placement(plan, true));
     if (reason)
-        recorder_finding(session->recorder, finding_new("setting_lowered", "%s", reason));
+        recorder_finding(session->recorder, finding_new(FINDING_SETTING_LOWERED, "%s", reason));
 }
 
 struct error *fit_backend(struct plan *plan, const struct session *session, const struct comm *comm)
@@ -88,9 +88,9 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
         if (!any_left && !plan->all_collectives)
             error = error_first(error, fail(CODE_UNSUPPORTED, "cannot run %s: %s", name, reasons));
         else if (reasons)
-            recorder_finding(
-                session->recorder,
-                finding_new("skipped", "%s%s: %s", any_left ? "part of " : "", name, reasons));
+            recorder_finding(session->recorder,
+                             finding_new(FINDING_SKIPPED, "%s%s: %s", any_left ? "part of " : "",
+                                         name, reasons));
         if (any_left) {
             note_detour(plan, session, comm, series->collective);
             plan->series[kept++] = *series;
@@ -159,7 +159,7 @@ static void lower_sizes(struct plan *plan, const struct session *session, size_t
         text_append(&text, "cannot hold sizes above %s; %zu of %zu size%s dropped%s",
                     size_label(agreed).text, dropped, asked, plural(asked),
                     none_fits ? ", and that one runs instead" : "");
-    session_note(session, "sizes_dropped", text);
+    session_note(session, FINDING_SIZES_DROPPED, text);
     free(text);
 }
 

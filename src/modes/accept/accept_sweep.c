@@ -221,7 +221,7 @@ static void judge_path(struct accept_runner *runner)
     const struct host_findings *findings_by_host = &runner->network.watch.findings_by_host;
     enum outcome outcome = findings_by_host->count ? OUTCOME_INCONCLUSIVE : OUTCOME_PASS;
     for (size_t i = 0; i < findings_by_host->count; i++)
-        if (strcmp(findings_by_host->each[i].spec.kind, "slow_path") == 0)
+        if (findings_by_host->each[i].spec.kind == FINDING_SLOW_PATH)
             outcome = OUTCOME_FAIL;
     char *reasons = host_findings_headlines(findings_by_host, false);
     if (reasons || summary)

@@ -44,13 +44,13 @@ static void weigh_shortfall(struct check *check, bool cut_short,
 {
     if (params->fills_nics && !cut_short) {
         check->outcome = OUTCOME_FAIL;
-        check->kind = "below_threshold";
+        check->kind = FINDING_BELOW_THRESHOLD;
     } else if (params->has_threshold) {
         check->outcome = OUTCOME_SKIPPED;
         text_append(&check->detail, "; the criteria decide");
     } else {
         check->outcome = OUTCOME_INCONCLUSIVE;
-        check->kind = "inconclusive";
+        check->kind = FINDING_INCONCLUSIVE;
         text_append(&check->detail, "; %s. A busbw threshold in --criteria settles it",
                     cut_short ? "it was still rising at the largest size"
                               : "the library's algorithm may be the limit");

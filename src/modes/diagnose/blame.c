@@ -13,10 +13,10 @@
 #define MIN_SHARE_OF_ALL_LINKS 0.55
 #define MAX_SLOW_SHARE 0.3
 
-void diagnosis_add(struct diagnosis *diagnosis, enum weight weight, struct finding finding)
+void diagnosis_add(struct diagnosis *diagnosis, struct finding finding)
 {
-    diagnosis->faults += weight == WEIGHT_FAULT;
-    diagnosis->doubts += weight == WEIGHT_DOUBT;
+    diagnosis->faults += finding.severity == SEVERITY_FAULT;
+    diagnosis->doubts += finding.severity == SEVERITY_DOUBT;
     APPEND(diagnosis->findings, diagnosis->count, finding);
 }
 
@@ -45,7 +45,7 @@ char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit
     return text;
 }
 
-struct finding about_port(const struct cluster *cluster, const char *kind, int host, int port,
+struct finding about_port(const struct cluster *cluster, enum finding_kind kind, int host, int port,
                           bool whole_host)
 {
     const struct cluster_host *owner = &cluster->hosts[host];
@@ -113,10 +113,10 @@ static void blame_slow_ports(struct diagnosis *diagnosis, const struct cluster *
         if (!is_slow(ports, port))
             continue;
         struct finding finding =
-            about_port(cluster, whole ? "slow_host" : "slow_device", host, port, whole);
+            about_port(cluster, whole ? FINDING_SLOW_HOST : FINDING_SLOW_DEVICE, host, port, whole);
         describe_slow_port(&finding, ports, port);
         diagnosis->bad_hosts[host] = true;
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
     }
 }
 
@@ -139,11 +139,11 @@ static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluste
         if (!explained[host] || slow[leaf]++ > hosts[leaf]) // once for each leaf
             continue;
         struct finding finding =
-            finding_new("slow_switch", "each of the %d hosts under switch %s, such as %s,",
+            finding_new(FINDING_SLOW_SWITCH, "each of the %d hosts under switch %s, such as %s,",
                         hosts[leaf], topology->switches[leaf].name, cluster->hosts[host].name);
         finding.switch_name = topology->switches[leaf].name;
         describe_slow_port(&finding, ports, cluster->hosts[host].first_port);
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
     }
     free(slow);
     free(hosts);
@@ -155,8 +155,8 @@ static void doubt_the_majority(struct diagnosis *diagnosis, const struct scorebo
 {
     int faster = scoreboard_outstanding(scoreboard);
     if (faster > 1)
-        diagnosis_add(diagnosis, WEIGHT_DOUBT,
-                      finding_new("inconclusive",
+        diagnosis_add(diagnosis,
+                      finding_new(FINDING_INCONCLUSIVE,
                                   "%d %s far faster than the rest, so either the rest are slow or "
                                   "the hardware differs. "
                                   "The pair records of --results show which they are; check each "
@@ -174,8 +174,8 @@ static void note_unjudged_intra_host(struct diagnosis *diagnosis, const struct c
     char *names = name_hosts(cluster, lonely, 8);
     if (*names && cluster->host_count > 2)
         diagnosis_add(
-            diagnosis, WEIGHT_NOTE,
-            finding_new("skipped",
+            diagnosis,
+            finding_new(FINDING_SKIPPED,
                         "%s: too few hosts have as many ranks to compare their own collective with",
                         names));
     free(names);
@@ -194,14 +194,14 @@ static void blame_intra_host(struct diagnosis *diagnosis, const struct cluster *
             continue;
         const struct part_score *score = &scoreboard.scores[host][WAY_OUT];
         struct finding finding =
-            finding_new("slow_host", "host %s runs a collective among its own ranks at",
+            finding_new(FINDING_SLOW_HOST, "host %s runs a collective among its own ranks at",
                         cluster->hosts[host].name);
         finding.host = cluster->hosts[host].name;
         add_shortfall(&finding, score->best, score->expected, "hosts with as many ranks",
                       score->slow);
         text_append(&finding.message, ".\nCheck its NVLink and PCIe links, clocks and CPU binding");
         diagnosis->bad_hosts[host] = true;
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
     }
     doubt_the_majority(diagnosis, &scoreboard, "hosts run their own collective");
     scoreboard_free(&scoreboard);
@@ -219,7 +219,7 @@ static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *
     bool unsteady = intermittency->health == HEALTH_SLOW;
     if (!unsteady && scoreboard_health(&ports->loaded, host) != HEALTH_SLOW)
         return;
-    struct finding finding = finding_new("slow_host", "host %s ", cluster->hosts[host].name);
+    struct finding finding = finding_new(FINDING_SLOW_HOST, "host %s ", cluster->hosts[host].name);
     finding.host = cluster->hosts[host].name;
     if (unsteady) {
         text_append(&finding.message, "is fast only at times, and otherwise runs at");
@@ -236,28 +236,28 @@ static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *
                     ".\nCheck which NIC each rank uses, and the PCIe links that they share");
     }
     diagnosis->bad_hosts[host] = true;
-    diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(diagnosis, finding);
 }
 
 static void blame_all_hosts(struct diagnosis *diagnosis, const char *how, double seen,
                             double expected, int trials)
 {
-    struct finding finding = finding_new("below_threshold", "even the good %s only", how);
+    struct finding finding = finding_new(FINDING_BELOW_THRESHOLD, "even the good %s only", how);
     add_shortfall(&finding, seen, expected, "their links", trials);
     text_append(&finding.message,
                 ".\nAll hosts share this: check that RDMA and GPUDirect are in use, "
                 "which NICs the ranks take, the PCIe settings, and the fabric's");
-    diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(diagnosis, finding);
 }
 
 static void doubt_library(struct diagnosis *diagnosis, double seen, double expected, int trials)
 {
-    struct finding finding = finding_new("inconclusive", "even the good pairs reach only");
+    struct finding finding = finding_new(FINDING_INCONCLUSIVE, "even the good pairs reach only");
     add_shortfall(&finding, seen, expected, "their links", trials);
     text_append(&finding.message,
                 ".\nThis NCCL gives a pair two channels, which may be all that limits it. Use "
                 "NCCL 2.28 or later, or set NCCL_NCHANNELS_PER_NET_PEER=8");
-    diagnosis_add(diagnosis, WEIGHT_DOUBT, finding);
+    diagnosis_add(diagnosis, finding);
 }
 
 // Peers say nothing of a fault that all share, so rails are held against the links and each other.
@@ -285,11 +285,11 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
             baselines[rail] >= MIN_SHARE_OF_LINK * expected)
             continue;
         struct finding finding =
-            finding_new("slow_rail", "rail %d reaches, between all hosts,", rail);
+            finding_new(FINDING_SLOW_RAIL, "rail %d reaches, between all hosts,", rail);
         add_shortfall(&finding, baselines[rail], expected,
                       best > rates.one ? "the best rail" : "its link", trials->rounds);
         text_append(&finding.message, ".\nCheck that rail's switches, and which NIC its ranks use");
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
     }
     if (faults == diagnosis->faults && all_rails > 0 &&
         all_rails < MIN_SHARE_OF_ALL_LINKS * rates.usable)
@@ -304,24 +304,24 @@ static void state_doubts(struct diagnosis *diagnosis, const struct cluster *clus
     char *names = name_hosts(cluster, doubtful, 8);
     struct finding finding = {0};
     if (cluster->host_count < 3)
-        finding = finding_new("inconclusive",
+        finding = finding_new(FINDING_INCONCLUSIVE,
                               "%d host%s cannot be compared with peers; run with 3 or more",
                               cluster->host_count, plural((size_t)cluster->host_count));
     else if (scoreboard_is_too_noisy(scoreboard, cluster->tolerance) ||
              (scoreboard->slow_share > MAX_SLOW_SHARE && diagnosis->faults == 0))
         finding = finding_new(
-            "inconclusive",
+            FINDING_INCONCLUSIVE,
             "too much noise to see a loss of %.0f%%: a pair's two directions differ by %.1f%%, and "
             "%.0f%% of the trials between good hosts were slow. Stop other traffic, or raise "
             "--size, --repeats or --tolerance",
             100 * cluster->tolerance, 100 * scoreboard->noise, 100 * scoreboard->slow_share);
     else if (*names)
-        finding = finding_new("inconclusive",
+        finding = finding_new(FINDING_INCONCLUSIVE,
                               "%s could be neither cleared nor blamed. Run again with more good "
                               "hosts beside them, or raise --repeats",
                               names);
     if (finding.message)
-        diagnosis_add(diagnosis, WEIGHT_DOUBT, finding);
+        diagnosis_add(diagnosis, finding);
     free(names);
 }
 

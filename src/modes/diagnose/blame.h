@@ -18,15 +18,14 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
 void diagnosis_free(struct diagnosis *diagnosis);
 
 // Shared by blame's files.
-enum weight { WEIGHT_NOTE, WEIGHT_DOUBT, WEIGHT_FAULT };
-void diagnosis_add(struct diagnosis *diagnosis, enum weight weight, struct finding finding);
+void diagnosis_add(struct diagnosis *diagnosis, struct finding finding);
 // Ends the message with how slow, against what, and in how many trials, and stores the same.
 void add_shortfall(struct finding *finding, double seen, double expected, const char *against,
                    int trials);
 // The chosen hosts as ranges, cut after `limit` of them unless that is 0. Free it.
 char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit);
 
-struct finding about_port(const struct cluster *cluster, const char *kind, int host, int port,
+struct finding about_port(const struct cluster *cluster, enum finding_kind kind, int host, int port,
                           bool whole_host);
 
 void blame_corruption(struct diagnosis *diagnosis, const struct cluster *cluster,

@@ -14,15 +14,15 @@ static void blame_corrupting_ports(struct diagnosis *diagnosis, const struct clu
         const struct corruption *seen = &ports->corruption[port][i % WAY_COUNT];
         if (!is_corrupting(seen))
             continue;
-        struct finding finding =
-            about_port(cluster, sends ? "corrupt_sender" : "corrupt_receiver", host, port, false);
+        struct finding finding = about_port(
+            cluster, sends ? FINDING_CORRUPT_SENDER : FINDING_CORRUPT_RECEIVER, host, port, false);
         text_append(&finding.message,
                     " %s several hosts, in %d of %d trials.\nTake it out of service, and test its "
                     "memory, GPU, NIC and PCIe link",
                     sends ? "sent wrong data to" : "got wrong data from", seen->wrong, seen->seen);
         finding.evidence = json_pack("{si si}", "wrong_trials", seen->wrong, "trials", seen->seen);
         diagnosis->bad_hosts[host] = true;
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
     }
 }
 
@@ -40,17 +40,17 @@ static void blame_paths(struct diagnosis *diagnosis, const struct cluster *clust
         reported[flow->from] = reported[flow->to] = true;
         const char *from = cluster->hosts[flow->from].name, *to = cluster->hosts[flow->to].name;
         struct finding finding =
-            intra_host
-                ? finding_new("corrupt_host", "host %s got wrong data among its own ranks", to)
-                : finding_new(
-                      "corrupt_path",
-                      "data from host %s reached host %s wrong, though each was right with "
-                      "others.\nCheck the path between them, or run again to see more cases",
-                      from, to);
+            intra_host ? finding_new(FINDING_CORRUPT_HOST,
+                                     "host %s got wrong data among its own ranks", to)
+                       : finding_new(
+                             FINDING_CORRUPT_PATH,
+                             "data from host %s reached host %s wrong, though each was right with "
+                             "others.\nCheck the path between them, or run again to see more cases",
+                             from, to);
         finding.host = to;
         finding.peer_host = intra_host ? NULL : from;
         diagnosis->bad_hosts[flow->to] |= intra_host;
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
     }
     free(reported);
 }
@@ -74,12 +74,12 @@ static bool blame_shared_path(struct diagnosis *diagnosis, const struct cluster 
     if (shared) {
         char *shown = name_hosts(cluster, accused, 8), *all = name_hosts(cluster, accused, 0);
         struct finding finding =
-            finding_new("corrupt_path",
+            finding_new(FINDING_CORRUPT_PATH,
                         "%s exchanged wrong data with distant hosts, and never with their "
                         "neighbours.\nCheck the switches and uplinks that they share",
                         shown);
         finding.evidence = json_pack("{so}", "hosts", json_text(all));
-        diagnosis_add(diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(diagnosis, finding);
         free(all);
         free(shown);
     }

@@ -40,7 +40,7 @@ static void blame_switch(const struct fabric_blame *fabric, const struct scorebo
     const char *name = fabric->cluster->topology->switches[which].name;
     const struct part_score *score = worse_way(scoreboard, which);
     struct finding finding =
-        finding_new("slow_switch", "the uplink of switch %s carries %s at", name,
+        finding_new(FINDING_SLOW_SWITCH, "the uplink of switch %s carries %s at", name,
                     loaded ? "its slowest pair, under load," : "even one pair alone");
     finding.switch_name = name;
     add_shortfall(&finding, score->best, score->expected,
@@ -48,7 +48,7 @@ static void blame_switch(const struct fabric_blame *fabric, const struct scorebo
     text_append(&finding.message,
                 ".\nIts hosts are good. Check its uplinks' state, rates and error "
                 "counters, and other traffic over them");
-    diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(fabric->diagnosis, finding);
 }
 
 // The mean bandwidth in the best of the rounds among the chosen switches, or among all hosts.
@@ -78,7 +78,7 @@ static double best_among(const struct fabric_blame *fabric, enum round_kind kind
     return flows > 0 ? fmax(best, sum / flows) : best;
 }
 
-static struct finding about_switches(const struct topology *topology, const char *kind,
+static struct finding about_switches(const struct topology *topology, enum finding_kind kind,
                                      const bool *chosen)
 {
     struct finding finding = finding_new(kind, "the uplinks between switches");
@@ -99,8 +99,8 @@ static void judge_doubtful(const struct fabric_blame *fabric, const struct score
     int rounds;
     double best = best_among(fabric, ROUND_SWITCH_ALONE, height, doubtful, &rounds);
     bool proven = !loaded && rounds >= TRIALS_ALONE && !scoreboard_is_fast(scoreboard, 0, best);
-    struct finding finding = about_switches(fabric->cluster->topology,
-                                            proven ? "slow_switch" : "inconclusive", doubtful);
+    struct finding finding = about_switches(
+        fabric->cluster->topology, proven ? FINDING_SLOW_SWITCH : FINDING_INCONCLUSIVE, doubtful);
     if (proven) {
         text_append(&finding.message, " carry even one pair alone at");
         add_shortfall(&finding, best, scoreboard->baselines[0], "pairs within a switch", rounds);
@@ -112,7 +112,7 @@ static void judge_doubtful(const struct fabric_blame *fabric, const struct score
                     " and their partners could be neither cleared nor blamed. Run "
                     "again with the fabric idle, and with more switches");
     }
-    diagnosis_add(fabric->diagnosis, proven ? WEIGHT_FAULT : WEIGHT_DOUBT, finding);
+    diagnosis_add(fabric->diagnosis, finding);
 }
 
 enum suspicion {
@@ -134,14 +134,15 @@ static void judge_load(const struct fabric_blame *fabric, struct finding finding
     bool odd = suspicion == SUSPECT_ANY_LOSS ||
                (suspicion == SUSPECT_A_GREAT_LOSS &&
                 reached < MIN_SHARE_UNDER_LOAD * reference / MAX_USUAL_OVERSUBSCRIPTION);
-    enum weight weight = stated > 0 ? WEIGHT_FAULT : odd ? WEIGHT_DOUBT : WEIGHT_NOTE;
-    finding.kind = weight == WEIGHT_NOTE ? "oversubscribed" : "slow_switch";
+    finding.kind = stated > 0 || odd ? FINDING_SLOW_SWITCH : FINDING_OVERSUBSCRIBED;
+    finding.name = finding_kinds[finding.kind].name;
+    finding.severity = stated > 0 ? SEVERITY_FAULT : odd ? SEVERITY_DOUBT : SEVERITY_NOTE;
     add_shortfall(&finding, reached, reference, "neighbours", trials);
     text_append(&finding.message,
                 ".\nThat is %.1f:1, from oversubscription, a lost uplink or colliding routes. "
                 "--oversubscription states what the fabric is built for, and settles it",
                 reference / reached);
-    diagnosis_add(fabric->diagnosis, weight, finding);
+    diagnosis_add(fabric->diagnosis, finding);
 }
 
 static void note_light_loads(const struct fabric_blame *fabric, int height)
@@ -166,11 +167,11 @@ static void note_light_loads(const struct fabric_blame *fabric, int height)
     for (int i = 0; i < topology->count; i++)
         any |= light[i];
     if (any) {
-        struct finding finding = about_switches(topology, "skipped", light);
+        struct finding finding = about_switches(topology, FINDING_SKIPPED, light);
         text_append(
             &finding.message,
             " carried under half of their hosts' load, for want of a sibling of their size");
-        diagnosis_add(fabric->diagnosis, WEIGHT_NOTE, finding);
+        diagnosis_add(fabric->diagnosis, finding);
     }
     free(light);
     free(round_of);
@@ -202,7 +203,7 @@ static void judge_switches(const struct fabric_blame *fabric, int height, enum r
     if (loaded && counts[HEALTH_GOOD] > 0) {
         int rounds;
         double reached = best_among(fabric, kind, height, with[HEALTH_GOOD], &rounds);
-        struct finding finding = about_switches(topology, "", with[HEALTH_GOOD]);
+        struct finding finding = about_switches(topology, FINDING_SLOW_SWITCH, with[HEALTH_GOOD]);
         text_append(&finding.message, " carry a pair, under load, at");
         judge_load(fabric, finding, reached, rounds,
                    counts[HEALTH_GOOD] == 2 ? SUSPECT_ANY_LOSS
@@ -234,7 +235,7 @@ static void judge_paths(const struct fabric_blame *fabric, int height)
             continue;
         const char *from = switches[path->from].name, *to = switches[path->to].name;
         struct finding finding =
-            finding_new("slow_switch", "switch %s %s switch %s, under load, at", from,
+            finding_new(FINDING_SLOW_SWITCH, "switch %s %s switch %s, under load, at", from,
                         both_ways ? "exchanges data with" : "sends to", to);
         finding.switch_name = from;
         add_shortfall(&finding, path->bandwidth, evidence.baseline, "other pairs of switches",
@@ -242,14 +243,14 @@ static void judge_paths(const struct fabric_blame *fabric, int height)
         json_object_set_new(finding.evidence, "peer_switch", json_text(to));
         text_append(&finding.message, ".\nBoth are good with other switches. Check the links and "
                                       "the routes between the two");
-        diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
+        diagnosis_add(fabric->diagnosis, finding);
     }
 }
 
 static struct finding about_group(const struct cluster *cluster, const bool *members)
 {
     char *shown = name_hosts(cluster, members, 8), *all = name_hosts(cluster, members, 0);
-    struct finding finding = finding_new("slow_switch", "%s", shown);
+    struct finding finding = finding_new(FINDING_SLOW_SWITCH, "%s", shown);
     text_append(&finding.message, ", good among their neighbours, reach the other hosts");
     finding.evidence = json_pack("{so}", "hosts", json_text(all));
     free(all);
@@ -263,7 +264,7 @@ static void blame_even_alone(const struct fabric_blame *fabric, struct finding f
     text_append(&finding.message, ", even one pair alone, at");
     add_shortfall(&finding, seen, expected, "other pairs", trials);
     text_append(&finding.message, ".\nCheck the uplink that they share; --topology would name it");
-    diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(fabric->diagnosis, finding);
 }
 
 // `groups_known` says that the full matrix has explained the loss already.
@@ -285,7 +286,7 @@ static void judge_far_pairs(const struct fabric_blame *fabric, const struct scor
     double usual = ports_slowest_rail(fabric->ports);
     struct finding finding =
         members ? about_group(fabric->cluster, fabric->excused)
-                : finding_new("slow_switch", "the two halves of the job reach each other");
+                : finding_new(FINDING_SLOW_SWITCH, "the two halves of the job reach each other");
     if (rounds_alone >= TRIALS_ALONE &&
         alone < usual * (1 - 2 * fabric->ports->bandwidth.tolerance)) {
         blame_even_alone(fabric, finding, alone, usual, rounds_alone);
@@ -302,7 +303,7 @@ static void blame_link(const struct fabric_blame *fabric, const struct weak_link
 {
     const struct cluster *cluster = fabric->cluster;
     struct finding finding =
-        finding_new("slow_link", "rank %d (host %s) %s rank %d (host %s) at",
+        finding_new(FINDING_SLOW_LINK, "rank %d (host %s) %s rank %d (host %s) at",
                     cluster->ports[link->from_port].rank, cluster->hosts[link->from].name,
                     both_ways ? "exchanges data with" : "sends to",
                     cluster->ports[link->to_port].rank, cluster->hosts[link->to].name);
@@ -315,7 +316,7 @@ static void blame_link(const struct fabric_blame *fabric, const struct weak_link
     finding.rank = cluster->ports[link->from_port].rank;
     finding.peer_host = cluster->hosts[link->to].name;
     finding.peer_rank = cluster->ports[link->to_port].rank;
-    diagnosis_add(fabric->diagnosis, WEIGHT_FAULT, finding);
+    diagnosis_add(fabric->diagnosis, finding);
 }
 
 static bool judge_groups(const struct fabric_blame *fabric, const struct link_evidence *links)
@@ -356,14 +357,14 @@ static bool judge_links(const struct fabric_blame *fabric)
     }
     // Where many were merely congested and none was at fault, so are the less slow that remain.
     if (open > 0 && links.congested >= MANY_CONGESTED && !any_proven)
-        diagnosis_add(fabric->diagnosis, WEIGHT_NOTE,
-                      finding_new("congestion",
+        diagnosis_add(fabric->diagnosis,
+                      finding_new(FINDING_CONGESTION,
                                   "many pairs were slow beside others. The %d slowest were fast in "
                                   "a retest, and %zu more were not retested",
                                   links.congested, open));
     else if (open > 0)
-        diagnosis_add(fabric->diagnosis, WEIGHT_DOUBT,
-                      finding_new("inconclusive",
+        diagnosis_add(fabric->diagnosis,
+                      finding_new(FINDING_INCONCLUSIVE,
                                   "%zu slow pair%s of good hosts could not be settled alone. Stop "
                                   "other traffic, or run with fewer hosts",
                                   open, plural(open)));

@@ -177,9 +177,10 @@ static struct error *run_rounds(struct diagnose *diagnose, struct pair_runner *r
     diagnose->diagnosis = blame(&diagnose->cluster, &trials);
     free(trials.flows);
     if (runner->wrong_early && diagnose->diagnosis.faults == 0)
-        diagnosis_add(&diagnose->diagnosis, WEIGHT_FAULT,
-                      finding_new("corrupt_path", "data arrived wrong before the first round, and "
-                                                  "not again; the wrong_data lines say where"));
+        diagnosis_add(&diagnose->diagnosis,
+                      finding_new(FINDING_CORRUPT_PATH,
+                                  "data arrived wrong before the first round, and "
+                                  "not again; the wrong_data lines say where"));
     diagnose->faults = diagnose->diagnosis.faults;
     diagnose->doubts = diagnose->diagnosis.doubts;
     return report(diagnose, runner->session);

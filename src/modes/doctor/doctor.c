@@ -14,7 +14,7 @@ static size_t report(struct recorder *recorder, const struct host_findings *find
     size_t count = 0;
     for (size_t i = 0; i < findings_by_host->count; i++) {
         const struct host_finding *host_finding = &findings_by_host->each[i];
-        if (host_finding->spec.fault != faults)
+        if ((host_finding->spec.severity == SEVERITY_FAULT) != faults)
             continue;
         if (count == 0)
             recorder_print(recorder, text_format("#\n# %s\n", faults ? "Faults" : "Warnings"));

@@ -114,29 +114,33 @@ static char *firmware(const struct inventory *host)
 #define CARD "Check that the card is seated and has a driver (lspci, dmesg)"
 #define SLOT "Compare the slot and its BIOS settings with the other hosts' (lspci -vv)"
 #define LINK_AILMENTS                                                                              \
-    .lower = {"slow_port", true, CABLE}, .fewer = {"missing_nic", true, CARD},                     \
-    .down = {"port_down", true, CABLE}
+    .lower = {FINDING_SLOW_PORT, .remedy = CABLE}, .fewer = {FINDING_MISSING_NIC, .remedy = CARD}, \
+    .down = {FINDING_PORT_DOWN, .remedy = CABLE}
 
 const struct host_attribute host_attributes[] = {
     {"active RDMA ports", " Gb/s", .of_nic = port_rate, LINK_AILMENTS},
     {"Ethernet links", " Gb/s", .of_nic = interface_rate, LINK_AILMENTS, .minor_beside_rdma = true},
     {"MTU", "", .of_nic = nic_mtu,
-     .lower = {"mixed_mtu", true, "Give all hosts and switch ports the same MTU"}},
-    {"NIC PCIe width", " lanes", .of_nic = nic_lanes, .lower = {"pcie_width", true, SLOT}},
-    {"NIC PCIe speed", " GT/s", .of_nic = nic_speed, .lower = {"pcie_speed", true, SLOT}},
+     .lower = {FINDING_MIXED_MTU, .remedy = "Give all hosts and switch ports the same MTU"}},
+    {"NIC PCIe width", " lanes", .of_nic = nic_lanes,
+     .lower = {FINDING_PCIE_WIDTH, .remedy = SLOT}},
+    {"NIC PCIe speed", " GT/s", .of_nic = nic_speed, .lower = {FINDING_PCIE_SPEED, .remedy = SLOT}},
     {"GPUs", .of_gpu = gpu_presence,
-     .fewer = {"missing_gpu", true,
-               "See nvidia-smi, Xid lines in dmesg, and what the job was given"}},
-    {"GPU PCIe width", " lanes", .of_gpu = gpu_lanes, .lower = {"pcie_width", true, SLOT}},
-    {"best GPU PCIe speed", " GT/s", .of_gpu = gpu_speed, .lower = {"pcie_speed", true, SLOT}},
+     .fewer = {FINDING_MISSING_GPU,
+               .remedy = "See nvidia-smi, Xid lines in dmesg, and what the job was given"}},
+    {"GPU PCIe width", " lanes", .of_gpu = gpu_lanes,
+     .lower = {FINDING_PCIE_WIDTH, .remedy = SLOT}},
+    {"best GPU PCIe speed", " GT/s", .of_gpu = gpu_speed,
+     .lower = {FINDING_PCIE_SPEED, .remedy = SLOT}},
     {"active NVLinks per GPU", "", .of_gpu = gpu_nvlinks,
-     .lower = {"nvlink_down", true, "See nvidia-smi nvlink -s, and the fabric manager's log"}},
+     .lower = {FINDING_NVLINK_DOWN,
+               .remedy = "See nvidia-smi nvlink -s, and the fabric manager's log"}},
     {"GPU model (PCI id)", .of_host = gpu_model,
-     .lower = {"mixed_gpus", false, "The slowest model sets the pace of a collective"}},
+     .lower = {FINDING_MIXED_GPUS, .remedy = "The slowest model sets the pace of a collective"}},
     {"NVIDIA driver", .of_host = driver,
-     .lower = {"mixed_drivers", false, "Install one version everywhere"}},
+     .lower = {FINDING_MIXED_DRIVERS, .remedy = "Install one version everywhere"}},
     {"NIC firmware", .of_host = firmware,
-     .lower = {"mixed_firmware", false, "Install one version everywhere"}},
+     .lower = {FINDING_MIXED_FIRMWARE, .remedy = "Install one version everywhere"}},
 };
 
 const size_t host_attribute_count = COUNT_OF(host_attributes);

@@ -13,27 +13,39 @@ enum { NOTABLE_ERRORS = 100, NOTABLE_DOWNS = 20 };
 #define RESEAT "Reseat the card and its riser, and check the slot's BIOS settings (lspci -vv)"
 
 static const struct finding_spec
-    narrow_link = {"pcie_width", true, RESEAT},
-    slow_link = {"pcie_speed", true, RESEAT},
-    link_errors = {"counter", false,
-                   "These may be old: if they grow under load, clean or replace the cable"},
-    no_manager = {"no_subnet_manager", false, "If this port is meant for use, check sminfo"},
-    no_gid = {"no_gid", false, "If this port is meant for use, give its interface an IP address"},
-    no_driver = {"gpu_unusable", true, "Load or reinstall the NVIDIA driver"},
-    nvml_fails = {"gpu_unusable", true, "See nvidia-smi, and Xid lines in dmesg; then reboot"},
-    no_nvml = {"gpu_unchecked", false, "Put the driver's libnvidia-ml.so.1 in the library path"},
-    hidden_gpus = {"gpu_unchecked", false,
-                   "If the job was given them all, look for NVRM lines in dmesg"},
-    nvlink_down = {"nvlink_down", true, "See nvidia-smi nvlink -s; then reset or reseat the GPU"},
-    far_nic = {"far_nic", false,
-               "Check that the cards are in the slots meant for them (nvidia-smi topo -m)"},
-    ecc = {"gpu_ecc", true, "Reset the GPU, and replace it if they return (nvidia-smi -q -d ECC)"},
-    throttled = {"gpu_throttled", true, "Check cooling and power (nvidia-smi -q -d PERFORMANCE)"},
-    low_memlock = {"memlock", true,
-                   "Set `ulimit -l unlimited` for the launcher's daemon or the container"},
-    small_shm = {"small_shm", false, "Give it 1 GiB or more (docker run --shm-size)"},
-    no_gpudirect = {"no_gpudirect", false, "Load nvidia_peermem, or use the open kernel module"},
-    far_binding = {"far_binding", false, "Check the launcher's binding (--bind-to, --cpu-bind)"};
+    narrow_link = {FINDING_PCIE_WIDTH, .remedy = RESEAT},
+    slow_link = {FINDING_PCIE_SPEED, .remedy = RESEAT},
+    link_errors = {FINDING_COUNTER,
+                   .remedy =
+                       "These may be old: if they grow under load, clean or replace the cable"},
+    no_manager = {FINDING_NO_SUBNET_MANAGER,
+                  .remedy = "If this port is meant for use, check sminfo"},
+    no_gid = {FINDING_NO_GID,
+              .remedy = "If this port is meant for use, give its interface an IP address"},
+    no_driver = {FINDING_GPU_UNUSABLE, .remedy = "Load or reinstall the NVIDIA driver"},
+    nvml_fails = {FINDING_GPU_UNUSABLE,
+                  .remedy = "See nvidia-smi, and Xid lines in dmesg; then reboot"},
+    no_nvml = {FINDING_GPU_UNCHECKED,
+               .remedy = "Put the driver's libnvidia-ml.so.1 in the library path"},
+    hidden_gpus = {FINDING_GPU_UNCHECKED,
+                   .remedy = "If the job was given them all, look for NVRM lines in dmesg"},
+    nvlink_down = {FINDING_NVLINK_DOWN,
+                   .remedy = "See nvidia-smi nvlink -s; then reset or reseat the GPU"},
+    far_nic = {FINDING_FAR_NIC,
+               .remedy =
+                   "Check that the cards are in the slots meant for them (nvidia-smi topo -m)"},
+    ecc = {FINDING_GPU_ECC,
+           .remedy = "Reset the GPU, and replace it if they return (nvidia-smi -q -d ECC)"},
+    throttled = {FINDING_GPU_THROTTLED,
+                 .remedy = "Check cooling and power (nvidia-smi -q -d PERFORMANCE)"},
+    low_memlock = {FINDING_MEMLOCK,
+                   .remedy =
+                       "Set `ulimit -l unlimited` for the launcher's daemon or the container"},
+    small_shm = {FINDING_SMALL_SHM, .remedy = "Give it 1 GiB or more (docker run --shm-size)"},
+    no_gpudirect = {FINDING_NO_GPUDIRECT,
+                    .remedy = "Load nvidia_peermem, or use the open kernel module"},
+    far_binding = {FINDING_FAR_BINDING,
+                   .remedy = "Check the launcher's binding (--bind-to, --cpu-bind)"};
 
 struct visit {
     struct host_findings *findings_by_host;
@@ -43,7 +55,7 @@ struct visit {
 
 static struct finding_spec fault_if(struct finding_spec spec, bool fault)
 {
-    spec.fault = fault;
+    spec.severity = fault ? SEVERITY_FAULT : SEVERITY_WARNING;
     return spec;
 }
 
@@ -174,14 +186,15 @@ static void weigh_by_spread(struct host_findings *findings_by_host, size_t hosts
 {
     for (size_t i = 0; hosts >= 3 && i < findings_by_host->count; i++) {
         struct host_finding *host_finding = &findings_by_host->each[i];
-        const char *kind = host_finding->spec.kind;
+        enum finding_kind kind = host_finding->spec.kind;
         if (host_finding->host_count == hosts &&
             (kind == narrow_link.kind || kind == slow_link.kind))
             host_finding->spec = (struct finding_spec){
-                kind, false, "All hosts are alike in this: check that it is their design"};
+                kind, "All hosts are alike in this: check that it is their design",
+                SEVERITY_WARNING};
         if (2 * host_finding->host_count < hosts &&
             (kind == no_gpudirect.kind || kind == no_gid.kind))
-            host_finding->spec.fault = true;
+            host_finding->spec.severity = SEVERITY_FAULT;
     }
 }
 

@@ -172,7 +172,7 @@ static void blame(struct host_findings *findings_by_host, const struct majority 
     struct finding_spec spec = !has_fewer(attribute, odd, usual) ? attribute->lower
                                : suspects.down                   ? attribute->down
                                                                  : attribute->fewer;
-    spec.fault &= !majority->minor;
+    spec.severity = majority->minor ? SEVERITY_WARNING : spec.severity;
     host_findings_add(findings_by_host, spec, majority->inventories->names[host],
                       suspects.count == 1 ? suspects.last.text : NULL,
                       "%s: %s, where %zu hosts have %s%s", attribute->name, odd->text, usual->votes,
@@ -203,12 +203,15 @@ static void show_split(struct host_findings *findings_by_host, const struct majo
                         ranges);
         free(ranges);
     }
-    bool fault = grave && !majority->minor && (attribute->lower.fault || attribute->fewer.fault);
+    bool fault =
+        grave && !majority->minor &&
+        (finding_kinds[attribute->lower.kind].severity == SEVERITY_FAULT || attribute->fewer.kind);
     host_findings_add(
         findings_by_host,
-        (struct finding_spec){"hosts_differ", fault,
+        (struct finding_spec){FINDING_HOSTS_DIFFER,
                               "No host is blamed: compare them with their specification, and "
-                              "check unlike hardware separately"},
+                              "check unlike hardware separately",
+                              fault ? SEVERITY_FAULT : SEVERITY_WARNING},
         NULL, NULL, "%s: %s", attribute->name, text);
     free(text);
     free(names);

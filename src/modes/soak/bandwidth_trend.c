@@ -60,7 +60,7 @@ void trend_add(struct trend *trend, size_t load, double median_seconds)
 
 // A finding about the track's bandwidth, which goes on with `what`.
 static struct finding about(const struct trend *trend, const struct load_trend *load_trend,
-                            const char *kind, double t, double share)
+                            enum finding_kind kind, double t, double share)
 {
     char *name = load_trend->load ? load_name(trend->load_set, load_trend->load) : NULL;
     struct finding finding = finding_new(kind, "%s%sbusbw ", name ? name : "", name ? ": " : "");
@@ -76,9 +76,9 @@ static struct finding about(const struct trend *trend, const struct load_trend *
 static void report_change(struct trend *trend, struct load_trend *load_trend,
                           const struct change *change)
 {
-    static const char *const kinds[] = {[CHANGE_STEP_DOWN] = "step_down",
-                                        [CHANGE_RECOVERED] = "recovered",
-                                        [CHANGE_DRIFT] = "drift"};
+    static const enum finding_kind kinds[] = {[CHANGE_STEP_DOWN] = FINDING_STEP_DOWN,
+                                              [CHANGE_RECOVERED] = FINDING_RECOVERED,
+                                              [CHANGE_DRIFT] = FINDING_DRIFT};
     static const char *const verbs[] = {
         [CHANGE_STEP_DOWN] = "fell", [CHANGE_RECOVERED] = "rose", [CHANGE_DRIFT] = "sank slowly"};
     bool rose = change->kind == CHANGE_RECOVERED;
@@ -115,7 +115,8 @@ static void note_lasting(struct trend *trend, struct load_trend *load_trend, dou
     load_trend->has_lasted = trend->wants_diagnosis = true;
     trend->lasting_losses++;
     trend->lowest_lasting = fmin(trend->lowest_lasting, share);
-    struct finding finding = about(trend, load_trend, "lasting_loss", load_trend->since, share);
+    struct finding finding =
+        about(trend, load_trend, FINDING_LASTING_LOSS, load_trend->since, share);
     text_append(&finding.message, "has been low for %s, and is at %.0f%% of the baseline",
                 duration_label(now - load_trend->since).text, 100 * share);
     events_add(trend->events, finding);
@@ -166,7 +167,7 @@ static void judge_draw(struct trend *trend, double t)
     if (!lasts && share >= 1 - wide_tolerance(trend))
         return;
     struct finding finding =
-        about(trend, &trend->whole, lasts ? "lasting_loss" : "slow_group", t, share);
+        about(trend, &trend->whole, lasts ? FINDING_LASTING_LOSS : FINDING_SLOW_GROUP, t, share);
     text_append(&finding.message, "with %s is %.0f%% of what earlier groups reached",
                 lasts ? "several draws in a row" : "these groups", 100 * share);
     events_add(trend->events, finding);
@@ -211,7 +212,7 @@ void trend_explain(struct trend *trend, const struct diagnosis *diagnosis)
     size_t suspects = 0;
     for (size_t i = 0; i < diagnosis->count; i++) {
         const struct finding *finding = &diagnosis->findings[i];
-        if (strcmp(finding->kind, "slow_host") == 0 || strcmp(finding->kind, "slow_device") == 0) {
+        if (finding->kind == FINDING_SLOW_HOST || finding->kind == FINDING_SLOW_DEVICE) {
             suspect = finding;
             suspects++;
         }

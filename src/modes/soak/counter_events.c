@@ -32,8 +32,9 @@ void counter_events_collect(struct counter_event **counter_events, size_t *count
 struct finding counter_events_finding(const struct counter_event *counter_events, const char *host)
 {
     enum health_class class = health_counter_class(counter_events->which);
-    struct finding finding = finding_new("counter", "host %s, %s: %s", host, counter_events->device,
-                                         health_counter_name(counter_events->which));
+    struct finding finding =
+        finding_new(FINDING_COUNTER, "host %s, %s: %s", host, counter_events->device,
+                    health_counter_name(counter_events->which));
     finding.host = host;
     finding.device = counter_events->device;
     finding.evidence =

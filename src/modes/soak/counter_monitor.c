@@ -52,7 +52,7 @@ static void print_header(const struct counter_monitor *counters)
         note = text_format("cannot watch counters that are stuck at their maximum: %s. Reset them, "
                            "as with perfquery -R.",
                            monitor->links.saturated);
-    session_note(session, "counter_saturated", note);
+    session_note(session, FINDING_COUNTER_SATURATED, note);
     free(note);
 }
 

@@ -51,7 +51,7 @@ static void add_counters(const struct events *events, struct finding *finding)
 
 static bool is_worth_printing(struct events *events, const struct finding *finding)
 {
-    if (strcmp(finding->kind, "stall") != 0)
+    if (finding->kind != FINDING_STALL)
         return true;
     double seconds = json_number_value(json_object_get(finding->evidence, "seconds"));
     if (events->stalls_printed >= STALLS_PRINTED && seconds < 1.1 * events->longest_printed)

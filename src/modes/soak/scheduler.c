@@ -62,7 +62,7 @@ static void update_metrics(struct scheduler *scheduler, struct soak_state state)
     struct error *error = prometheus_write(path, scheduler->timeline, state);
     if (error && !scheduler->prometheus_fail)
         recorder_finding(scheduler->session->recorder,
-                         finding_new("skipped", "%s; the soak goes on", error->message));
+                         finding_new(FINDING_SKIPPED, "%s; the soak goes on", error->message));
     scheduler->prometheus_fail = error != NULL;
     error_free(error);
     checks_free(&checks);

@@ -63,7 +63,7 @@ static void report_stall(struct stall_detector *stall_detector, size_t index,
     const struct load *load = &stall_detector->load_set->loads[index];
     char *name = load_name(stall_detector->load_set, load);
     struct finding finding =
-        finding_new("stall", "%s stood still for %s; it usually takes %s", name,
+        finding_new(FINDING_STALL, "%s stood still for %s; it usually takes %s", name,
                     duration_label(stall->seconds).text,
                     duration_label(stall_detector->outliers[index].time.median).text);
     free(name);
@@ -97,8 +97,8 @@ static void report_period(struct stall_detector *stall_detector,
     stall_detector->reported =
         (struct reported_period){periodic->period, periodic->rank, periodic->size, t};
     stall_detector->periods++;
-    struct finding finding =
-        finding_new("periodic", "a spike of %s comes every ", duration_label(periodic->size).text);
+    struct finding finding = finding_new(FINDING_PERIODIC, "a spike of %s comes every ",
+                                         duration_label(periodic->size).text);
     if (what)
         text_append(&finding.message, "%.0f operations of %s", periodic->period, what);
     else

@@ -234,9 +234,9 @@ static struct error *run_row(struct ladder *ladder, int hosts, int level)
     if (resting > 0) {
         char *names =
             host_ranges(ladder->host_names + session->job.hosts - resting, (size_t)resting, 8);
-        recorder_finding(
-            session->recorder,
-            finding_new("skipped", "%s: left over from the groups of %d hosts", names, hosts));
+        recorder_finding(session->recorder,
+                         finding_new(FINDING_SKIPPED, "%s: left over from the groups of %d hosts",
+                                     names, hosts));
         free(names);
     }
     session->settings.rdma.service_level = level;
@@ -268,7 +268,7 @@ static struct error *run_all_sizes(struct ladder *ladder)
     qsort(sizes.values, (size_t)sizes.count, sizeof(int), compare_integers);
     for (; sizes.count > 0 && sizes.values[sizes.count - 1] > session->job.hosts; sizes.count--)
         recorder_finding(session->recorder,
-                         finding_new("skipped", "groups of %d hosts: the job has %d",
+                         finding_new(FINDING_SKIPPED, "groups of %d hosts: the job has %d",
                                      sizes.values[sizes.count - 1], session->job.hosts));
     recorder_print(
         session->recorder,

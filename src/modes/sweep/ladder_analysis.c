@@ -41,7 +41,7 @@ static bool explain_slow_group(struct explanation *explanation, const struct lad
     if (row->alone.min >= CLEAR_LOSS * usual)
         return false;
     struct finding finding = finding_new(
-        "slow_group",
+        FINDING_SLOW_GROUP,
         "%s: the group %s is %.0f%% below the others even when it runs alone.\n"
         "That slows every larger group that holds it; collbench diagnose names the part",
         row->collective, row->slowest, loss(row->alone.min, usual));
@@ -56,7 +56,7 @@ static bool explain_sharing(struct explanation *explanation, const struct ladder
                         loss(row->together.min, row->alone.min));
     if (worst <= loss(CLEAR_LOSS, 1))
         return false;
-    add(explanation, finding_new("shared_uplinks",
+    add(explanation, finding_new(FINDING_SHARED_UPLINKS,
                                  "%s: groups of %d hosts lose up to %.0f%% when all run at once, "
                                  "so they compete for links between switches",
                                  row->collective, row->hosts, worst));
@@ -73,7 +73,7 @@ static void explain_the_rest(struct explanation *explanation, const struct ladde
         last > explanation->rows && same_curve(last - 1, last) ? last - 1 : NULL;
     bool rising = smaller && smaller->alone.median < 0.9 * last->alone.median;
     struct finding finding = finding_new(
-        rising ? "message_too_small" : "loss_at_scale",
+        rising ? FINDING_MESSAGE_TOO_SMALL : FINDING_LOSS_AT_SCALE,
         "%s: groups of %d hosts are %.0f%% below groups of %d at %s", last->collective, last->hosts,
         loss(last->alone.median, expected), first->hosts, size_label(last->size).text);
     text_append(&finding.message, "%s",
@@ -113,7 +113,7 @@ static void explain_levels(struct explanation *explanation, const struct ladder_
             best = row;
     if (used->together.median < CLEAR_LOSS * best->together.median)
         add(explanation,
-            finding_new("service_level",
+            finding_new(FINDING_SERVICE_LEVEL,
                         "%s: service level %d is %.0f%% below level %d, in groups of %d "
                         "hosts; adaptive routing may apply to the latter only",
                         used->collective, used->service_level,

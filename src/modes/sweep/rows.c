@@ -153,7 +153,7 @@ static void check_fall(struct sweep *sweep, struct test_case test, const struct 
         return;
     recorder_finding(
         sweep->session->recorder,
-        finding_new("time_falls",
+        finding_new(FINDING_TIME_FALLS,
                     "%s takes %.1f us at %s but only %.1f us at %s, in 5 trials of 5. "
                     "Either the library picks a poor algorithm for the smaller size, "
                     "or it does not move all of the larger%s",
@@ -183,7 +183,7 @@ static void note_blind_check(const struct sweep *sweep, const struct test_case *
     struct vf_pattern pattern = {.type = test->type, .op = test->op, .ranks = sweep->comm.ranks};
     if (test->collective->reduces && vf_strength_of(&pattern).fresh_bits == 0)
         recorder_finding(sweep->session->recorder,
-                         finding_new("unverifiable",
+                         finding_new(FINDING_UNVERIFIABLE,
                                      "%s %s over %d ranks is 0 whatever they send, so a right "
                                      "result proves nothing and #wrong shows N/A",
                                      vf_type_names[test->type], vf_op_names[test->op],
@@ -204,7 +204,7 @@ struct error *sweep_series(struct sweep *sweep, const struct series *series, str
     }
     if (totals.imprecise_cells > 0)
         recorder_finding(sweep->session->recorder,
-                         finding_new("imprecise",
+                         finding_new(FINDING_IMPRECISE,
                                      "%zu of %zu figures are not known to within %g%%; their ci%% "
                                      "says how well they are",
                                      totals.imprecise_cells, totals.cells,

@@ -106,7 +106,7 @@ static void judge_average(struct sweep *sweep, const char *name, struct footer *
     sweep->too_slow |= footer->below_minimum;
     if (footer->below_minimum)
         recorder_store(session->recorder,
-                       finding_new("below_threshold",
+                       finding_new(FINDING_BELOW_THRESHOLD,
                                    "%s averages %g GB/s, below 0.9 x NCCL_TESTS_MIN_BW=%g", name,
                                    footer->average_busbw, minimum));
 }
@@ -130,7 +130,7 @@ static struct error *run_collective(struct sweep *sweep, const struct series *se
         sweep->any_empty = true;
         recorder_finding(
             session->recorder,
-            finding_new("no_data",
+            finding_new(FINDING_NO_DATA,
                         "%s sent nothing to another rank: its blocks round down to 0 bytes",
                         series->collective->name));
     }
@@ -218,7 +218,7 @@ static struct error *prepare(struct sweep *sweep)
 {
     struct session *session = sweep->session;
     if (session_total_ranks(session) > 1)
-        session_note(session, "single_rank",
+        session_note(session, FINDING_SINGLE_RANK,
                      sweep->comm.ranks == 1 ? "are each alone in a group, so nothing was "
                                               "communicated there and no link is measured"
                                             : NULL);

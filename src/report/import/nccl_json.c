@@ -53,7 +53,7 @@ static void close_run(struct json_file *file)
         return;
     if (file->unread > 0)
         partial_run_doubt(&file->partial,
-                          finding_new("damaged", "%zu part%s of the file could not be read",
+                          finding_new(FINDING_DAMAGED, "%zu part%s of the file could not be read",
                                       file->unread, plural(file->unread)));
     partial_run_finish(&file->partial);
     partial_run_free(&file->partial);
@@ -239,7 +239,7 @@ static void take_rccl_result(struct json_file *file, json_t *record)
         partial_run_set(&file->partial, "ranks", json_rank(ranks ? ranks : NOBODY));
         partial_run_set(&file->partial, "hosts", json_rank(hosts ? hosts : NOBODY));
         partial_run_add_finding(&file->partial,
-                                finding_new("unverifiable",
+                                finding_new(FINDING_UNVERIFIABLE,
                                             "rccl-tests' JSON does not say whether the "
                                             "run finished; give its log for a verdict"));
     }

@@ -6,7 +6,7 @@
 
 enum { LONGEST_MESSAGE = 500 };
 
-static struct finding quote(const char *kind, const char *text)
+static struct finding quote(enum finding_kind kind, const char *text)
 {
     text += strspn(text, " \t");
     size_t length = strnlen(text, LONGEST_MESSAGE);
@@ -38,7 +38,7 @@ static void fail_on_host(struct log *log, const char *text, const char *host_end
     const char *known = host;
     while (*known && !json_object_get(log->partial.hosts, known))
         known++;
-    struct finding finding = quote("error", message);
+    struct finding finding = quote(FINDING_ERROR, message);
     finding.host = *known ? known : *host && !log->rows.row.open ? host : NULL;
     partial_run_fail(&log->partial, finding);
 }
@@ -99,7 +99,8 @@ static bool take_abort(struct log *log, const char *text)
         return false;
     // Only the first says why: the others follow from it.
     if (!log->exit_stated && log->partial.ending < ENDING_INTERRUPTED) {
-        partial_run_add_finding(&log->partial, quote(cancelled ? "interrupted" : "error", text));
+        partial_run_add_finding(&log->partial,
+                                quote(cancelled ? FINDING_INTERRUPTED : FINDING_ERROR, text));
         partial_run_end(&log->partial, cancelled ? ENDING_INTERRUPTED : ENDING_FAIL);
     }
     return true;
@@ -114,13 +115,15 @@ static bool take_own_finding(struct log *log, const char *text)
     if (length == 0 || length >= sizeof kind || name[length] != ':' || name[-2] != '#')
         return false;
     snprintf(kind, sizeof kind, "%.*s", (int)length, name);
-    if (strcmp(kind, "error") == 0 && log->part == PART_FOOTER)
+    if (finding_kind_named(kind) == FINDING_ERROR && log->part == PART_FOOTER)
         return true; // the library's last words, which a run that passed may have too
-    partial_run_add_finding(&log->partial, quote(kind, name + length + 1));
-    if (strcmp(kind, "wrong_data") == 0)
+    struct finding finding = quote(finding_kind_named(kind), name + length + 1);
+    finding.name = kind;
+    partial_run_add_finding(&log->partial, finding);
+    if (finding.kind == FINDING_WRONG_DATA)
         partial_run_end(&log->partial, ENDING_FAIL);
     // A sweep that says so exits as inconclusive, but only after its footer.
-    log->partial.doubted |= log->is_sweep && strcmp(kind, "no_data") == 0;
+    log->partial.doubted |= log->is_sweep && finding.kind == FINDING_NO_DATA;
     return true;
 }
 
@@ -130,8 +133,8 @@ static bool take_verdict(struct log *log, const char *text)
     if (!verdict)
         return false;
     partial_run_add_finding(&log->partial,
-                            finding_new("no_data", "the printed output of this command is "
-                                                   "not read; give its --results file"));
+                            finding_new(FINDING_NO_DATA, "the printed output of this command is "
+                                                         "not read; give its --results file"));
     partial_run_end(&log->partial,
                     starts_with(verdict, "FAIL") ? ENDING_FAIL : ENDING_INCONCLUSIVE);
     return true;
@@ -154,7 +157,7 @@ static void take_bounds(struct log *log, const char *rest)
         log_singletons(log, NULL);
     else if (log->values_ok)
         partial_run_doubt(&log->partial,
-                          finding_new("damaged", "the run has a second footer, in line %zu",
+                          finding_new(FINDING_DAMAGED, "the run has a second footer, in line %zu",
                                       log->partial.reader->line_number));
     log->part = PART_FOOTER;
     struct words words;

@@ -97,7 +97,7 @@ static void take_sweep_table(struct log *log, const char *name)
     rows_close(&log->rows);
     if (log->is_sweep && !log->footer_whole && !log->singletons)
         partial_run_doubt(&log->partial,
-                          finding_new("damaged", "the table before %s has no footer", name));
+                          finding_new(FINDING_DAMAGED, "the table before %s has no footer", name));
     log->is_sweep = true;
     log->part = PART_DEVICES;
     log->values_ok = log->footer_whole = false;

@@ -217,13 +217,13 @@ void partial_run_end(struct partial_run *partial, enum log_ending ending)
 void partial_run_out_of_bounds(struct partial_run *partial)
 {
     if (partial->wrong_results == 0)
-        partial_run_fail(partial,
-                         finding_new("wrong_data", "the footer reports out of bounds values"));
+        partial_run_fail(
+            partial, finding_new(FINDING_WRONG_DATA, "the footer reports out of bounds values"));
 }
 
 void partial_run_below_minimum(struct partial_run *partial)
 {
-    partial_run_fail(partial, finding_new("below_threshold",
+    partial_run_fail(partial, finding_new(FINDING_BELOW_THRESHOLD,
                                           "the average busbw is below 0.9 x NCCL_TESTS_MIN_BW"));
 }
 
@@ -233,12 +233,13 @@ void partial_run_finish(struct partial_run *partial)
     const struct sink *sink = partial->sink;
     begin(partial);
     if (partial->wrong_results > 0)
-        sink_finding(sink, finding_new("wrong_data", "wrong values in %zu result%s, first at %s",
-                                       partial->wrong_results, plural(partial->wrong_results),
-                                       size_label(partial->first_wrong_size).text));
+        sink_finding(sink,
+                     finding_new(FINDING_WRONG_DATA, "wrong values in %zu result%s, first at %s",
+                                 partial->wrong_results, plural(partial->wrong_results),
+                                 size_label(partial->first_wrong_size).text));
     if (partial->ending == ENDING_PASS && partial->measured == 0)
-        partial_run_doubt(partial,
-                          finding_new("no_data", "the run says OK, but shows no measurement"));
+        partial_run_doubt(
+            partial, finding_new(FINDING_NO_DATA, "the run says OK, but shows no measurement"));
     if (partial->ending == ENDING_PASS && (partial->doubted || partial->reader->error))
         partial->ending = ENDING_INCONCLUSIVE;
     for (size_t i = 0; i < json_array_size(partial->findings); i++)

@@ -33,7 +33,7 @@ static void close_run(struct stored *file)
         return;
     if (file->flaws)
         sink_finding(file->sink,
-                     finding_new("damaged", "line %zu %s%s", file->flaw_line, file->flaw,
+                     finding_new(FINDING_DAMAGED, "line %zu %s%s", file->flaw_line, file->flaw,
                                  file->flaws > 1 ? "; later lines have flaws too" : ""));
     if (json_has_text(file->end, "status", "pass") && file->wrong_data)
         overrule(file->end, "fail", CODE_FAILED);

@@ -8,10 +8,10 @@
 
 #define NO_ONE "The evidence does not single out a rank"
 
-struct termination termination_new(enum code code, const char *kind, char *text)
+struct termination termination_new(enum code code, enum finding_kind kind, char *text)
 {
-    struct termination termination = {.code = code, .rank = NOBODY, .host_process = NOBODY};
-    snprintf(termination.kind, sizeof termination.kind, "%s", kind);
+    struct termination termination = {
+        .code = code, .kind = kind, .rank = NOBODY, .host_process = NOBODY};
     snprintf(termination.text, sizeof termination.text, "%s", text);
     free(text);
     return termination;
@@ -131,7 +131,7 @@ struct termination describe_hang(const struct job *job, const struct status_quer
     if (unknown > 0)
         text_append(&text, ". %d of %d processes could not be asked: allow UDP between the hosts",
                     unknown, job->world.size);
-    struct termination termination = termination_new(CODE_HANG, "hang", text);
+    struct termination termination = termination_new(CODE_HANG, FINDING_HANG, text);
     if (hang->count > 0 && hang_names_culprits(hang))
         name_suspects(&termination, job, hang);
     return termination;
@@ -143,7 +143,7 @@ struct termination describe_early_hang(const struct location *where)
     text_append(&text,
                 ". The processes do not know each other yet, so the evidence does not single "
                 "out a rank. Check that each one started, and that the hosts reach each other");
-    return termination_new(CODE_HANG, "hang", text);
+    return termination_new(CODE_HANG, FINDING_HANG, text);
 }
 
 struct termination describe_lost(const struct job *job, const struct hang *hang)
@@ -151,7 +151,7 @@ struct termination describe_lost(const struct job *job, const struct hang *hang)
     char *who = job_name_processes(job, hang->suspects, hang->count);
     char *text =
         text_format("%s died first; look for a crash, a kill or lack of memory there", who);
-    struct termination termination = termination_new(CODE_PASSED, "lost_rank", text);
+    struct termination termination = termination_new(CODE_PASSED, FINDING_LOST_RANK, text);
     name_suspects(&termination, job, hang);
     free(who);
     return termination;

@@ -21,7 +21,7 @@ struct location {
 // Why the job ends.
 struct termination {
     enum code code;
-    char kind[16];
+    enum finding_kind kind;
     int rank;         // the suspect, or NOBODY
     int host_process; // a process of the suspect host, or NOBODY
     char text[1000];

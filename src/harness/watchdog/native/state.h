@@ -66,7 +66,7 @@ struct status_query query_peers(struct watchdog *watchdog, enum message_kind kin
 void status_query_free(struct status_query *query);
 
 // hang_report.c
-struct termination termination_new(enum code code, const char *kind, char *text);
+struct termination termination_new(enum code code, enum finding_kind kind, char *text);
 struct termination describe_hang(const struct job *job, const struct status_query *query,
                                  const struct hang *hang);
 struct termination describe_early_hang(const struct location *where);

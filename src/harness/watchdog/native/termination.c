@@ -170,7 +170,7 @@ void end_on_signal(struct watchdog *watchdog, int number)
                                         [SIGUSR1] = "SIGUSR1",
                                         [SIGUSR2] = "SIGUSR2"};
     char *text = text_format("interrupted by %s; the run is not complete", names[number]);
-    end_job(watchdog, termination_new(code, "interrupted", text), false);
+    end_job(watchdog, termination_new(code, FINDING_INTERRUPTED, text), false);
 }
 
 void end_on_error(struct watchdog *watchdog, const struct error *error)
@@ -178,7 +178,7 @@ void end_on_error(struct watchdog *watchdog, const struct error *error)
     const struct job *job = watchdog->sockets.job;
     char *who = job_name_processes(job, &job->world.index, 1);
     struct termination termination =
-        termination_new(error->code, "error", text_format("%s: %s", who, error->message));
+        termination_new(error->code, FINDING_ERROR, text_format("%s: %s", who, error->message));
     free(who);
     termination.host_process = job->world.index;
     termination.rank = termination.host_process * job->ranks_per_process;

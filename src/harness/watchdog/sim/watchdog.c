@@ -33,7 +33,7 @@ static void rank_ended(int failed, void *context)
     struct watchdog *watchdog = context;
     if (!watchdog->stopped)
         end_job(watchdog, CODE_HANG,
-                finding_new("hang", "SimGrid ended the run (%s); its own messages say why",
+                finding_new(FINDING_HANG, "SimGrid ended the run (%s); its own messages say why",
                             watchdog->phase));
     free(watchdog);
 }
@@ -77,7 +77,7 @@ void watchdog_abort(struct watchdog *watchdog, struct error *error)
 {
     const struct job *job = watchdog->job;
     char *who = job_name_processes(job, &job->world.index, 1);
-    struct finding finding = finding_new("error", "%s: %s", who, error->message);
+    struct finding finding = finding_new(FINDING_ERROR, "%s: %s", who, error->message);
     free(who);
     finding_name_processes(&finding, job, &job->world.index, 1);
     end_job(watchdog, error->code, finding);

@@ -1,0 +1,50 @@
+// What a run has to say beside its figures, and how grave that is.
+#ifndef RECORDS_FINDING_H
+#define RECORDS_FINDING_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+// In rising order of gravity.
+enum severity {
+    SEVERITY_UNSTATED,
+    SEVERITY_NOTE,
+    SEVERITY_WARNING,
+    SEVERITY_DOUBT,
+    SEVERITY_FAULT
+};
+extern const char *const severity_names[];
+
+enum finding_kind {
+    FINDING_UNKNOWN, // read from a file, under a name that this release lacks
+#define KIND(id, name, severity, meaning) FINDING_##id,
+#include "records/finding_kinds.def"
+#undef KIND
+};
+
+extern const struct finding_kind_row {
+    const char *name;
+    enum severity severity;
+    const char *meaning;
+} finding_kinds[];
+
+struct finding {
+    enum finding_kind kind;
+    const char *name; // of its kind
+    enum severity severity;
+    char *message;
+    const char *host, *peer_host, *device, *switch_name; // or NULL
+    int rank, peer_rank;                                 // or NOBODY
+    double t;         // when it began, by recorder_time; 0 for now
+    json_t *evidence; // or NULL
+};
+
+// With its kind's severity, and naming nobody yet.
+struct finding finding_new(enum finding_kind kind, const char *format, ...) PRINTF_LIKE(2);
+void finding_free(struct finding *finding);
+enum finding_kind finding_kind_named(const char *name);
+
+json_t *finding_to_json(const struct finding *finding);
+
+#endif
