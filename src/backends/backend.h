@@ -55,8 +55,9 @@ struct library {
     char version[128]; // for people, and compared across ranks: "2.28.9"
     char banner[128];  // for the header: "nccl-headers=22809 nccl-library=22809"
     int version_code;
-    double pair_limit; // GB/s at which this version may hold two ranks, whatever their link; or 0
-    char notices[256]; // settings that this version made us lower; a line each, ending in '\n'
+    bool may_share_gpu; // the user has told it that ranks are meant to
+    double pair_limit;  // GB/s at which its channels may hold two ranks, whatever their link; or 0
+    char notices[256];  // settings that this version made us lower; a line each, ending in '\n'
 };
 
 // What a communicator will carry.
@@ -84,11 +85,16 @@ enum in_place {
 
 struct backend {
     const char *name;
-    bool needs_gpu;
+    bool needs_gpu; // its work goes into the device's stream; it takes -G, -R and -x
+    bool needs_mpi;
+    bool takes_rdma_settings;
+    bool runs_a_ring_on_each_nic;
     bool many_ranks_per_process; // -g and -t
-    // It shares out its channels among a communicator's ranks, so two of them can fill their link
+    // It shares out its channels among a communicator's ranks, so two hosts can fill their links
     // only in a communicator of their own.
     bool divides_channels;
+
+    const char *failure_word; // in "Test NCCL failure", which users search for; optional
 
     // Optional: called before MPI starts, where the command line names this back end.
     void (*before_mpi)(void);
@@ -112,7 +118,7 @@ struct backend {
     // Optional. All of the group's processes call it, in the main thread, before `connect`. It
     // takes part in the group's control traffic even when it fails.
     struct error *(*rendezvous)(struct connection *connection);
-    // The set of endpoints here may be one thread's (-p 1), or hold all endpoints of the process.
+    // The endpoints here may be one thread's (-p 1), or all of the process.
     struct error *(*connect)(const struct endpoints *endpoints,
                              const struct connection *connection);
     // Optional. `buffers` holds two for each endpoint, which stay until `disconnect`. With
@@ -129,20 +135,17 @@ struct backend {
     // Optional: the launches between these two are issued as one (-m), where stages allow it.
     struct error *(*begin_batch)(const struct endpoints *endpoints);
     struct error *(*end_batch)(const struct endpoints *endpoints);
-    // Whether all work queued for the set of endpoints has ended; reports asynchronous errors. NULL
+    // Whether all work queued for the endpoints has ended; reports asynchronous errors. NULL
     // where `launch` returns only when its operation has ended.
     struct error *(*poll)(const struct endpoints *endpoints, bool *idle);
 
     // Optional, where there is no `poll`: `launch` for slot 0 that may return before the operation
-    // has ended, and then whether it has. A set of endpoints has one such operation at a time.
+    // has ended, and then whether it has. An endpoint has one such operation at a time.
     struct error *(*start)(const struct endpoints *endpoints);
     struct error *(*test)(const struct endpoints *endpoints, bool *ended);
 
     // Optional: error text that the library holds although no call failed, or "".
     const char *(*last_error)(void);
 };
-
-// Each only in builds that have it.
-extern const struct backend nccl_backend, mpi_backend, ucc_backend, verbs_backend;
 
 #endif

@@ -1,45 +1,28 @@
 #include "backends/registry.h"
 
-const char *const backend_names[BACKEND_COUNT] = {"nccl", "mpi", "ucc", "verbs"};
-const char *const memory_names[MEMORY_COUNT] = {"host", "cuda"};
+#include "base/alloc.h"
 
-const struct backend *backend_built(enum backend_id id)
-{
-    static const struct backend *const built[BACKEND_COUNT + 1] = {
-#ifdef HAVE_nccl
-        [BACKEND_NCCL] = &nccl_backend,
-#endif
-#ifdef HAVE_mpi
-        [BACKEND_MPI] = &mpi_backend,
-#endif
-#ifdef HAVE_ucc
-        [BACKEND_UCC] = &ucc_backend,
-#endif
-#ifdef HAVE_verbs
-        [BACKEND_VERBS] = &verbs_backend,
-#endif
-        [BACKEND_COUNT] = NULL};
-    return built[id];
-}
+#define NAME(name, ...) #name,
+const char *const backend_names[] = {EACH_BACKEND(NAME)};
+const char *const memory_names[] = {EACH_MEMORY(NAME)};
 
-const struct memory *memory_built(enum memory_id id)
-{
-    static const struct memory *const built[MEMORY_COUNT] = {
-        [MEMORY_HOST] = &host_memory,
-#ifdef HAVE_cuda
-        [MEMORY_CUDA] = &cuda_memory,
-#endif
-    };
-    return built[id];
-}
+#define DECLARE(name, ...) extern const struct backend name##_backend;
+EACH_BACKEND(DECLARE)
 
-const char *backend_build_hint(enum backend_id id)
+#define BACKEND(name, title, is_built, ...)                                                        \
+    {title, (is_built) ? &name##_backend : NULL, __VA_ARGS__},
+const struct backend_entry backends[] = {EACH_BACKEND(BACKEND)};
+
+#define DECLARE_MEMORY(name, ...) extern const struct memory name##_memory;
+EACH_MEMORY(DECLARE_MEMORY)
+
+#define MEMORY(name, title, is_built, ...) {title, (is_built) ? &name##_memory : NULL, __VA_ARGS__},
+const struct memory_entry memories[] = {EACH_MEMORY(MEMORY)};
+
+const struct memory_entry *default_memory(const struct backend_entry *backend)
 {
-    static const char *const hints[BACKEND_COUNT] = {
-        [BACKEND_NCCL] = "rebuild with CUDA_HOME and NCCL_HOME set",
-        [BACKEND_MPI] = "rebuild with MPI=1",
-        [BACKEND_UCC] = "rebuild with UCC_HOME set",
-        [BACKEND_VERBS] = "install libibverbs-dev and rebuild",
-    };
-    return hints[id];
+    int id = MEMORY_COUNT - 1;
+    while (id > 0 && !same_text(memory_names[id], backend->needed_memory))
+        id--;
+    return &memories[id];
 }

@@ -27,7 +27,7 @@ enum code command_end_alone(struct error *error)
 {
     enum code code = error ? error->code : CODE_PASSED;
     if (error)
-        print_failure(code, process_self().host_name, "", error->message);
+        print_failure(code, process_self().host_name, NULL, error->message);
     error_free(error);
     return code;
 }
@@ -35,7 +35,7 @@ enum code command_end_alone(struct error *error)
 static void load_before_mpi(const struct options *options)
 {
     const struct backend *named =
-        options->backend == OPTION_UNSET ? NULL : backend_built((enum backend_id)options->backend);
+        options->backend == OPTION_UNSET ? NULL : backends[options->backend].built;
     if (named && named->before_mpi)
         named->before_mpi();
 }

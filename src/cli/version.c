@@ -7,28 +7,23 @@
 #include "cli/commands.h"
 
 // The library that a run would load here, or why it would load none.
-static void print_library(const char *title, enum backend_id id)
+static void print_library(const struct backend_entry *backend)
 {
-    const struct backend *backend = backend_built(id);
-    if (!backend) {
-        printf("%s: not in this build\n", title);
-        return;
-    }
     struct backend_settings settings = {.cta_policy = -1};
-    struct library library = {0};
-    struct error *error = backend->load(
-        memory_built(backend->needs_gpu ? MEMORY_CUDA : MEMORY_HOST), &settings, &library);
-    printf("%s: %s\n", title, error ? error->message : library.version);
+    struct library library = {.version = "not in this build"};
+    const struct memory_entry *memory = default_memory(backend);
+    struct error *error =
+        backend->built ? backend->built->load(memory->built, &settings, &library) : NULL;
+    printf("%s: %s\n", backend->title, error ? error->message : library.version);
     error_free(error);
 }
 
-static void print_cuda(void)
+static void print_runtime(const struct memory_entry *memory)
 {
-    const struct memory *cuda = memory_built(MEMORY_CUDA);
     char version[32] = "not in this build";
-    if (cuda)
-        cuda->version(version, sizeof version);
-    printf("CUDA runtime: %s\n", version);
+    if (memory->built)
+        memory->built->version(version, sizeof version);
+    printf("%s runtime: %s\n", memory->title, version);
 }
 
 // From pkg-config, since libibverbs and hwloc cannot be asked for their release.
@@ -45,14 +40,14 @@ static void print_packages(void)
 void print_version(void)
 {
     printf("collbench %s\nback ends:", COLLBENCH_VERSION);
-    for (enum backend_id id = 0; id < BACKEND_COUNT; id++)
-        if (backend_built(id))
+    for (int id = 0; id < BACKEND_COUNT; id++)
+        if (backends[id].built)
             printf(" %s", backend_names[id]);
     putchar('\n');
-    print_library("MPI", BACKEND_MPI);
-    print_library("NCCL", BACKEND_NCCL);
-    print_cuda();
-    print_library("UCC", BACKEND_UCC);
+    for (int id = 0; id < BACKEND_COUNT; id++)
+        print_library(&backends[id]);
+    for (int id = 1; id < MEMORY_COUNT; id++)
+        print_runtime(&memories[id]);
     print_packages();
     printf("verification: %s\n", vf_instruction_set());
 }

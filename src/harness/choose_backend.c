@@ -11,30 +11,30 @@
 #define CPU_REMEDY "To measure MPI and host memory instead, add --backend mpi"
 
 // A container may hide the PCI bus and still have a GPU.
-static bool has_nvidia_hardware(void)
+static bool has_hardware(const struct memory_entry *memory)
 {
     if (machine_is_simulated())
         return false;
-    size_t on_the_bus;
-    free(probe_gpus("", &on_the_bus));
-    if (on_the_bus > 0)
+    if (probe_has_gpu_of(memory->pci_vendor))
         return true;
-    const struct memory *cuda = memory_built(MEMORY_CUDA);
     int devices = 0;
-    if (cuda)
-        error_free(cuda->count(&devices));
+    if (memory->built)
+        error_free(memory->built->count(&devices));
     return devices > 0;
 }
 
-static enum backend_id wanted_backend(const struct session *session)
+// The `_perf` names take the first, whatever the hosts have.
+static int wanted_backend(const struct session *session)
 {
     const struct options *options = session->options;
     if (options->backend != OPTION_UNSET)
-        return (enum backend_id)options->backend;
-    if (options->table.command == COMMAND_PERF ||
-        group_combine_integer(&session->job.world, COMBINE_MAX, has_nvidia_hardware()))
-        return BACKEND_NCCL;
-    return BACKEND_MPI;
+        return (int)options->backend;
+    int id = 0;
+    while (options->table.command != COMMAND_PERF && backends[id].needed_memory &&
+           !group_combine_integer(&session->job.world, COMBINE_MAX,
+                                  has_hardware(default_memory(&backends[id]))))
+        id++;
+    return id;
 }
 
 static struct error *refuse_foreign_flags(const struct session *session)
@@ -52,7 +52,7 @@ static struct error *refuse_foreign_flags(const struct session *session)
     bool rdma_flags = options->rdma_ports || options->gid_index >= 0 ||
                       options->service_level >= 0 || options->traffic_class >= 0 ||
                       options->queue_pairs >= 0;
-    if (rdma_flags && session->backend_id != BACKEND_VERBS)
+    if (rdma_flags && !session->backend->takes_rdma_settings)
         return fail(CODE_USAGE,
                     "the port, GID, service level, traffic class and queue pair options need "
                     "--backend verbs; %s has variables of its own for them",
@@ -62,13 +62,18 @@ static struct error *refuse_foreign_flags(const struct session *session)
 
 static struct error *pick_memory(struct session *session)
 {
+    const struct backend_entry *backend = &backends[session->backend_id];
     int64_t wanted = session->options->buffers;
+    const struct memory_entry *memory =
+        wanted == OPTION_UNSET ? default_memory(backend) : &memories[wanted];
     bool needs_gpu = session->backend->needs_gpu;
-    if (needs_gpu && wanted == MEMORY_HOST)
-        return fail(CODE_UNSUPPORTED, "NCCL takes no host buffers. " CPU_REMEDY);
-    session->memory = memory_built(needs_gpu || wanted == MEMORY_CUDA ? MEMORY_CUDA : MEMORY_HOST);
+    if (needs_gpu && memory != default_memory(backend))
+        return fail(CODE_UNSUPPORTED, "%s takes no %s buffers. " CPU_REMEDY, backend->title,
+                    memory_names[wanted]);
+    session->memory = memory->built;
     if (!session->memory)
-        return fail(CODE_UNSUPPORTED, "this build has no CUDA; rebuild with CUDA_HOME set");
+        return fail(CODE_UNSUPPORTED, "this build has no %s; %s", memory->title,
+                    memory->build_hint);
     int devices;
     struct error *error = session->memory->count(&devices);
     if (error)
@@ -84,16 +89,16 @@ static int or_default(int64_t option)
 static struct error *load(struct session *session)
 {
     const struct options *options = session->options;
-    enum backend_id id = session->backend_id;
+    int id = session->backend_id;
     heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
-    session->backend = backend_built(id);
+    session->backend = backends[id].built;
     if (!session->backend)
         return fail(CODE_UNSUPPORTED, "this build has no %s back end; %s%s", backend_names[id],
-                    backend_build_hint(id), id == BACKEND_NCCL ? ". " CPU_REMEDY : "");
-    watchdog_name_backend(session->watchdog, session->backend->name);
+                    backends[id].build_hint, backends[id].needed_memory ? ". " CPU_REMEDY : "");
+    watchdog_name_backend(session->watchdog, session->backend->failure_word);
     TRY(refuse_foreign_flags(session));
     TRY(pick_memory(session));
-    if (id == BACKEND_MPI)
+    if (session->backend->needs_mpi)
         world_need_mpi();
     session->settings = (struct backend_settings){
         .registration = (enum registration)options->registration,

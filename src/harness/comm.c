@@ -4,9 +4,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "harness/buffers.h"
 
-void comm_form(const struct session *session, struct comm *comm, int colour)
+void comm_form(struct session *session, struct comm *comm, int colour, enum pattern pattern)
 {
+    session_enter(session, "forming the groups");
     const struct group *world = &session->job.world;
     int each = session->rank_count;
     *comm = (struct comm){.colour = colour, .group = group_split(world, colour)};
@@ -20,6 +22,15 @@ void comm_form(const struct session *session, struct comm *comm, int colour)
         comm->all.each[i] = (struct endpoint){.rank = comm->group.index * each + i,
                                               .ranks = comm->ranks,
                                               .device = &session->ranks[i].device};
+    comm->connection = (struct connection){.group = &comm->group,
+                                           .job = &session->job,
+                                           .processes = comm->processes,
+                                           .settings = session->settings,
+                                           .pattern = pattern};
+    struct comm **last = &session->comms;
+    while (*last)
+        last = &(*last)->next;
+    *last = comm;
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -68,13 +79,6 @@ int comm_rank_of(const struct session *session, const struct comm *comm, int job
     return (int)(found - comm->processes) * each + job_rank % each;
 }
 
-// A library call that fails here leaves the other ranks inside theirs, past any agreement.
-static void abort_on_error(const struct session *session, struct error *error)
-{
-    if (error)
-        watchdog_abort(session->watchdog, error);
-}
-
 struct connect_task {
     const struct session *session;
     const struct comm *comm;
@@ -88,15 +92,11 @@ static struct error *connect_thread(void *context, int thread, struct heartbeat 
     return task->session->backend->connect(&endpoints, &task->comm->connection);
 }
 
-struct error *comm_connect(const struct session *session, struct comm *comm, enum pattern pattern)
+static struct error *connect_comm(const struct session *session, struct comm *comm)
 {
     const struct backend *backend = session->backend;
     session_enter(session, "creating the communicators");
-    comm->connection = (struct connection){.group = &comm->group,
-                                           .job = &session->job,
-                                           .processes = comm->processes,
-                                           .settings = session->settings,
-                                           .pattern = pattern};
+    enum pattern pattern = comm->connection.pattern;
     bool meets = backend->rendezvous && pattern != PATTERN_NONE;
     TRY(session_agree(session, meets ? backend->rendezvous(&comm->connection) : NULL));
     if (pattern == PATTERN_NONE)
@@ -105,13 +105,13 @@ struct error *comm_connect(const struct session *session, struct comm *comm, enu
         thread_pool_run(session->pool, connect_thread, &(struct connect_task){session, comm});
     } else {
         heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);
-        abort_on_error(session, backend->connect(&comm->all, &comm->connection));
+        session_abort_on(session, backend->connect(&comm->all, &comm->connection));
     }
     comm->connected = true;
     return session_agree(session, NULL);
 }
 
-void comm_attach(const struct session *session, struct comm *comm)
+static void attach(const struct session *session, struct comm *comm)
 {
     if (!session->backend->attach)
         return;
@@ -121,20 +121,54 @@ void comm_attach(const struct session *session, struct comm *comm)
         buffers[i] = session->ranks[i / ROLE_COUNT].buffers[i % ROLE_COUNT];
     heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);
     if (comm->connected)
-        abort_on_error(session, session->backend->attach(&comm->all, &comm->connection, buffers));
+        session_abort_on(session, session->backend->attach(&comm->all, &comm->connection, buffers));
     free(buffers);
 }
 
-void comm_close(const struct session *session, struct comm *comm)
+struct error *comms_start(struct session *session, buffer_sizer *size_buffers, void *context)
 {
+    for (struct comm *comm = session->comms; comm; comm = comm->next)
+        if (!comm->is_started)
+            TRY(connect_comm(session, comm));
+    if (size_buffers) {
+        size_t *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
+        struct error *error = size_buffers(context, needs);
+        error = error ? error : buffers_allocate(session, needs);
+        free(needs);
+        TRY(error);
+    }
+    for (struct comm *comm = session->comms; comm; comm = comm->next) {
+        if (!comm->is_started)
+            attach(session, comm);
+        comm->is_started = true;
+    }
+    return NULL;
+}
+
+void comm_close(struct session *session, struct comm *comm)
+{
+    struct comm **place = &session->comms;
+    while (*place != comm)
+        place = &(*place)->next;
+    *place = comm->next;
     session_enter(session, "closing the communicators");
     heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);
     if (comm->connected)
-        abort_on_error(session, session->backend->disconnect(&comm->all));
+        session_abort_on(session, session->backend->disconnect(&comm->all));
     heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     group_free(&comm->leaders);
     group_free(&comm->group);
     tdestroy(comm->used, keep_key);
     free(comm->processes);
     free(comm->all.each);
+}
+
+struct error *comms_close(struct session *session, struct error *error)
+{
+    if (error && !error->agreed)
+        return error;
+    while (session->comms)
+        comm_close(session, session->comms);
+    buffers_release(session);
+    return error;
 }

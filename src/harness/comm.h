@@ -16,17 +16,31 @@ struct comm {
     int *processes;       // this group's, by their numbers in the job
     struct endpoints all; // an endpoint for each of the session's ranks
     struct connection connection;
-    bool connected;
+    bool is_started, connected;
     struct rate_estimate rate;
     void *used; // a search tree of the kinds of call that it has made
+    struct comm *next;
 };
 
-void comm_form(const struct session *session, struct comm *comm, int colour);
-// With PATTERN_NONE this process only keeps step, and must be alone in its group.
-struct error *comm_connect(const struct session *session, struct comm *comm, enum pattern pattern);
-// Once the session has its buffers.
-void comm_attach(const struct session *session, struct comm *comm);
-void comm_close(const struct session *session, struct comm *comm);
+// All processes call these, and errors are agreed. A run forms its communicators, starts them, and
+// at its end, or after an error, closes them.
+
+// Processes with the same colour form a group. With PATTERN_NONE they only keep step.
+void comm_form(struct session *session, struct comm *comm, int colour, enum pattern pattern);
+
+// Fills in ROLE_COUNT sizes for each of the process's ranks. By then the library has taken its own
+// memory.
+typedef struct error *buffer_sizer(void *context, size_t *needs);
+
+// Connects the communicators that are new, allocates the buffers, and registers them. Without
+// `size_buffers`, the present buffers stay.
+struct error *comms_start(struct session *session, buffer_sizer *size_buffers, void *context);
+
+// Closes all and releases the buffers, and returns `error`. After an error that is not agreed it
+// does nothing, since the other processes will not come.
+struct error *comms_close(struct session *session, struct error *error);
+// Leaves the others and the buffers.
+void comm_close(struct session *session, struct comm *comm);
 
 // Whether the communicator makes this kind of call for the first time. A library may then connect:
 // NCCL does for each peer, root, algorithm and protocol, and it picks the last two by type, size

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "harness/session.h"
-#include "probe/variables.h"
 
 static struct error *too_few(const struct session *session, int visible)
 {
@@ -47,7 +46,7 @@ static struct error *open_own(struct session *session, int *visible)
     int each = session->job.ranks_per_process, first = 0;
     heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     TRY(session->memory->count(visible));
-    if (session->memory != &host_memory)
+    if (session->memory->on_gpu)
         TRY(first_device(session, *visible, &first));
     session->ranks = NEW(struct rank, each);
     for (int i = 0; i < each; i++) {
@@ -78,20 +77,9 @@ static int count_sharers(const struct session *session, const struct group *grou
     return (int)max;
 }
 
-// NCCL refuses a shared GPU unless one of these variables says that it is meant.
-static bool sharing_is_meant(void)
-{
-    struct variables variables = variables_read();
-    const char *enabled = variables_value(&variables, "NCCL_MULTI_RANK_GPU_ENABLE");
-    bool meant =
-        variables_value(&variables, "NCCL_HOSTID") || (enabled && strtoll(enabled, NULL, 0));
-    variables_free(&variables);
-    return meant;
-}
-
 static struct error *refuse_sharing(const struct session *session, int visible)
 {
-    if (session->backend->needs_gpu && sharing_is_meant())
+    if (session->library.may_share_gpu)
         return NULL;
     if (session->options->first_device != OPTION_UNSET)
         return session->backend->needs_gpu
@@ -108,7 +96,7 @@ struct error *devices_open(struct session *session)
 {
     int visible = 0;
     TRY(session_agree(session, open_own(session, &visible)));
-    if (session->memory == &host_memory)
+    if (!session->memory->on_gpu)
         return NULL;
     bool shares_in_host = count_sharers(session, &session->job.host) > 1;
     // Containers on one machine pass for hosts, both with us and with NCCL.

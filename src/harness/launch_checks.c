@@ -74,9 +74,12 @@ static void add_variables(struct facts *facts, const struct session *session)
 {
     struct variables variables = variables_read();
     int version = common_nccl_version(session, variables.nccl_version);
+    int64_t named = session->options->backend;
+    bool reads_files = named == OPTION_UNSET || backends[named].needed_memory;
     for (size_t i = 0; i < variables.count; i++) {
         const char *name = variables.items[i].name;
-        if (!variable_is_per_rank(name) && !is_option(&session->options->table, name))
+        if (!variable_is_per_rank(name) && !is_option(&session->options->table, name) &&
+            (reads_files || !variables.items[i].file))
             add_variable(facts, &variables.items[i], version);
     }
     variables_free(&variables);

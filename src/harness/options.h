@@ -2,6 +2,7 @@
 #ifndef HARNESS_OPTIONS_H
 #define HARNESS_OPTIONS_H
 
+#include "backends/registry.h"
 #include "base/option_parser.h"
 #include "records/output/nccl_table.h"
 
@@ -75,6 +76,12 @@ void options_free(struct options *options);
 
 // The colour of a process under NCCL_TESTS_SPLIT and NCCL_TESTS_SPLIT_MASK.
 struct error *options_colour(const struct options *options, int process, int *colour);
+
+// The back end to plan for before there is a job: the one that is named, or else the first.
+static inline const struct backend_entry *options_backend(const struct options *options)
+{
+    return &backends[options->backend == OPTION_UNSET ? 0 : options->backend];
+}
 
 static inline int options_ranks_per_process(const struct options *options)
 {

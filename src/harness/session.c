@@ -155,7 +155,7 @@ static enum code report(const struct session *session, struct error *error)
             recorder_store(session->recorder, finding_new(FINDING_ERROR, "%s", error->message));
         recorder_end(session->recorder, code);
         print_failure(code, job_self(&session->job)->host_name,
-                      session->backend ? session->backend->name : "", error->message);
+                      session->backend ? session->backend->failure_word : NULL, error->message);
     }
     watchdog_settle(session->watchdog, code);
     error_free(error);
@@ -184,7 +184,7 @@ enum code session_end(struct session *session, struct error *error)
     recorder_end(session->recorder, code);
     error = recorder_failure(session->recorder);
     if (error) {
-        print_failure(error->code, job_self(&session->job)->host_name, "", error->message);
+        print_failure(error->code, job_self(&session->job)->host_name, NULL, error->message);
         code = code == CODE_PASSED ? error->code : code;
     }
     error_free(error);

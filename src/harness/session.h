@@ -27,7 +27,7 @@ struct session {
     struct inventories inventories;  // the quick inventory of each host; empty except in process 0
     struct inventory *own_inventory; // in each host's first process
 
-    enum backend_id backend_id;
+    int backend_id; // in the registry
     const struct backend *backend;
     const struct memory *memory;
     struct backend_settings settings;
@@ -36,6 +36,7 @@ struct session {
     struct rank *ranks;
     int rank_count;
     int device_sharers; // the most ranks of the job on any one GPU of this process
+    struct comm *comms; // those that are formed, oldest first
     struct thread_pool *pool;
     struct rank_info *rank_infos; // all ranks of the job; in process 0 only
 };
@@ -53,6 +54,13 @@ enum code session_end(struct session *session, struct error *error);
 void session_enter(const struct session *session, const char *phase);
 // job_agree, which shows the watchdog that this process has done its part.
 struct error *session_agree(const struct session *session, struct error *mine);
+
+// For an error that leaves other processes inside their calls, past any agreement: ends the job.
+static inline void session_abort_on(const struct session *session, struct error *error)
+{
+    if (error)
+        watchdog_abort(session->watchdog, error);
+}
 
 // Process 0 reads its file at `path`, and all get the text, to free: NULL if it has no path. Errors
 // are agreed.

@@ -32,6 +32,7 @@ struct region {
 // the device current where it needs to. Work is queued in order and may run after the call returns.
 struct memory {
     const char *name;
+    bool on_gpu;
 
     // Optional: its runtime's version, as "12.9". Needs no device.
     void (*version)(char *text, size_t size);

@@ -9,11 +9,11 @@
 #include "probe/directory.h"
 
 // Class 03 is a display controller; NVIDIA also makes bridges and switches.
-static bool is_gpu(const char *root, const char *bus_id)
+static bool is_gpu(const char *root, const char *bus_id, const char *vendor)
 {
     char text[16];
     return file_peek(text, sizeof text, "%s/sys/bus/pci/devices/%s/vendor", root, bus_id) &&
-           strcmp(text, "0x10de") == 0 &&
+           strcmp(text, vendor) == 0 &&
            file_peek(text, sizeof text, "%s/sys/bus/pci/devices/%s/class", root, bus_id) &&
            strncmp(text, "0x03", 4) == 0;
 }
@@ -34,7 +34,7 @@ struct gpu *probe_gpus(const char *root, size_t *count)
     *count = 0;
     for (int i = 0; i < devices.count; i++) {
         const char *bus_id = devices.entries[i]->d_name;
-        if (!is_gpu(root, bus_id))
+        if (!is_gpu(root, bus_id, "0x10de"))
             continue;
         struct gpu gpu = {.nearest_nic = NEAR_UNKNOWN};
         snprintf(gpu.bus_id, sizeof gpu.bus_id, "%.15s", bus_id);
@@ -43,4 +43,14 @@ struct gpu *probe_gpus(const char *root, size_t *count)
     }
     directory_free(&devices);
     return gpus;
+}
+
+bool probe_has_gpu_of(const char *pci_vendor)
+{
+    struct directory devices = directory_read("", "sys/bus/pci/devices");
+    bool found = false;
+    for (int i = 0; i < devices.count && !found; i++)
+        found = is_gpu("", devices.entries[i]->d_name, pci_vendor);
+    directory_free(&devices);
+    return found;
 }

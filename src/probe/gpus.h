@@ -43,5 +43,7 @@ struct gpu *probe_gpus(const char *root, size_t *count);
 // Loads the library `name`, and adds what it knows, also GPUs that a container hides from the bus.
 // It can take seconds.
 struct nvml_status probe_nvml(const char *name, struct gpu **gpus, size_t *count);
+// The vendor as sysfs writes it.
+bool probe_has_gpu_of(const char *pci_vendor);
 
 #endif

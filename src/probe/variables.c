@@ -128,17 +128,6 @@ const char *variables_value(const struct variables *variables, const char *name)
     return NULL;
 }
 
-bool variable_changes_nccl(const char *name)
-{
-    struct variables variables = variables_read();
-    const char *value = variables_value(&variables, name);
-    char *meaning = value ? nccl_meaning(name, value, variables.nccl_version) : NULL;
-    bool changes = meaning != NULL;
-    free(meaning);
-    variables_free(&variables);
-    return changes;
-}
-
 char **variables_public_entries(void)
 {
     struct variables variables = variables_read();

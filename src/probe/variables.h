@@ -24,9 +24,6 @@ void variables_free(struct variables *variables);
 // NULL where it is not set.
 const char *variables_value(const struct variables *variables, const char *name);
 
-// Whether it is set to something other than its default.
-bool variable_changes_nccl(const char *name);
-
 // "NAME=value" for each that is no secret; ends in NULL. Free the texts and the array.
 char **variables_public_entries(void);
 

@@ -323,20 +323,15 @@ void flush_library_output(void)
     fflush(NULL);
 }
 
-void print_failure(enum code code, const char *host, const char *backend, const char *message)
+void print_failure(enum code code, const char *host, const char *library, const char *message)
 {
     flush_library_output();
-    const char *heading = NULL;
-    if (code == CODE_CUDA)
-        heading = "Test CUDA failure";
-    else if (code == CODE_COMMUNICATION)
-        heading = strcmp(backend, "nccl") == 0 ? "Test NCCL failure" : "Test communication failure";
-    else if (code == CODE_HANG)
-        heading = "Test timeout";
-
-    char *text = heading ? text_format("%s: %s: %s\n", host, heading, message)
-                         : text_format("collbench: %s\n", message);
-    file_write_all(heading ? STDOUT_FILENO : STDERR_FILENO, text);
+    const char *what = code == CODE_CUDA ? "CUDA" : library ? library : "communication";
+    bool has_heading = code == CODE_CUDA || code == CODE_COMMUNICATION || code == CODE_HANG;
+    char *text = code == CODE_HANG ? text_format("%s: Test timeout: %s\n", host, message)
+                 : has_heading     ? text_format("%s: Test %s failure: %s\n", host, what, message)
+                                   : text_format("collbench: %s\n", message);
+    file_write_all(has_heading ? STDOUT_FILENO : STDERR_FILENO, text);
     free(text);
     if (code == CODE_USAGE)
         return;

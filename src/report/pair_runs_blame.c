@@ -120,13 +120,13 @@ static void add_measure(struct finding *finding, const struct shortfall *shortfa
 static void blame_part(const struct pair_study *study, const struct pair_set *pair_set,
                        enum part_kind kind, int part, const struct part_score *score)
 {
-    const struct pairing *pairing = find_evidence(pair_set, kind, part);
-    if (!pairing)
+    const struct pairing *evidence = find_evidence(pair_set, kind, part);
+    if (!evidence)
         return;
     struct finding finding = about_part(kind == PART_HOST ? FINDING_SLOW_HOST : FINDING_SLOW_DEVICE,
                                         &study->parts[kind][part]);
     text_append(&finding.message, " at best runs");
-    add_measure(&finding, &pairing->worst, score->slow);
+    add_measure(&finding, &evidence->worst, score->slow);
     text_append(&finding.message, " with good partners.\nCheck its NIC, cable, switch port and "
                                   "PCIe link; `collbench doctor` shows their state");
     report_add_finding(study->report, STATUS_FAIL, finding);

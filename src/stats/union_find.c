@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-int union_find_root(int *parents, int host)
+static int find_root(int *parents, int host)
 {
     while (parents[host] != host)
         host = parents[host] = parents[parents[host]];
@@ -13,7 +13,7 @@ int union_find_root(int *parents, int host)
 
 void union_find_join(int *parents, int a, int b)
 {
-    a = union_find_root(parents, a), b = union_find_root(parents, b);
+    a = find_root(parents, a), b = find_root(parents, b);
     parents[a > b ? a : b] = a > b ? b : a;
 }
 
@@ -21,7 +21,7 @@ void union_find_minorities(int *parents, int count)
 {
     int *sizes = NEW(int, count), largest = 0;
     for (int host = 0; host < count; host++) {
-        int root = parents[host] = union_find_root(parents, host);
+        int root = parents[host] = find_root(parents, host);
         if (++sizes[root] > sizes[largest])
             largest = root;
     }

@@ -2,8 +2,6 @@
 #ifndef STATS_UNION_FIND_H
 #define STATS_UNION_FIND_H
 
-// The first member of its group.
-int union_find_root(int *parents, int host);
 // For a pair that was fast.
 void union_find_join(int *parents, int a, int b);
 // Leaves each host with the first host of its group; -1 on the largest, and for a host alone.

@@ -63,10 +63,10 @@ def diagnose_in_lab(tmp_path, hosts, **settings):
 
 
 @needs_lab
-@pytest.mark.parametrize("version, channels", [(22203, 2), (22809, 4)])
+@pytest.mark.parametrize("version, channels", [(22203, 2), (22809, 2)])
 def test_a_pair_keeps_its_channels_in_a_larger_job(tmp_path, version, channels):
-    notes = diagnose_in_lab(tmp_path, 5, STANDIN_CHANNELS=4, STANDIN_NCCL_VERSION=version)
-    assert {note[3] for note in notes if note[0] == "connect" and note[4] == "send"} == {"2"}
+    notes = diagnose_in_lab(tmp_path, 5, STANDIN_CHANNELS=2, STANDIN_NCCL_VERSION=version)
+    assert {note[3] for note in notes if note[0] == "connect" and note[4] == "send"} == {"4"}
     assert min(int(note[5]) for note in notes if note[0] == "channels") == channels
     matrix = [p for p in launch.records(tmp_path / "r", "pair") if p["purpose"] == "all_pairs"]
     assert len({(p["rank"], p["peer_rank"]) for p in matrix}) == 5 * 4 * 2
@@ -84,26 +84,26 @@ def test_two_containers_on_one_gpu_share_it(second_gpu):
 
 @needs_lab
 @rigs.each_real_nccl
-def test_the_real_library_gives_a_pair_as_many_channels_in_a_larger_job(tmp_path, suite):
-    def channels_of_pairs(options):
-        """By NCCL's log, of the communicators that span hosts."""
-        command = "mpirun collbench diagnose --size 64K --repeats 1"
-        log = tmp_path / options.replace(" ", "")
-        log.mkdir()
+def test_on_the_real_library_a_pair_keeps_its_channels_and_each_rank_its_nic(tmp_path, suite):
+    def logs_of(hosts):
+        folder = tmp_path / str(hosts)
+        folder.mkdir()
         result = rigs.on_real_nccl_in_lab(
-            options, command, suite, NCCL_DEBUG="INFO", NCCL_DEBUG_FILE=log / "%h.%p"
+            f"--hosts {hosts} --slots 2 --management",
+            "mpirun env NCCL_SOCKET_IFNAME=eth0,mgmt collbench diagnose --size 4K --repeats 1",
+            suite,
+            NCCL_DEBUG="INFO",
+            NCCL_DEBUG_FILE=folder / "%h.%p",
         )
         assert "# Verdict" in result.out, result.text
-        text = "".join(path.read_text() for path in log.iterdir())
+        version = int(re.search(r"nccl-library=(\d+)", result.out)[1])
+        return version, [path.read_text() for path in folder.iterdir()]
+
+    for hosts in (2, 3):
+        version, logs = logs_of(hosts)
         pattern = r"nRanks (\d+) nNodes (\d+).*?(\d+) p2p channels per peer"
-        found = re.findall(pattern, text, re.DOTALL)
-        return {(int(ranks), int(channels)) for ranks, hosts, channels in found if hosts != "1"}
-
-    expected = {(2, 2 if real_version(suite) < 22800 else 8)}
-    assert channels_of_pairs("--hosts 2") == expected
-    assert channels_of_pairs("--hosts 3 --slots 2") == expected
-
-
-def real_version(suite):
-    result = rigs.on_real_nccl("all_reduce_perf -b 8 -e 8", suite=suite)
-    return int(re.search(r"nccl-library=(\d+)", result.out)[1])
+        found = {match for log in logs for match in re.findall(pattern, log, re.DOTALL)}
+        between_hosts = {match for match in found if match[1] != "1"}
+        assert between_hosts == {("4", "2", "2" if version < 22800 else "8")}
+        pattern = r"\[(\d)\] NCCL INFO Channel \d+/1 .*\[send\] via NET/Socket/(\d)"
+        assert set(re.findall(pattern, "".join(logs))) == {("0", "0"), ("1", "1")}

@@ -92,6 +92,18 @@ def test_a_difference_in_a_file_is_refused_and_the_file_named(tmp_path, command)
     assert "it is '0' in the environment, which NCCL takes as not set" in result.out
 
 
+def test_a_file_counts_only_where_nccl_reads_it(tmp_path):
+    odd = conf(tmp_path / "odd", "NCCL_IB_DISABLE=1\n")
+    result = run_ranks({}, odd, command=f"{PERF} --backend mpi")
+    assert result.code == 0 and "mismatch" not in result.out, result.text
+
+
+def test_copy_engines_that_a_file_asks_for_get_their_notice(tmp_path):
+    env = conf(tmp_path / "c", "NCCL_CTA_POLICY=2\n")
+    result = run_ranks(env, env, command="scatter_perf -b 4K -e 4K -R 2 -r 1")
+    assert result.code == 0 and "# setting_lowered: NCCL's copy engines" in result.out, result.text
+
+
 def test_a_secret_in_a_file_is_neither_stored_nor_shown(tmp_path):
     env = conf(tmp_path / "c", "NCCL_PLUGIN_TOKEN=hunter2\n")
     result = run_ranks(env, {}, {}, command=f"{PERF} --results {tmp_path}/r -J {tmp_path}/j.json")

@@ -29,7 +29,7 @@ static void expect(struct model *model, char *expected)
     model_free(model);
 }
 
-TEST(a_healthy_inventories_has_no_finding)
+TEST(a_healthy_fleet_has_no_finding)
 {
     struct model model;
     EACH_CASE (hosts, seed) {
@@ -62,7 +62,7 @@ TEST(a_device_that_is_slow_one_way_or_late_is_no_slow_host)
     }
 }
 
-TEST(a_host_that_is_slow_intra_host_is_named)
+TEST(a_host_that_is_slow_inside_is_named)
 {
     struct model model;
     EACH_CASE (hosts, seed) {
@@ -151,7 +151,19 @@ TEST(a_rate_that_the_library_can_explain_is_a_doubt)
     }
 }
 
-TEST(a_inventories_that_is_slow_throughout_does_not_pass)
+TEST(that_doubt_hides_no_slow_rail)
+{
+    struct model model;
+    make(&model, 8, 2, 0);
+    model.cluster.pair_limit = 42;
+    for (int host = 0; host < 8; host++) {
+        model.cluster.hosts[host].link_rate = 100;
+        model.ports[2 * host + 1].out = WIRE / 4;
+    }
+    expect(&model, text_format("inconclusive; slow_rail"));
+}
+
+TEST(a_fleet_that_is_slow_throughout_does_not_pass)
 {
     struct model model;
     make(&model, 8, 1, 0);
@@ -287,7 +299,7 @@ TEST(without_a_topology_a_slow_middle_fails)
     expect(&model, text_format("slow_switch"));
 }
 
-TEST(where_all_share_their_cpus_no_host_is_late_or_slow_intra_host)
+TEST(where_all_share_their_cpus_no_host_is_late_or_slow_inside)
 {
     struct model model;
     make(&model, 8, 2, 0);
@@ -320,17 +332,18 @@ TEST(a_tournament_holds_each_pair_once)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_healthy_inventories_has_no_finding),
+        cmocka_unit_test(a_healthy_fleet_has_no_finding),
         cmocka_unit_test(a_host_that_is_a_tenth_slower_is_named_alone),
         cmocka_unit_test(a_device_that_is_slow_one_way_or_late_is_no_slow_host),
-        cmocka_unit_test(a_host_that_is_slow_intra_host_is_named),
+        cmocka_unit_test(a_host_that_is_slow_inside_is_named),
         cmocka_unit_test(a_slow_link_blames_neither_end),
         cmocka_unit_test(a_slow_uplink_is_named_or_its_hosts_are_a_group),
         cmocka_unit_test(between_two_switches_neither_is_singled_out),
         cmocka_unit_test(oversubscription_by_design_is_a_note_unless_it_exceeds_what_was_stated),
         cmocka_unit_test(wrong_data_is_traced_to_its_sender_its_receiver_or_its_path),
         cmocka_unit_test(a_rate_that_the_library_can_explain_is_a_doubt),
-        cmocka_unit_test(a_inventories_that_is_slow_throughout_does_not_pass),
+        cmocka_unit_test(that_doubt_hides_no_slow_rail),
+        cmocka_unit_test(a_fleet_that_is_slow_throughout_does_not_pass),
         cmocka_unit_test(a_slow_majority_does_not_become_the_measure),
         cmocka_unit_test(a_leaf_whose_hosts_are_all_slow_is_the_cause),
         cmocka_unit_test(too_few_hosts_or_too_much_noise_blame_nobody),
@@ -342,7 +355,7 @@ int main(void)
         cmocka_unit_test(a_fast_minority_calls_the_rest_into_question),
         cmocka_unit_test(hosts_that_use_one_nic_of_several_do_not_pass),
         cmocka_unit_test(without_a_topology_a_slow_middle_fails),
-        cmocka_unit_test(where_all_share_their_cpus_no_host_is_late_or_slow_intra_host),
+        cmocka_unit_test(where_all_share_their_cpus_no_host_is_late_or_slow_inside),
         cmocka_unit_test(a_tournament_holds_each_pair_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -194,7 +194,7 @@ static void expect(struct cluster *cluster, const char *expected, const char *wo
     expect_among(cluster, HOSTS, expected, words);
 }
 
-TEST(a_healthy_inventories_is_quiet_and_of_one_kind)
+TEST(a_healthy_fleet_is_quiet_and_of_one_kind)
 {
     struct inventories inventories = inventories_of(*state, HOSTS);
     json_t *kinds = inventories_to_json(&inventories);
@@ -390,7 +390,7 @@ TEST(the_record_of_4000_hosts_is_small)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_healthy_inventories_is_quiet_and_of_one_kind),
+        cmocka_unit_test(a_healthy_fleet_is_quiet_and_of_one_kind),
         cmocka_unit_test(planted_files_are_found),
         cmocka_unit_test(a_narrowed_link_above_a_switch_counts),
         cmocka_unit_test(only_a_real_capability_lifts_the_memlock_limit),

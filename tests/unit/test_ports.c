@@ -147,7 +147,7 @@ TEST(nearness_follows_switches_and_nodes)
     put_pci(root, "0000:80:00.0", "2", 0, 0);
     struct locality *locality = locality_load(root);
     tree_free(root);
-#ifdef HAVE_hwloc
+#if HAVE_hwloc
     const char *gpu = "0000:02:00";
     assert_int_equal(locality_between(locality, gpu, "0000:03:00.0"), NEAR_SAME_SWITCH);
     assert_int_equal(locality_between(locality, gpu, "0000:00:02.0"), NEAR_SAME_NUMA_NODE);

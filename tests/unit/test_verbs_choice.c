@@ -1,7 +1,7 @@
 // Which ports the verbs back end may use, on a made-up host.
 #include "tests/unit/tree.h"
 
-#ifdef HAVE_verbs
+#if HAVE_verbs
 #include "backends/verbs/port_choice.h"
 
 static void put_port(const char *root, const char *port, const char *state, const char *layer,
@@ -54,7 +54,7 @@ TEST(the_fastest_kind_is_taken_unless_ports_are_named)
 
 int main(void)
 {
-#ifdef HAVE_verbs
+#if HAVE_verbs
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_fastest_kind_is_taken_unless_ports_are_named),
     };

@@ -42,7 +42,7 @@ static void assert_grid(const char *text, const struct workload_params *params,
     workload_free(&workload);
 }
 
-TEST(the_grid_comes_from_the_file_and_the_params)
+TEST(the_grid_comes_from_the_file_and_the_terms)
 {
     assert_grid(STEP(TP(1) DP), OWN, "tp 2 ep 1 dp 4 pp 1");
     assert_grid(BANNER STEP(DP), OWN, "tp 2 ep 1 dp 4 pp 1");
@@ -118,7 +118,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_step_after_the_set_up_runs),
         cmocka_unit_test(a_spreadsheet_may_save_the_file),
-        cmocka_unit_test(the_grid_comes_from_the_file_and_the_params),
+        cmocka_unit_test(the_grid_comes_from_the_file_and_the_terms),
         cmocka_unit_test(a_root_stays_in_its_group),
         cmocka_unit_test(stages_are_woven_into_one_list),
         cmocka_unit_test(one_list_serves_all_stages),

@@ -32,7 +32,7 @@ static struct error *load(const struct memory *memory, struct backend_settings *
     (void)settings;
     world_library(library->version, sizeof library->version);
     snprintf(library->banner, sizeof library->banner, "mpi-library=\"%.100s\"", library->version);
-    if (memory != &host_memory && !takes_cuda_buffers())
+    if (memory->on_gpu && !takes_cuda_buffers())
         return fail(CODE_UNSUPPORTED,
                     "%s does not say that it takes CUDA buffers; use a CUDA-aware MPI, or "
                     "--buffers host",
@@ -113,6 +113,7 @@ static struct error *test(const struct endpoints *endpoints, bool *ended)
 
 const struct backend mpi_backend = {
     .name = "mpi",
+    .needs_mpi = true,
     .load = load,
     .unsupported = unsupported,
     .in_place = in_place,

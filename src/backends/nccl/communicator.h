@@ -30,7 +30,7 @@ struct error *nccl_poll(const struct endpoints *endpoints, bool *idle);
 
 struct error *nccl_drop_op(struct nccl_comm *communicator);
 
-// Waits until no communicator of the set of endpoints is in progress; a failure is put down to
+// Waits until no endpoint's communicator is in progress; a failure is put down to
 // `call`.
 struct error *nccl_await(const struct endpoints *endpoints, const char *call);
 

@@ -1,8 +1,10 @@
 #include "backends/nccl/config.h"
 
 #include <limits.h>
+#include <math.h>
+#include <stdlib.h>
 
-#include "probe/variables.h"
+#include "base/alloc.h"
 
 #define SAME_PLACE(ours, theirs)                                                                   \
     _Static_assert(offsetof(struct nccl_config_fields, ours) == offsetof(ncclConfig_t, theirs),    \
@@ -22,16 +24,29 @@ SAME_PLACE(max_p2p_peers, maxP2pPeers);
 
 enum { UNSET = INT_MIN, FIELDS_VERSION = NCCL_VERSION(2, 30, 5) };
 
-// NCCL budgets 14 GB/s for a channel, so these fill an 800 Gbit/s link.
-enum { PAIR_CHANNELS = 8 };
+// NCCL budgets 14 GB/s for a channel, so 8 fill an 800 Gbit/s link. Before 2.28 it ignores that
+// wish and gives 2, if the communicator has a channel for every two ranks.
+enum { PAIR_CHANNELS = 8, PAIR_CTAS = 16, OLD_PAIR_CHANNELS = 2 };
+#define CHANNEL_GBPS 21.0 // as users have measured it on an H100
 
-// Before 2.28 only a variable can give a peer more than two channels, and it would change alltoall
-// too. Users have measured 21 GB/s for each on an H100.
-double nccl_pair_limit(void)
+static long positive_or(const struct variables *variables, const char *name, long otherwise)
 {
-    bool has_two = nccl.version < NCCL_VERSION(2, 28, 0) &&
-                   !variable_changes_nccl("NCCL_NCHANNELS_PER_NET_PEER");
-    return has_two ? 2 * 21 : 0;
+    const char *text = variables_value(variables, name);
+    long value = text ? strtol(text, NULL, 0) : 0;
+    return value > 0 ? value : otherwise;
+}
+
+// The user's variables override our settings.
+double nccl_pair_limit(const struct variables *variables)
+{
+    long channels =
+        positive_or(variables, "NCCL_NCHANNELS_PER_NET_PEER",
+                    nccl.version < NCCL_VERSION(2, 28, 0) ? OLD_PAIR_CHANNELS : PAIR_CHANNELS);
+    const char *const caps[] = {"NCCL_MAX_P2P_NCHANNELS", "NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS"};
+    double limit = (double)channels;
+    for (size_t i = 0; i < COUNT_OF(caps); i++)
+        limit = fmin(limit, (double)positive_or(variables, caps[i], channels));
+    return limit * CHANNEL_GBPS;
 }
 
 // For collectives as nccl-tests sets them, so that figures compare.
@@ -39,22 +54,22 @@ union nccl_config nccl_config_for(const struct connection *connection)
 {
     const ncclConfig_t defaults = NCCL_CONFIG_INITIALIZER;
     int cta_policy = connection->settings.cta_policy;
-    int pair_channels = connection->pattern == PATTERN_PAIR ? PAIR_CHANNELS : UNSET;
+    bool is_pair = connection->pattern == PATTERN_PAIR;
     struct nccl_config_fields fields = {
         .size = sizeof fields,
         .magic = defaults.magic,
         .version = (unsigned)(nccl.version < FIELDS_VERSION ? nccl.version : FIELDS_VERSION),
         .blocking = 1, // otherwise each launch starts a thread
         .cluster_size = UNSET,
-        .min_ctas = pair_channels,
-        .max_ctas = pair_channels,
+        .min_ctas = is_pair ? PAIR_CTAS : UNSET,
+        .max_ctas = is_pair ? PAIR_CTAS : UNSET,
         .split_share = UNSET,
         .traffic_class = UNSET,
         .collnet = UNSET,
         .cta_policy = cta_policy < 0 ? UNSET : cta_policy,
         .shrink_share = UNSET,
         .nvls_ctas = UNSET,
-        .channels_per_net_peer = pair_channels,
+        .channels_per_net_peer = is_pair ? PAIR_CHANNELS : UNSET,
         .nvlink_centric = 1,
         .graph_usage = UNSET,
         .rma_contexts = UNSET,

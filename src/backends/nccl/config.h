@@ -4,6 +4,7 @@
 
 #include "backends/backend.h"
 #include "backends/nccl/library.h"
+#include "probe/variables.h"
 
 // ncclConfig_t up to the last field that we set. NCCL only ever adds fields at the end and reads no
 // more than it knows, so this gives the same settings whichever headers the build had.
@@ -27,6 +28,6 @@ union nccl_config {
 
 union nccl_config nccl_config_for(const struct connection *connection);
 // For struct library.
-double nccl_pair_limit(void);
+double nccl_pair_limit(const struct variables *variables);
 
 #endif

@@ -1,21 +1,14 @@
 #include "backends/nccl/known_faults.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "backends/nccl/library.h"
 #include "base/numbers.h"
 
 enum { PACK_BYTES = 16, BYTES_PER_BLOCK = 16 << 10, MAX_BLOCKS = 32 }; // device/onerank.cu
 
-// Once NCCL has made a communicator, the environment also holds what its files set.
 static bool may_use_copy_engines(const struct backend_settings *settings)
 {
-    if (nccl.version < SINCE_ZERO_CTA || settings->registration != REGISTER_WINDOWS)
-        return false;
-    const char *policy = getenv("NCCL_CTA_POLICY");
-    return settings->cta_policy == CTA_POLICY_ZERO ||
-           (policy && (strtol(policy, NULL, 0) == CTA_POLICY_ZERO || strcasestr(policy, "ZERO")));
+    return nccl.version >= SINCE_ZERO_CTA && settings->registration == REGISTER_WINDOWS &&
+           (settings->cta_policy == CTA_POLICY_ZERO || nccl.has_zero_cta_variable);
 }
 
 // ncclCeScatter adds the receiver's block to a pointer that already holds the root's, and so writes

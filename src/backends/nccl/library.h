@@ -31,6 +31,7 @@ typedef ncclResult_t nccl_rooted_copy(const void *send, void *recv, size_t count
 // Each call has its name without "nccl". Those newer than the library are NULL.
 struct nccl_library {
     int version;
+    bool has_zero_cta_variable; // NCCL_CTA_POLICY asks for the copy engines
     __typeof__(ncclGetVersion) *GetVersion;
     __typeof__(ncclGetErrorString) *GetErrorString;
     __typeof__(ncclGetLastError) *GetLastError;
@@ -63,7 +64,7 @@ struct nccl_library {
     nccl_rooted_copy *Gather, *Scatter;
 };
 
-// Written once, by nccl_load.
+// Written once, when the back end loads.
 extern struct nccl_library nccl;
 
 struct error *nccl_load(void);

@@ -1,5 +1,6 @@
 // NCCL as a back end: what its version allows, and its allocator. See doc/nccl.md.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backends/nccl/communicator.h"
@@ -31,13 +32,27 @@ static void lower_settings(struct backend_settings *settings, struct library *li
     }
 }
 
+// NCCL refuses a shared GPU unless one of these variables says that it is meant.
+static bool may_share_gpu(const struct variables *variables)
+{
+    const char *enabled = variables_value(variables, "NCCL_MULTI_RANK_GPU_ENABLE");
+    return variables_value(variables, "NCCL_HOSTID") || (enabled && strtoll(enabled, NULL, 0));
+}
+
 static struct error *load(const struct memory *memory, struct backend_settings *settings,
                           struct library *library)
 {
     if (memory != &cuda_memory)
         return fail(CODE_UNSUPPORTED, "NCCL needs CUDA memory, not %s memory", memory->name);
     TRY(nccl_load());
-    *library = (struct library){.version_code = nccl.version, .pair_limit = nccl_pair_limit()};
+    struct variables variables = variables_read();
+    *library = (struct library){.version_code = nccl.version,
+                                .pair_limit = nccl_pair_limit(&variables),
+                                .may_share_gpu = may_share_gpu(&variables)};
+    const char *policy = variables_value(&variables, "NCCL_CTA_POLICY");
+    nccl.has_zero_cta_variable =
+        policy && (strtol(policy, NULL, 0) == CTA_POLICY_ZERO || strcasestr(policy, "ZERO"));
+    variables_free(&variables);
     nccl_version_text(nccl.version, library->version, sizeof library->version);
     snprintf(library->banner, sizeof library->banner, "nccl-headers=%d nccl-library=%d",
              NCCL_VERSION_CODE, nccl.version);
@@ -79,7 +94,9 @@ const struct backend nccl_backend = {
     .name = "nccl",
     .needs_gpu = true,
     .many_ranks_per_process = true,
+    .runs_a_ring_on_each_nic = true,
     .divides_channels = true,
+    .failure_word = "NCCL",
     .load = load,
     .unsupported = nccl_unsupported,
     .in_place = nccl_in_place,

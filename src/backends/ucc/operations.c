@@ -39,12 +39,11 @@ const char *ucc_unsupported(const struct endpoint *endpoint, enum primitive prim
         return "UCC has no mulsum";
     if (type == VF_F8E4M3 || type == VF_F8E5M2)
         return "UCC reduces no fp8";
-    if (type == VF_HALF && endpoint->device->memory == &host_memory)
+    if (type == VF_HALF && !endpoint->device->memory->on_gpu)
         return "UCC reduces half only in CUDA memory";
     if (op == VF_AVG && type < VF_HALF)
         return "UCC averages no integers";
-    if (op == VF_AVG && primitive == PRIMITIVE_REDUCE_SCATTER &&
-        endpoint->device->memory == &host_memory)
+    if (op == VF_AVG && primitive == PRIMITIVE_REDUCE_SCATTER && !endpoint->device->memory->on_gpu)
         return "UCC's reduce_scatter has no avg in host memory";
     if (op == VF_AVG && type == VF_BFLOAT16 && (endpoint->ranks & (endpoint->ranks - 1)))
         return "UCC truncates bfloat16, so its avg is exact only over a power of two of ranks";
@@ -95,7 +94,7 @@ struct error *ucc_prepare(const struct endpoints *endpoints)
     struct ucc_member *member = endpoint->state;
     ucc_coll_args_t *arguments = &member->arguments;
     ucc_memory_type_t memory =
-        endpoint->device->memory == &host_memory ? UCC_MEMORY_TYPE_HOST : UCC_MEMORY_TYPE_CUDA;
+        !endpoint->device->memory->on_gpu ? UCC_MEMORY_TYPE_HOST : UCC_MEMORY_TYPE_CUDA;
     size_t element = vf_type_size(layout->type), ranks = (size_t)layout->ranks;
     bool in_place = uses_in_place_flag(&endpoint->call);
     *arguments = (ucc_coll_args_t){

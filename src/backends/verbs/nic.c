@@ -119,7 +119,7 @@ static struct error *registration_failure(const struct verbs_comm *verbs,
             "RDMA needs %s of locked memory, but the memlock limit allows %s; " MEMLOCK_REMEDY
             ", or lower -e",
             size_label(needed).text, size_label(memlock_limit()).text);
-    if (verbs->endpoint->device->memory == &host_memory)
+    if (!verbs->endpoint->device->memory->on_gpu)
         return nic_refusal(verbs, "to register the buffers");
     struct error *error = nic_refusal(verbs, "to register GPU memory");
     text_append(&error->message,

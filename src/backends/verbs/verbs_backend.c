@@ -95,6 +95,7 @@ static struct error *poll_endpoints(const struct endpoints *endpoints, bool *idl
 
 const struct backend verbs_backend = {
     .name = "verbs",
+    .takes_rdma_settings = true,
     .load = load,
     .unsupported = unsupported,
     .in_place = in_place,

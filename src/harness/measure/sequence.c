@@ -271,9 +271,7 @@ double sequence_run(const struct session *session, struct sequence_item *items, 
     for (size_t i = 0; i < count; i++)
         set_up(session, &sequence.prepared_items[i], &items[i]);
     double seconds = 0;
-    struct error *error = run(&sequence, &seconds);
-    if (error)
-        watchdog_abort(session->watchdog, error);
+    session_abort_on(session, run(&sequence, &seconds));
     gather_faults(&sequence);
     for (struct prepared_item *prepared = sequence.prepared_items;
          prepared < sequence.prepared_items + count; prepared++) {

@@ -58,7 +58,8 @@ struct crossing ceiling_crossing(const struct collective *collective, const stru
         drivers = host->exits;
         min = size * host->exits;
         break;
-    case PRIMITIVE_TRANSFERS: // hypercube, which gathers all blocks
+    case PRIMITIVE_TRANSFERS: // blocks that are passed on enter each host once
+        min = collective->route ? min : summed_blocks(collective, shape, host_shares, host_share);
         break;
     }
     return (struct crossing){.assumed = fmax(ring, min),
@@ -102,8 +103,9 @@ const char *ceiling_assumption(const struct collective *collective)
         return "ring";
     case PRIMITIVE_BROADCAST:
     case PRIMITIVE_REDUCE:
-    case PRIMITIVE_TRANSFERS:
         return "once";
+    case PRIMITIVE_TRANSFERS:
+        return collective->route ? "once" : "direct";
     default:
         return "direct";
     }

@@ -102,7 +102,7 @@ void network_free(struct network *network)
 bool network_fills_nics(const struct session *session, const struct collective *collective)
 {
     return collective->primitive == PRIMITIVE_ALLTOALL ||
-           (session->backend_id == BACKEND_NCCL &&
+           (session->backend->runs_a_ring_on_each_nic &&
             strcmp(ceiling_assumption(collective), "ring") == 0);
 }
 

@@ -30,15 +30,15 @@ static void add_needs(const struct plan *plan, const struct series *series, int 
                       size_t needs[ROLE_COUNT])
 {
     const struct options *options = plan->options;
-    bool nccl = options->backend == BACKEND_NCCL ||
-                (options->backend == OPTION_UNSET && options->table.command == COMMAND_PERF);
-    const struct backend *backend = backend_built(
-        options->backend == OPTION_UNSET ? BACKEND_MPI : (enum backend_id)options->backend);
-    struct buffer_options buffer_options = {
-        .staged =
-            !nccl && backend && backend->in_place(series->collective->primitive) == IN_PLACE_STAGED,
-        .symmetric = options->registration == REGISTER_WINDOWS,
-        .unalign = (size_t)options->sweep.unalign};
+    // `collbench` may pick any back end, so it plans for the one that needs most.
+    bool any = options->backend == OPTION_UNSET && options->table.command != COMMAND_PERF;
+    bool staged = false;
+    for (const struct backend_entry *each = backends; each < backends + BACKEND_COUNT; each++)
+        staged |= (any || each == options_backend(options)) && each->built &&
+                  each->built->in_place(series->collective->primitive) == IN_PLACE_STAGED;
+    struct buffer_options buffer_options = {.staged = staged,
+                                            .symmetric = options->registration == REGISTER_WINDOWS,
+                                            .unalign = (size_t)options->sweep.unalign};
     bool each = series->collective->uses_traffic && plan->traffic.matrix;
     int first = series->collective->rooted && options->root > 0 ? (int)options->root : 0;
     for (int rank = first; rank < (each ? ranks : first + 1); rank++)

@@ -13,15 +13,9 @@ int dry_run_ranks(const struct options *options);
 bool dry_run_begin(int ranks);
 void dry_run_print_memory(const struct plan *plan, int ranks);
 
-// What soak and replay plan for: NCCL, unless the options name another back end.
-static inline bool dry_run_on_nccl(const struct options *options)
-{
-    return options->backend == OPTION_UNSET || options->backend == BACKEND_NCCL;
-}
-
 static inline bool dry_run_on_gpus(const struct options *options)
 {
-    return dry_run_on_nccl(options) || options->buffers == MEMORY_CUDA;
+    return options_backend(options)->needed_memory || options->buffers > 0;
 }
 
 #endif

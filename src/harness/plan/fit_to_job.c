@@ -163,21 +163,18 @@ static void lower_sizes(struct plan *plan, const struct session *session, size_t
     free(text);
 }
 
-struct error *fit_memory(struct plan *plan, struct session *session, const struct comm *comm)
+struct error *fit_memory(struct plan *plan, const struct session *session, size_t *needs)
 {
-    size_t budget = 0, *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
+    const struct comm *comm = session->comms;
+    size_t budget = 0;
     struct error *error = budget_find(session, &budget);
     size_t own = error ? 0 : largest_that_fits(plan, session, comm, budget, needs);
     if (!error && own == 0)
         error = fail(CODE_UNSUPPORTED, "too little free memory for this run's buffers");
-    error = session_agree(session, error);
-    if (!error) {
-        size_t agreed = group_combine_integer(&session->job.world, COMBINE_MIN, own);
-        if (agreed < plan->max_bytes)
-            lower_sizes(plan, session, own, agreed);
-        find_needs(plan, session, comm, plan->max_bytes, needs);
-        error = buffers_allocate(session, needs);
-    }
-    free(needs);
-    return error;
+    TRY(session_agree(session, error));
+    size_t agreed = group_combine_integer(&session->job.world, COMBINE_MIN, own);
+    if (agreed < plan->max_bytes)
+        lower_sizes(plan, session, own, agreed);
+    find_needs(plan, session, comm, plan->max_bytes, needs);
+    return NULL;
 }

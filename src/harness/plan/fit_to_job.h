@@ -12,7 +12,8 @@ struct error *fit_ranks(struct plan *plan, const struct session *session, const 
 struct error *fit_backend(struct plan *plan, const struct session *session,
                           const struct comm *comm);
 
-// Lowers the sizes to what all ranks have memory for, and allocates the buffers.
-struct error *fit_memory(struct plan *plan, struct session *session, const struct comm *comm);
+// For a buffer_sizer: lowers the sizes to what all ranks have memory for in the session's one
+// communicator.
+struct error *fit_memory(struct plan *plan, const struct session *session, size_t *needs);
 
 #endif

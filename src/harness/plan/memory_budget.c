@@ -18,7 +18,7 @@ struct error *budget_find(const struct session *session, size_t *bytes)
         *bytes = simulated_budget(&session->job.world);
         return NULL;
     }
-    bool host = session->memory == &host_memory;
+    bool host = !session->memory->on_gpu;
     size_t min = SIZE_MAX;
     for (int i = 0; i < session->rank_count; i++) {
         size_t available;
@@ -53,7 +53,7 @@ size_t host_library_bytes(const struct collective *collective, size_t bytes)
 size_t budget_scratch(const struct session *session, const struct collective *collective,
                       size_t bytes, const size_t needs[ROLE_COUNT])
 {
-    if (session->memory != &host_memory)
+    if (session->memory->on_gpu)
         return 0;
     if (machine_is_simulated())
         bytes = max_size(needs[ROLE_SEND], needs[ROLE_RECV]);

@@ -270,6 +270,7 @@ static struct error *launch_graph(struct device *device)
 
 const struct memory cuda_memory = {
     .name = "cuda",
+    .on_gpu = true,
     .version = runtime_version,
     .count = count_devices,
     .open = open_device,

@@ -36,8 +36,7 @@ static void check_hosts(struct accept *accept, const struct session *session)
     free(reasons);
     host_findings_free(&findings_by_host);
 
-    size_t gpus = 0,
-           used = session->memory == &host_memory ? 0 : (size_t)session_total_ranks(session);
+    size_t gpus = 0, used = !session->memory->on_gpu ? 0 : (size_t)session_total_ranks(session);
     for (size_t i = 0; i < session->inventories.count; i++)
         gpus += session->inventories.hosts[i]->gpu_count;
     if (used < gpus)

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "harness/measure/precision.h"
+#include "harness/measure/size_search.h"
 #include "harness/network/network.h"
 #include "harness/plan/fit_to_job.h"
 #include "harness/plan/memory_budget.h"
@@ -28,6 +29,7 @@ struct accept_runner {
     struct plan plan;
     struct comm comm;
     struct network network;
+    const struct test_case *test; // that is growing
     size_t max_grown;
     size_t first; // the first result of the collective under way
     bool wrong;   // in that collective
@@ -74,22 +76,22 @@ static struct error *choose_collectives(struct accept_runner *runner)
     return NULL;
 }
 
-static struct error *make_buffers(struct accept_runner *runner)
+static struct error *size_buffers(void *context, size_t *needs)
 {
+    struct accept_runner *runner = context;
     struct session *session = runner->session;
     struct plan *plan = &runner->plan;
     size_t budget = 0, on_host = max_size(MAX_HOST_BYTES, (size_t)runner->comm.ranks * MIB);
     TRY(budget_agree(session, &budget));
     size_t max = (size_t)session->options->largest_bytes;
-    max = session->memory == &host_memory ? min_size(on_host, max) : max;
+    max = !session->memory->on_gpu ? min_size(on_host, max) : max;
     plan->min_bytes = plan->max_bytes = max;
     // A size that cannot fit is no reason to take all memory.
     for (size_t i = 0; i < runner->criteria->count; i++)
         if (runner->criteria->each[i].bytes <= budget)
             plan->max_bytes = max_size(plan->max_bytes, runner->criteria->each[i].bytes);
-    TRY(fit_memory(plan, session, &runner->comm));
+    TRY(fit_memory(plan, session, needs));
     runner->max_grown = min_size(max, plan->max_bytes);
-    comm_attach(session, &runner->comm);
     return NULL;
 }
 
@@ -151,19 +153,27 @@ static void judge_plateau(struct accept_runner *runner, const struct collective 
     free(lines);
 }
 
+// Only whole doublings are compared.
+static bool is_at_plateau(void *context, size_t bytes)
+{
+    struct accept_runner *runner = context;
+    const struct accept_sweep *sweep = runner->sweep;
+    size_t grown = runner->first + 1;
+    measure_size(runner, *runner->test, bytes);
+    return 2 * bytes > runner->max_grown ||
+           plateau_reached(sweep->results + grown, sweep->result_count - grown);
+}
+
 static void grow_to_plateau(struct accept_runner *runner, const struct test_case *test)
 {
-    const struct accept_sweep *sweep = runner->sweep;
     size_t small = SMALL_BYTES;
     while (rounded_size(runner, test, small) == 0)
         small *= 2;
     measure_size(runner, *test, small);
-    size_t grown = sweep->result_count;
-    for (size_t bytes = max_size(FIRST_GROWN_BYTES, 2 * small);
-         bytes <= runner->max_grown &&
-         !plateau_reached(sweep->results + grown, sweep->result_count - grown);
-         bytes *= 2)
-        measure_size(runner, *test, bytes);
+    size_t first = max_size(FIRST_GROWN_BYTES, 2 * small);
+    runner->test = test;
+    if (first <= runner->max_grown)
+        find_size(first, runner->max_grown, is_at_plateau, runner);
     if (runner->session->recorder)
         judge_plateau(runner, test->collective);
 }
@@ -238,8 +248,7 @@ static struct error *run_all(struct accept_runner *runner)
 {
     struct session *session = runner->session;
     TRY(choose_collectives(runner));
-    TRY(comm_connect(session, &runner->comm, PATTERN_ANY));
-    TRY(make_buffers(runner));
+    TRY(comms_start(session, size_buffers, runner));
     runner->network = network_start(session);
     recorder_print(session->recorder,
                    text_format("#\n# %-14s  %-8s  %10s  %11s  %9s  %7s  %7s\n", "collective", "",
@@ -257,16 +266,11 @@ struct error *accept_sweep_run(struct accept_sweep *sweep, struct session *sessi
 {
     struct accept_runner runner = {
         .sweep = sweep, .session = session, .checks = checks, .criteria = criteria};
-    session_enter(session, "forming the groups");
-    comm_form(session, &runner.comm, 0);
+    comm_form(session, &runner.comm, 0, PATTERN_ANY);
     struct error *error = run_all(&runner);
     network_free(&runner.network);
     plan_free(&runner.plan);
-    if (error && !error->agreed)
-        return error;
-    comm_close(session, &runner.comm);
-    buffers_release(session);
-    return error;
+    return comms_close(session, error);
 }
 
 void accept_sweep_free(struct accept_sweep *sweep)

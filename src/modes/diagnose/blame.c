@@ -255,8 +255,8 @@ static void doubt_library(struct diagnosis *diagnosis, double seen, double expec
     struct finding finding = finding_new(FINDING_INCONCLUSIVE, "even the good pairs reach only");
     add_shortfall(&finding, seen, expected, "their links", trials);
     text_append(&finding.message,
-                ".\nThis NCCL gives a pair two channels, which may be all that limits it. Use "
-                "NCCL 2.28 or later, or set NCCL_NCHANNELS_PER_NET_PEER=8");
+                ".\nNCCL's channels for a pair may be all that limits it. Use NCCL 2.28 or later, "
+                "or set NCCL_NCHANNELS_PER_NET_PEER=8, and unset any lower limit on channels");
     diagnosis_add(diagnosis, finding);
 }
 
@@ -276,7 +276,7 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
             doubt_library(diagnosis, best, rates.one, trials->rounds);
         else
             blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
-        return;
+        rates = (struct link_rates){0}; // the rails can still be held against each other
     }
     size_t faults = diagnosis->faults;
     double expected = fmax(best, rates.one);

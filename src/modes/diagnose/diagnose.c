@@ -200,8 +200,8 @@ struct error *diagnose_run(struct diagnose *diagnose, struct session *session)
         else
             pair_runner_serve(&runner);
     }
-    pair_runner_close(&runner);
-    TRY(session_agree(session, error));
+    pair_runner_free(&runner);
+    TRY(comms_close(session, error && error->agreed ? error : session_agree(session, error)));
     diagnose->faults = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->faults);
     diagnose->doubts = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->doubts);
     return NULL;

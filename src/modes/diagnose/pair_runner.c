@@ -6,9 +6,9 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "harness/measure/size_search.h"
 #include "harness/plan/memory_budget.h"
 #include "stats/quantile.h"
-#include "stats/union_find.h"
 
 // A transfer should dwarf the skew of the barrier before it.
 #define LONG_ENOUGH 0.03 // seconds
@@ -42,7 +42,7 @@ static struct error *choose_sizes(struct pair_runner *runner)
 {
     struct session *session = runner->session;
     int64_t asked = session->options->pair_bytes;
-    bool on_host = session->memory == &host_memory;
+    bool on_host = !session->memory->on_gpu;
     size_t budget = 0;
     TRY(budget_agree(session, &budget));
     // Two buffers, and as much again for a library that reduces in host memory.
@@ -58,57 +58,39 @@ static struct error *choose_sizes(struct pair_runner *runner)
     return NULL;
 }
 
-static struct error *allocate_buffers(struct pair_runner *runner, size_t bytes)
+static struct error *size_buffers(void *context, size_t *needs)
 {
-    struct session *session = runner->session;
-    size_t *needs = allocate((size_t)session->rank_count, ROLE_COUNT * sizeof *needs);
-    for (int i = 0; i < session->rank_count * ROLE_COUNT; i++)
-        needs[i] = buffer_bytes(bytes, 1, &(struct buffer_options){0});
-    struct error *error = buffers_allocate(session, needs);
-    runner->buffer_bytes = bytes;
-    free(needs);
-    return error;
+    struct pair_runner *runner = context;
+    if (runner->buffer_bytes == 0) {
+        TRY(choose_sizes(runner));
+        runner->buffer_bytes = runner->usual_bytes;
+    }
+    for (int i = 0; i < runner->session->rank_count * ROLE_COUNT; i++)
+        needs[i] = buffer_bytes(runner->buffer_bytes, 1, &(struct buffer_options){0});
+    return NULL;
 }
 
-static enum pattern pattern_of_pairs(const struct pair_runner *runner)
-{
-    if (!runner->session->backend->divides_channels)
-        return PATTERN_ANY;
-    return runner->pairs.group.size > 1 ? PATTERN_PAIR : PATTERN_NONE;
-}
-
+// A pair's communicator holds all ranks of both hosts. NCCL shares out a host's NICs among the GPUs
+// that it sees, so with fewer a rank would use its neighbours' NICs.
 static void form_pairs(struct pair_runner *runner)
 {
-    const struct session *session = runner->session;
-    session_enter(session, "forming the groups");
-    comm_form(session, &runner->pairs, runner->colours[session->job.world.index]);
+    struct session *session = runner->session;
+    int host = job_self(&session->job)->host, partner = runner->partners[host];
+    if (!session->backend->divides_channels)
+        comm_form(session, &runner->pairs, 0, PATTERN_ANY);
+    else if (partner == NOBODY)
+        comm_form(session, &runner->pairs, host, PATTERN_NONE);
+    else
+        comm_form(session, &runner->pairs, partner < host ? partner : host, PATTERN_PAIR);
 }
 
-// Opens the communicators and their buffers. All are formed first, so that all can be closed.
-static struct error *open_comms(struct pair_runner *runner, size_t bytes)
+static struct error *open_comms(struct pair_runner *runner)
 {
     struct session *session = runner->session;
     form_pairs(runner);
     if (runner->has_intra_host)
-        comm_form(session, &runner->hosts, job_self(&session->job)->host);
-    TRY(comm_connect(session, &runner->pairs, pattern_of_pairs(runner)));
-    if (runner->has_intra_host)
-        TRY(comm_connect(session, &runner->hosts, PATTERN_ANY));
-    if (bytes == 0)
-        TRY(choose_sizes(runner));
-    TRY(allocate_buffers(runner, bytes ? bytes : runner->usual_bytes));
-    comm_attach(session, &runner->pairs);
-    if (runner->has_intra_host)
-        comm_attach(session, &runner->hosts);
-    return NULL;
-}
-
-static void close_comms(struct pair_runner *runner)
-{
-    if (runner->has_intra_host)
-        comm_close(runner->session, &runner->hosts);
-    comm_close(runner->session, &runner->pairs);
-    buffers_release(runner->session);
+        comm_form(session, &runner->hosts, job_self(&session->job)->host, PATTERN_ANY);
+    return comms_start(session, size_buffers, runner);
 }
 
 struct error *pair_runner_open(struct pair_runner *runner, struct session *session)
@@ -117,35 +99,33 @@ struct error *pair_runner_open(struct pair_runner *runner, struct session *sessi
     *runner = (struct pair_runner){.session = session,
                                    .has_intra_host = session_total_ranks(session) > job->hosts,
                                    .targets = NEW(int, session_total_ranks(session)),
-                                   .colours = NEW(int, job->world.size)};
-    for (int i = 0; session->backend->divides_channels && i < job->world.size; i++)
-        runner->colours[i] = i;
-    return open_comms(runner, 0);
+                                   .partners = NEW(int, job->hosts)};
+    for (int host = 0; host < job->hosts; host++)
+        runner->partners[host] = NOBODY;
+    return open_comms(runner);
 }
 
-void pair_runner_close(struct pair_runner *runner)
+void pair_runner_free(struct pair_runner *runner)
 {
-    close_comms(runner);
     free(runner->targets);
-    free(runner->colours);
+    free(runner->partners);
 }
 
-// In the middle of a round the processes cannot return an error in step.
-static void abort_on_error(const struct pair_runner *runner, struct error *error)
+static struct error *regroup_pairs(struct pair_runner *runner)
 {
-    if (error)
-        watchdog_abort(runner->session->watchdog, error);
-}
-
-static void regroup_pairs(struct pair_runner *runner)
-{
-    const struct session *session = runner->session;
-    const struct group *world = &session->job.world;
-    group_broadcast(world, 0, runner->colours, (size_t)world->size * sizeof *runner->colours);
+    struct session *session = runner->session;
+    group_broadcast(&session->job.world, 0, runner->partners,
+                    (size_t)session->job.hosts * sizeof *runner->partners);
     comm_close(session, &runner->pairs);
     form_pairs(runner);
-    abort_on_error(runner, comm_connect(session, &runner->pairs, pattern_of_pairs(runner)));
-    comm_attach(session, &runner->pairs);
+    return comms_start(session, NULL, NULL);
+}
+
+static struct error *enlarge_buffers(struct pair_runner *runner)
+{
+    runner->buffer_bytes = runner->max_bytes;
+    TRY(comms_close(runner->session, NULL));
+    return open_comms(runner);
 }
 
 // The targets of the pairs' ranks, by their numbers in this process's group. Free them.
@@ -197,15 +177,13 @@ static struct rank_time *run_request(struct pair_runner *runner, struct pair_req
     const struct session *session = runner->session;
     group_broadcast(&session->job.world, 0, request, sizeof *request);
     if (request->kind == REQUEST_PAIR_UP)
-        regroup_pairs(runner);
+        session_abort_on(session, regroup_pairs(runner));
     if (request->kind == REQUEST_PAIR_UP || request->kind == REQUEST_STOP)
         return NULL;
     group_broadcast(&session->job.world, 0, runner->targets,
                     (size_t)session_total_ranks(session) * sizeof *runner->targets);
-    if (request->bytes > runner->buffer_bytes) {
-        close_comms(runner);
-        abort_on_error(runner, open_comms(runner, runner->max_bytes));
-    }
+    if (request->bytes > runner->buffer_bytes)
+        session_abort_on(session, enlarge_buffers(runner));
     return run_test_case(runner, request);
 }
 
@@ -228,38 +206,22 @@ static void clear_targets(struct pair_runner *runner)
         runner->targets[rank] = -1;
 }
 
-// Gives the processes of each flow a communicator of their own, where the library needs that.
-static void pair_up(struct pair_runner *runner, const struct flow *flows, size_t count)
+// Gives each pair of hosts a communicator of its own, where the library needs that.
+static void pair_up(struct pair_runner *runner, const struct round *round)
 {
-    const struct session *session = runner->session;
-    int processes = session->job.world.size, *parents = NEW(int, processes);
+    const struct pair *end = round->pairs + round->count;
     bool are_paired = true;
-    for (int i = 0; i < processes; i++)
-        parents[i] = i;
-    for (const struct flow *flow = flows; flow < flows + count; flow++) {
-        int from = runner->cluster->ports[flow->from_port].rank / session->rank_count;
-        int to = runner->cluster->ports[flow->to_port].rank / session->rank_count;
-        are_paired &= runner->colours[from] == runner->colours[to];
-        union_find_join(parents, from, to);
+    for (const struct pair *pair = round->pairs; pair < end; pair++)
+        are_paired &= runner->partners[pair->a] == pair->b;
+    if (are_paired || !runner->session->backend->divides_channels)
+        return;
+    for (int host = 0; host < runner->cluster->host_count; host++)
+        runner->partners[host] = NOBODY;
+    for (const struct pair *pair = round->pairs; pair < end; pair++) {
+        runner->partners[pair->a] = pair->b;
+        runner->partners[pair->b] = pair->a;
     }
-    for (int i = 0; !are_paired && i < processes; i++)
-        runner->colours[i] = union_find_root(parents, i);
-    free(parents);
-    if (!are_paired)
-        run_request(runner, &(struct pair_request){.kind = REQUEST_PAIR_UP});
-}
-
-// Whether messages of `bytes`, which take `seconds`, should be twice as large.
-static bool should_grow(const struct pair_runner *runner, size_t bytes, double seconds)
-{
-    return bytes < runner->max_bytes &&
-           seconds < (bytes < runner->usual_bytes ? LONG_ENOUGH : TOO_SHORT);
-}
-
-static size_t doubled(const struct pair_runner *runner, size_t bytes)
-{
-    return min_size(2 * bytes,
-                    bytes < runner->usual_bytes ? runner->usual_bytes : runner->max_bytes);
+    run_request(runner, &(struct pair_request){.kind = REQUEST_PAIR_UP});
 }
 
 // The flows of one rail or of all (-1), in one direction or in both (-1).
@@ -410,7 +372,7 @@ void pair_runner_measure(void *context, const struct round *round, struct flow *
     for (size_t i = 0; i < count; i++)
         rails = flows[i].rail >= rails ? flows[i].rail + 1 : rails;
     if (round->kind != ROUND_INTRA_HOST)
-        pair_up(runner, flows, count);
+        pair_up(runner, round);
     if (round->kind == ROUND_INTRA_HOST)
         measure_intra_host(runner, flows, count);
     else if (round_is_loaded(round->kind))
@@ -423,43 +385,38 @@ void pair_runner_measure(void *context, const struct round *round, struct flow *
     print_round(runner, round, flows, count);
 }
 
-static void calibrate_pairs(struct pair_runner *runner)
+static bool is_long_enough(const struct pair_runner *runner, size_t bytes, double seconds)
 {
-    const struct cluster *cluster = runner->cluster;
-    struct round round = {.kind = ROUND_NEAR};
-    for (int host = 0; host + 1 < cluster->host_count; host += 2)
-        APPEND(round.pairs, round.count, (struct pair){host, host + 1});
-    struct trials trials = {0};
-    trials_add_round(&trials, cluster, &round);
-    struct flow_selection selection = {trials.flows, trials.count, 0, 0};
-    double *seconds = NEW(double, trials.count);
-    bool fixed = runner->session->options->pair_bytes != OPTION_UNSET || trials.count == 0;
-    runner->bytes = fixed ? runner->usual_bytes : min_size(FIRST_BYTES, runner->usual_bytes);
-    pair_up(runner, trials.flows, trials.count);
-    for (; trials.count > 0; runner->bytes = doubled(runner, runner->bytes)) {
-        run_flows(runner, &selection,
-                  (struct pair_request){REQUEST_TRANSFER, runner->bytes, 1, 1, false}, seconds);
-        size_t kept = 0;
-        for (size_t i = 0; i < trials.count; i++) {
-            runner->wrong_early |= trials.flows[i].wrong;
-            if (is_chosen(&selection, i))
-                seconds[kept++] = seconds[i];
-        }
-        runner->usual_seconds = quantile(seconds, kept, 0.25);
-        if (!should_grow(runner, runner->bytes, runner->usual_seconds))
-            break;
-    }
-    free(seconds);
-    free(trials.flows);
-    free(round.pairs);
+    return seconds >= (bytes < runner->usual_bytes ? LONG_ENOUGH : TOO_SHORT);
 }
 
-static double time_intra_host(struct pair_runner *runner)
+// Times the first rail between neighbours, one way.
+static bool suits_pairs(void *context, size_t bytes)
 {
+    struct pair_runner *runner = context;
+    const struct trials *trials = &runner->calibration;
+    struct flow_selection selection = {trials->flows, trials->count, 0, 0};
+    double *seconds = NEW(double, trials->count);
+    run_flows(runner, &selection, (struct pair_request){REQUEST_TRANSFER, bytes, 1, 1, false},
+              seconds);
+    size_t kept = 0;
+    for (size_t i = 0; i < trials->count; i++) {
+        runner->wrong_early |= trials->flows[i].wrong;
+        if (is_chosen(&selection, i))
+            seconds[kept++] = seconds[i];
+    }
+    runner->usual_seconds = quantile(seconds, kept, 0.25);
+    free(seconds);
+    return is_long_enough(runner, bytes, runner->usual_seconds);
+}
+
+static bool suits_intra_host(void *context, size_t bytes)
+{
+    struct pair_runner *runner = context;
     int ranks = session_total_ranks(runner->session);
     memset(runner->targets, 0, (size_t)ranks * sizeof *runner->targets);
-    struct rank_time *times = run_request(
-        runner, &(struct pair_request){REQUEST_INTRA_HOST, runner->intra_host_bytes, 1, 1, false});
+    struct rank_time *times =
+        run_request(runner, &(struct pair_request){REQUEST_INTRA_HOST, bytes, 1, 1, false});
     double *seconds = NEW(double, ranks);
     for (int rank = 0; rank < ranks; rank++) {
         seconds[rank] = times[rank].seconds;
@@ -468,15 +425,25 @@ static double time_intra_host(struct pair_runner *runner)
     double median = quantile(seconds, (size_t)ranks, 0.5);
     free(seconds);
     free(times);
-    return median;
+    return is_long_enough(runner, bytes, median);
 }
 
 void pair_runner_calibrate(struct pair_runner *runner, const struct cluster *cluster)
 {
+    struct round round = {.kind = ROUND_NEAR};
+    for (int host = 0; host + 1 < cluster->host_count; host += 2)
+        APPEND(round.pairs, round.count, (struct pair){host, host + 1});
     runner->cluster = cluster;
-    calibrate_pairs(runner);
-    runner->intra_host_bytes = runner->usual_bytes;
-    while (runner->has_intra_host && runner->intra_host_bytes < runner->max_bytes &&
-           should_grow(runner, runner->intra_host_bytes, time_intra_host(runner)))
-        runner->intra_host_bytes = doubled(runner, runner->intra_host_bytes);
+    runner->bytes = runner->intra_host_bytes = runner->usual_bytes;
+    trials_add_round(&runner->calibration, cluster, &round);
+    pair_up(runner, &round);
+    bool is_given = runner->session->options->pair_bytes != OPTION_UNSET;
+    if (round.count > 0)
+        runner->bytes = find_size(is_given ? runner->max_bytes : FIRST_BYTES, runner->max_bytes,
+                                  suits_pairs, runner);
+    if (runner->has_intra_host && runner->usual_bytes < runner->max_bytes)
+        runner->intra_host_bytes =
+            find_size(runner->usual_bytes, runner->max_bytes, suits_intra_host, runner);
+    free(runner->calibration.flows);
+    free(round.pairs);
 }

@@ -12,21 +12,22 @@ struct pair_runner {
     bool has_intra_host;
     size_t usual_bytes, max_bytes; // messages grow to the first, and on only if very quick
     size_t buffer_bytes;
-    int *colours; // by process: its group among the pairs
-    int *targets; // by rank: whom it sends to, or -1
+    int *partners; // by host: the other one in its communicator, or NOBODY
+    int *targets;  // by rank: whom it sends to, or -1
     uint64_t requests, routes;
 
     // Process 0's.
     const struct cluster *cluster;
     size_t bytes, intra_host_bytes;
     double usual_seconds; // of one transfer
+    struct trials calibration;
     int rounds;
     bool wrong_early; // data, before the first round
 };
 
-// All processes call these. Errors are agreed.
+// All processes call these. Errors are agreed. End with comms_close.
 struct error *pair_runner_open(struct pair_runner *runner, struct session *session);
-void pair_runner_close(struct pair_runner *runner);
+void pair_runner_free(struct pair_runner *runner);
 
 // In the other processes: follows requests until process 0 calls pair_runner_stop.
 void pair_runner_serve(struct pair_runner *runner);

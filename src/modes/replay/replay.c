@@ -34,12 +34,13 @@ static struct error *parse(struct workload *workload, char *text, const struct o
     return workload_parse(workload, text, options->operands.words[0], &params);
 }
 
-// Training moves bfloat16. Off NCCL the same bytes go as floats, which all libraries reduce.
-static enum vf_type type_for(const struct options *options, bool on_nccl)
+// Training moves bfloat16. With a library for hosts, the same bytes go as floats, which all
+// libraries reduce.
+static enum vf_type type_for(const struct options *options, bool needs_gpu)
 {
     if (options->replay.type != OPTION_UNSET)
         return (enum vf_type)options->replay.type;
-    return on_nccl ? VF_BFLOAT16 : VF_FLOAT;
+    return needs_gpu ? VF_BFLOAT16 : VF_FLOAT;
 }
 
 static void print_memory_range(const struct schedule *schedule)
@@ -55,18 +56,17 @@ static void print_memory_range(const struct schedule *schedule)
 
 static struct error *print_dry_run(const struct workload *workload, const struct options *options)
 {
-    bool on_nccl = dry_run_on_nccl(options), on_gpus = dry_run_on_gpus(options);
-    enum overlap_reach reach = on_nccl                             ? OVERLAPS_ALL
-                               : options->backend == BACKEND_VERBS ? OVERLAPS_NONE
-                                                                   : OVERLAPS_PLAIN;
-    struct schedule schedule = schedule_new(workload, type_for(options, on_nccl), reach);
+    const struct backend_entry *backend = options_backend(options);
+    bool needs_gpu = backend->needed_memory, on_gpus = dry_run_on_gpus(options);
+    enum overlap_reach reach = backend->built ? overlap_reach_of(backend->built) : OVERLAPS_ALL;
+    struct schedule schedule = schedule_new(workload, type_for(options, needs_gpu), reach);
     struct schedule_limits limits = {
         .budget = SIZE_MAX,
         .room = SIZE_MAX,
         .preferred = on_gpus ? PREFERRED_GPU_BYTES : PREFERRED_HOST_BYTES,
         .size_scale = options->replay.size_scale,
         .in_host_memory = !on_gpus,
-        .symmetric = on_nccl && options->registration == REGISTER_WINDOWS};
+        .symmetric = needs_gpu && options->registration == REGISTER_WINDOWS};
     struct error *error = schedule_cut(&schedule, &limits, options->operands.words[0]);
     if (!error && dry_run_begin(workload->grid.ranks)) {
         struct replay_timings timings = timings_new(&schedule);
@@ -128,8 +128,8 @@ static struct error *make_schedule(struct schedule *schedule, const struct workl
 {
     const struct options *options = session->options;
     const char *path = options->operands.words[0], *reason;
-    bool on_host = session->memory == &host_memory;
-    enum vf_type type = type_for(options, session->backend_id == BACKEND_NCCL);
+    bool on_host = !session->memory->on_gpu;
+    enum vf_type type = type_for(options, session->backend->needs_gpu);
     *schedule = schedule_new(workload, type, overlap_reach_of(session->backend));
     const struct action *lacking = find_unsupported(workload, session, type, &reason);
     size_t budget = 0;
@@ -245,7 +245,8 @@ static struct error *run_schedule(struct session *session, const struct schedule
     for (size_t i = 0; i < schedule->workload->count; i++)
         *wrong |= timings.wrong[i] > 0;
     *wrong |= group_combine_integer(&session->job.world, COMBINE_MAX, *wrong) != 0;
-    replay_comms_close(&replay_comms);
+    error = comms_close(session, error);
+    replay_comms_free(&replay_comms);
     timings_free(&timings);
     return error;
 }

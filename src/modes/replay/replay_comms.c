@@ -66,10 +66,10 @@ static struct sequence_item item_of(struct replay_comms *replay_comms, size_t in
     return item;
 }
 
-static struct error *open_comm(struct replay_comms *replay_comms, enum group_kind kind,
+static struct error *form_comm(struct replay_comms *replay_comms, enum group_kind kind,
                                bool overlaps)
 {
-    const struct session *session = replay_comms->session;
+    struct session *session = replay_comms->session;
     const struct grid *grid = &replay_comms->schedule->workload->grid;
     struct comm *comm = &replay_comms->comms[kind][overlaps];
     int rank = session->ranks->number, colour = grid_group_of(grid, kind, rank);
@@ -80,12 +80,18 @@ static struct error *open_comm(struct replay_comms *replay_comms, enum group_kin
         replay_comms->beside = error ? replay_comms->beside : beside;
         TRY(session_agree(session, error));
     }
-    session_enter(session, "forming the groups");
-    comm_form(session, comm, colour == NOBODY ? grid->ranks + rank : colour);
-    replay_comms->has_comm[kind][overlaps] = true;
+    comm_form(session, comm, colour == NOBODY ? grid->ranks + rank : colour, PATTERN_ANY);
     if (needs_queue)
         comm->all.each->device = &replay_comms->beside;
-    return comm_connect(session, comm, PATTERN_ANY);
+    return NULL;
+}
+
+static struct error *size_buffers(void *context, size_t *needs)
+{
+    const struct replay_comms *replay_comms = context;
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        needs[role] = replay_comms->schedule->buffer_bytes[role];
+    return NULL;
 }
 
 struct error *replay_comms_open(struct replay_comms *replay_comms, struct session *session,
@@ -100,24 +106,15 @@ struct error *replay_comms_open(struct replay_comms *replay_comms, struct sessio
     for (size_t i = 0; i < workload->count; i++) {
         const struct action *action = &workload->actions[i];
         replay_comms->items[i] = item_of(replay_comms, i, computes);
-        if (action->collective &&
-            !replay_comms->has_comm[action->group][schedule->entries[i].overlaps])
-            TRY(open_comm(replay_comms, action->group, schedule->entries[i].overlaps));
+        if (action->collective && !replay_comms->items[i].comm->ranks)
+            TRY(form_comm(replay_comms, action->group, schedule->entries[i].overlaps));
     }
-    TRY(buffers_allocate(session, schedule->buffer_bytes));
-    for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
-        if (replay_comms->has_comm[i / 2][i % 2])
-            comm_attach(session, &replay_comms->comms[i / 2][i % 2]);
-    return NULL;
+    return comms_start(session, size_buffers, replay_comms);
 }
 
-void replay_comms_close(struct replay_comms *replay_comms)
+void replay_comms_free(struct replay_comms *replay_comms)
 {
     const struct workload *workload = replay_comms->schedule->workload;
-    for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
-        if (replay_comms->has_comm[i / 2][i % 2])
-            comm_close(replay_comms->session, &replay_comms->comms[i / 2][i % 2]);
-    buffers_release(replay_comms->session);
     if (replay_comms->beside.memory)
         replay_comms->beside.memory->close(&replay_comms->beside);
     for (size_t i = 0; i < route_count(&workload->grid); i++)

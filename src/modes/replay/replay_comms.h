@@ -11,15 +11,14 @@ struct replay_comms {
     const struct schedule *schedule;
     // The second of each kind is for calls that overlap.
     struct comm comms[GROUP_KIND_COUNT][2];
-    bool has_comm[GROUP_KIND_COUNT][2];
     struct device beside;        // a second queue on the rank's device, for those calls
     struct traffic *routes;      // between stages: see route_of
     struct sequence_item *items; // by action
 };
 
-// Also allocates the buffers. Call replay_comms_close after an error too.
+// Also allocates the buffers. Call comms_close and then replay_comms_free, after an error too.
 struct error *replay_comms_open(struct replay_comms *replay_comms, struct session *session,
                                 const struct schedule *schedule, bool computes);
-void replay_comms_close(struct replay_comms *replay_comms);
+void replay_comms_free(struct replay_comms *replay_comms);
 
 #endif

@@ -58,7 +58,7 @@ void timings_add_step(struct replay_timings *timings, const struct replay_comms 
     struct group_extremes *times = NEW(struct group_extremes, timings->schedule->workload->count);
     session_enter(replay_comms->session, "collecting the results");
     for (int i = 0; i < 2 * GROUP_KIND_COUNT; i++)
-        if (replay_comms->has_comm[i / 2][i % 2])
+        if (replay_comms->comms[i / 2][i % 2].ranks)
             add_group_times(timings, replay_comms, &replay_comms->comms[i / 2][i % 2], times);
     APPEND(timings->steps, timings->step_count, seconds);
     free(times);

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "harness/job_criteria.h"
+#include "harness/measure/size_search.h"
 #include "harness/plan/dry_run.h"
 #include "modes/diagnose/diagnose.h"
 #include "modes/soak/prometheus.h"
@@ -24,6 +25,7 @@ struct soak {
     struct counter_monitor *counters;
     struct diagnose diagnose;
     bool can_diagnose;
+    size_t growing;              // the load whose size is being found
     struct scheduler *scheduler; // in process 0
 };
 
@@ -68,21 +70,26 @@ struct error *soak_dry_run(const struct options *options)
     return error;
 }
 
+static bool takes_long_enough(void *context, size_t bytes)
+{
+    struct soak *soak = context;
+    struct load *load = &soak->load_set.loads[soak->growing];
+    const struct op_samples *samples = &soak->comms.samples;
+    load_resize(load, bytes);
+    soak_comms_run(&soak->comms, soak->growing, 3);
+    op_samples_count_in(&load->trials, samples);
+    bool is_long = fmin(samples->each[1].slowest, samples->each[2].slowest) >=
+                   fmin(LONG_ENOUGH, soak->session->options->soak.window / 20);
+    group_broadcast(&soak->session->job.world, 0, &is_long, sizeof is_long);
+    return is_long;
+}
+
 static void grow_load(struct soak *soak, size_t index)
 {
     struct load *load = &soak->load_set.loads[index];
-    const struct op_samples *samples = &soak->comms.samples;
-    size_t max = load->test.bytes;
-    double long_enough = fmin(LONG_ENOUGH, soak->session->options->soak.window / 20);
-    for (size_t bytes = max_size(BULK_BYTES, (size_t)load->ranks * KIB);; bytes *= 2) {
-        load_resize(load, min_size(bytes, max));
-        soak_comms_run(&soak->comms, index, 3);
-        op_samples_count_in(&load->trials, samples);
-        bool is_long = fmin(samples->each[1].slowest, samples->each[2].slowest) >= long_enough;
-        group_broadcast(&soak->session->job.world, 0, &is_long, sizeof is_long);
-        if (is_long || bytes >= max)
-            break;
-    }
+    soak->growing = index;
+    find_size(max_size(BULK_BYTES, (size_t)load->ranks * KIB), load->test.bytes, takes_long_enough,
+              soak);
     load->grows = false;
 }
 
@@ -148,7 +155,7 @@ static void read_counters(struct soak *soak)
 
 static struct error *pause_for(struct soak *soak, enum soak_task task)
 {
-    soak_comms_close(&soak->comms);
+    TRY(comms_close(soak->session, NULL));
     if (task == TASK_DIAGNOSE)
         TRY(diagnose_run(&soak->diagnose, soak->session));
     if (soak->scheduler)
@@ -195,7 +202,7 @@ struct error *soak_run(struct session *session, size_t *faults, size_t *doubts)
 {
     struct soak soak = {.session = session, .diagnose.exclude_file = -1};
     *faults = *doubts = 0;
-    struct error *error = run(&soak, faults, doubts);
+    struct error *error = comms_close(session, run(&soak, faults, doubts));
     counter_monitor_close(soak.counters);
     if (soak.comms.session)
         soak_comms_free(&soak.comms);

@@ -20,23 +20,20 @@ int *draw_groups(uint64_t seed, int hosts, int size)
 
 static void form_groups(struct soak_comms *comms)
 {
-    const struct session *session = comms->session;
+    struct session *session = comms->session;
     int64_t size = session->options->soak.group_hosts;
     int *groups = draw_groups(hash_add(session->seed, comms->draws), session->job.hosts,
                               size == OPTION_UNSET ? session->job.hosts : (int)size);
-    session_enter(session, "forming the groups");
-    comm_form(session, &comms->comm, groups[job_self(&session->job)->host]);
-    comms->is_open = true;
+    comm_form(session, &comms->comm, groups[job_self(&session->job)->host], PATTERN_ANY);
     free(groups);
 }
 
 // Sizes that were asked for, or that the timeline already holds, cannot shrink.
-static struct error *connect_and_allocate(struct soak_comms *comms)
+static struct error *size_buffers(void *context, size_t *needs)
 {
+    struct soak_comms *comms = context;
     struct load_set *load_set = comms->load_set;
-    TRY(comm_connect(comms->session, &comms->comm, PATTERN_ANY));
-    TRY(fit_memory(&load_set->plan, comms->session, &comms->comm));
-    comm_attach(comms->session, &comms->comm);
+    TRY(fit_memory(&load_set->plan, comms->session, needs));
     for (size_t i = 0; i < load_set->count; i++) {
         struct load *load = &load_set->loads[i];
         comms->rates[i] = (struct rate_estimate){0};
@@ -67,32 +64,20 @@ struct error *soak_comms_start(struct soak_comms *comms, struct session *session
     TRY(fit_backend(&load_set->plan, session, &comms->comm));
     uint64_t max =
         group_combine_integer(&session->job.world, COMBINE_MAX, (uint64_t)comms->comm.ranks);
-    TRY(error_agreed(load_set_list(load_set, criteria, session->backend,
-                                   session->memory != &host_memory, comms->comm.smallest,
-                                   (int)max)));
-    return connect_and_allocate(comms);
-}
-
-void soak_comms_close(struct soak_comms *comms)
-{
-    if (!comms->is_open)
-        return;
-    comm_close(comms->session, &comms->comm);
-    buffers_release(comms->session);
-    comms->is_open = false;
+    TRY(error_agreed(load_set_list(load_set, criteria, session->backend, session->memory->on_gpu,
+                                   comms->comm.smallest, (int)max)));
+    return comms_start(comms->session, size_buffers, comms);
 }
 
 struct error *soak_comms_reopen(struct soak_comms *comms, bool new_draw)
 {
-    soak_comms_close(comms);
     comms->draws += new_draw;
     form_groups(comms);
-    return connect_and_allocate(comms);
+    return comms_start(comms->session, size_buffers, comms);
 }
 
 void soak_comms_free(struct soak_comms *comms)
 {
-    soak_comms_close(comms);
     sched_stats_close(&comms->sched_stats);
     free(comms->samples.each);
     free(comms->rates);

@@ -12,7 +12,6 @@ struct soak_comms {
     struct session *session;
     struct load_set *load_set;
     struct comm comm;
-    bool is_open;
     uint64_t draws, steps;
     struct rate_estimate *rates; // by load: one collective's says nothing about another's
     struct sched_stats sched_stats;
@@ -22,7 +21,7 @@ struct soak_comms {
 // Also lists the load set's loads. Call soak_comms_free after an error too.
 struct error *soak_comms_start(struct soak_comms *comms, struct session *session,
                                struct load_set *load_set, const struct criteria *criteria);
-void soak_comms_close(struct soak_comms *comms);
+// After comms_close.
 struct error *soak_comms_reopen(struct soak_comms *comms, bool new_draw);
 void soak_comms_free(struct soak_comms *comms);
 

@@ -87,8 +87,9 @@ struct error *ladder_check(const struct options *options)
                     "--group-hosts and --service-levels make their own groups and table, "
                     "and take no -I, -J, -N, --rank-times, --dry-run, NCCL_TESTS_SPLIT or "
                     "NCCL_TESTS_MIN_BW");
+    const struct backend *backend = options_backend(options)->built;
     if (options->service_levels &&
-        (options->backend != BACKEND_VERBS || options->service_level >= 0))
+        (!backend || !backend->takes_rdma_settings || options->service_level >= 0))
         return fail(CODE_USAGE, "--service-levels needs --backend verbs, and no --service-level");
     return parse_lists(options, &sizes, &levels);
 }
@@ -208,14 +209,18 @@ static struct error *run_series(struct ladder *ladder)
     return NULL;
 }
 
+static struct error *size_buffers(void *context, size_t *needs)
+{
+    struct ladder *ladder = context;
+    return fit_memory(ladder->plan, ladder->session, needs);
+}
+
 static struct error *connect_and_run(struct ladder *ladder)
 {
     struct session *session = ladder->session;
     TRY(fit_ranks(ladder->plan, session, &ladder->comm));
     TRY(fit_backend(ladder->plan, session, &ladder->comm));
-    TRY(comm_connect(session, &ladder->comm, PATTERN_ANY));
-    TRY(fit_memory(ladder->plan, session, &ladder->comm));
-    comm_attach(session, &ladder->comm);
+    TRY(comms_start(session, size_buffers, ladder));
     for (int rank = 0; session->rank_infos && rank < session_total_ranks(session); rank++)
         session->rank_infos[rank].group =
             session->job.processes[rank / session->job.ranks_per_process].host / ladder->row.hosts;
@@ -240,17 +245,11 @@ static struct error *run_row(struct ladder *ladder, int hosts, int level)
         free(names);
     }
     session->settings.rdma.service_level = level;
-    session_enter(session, "forming the groups");
-    comm_form(session, &ladder->comm, job_self(&session->job)->host / hosts);
+    comm_form(session, &ladder->comm, job_self(&session->job)->host / hosts, PATTERN_ANY);
     bool rests = ladder->comm.colour >= ladder->row.groups;
     ladder->comm.smallest = (int)group_combine_integer(
         &session->job.world, COMBINE_MIN, rests ? INT_MAX : (uint64_t)ladder->comm.ranks);
-    struct error *error = connect_and_run(ladder);
-    if (error && !error->agreed)
-        return error;
-    comm_close(session, &ladder->comm);
-    buffers_release(session);
-    return error;
+    return comms_close(session, connect_and_run(ladder));
 }
 
 static int compare_integers(const void *left, const void *right)

@@ -22,7 +22,7 @@ static double memory_taken(const struct session *session, size_t *free_before)
     for (int i = 0; i < session->rank_count; i++) {
         // The host's free memory also moves with every other process, so count this one's own.
         size_t free_now = LARGEST_SIZE - probe_resident_memory();
-        if (session->memory != &host_memory)
+        if (session->memory->on_gpu)
             error_free(session->memory->available(&session->ranks[i].device, &free_now));
         taken = fmax(taken, (double)free_before[i] - (double)free_now);
         free_before[i] = free_now;
@@ -42,7 +42,7 @@ static void print_header(const struct session *session, const char *program)
     if (program)
         recorder_print(recorder, text_format("# Collective test starting: %s\n", program));
     struct table_settings settings = options->sweep;
-    settings.host_clock = session->memory == &host_memory;
+    settings.host_clock = !session->memory->on_gpu;
     recorder_print(recorder, table_settings(&settings));
     recorder_print(recorder, table_ranks(session->rank_infos, rank_infos));
     if (!options->json_path)
@@ -161,23 +161,24 @@ static void print_closing(const struct sweep *sweep)
     recorder_print(session->recorder, text_format(*left ? "#\n# error: %s\n" : "#\n%s\n", left));
 }
 
+static struct error *size_buffers(void *context, size_t *needs)
+{
+    struct sweep *sweep = context;
+    print_ports(sweep->session, &sweep->comm);
+    sweep->memory_use.initialization = memory_taken(sweep->session, sweep->free_memory);
+    return fit_memory(sweep->plan, sweep->session, needs);
+}
+
 // Leaves the last footer unprinted.
-static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
+static struct error *run_plan(struct sweep *sweep)
 {
     struct session *session = sweep->session;
     struct plan *plan = sweep->plan;
     struct memory_use *use = &sweep->memory_use;
-    bool ring_only =
-        plan->series_count == 1 && plan->series->collective->primitive == PRIMITIVE_SENDRECV;
-
-    use->kind = session->memory == &host_memory ? "CPU" : "GPU";
-    memory_taken(session, free_memory);
-    TRY(comm_connect(session, &sweep->comm, ring_only ? PATTERN_RING : PATTERN_ANY));
-    print_ports(session, &sweep->comm);
-    use->initialization = memory_taken(session, free_memory);
-    TRY(fit_memory(plan, session, &sweep->comm));
-    comm_attach(session, &sweep->comm);
-    use->buffers = memory_taken(session, free_memory);
+    use->kind = session->memory->on_gpu ? "GPU" : "CPU";
+    memory_taken(session, sweep->free_memory);
+    TRY(comms_start(session, size_buffers, sweep));
+    use->buffers = memory_taken(session, sweep->free_memory);
 
     sweep->rows_planned = count_rows(sweep);
     sweep->progress = progress_start(session->recorder != NULL, session->job.launcher.name != NULL);
@@ -187,7 +188,7 @@ static struct error *run_plan(struct sweep *sweep, size_t *free_memory)
             print_footer(sweep, &plan->series[i - 1]);
         TRY(run_collective(sweep, &plan->series[i]));
     }
-    use->collectives = memory_taken(session, free_memory);
+    use->collectives = memory_taken(session, sweep->free_memory);
     char *path = path_finish(session, &sweep->network.watch);
     if (sweep->program)
         free(path);
@@ -234,22 +235,20 @@ struct error *sweep_run(struct session *session, struct plan *plan, const char *
     struct sweep sweep = {.session = session, .plan = plan, .program = program};
     int colour;
     TRY(options_colour(session->options, session->job.world.index, &colour));
-    session_enter(session, "forming the groups");
-    comm_form(session, &sweep.comm, colour);
+    bool ring_only =
+        plan->series_count == 1 && plan->series->collective->primitive == PRIMITIVE_SENDRECV;
+    comm_form(session, &sweep.comm, colour, ring_only ? PATTERN_RING : PATTERN_ANY);
     session_describe_ranks(session, colour);
 
-    size_t *free_memory = NEW(size_t, session->rank_count);
+    sweep.free_memory = NEW(size_t, session->rank_count);
     struct error *error = prepare(&sweep);
     if (!error)
-        error = run_plan(&sweep, free_memory);
-    free(free_memory);
+        error = run_plan(&sweep);
+    free(sweep.free_memory);
     network_free(&sweep.network);
-    if (error && !error->agreed)
-        return error;
     // Scripts take the footer for a pass, so it waits until the communicators have closed.
-    comm_close(session, &sweep.comm);
-    buffers_release(session);
-    TRY(session_agree(session, error));
+    TRY(comms_close(session, error));
+    TRY(session_agree(session, NULL));
     error = verdict(&sweep);
     print_closing(&sweep);
     return error;

@@ -14,6 +14,7 @@ struct sweep {
     struct network network;
     struct footer footer; // of the collective under way
     struct memory_use memory_use;
+    size_t *free_memory; // by rank, when it was last looked at
     struct progress progress;
     size_t rows_done, rows_planned; // 0 planned for an endless sweep
     bool moved_data;                // in the collective under way

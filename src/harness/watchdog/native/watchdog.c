@@ -211,7 +211,6 @@ struct error *watchdog_start(struct watchdog **started, const struct launcher *l
         return fail(CODE_UNSUPPORTED, "no memory for the watchdog");
     *watchdog = (struct watchdog){.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .phase = *first,
-                                  .backend = "",
                                   .settled = -1,
                                   .launcher = *launcher,
                                   .fixed_limit = limit,
