@@ -10,10 +10,10 @@ struct buffer_options buffer_options_for(const struct session *session,
 {
     return (struct buffer_options){.symmetric = session->settings.registration == REGISTER_WINDOWS,
                                    .registered = session->settings.registration != REGISTER_NONE ||
-                                                 session->options->sweep.graph_launches > 0,
+                                                 session->options->loop.graph_launches > 0,
                                    .staged = session->backend->in_place(collective->primitive) ==
                                              IN_PLACE_STAGED,
-                                   .unalign = (size_t)session->options->sweep.unalign};
+                                   .unalign = (size_t)session->options->loop.unalign};
 }
 
 // NCCL looks up a registered buffer at its full size even on a rank that does not use it, and a

@@ -47,7 +47,7 @@ static struct error *refuse_foreign_flags(const struct session *session)
                     "raising -g or -t",
                     name);
     if (!session->backend->needs_gpu &&
-        (options->sweep.graph_launches || options->registration || options->cta_policy > 0))
+        (options->loop.graph_launches || options->registration || options->cta_policy > 0))
         return fail(CODE_UNSUPPORTED, "-G, -R and -x belong to NCCL, not to the %s back end", name);
     bool rdma_flags = options->rdma_ports || options->gid_index >= 0 ||
                       options->service_level >= 0 || options->traffic_class >= 0 ||

@@ -56,7 +56,7 @@ static void keep_key(void *key)
 
 struct endpoints comm_endpoints(const struct session *session, const struct comm *comm, int thread)
 {
-    int gpus = (int)session->options->sweep.gpus;
+    int gpus = (int)session->options->gpus;
     return (struct endpoints){comm->all.each + (ptrdiff_t)thread * gpus, gpus};
 }
 
@@ -101,7 +101,7 @@ static struct error *connect_comm(const struct session *session, struct comm *co
     TRY(session_agree(session, meets ? backend->rendezvous(&comm->connection) : NULL));
     if (pattern == PATTERN_NONE)
         return session_agree(session, NULL);
-    if (session->options->sweep.parallel_init) {
+    if (session->options->parallel_init) {
         thread_pool_run(session->pool, connect_thread, &(struct connect_task){session, comm});
     } else {
         heartbeat_advance(session->heartbeat, ACTIVITY_CALLING, 0);

@@ -8,15 +8,15 @@
 
 static struct error *too_few(const struct session *session, int visible)
 {
-    const struct table_settings *sweep = &session->options->sweep;
+    const struct options *options = session->options;
     int processes = session->job.host.size;
     int needed = processes * session->job.ranks_per_process;
     return fail(CODE_UNSUPPORTED,
                 "Invalid number of GPUs: %d requested but only %d were found. This host needs %d "
                 "process%s x %d thread%s (-t) x %d GPU%s (-g) = %d; start fewer processes here, "
                 "or lower -g",
-                needed, visible, processes, processes == 1 ? "" : "es", (int)sweep->threads,
-                plural((size_t)sweep->threads), (int)sweep->gpus, plural((size_t)sweep->gpus),
+                needed, visible, processes, processes == 1 ? "" : "es", (int)options->threads,
+                plural((size_t)options->threads), (int)options->gpus, plural((size_t)options->gpus),
                 needed);
 }
 

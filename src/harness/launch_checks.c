@@ -150,7 +150,7 @@ void launch_check_cores(const struct session *session)
     }
     free(all);
     bool pinned = known && CPU_COUNT(&mine) < sysconf(_SC_NPROCESSORS_ONLN);
-    int64_t threads = sharers * session->options->sweep.threads;
+    int64_t threads = sharers * session->options->threads;
     bool crowded = pinned && threads > 1 && threads > count_cores(&mine);
     session_note(session, FINDING_SHARED_CORE,
                  crowded ? "are pinned to fewer cores than they have threads, so they take turns; "

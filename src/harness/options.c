@@ -84,27 +84,27 @@ static const struct option_row rows[] = {
     {0, "pp", INTEGER(replay.pp, 1, VF_MAX_RANKS), REPLAYING,
      .help = "pipeline stages, likewise"},
 
-    {'b', "minbytes", SIZE(sweep.min_bytes, 1), .preset = "32M", SWEEPS,
+    {'b', "minbytes", SIZE(sizes.min_bytes, 1), .preset = "32M", SWEEPS,
      .help = "first size"},
-    {'e', "maxbytes", SIZE(sweep.max_bytes, 1), .preset = "32M", SWEEPS,
+    {'e', "maxbytes", SIZE(sizes.max_bytes, 1), .preset = "32M", SWEEPS,
      .help = "last size"},
-    {'i', "stepbytes", SIZE(sweep.step_bytes, 0), .preset = "1M", SWEEPS,
+    {'i', "stepbytes", SIZE(sizes.step_bytes, 0), .preset = "1M", SWEEPS,
      .help = "step between sizes, unless -f is above 1"},
-    {'f', "stepfactor", INTEGER(sweep.step_factor, 0, INT_MAX), .preset = "1", SWEEPS,
+    {'f', "stepfactor", INTEGER(sizes.step_factor, 0, INT_MAX), .preset = "1", SWEEPS,
      .help = "factor between sizes"},
-    {'t', "nthreads", INTEGER(sweep.threads, 1, MAX_THREADS), .preset = "1", MEASURING,
+    {'t', "nthreads", INTEGER(threads, 1, MAX_THREADS), .preset = "1", MEASURING,
      .help = "threads per process"},
-    {'g', "ngpus", INTEGER(sweep.gpus, 1, 1024), .preset = "1", MEASURING,
+    {'g', "ngpus", INTEGER(gpus, 1, 1024), .preset = "1", MEASURING,
      .help = "GPUs per thread"},
-    {'n', "iters", INTEGER(sweep.iterations, 1, INT_MAX), .preset = "20", SWEEPS,
+    {'n', "iters", INTEGER(loop.iterations, 1, INT_MAX), .preset = "20", SWEEPS,
      .help = "timed iterations"},
-    {'m', "agg_iters", INTEGER(sweep.batch, 1, 1 << 20), .preset = "1", SWEEPS,
+    {'m', "agg_iters", INTEGER(loop.batch, 1, 1 << 20), .preset = "1", SWEEPS,
      .help = "operations per iteration, issued as one group"},
-    {'w', "warmup_iters", INTEGER(sweep.warm_ups, 0, INT_MAX), .preset = "1", SWEEPS,
+    {'w', "warmup_iters", INTEGER(loop.warm_ups, 0, INT_MAX), .preset = "1", SWEEPS,
      .help = "warm-up operations per size"},
     {'N', "run_cycles", INTEGER(cycles, 0, INT_MAX), .preset = "1", SWEEPS,
      .help = "repeats of the sweep; 0 for ever"},
-    {'c', "check", INTEGER(sweep.checks, 0, INT_MAX), .preset = "1", SWEEPS,
+    {'c', "check", INTEGER(loop.checks, 0, INT_MAX), .preset = "1", SWEEPS,
      .help = "check runs per size; 0 verifies nothing"},
     {'d', "datatype", CHOICE(type, vf_type_names, VF_TYPE_COUNT), .takes_all = true,
      .preset = "float", SWEEPS_AND_SOAK, .help = "element type"},
@@ -114,15 +114,15 @@ static const struct option_row rows[] = {
      .help = "root rank; all or -1 for each in turn"},
     {'a', "average", INTEGER(average, 0, 3), .preset = "1", SWEEPS,
      .help = "time shown: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest"},
-    {'z', "blocking", INTEGER(sweep.blocking, 0, 3), .preset = "0", SWEEPS,
+    {'z', "blocking", INTEGER(loop.blocking, 0, 3), .preset = "0", SWEEPS,
      .help = "1 wait and barrier after each operation, 2 wait only, 3 untimed barrier"},
     {'T', "timeout", REAL(timeout, INT_MIN, INT_MAX), .per_process = true,
      .help = "seconds without progress that make a hang; 0 for no limit [from the size]"},
-    {'p', "parallel_init", NONZERO(sweep.parallel_init), MEASURING,
+    {'p', "parallel_init", NONZERO(parallel_init), MEASURING,
      .help = "1: each thread creates its own communicators"},
     {'y', "stream_null", NONZERO(default_stream), MEASURING,
      .help = "1: use CUDA's default stream"},
-    {'G', "cudagraph", INTEGER(sweep.graph_launches, 0, INT_MAX), .preset = "0", SWEEPS,
+    {'G', "cudagraph", INTEGER(loop.graph_launches, 0, INT_MAX), .preset = "0", SWEEPS,
      .help = "capture the timed loop in a graph, and launch it N times"},
     {'R', "local_register", INTEGER(registration, 0, 2), .preset = "0", MEASURING,
      .help = "1 registers the buffers, 2 makes them symmetric windows"},
@@ -136,17 +136,17 @@ static const struct option_row rows[] = {
      .help = "1: says that NCCL's choices are not reported"},
     {'V', "device_cta_count", INTEGER(device_ctas, 1, 128), .preset = "16", SWEEPS,
      .help = "belongs to -D; no effect"},
-    {'u', "unalign", INTEGER(sweep.unalign, 0, 1 << 24), .preset = "0", SWEEPS,
+    {'u', "unalign", INTEGER(loop.unalign, 0, 1 << 24), .preset = "0", SWEEPS,
      .help = "shift the buffers by N elements"},
-    {'C', "report_cputime", NONZERO(sweep.cpu_time), SWEEPS,
+    {'C', "report_cputime", NONZERO(show_cpu_time), SWEEPS,
      .help = "1: show the time that issuing takes"},
-    {'S', "report_timestamps", NONZERO(sweep.timestamps), SWEEPS,
+    {'S', "report_timestamps", NONZERO(show_timestamps), SWEEPS,
      .help = "1: end each row with the local time"},
     {'M', "memory", NONZERO(report_memory), SWEEPS,
      .help = "1: report memory use"},
-    {'I', "per_iter_timing", INTEGER(sweep.per_iteration, 0, 1), .preset = "0", SWEEPS,
+    {'I', "per_iter_timing", INTEGER(loop.per_iteration, 0, 1), .preset = "0", SWEEPS,
      .help = "1: add statistics of single iterations"},
-    {'K', "per_iter_skip", INTEGER(sweep.skipped_iterations, 0, INT_MAX), .preset = "0", SWEEPS,
+    {'K', "per_iter_skip", INTEGER(loop.skipped_iterations, 0, INT_MAX), .preset = "0", SWEEPS,
      .help = "leading iterations left out of those statistics"},
     {'J', "output_file", TEXT(json_path), .per_process = true, SWEEPS,
      .help = "write nccl-tests' JSON to this .json file"},
@@ -165,9 +165,9 @@ static const struct option_row rows[] = {
      .help = "out of place, in place, or both"},
     {0, "seed", INTEGER(seed, 0, 9e15), MEASURING,
      .help = "seed of the test data [random]"},
-    {0, "rank-times", SWITCH(sweep.rank_times), .commands = COMMAND_SWEEP,
+    {0, "rank-times", SWITCH(show_rank_times), .commands = COMMAND_SWEEP,
      .help = "add columns with the least, mean and greatest time over ranks"},
-    {0, "precision", PERCENT(sweep.precision_percent, 0.05, 50), .commands = COMMAND_SWEEP | COMMAND_ACCEPT,
+    {0, "precision", PERCENT(precision_percent, 0.05, 50), .commands = COMMAND_SWEEP | COMMAND_ACCEPT,
      .help = "sample each size until its median is known to within this"},
     {0, "budget", TIME(precision_seconds, 0.001), .commands = COMMAND_SWEEP | COMMAND_ACCEPT,
      .help = "the most time that this may take for a size [1s]"},
@@ -266,24 +266,24 @@ struct error *options_colour(const struct options *options, int process, int *co
 
 static struct error *refuse_conflicts(const struct options *options)
 {
-    const struct table_settings *sweep = &options->sweep;
-    if (sweep->min_bytes > sweep->max_bytes)
+    if (options->sizes.min_bytes > options->sizes.max_bytes)
         return fail(CODE_USAGE, "invalid sizes for 'minbytes' and 'maxbytes': %zu > %zu",
-                    (size_t)sweep->min_bytes, (size_t)sweep->max_bytes);
-    if (sweep->step_factor <= 1 && sweep->step_bytes == 0)
+                    (size_t)options->sizes.min_bytes, (size_t)options->sizes.max_bytes);
+    if (options->sizes.step_factor <= 1 && options->sizes.step_bytes == 0)
         return fail(CODE_USAGE, "-i 0 never reaches the next size; to repeat one, use -N");
-    if (options->verify == VERIFY_ALL && sweep->checks == 0)
+    if (options->verify == VERIFY_ALL && options->loop.checks == 0)
         return fail(CODE_USAGE, "--verify all contradicts -c 0");
-    if (sweep->graph_launches && sweep->blocking && sweep->blocking != BLOCKING_ITERATION)
+    if (options->loop.graph_launches && options->loop.blocking &&
+        options->loop.blocking != BLOCKING_ITERATION)
         return fail(CODE_USAGE, "-z 1 and -z 2 wait for each operation, which a graph (-G) cannot");
-    if (sweep->graph_launches && options->default_stream)
+    if (options->loop.graph_launches && options->default_stream)
         return fail(CODE_USAGE, "CUDA cannot capture a graph (-G) from the default stream (-y)");
-    if (sweep->per_iteration && sweep->iterations > MAX_SAMPLES)
+    if (options->loop.per_iteration && options->loop.iterations > MAX_SAMPLES)
         return fail(CODE_USAGE, "-I keeps every iteration's time, for -n up to %d", MAX_SAMPLES);
-    if (options->precision_seconds > 0 && sweep->precision_percent < 0)
+    if (options->precision_seconds > 0 && options->precision_percent < 0)
         return fail(CODE_USAGE, "--budget belongs to --precision");
-    if (sweep->precision_percent > 0 &&
-        (sweep->per_iteration || options->group_hosts || options->service_levels))
+    if (options->precision_percent > 0 &&
+        (options->loop.per_iteration || options->group_hosts || options->service_levels))
         return fail(CODE_USAGE,
                     "--precision does not combine with -I, --group-hosts or --service-levels");
     if (options->dry_ranks != OPTION_UNSET && !options->dry_run)
@@ -305,19 +305,19 @@ static struct error *refuse_conflicts(const struct options *options)
 // nccl-tests documents these combinations and what it does about them, so they stay valid.
 static void drop_what_cannot_apply(struct options *options)
 {
-    struct table_settings *sweep = &options->sweep;
-    if (sweep->graph_launches && sweep->blocking) {
+    if (options->loop.graph_launches && options->loop.blocking) {
         text_append(&options->warnings, "# Warning: -z 3 does not apply to graphs (-G)\n");
-        sweep->blocking = BLOCKING_OFF;
+        options->loop.blocking = BLOCKING_OFF;
     }
-    if (sweep->graph_launches && sweep->per_iteration) {
+    if (options->loop.graph_launches && options->loop.per_iteration) {
         text_append(&options->warnings, "# Warning: -I does not apply to graphs (-G)\n");
-        sweep->per_iteration = 0;
+        options->loop.per_iteration = 0;
     }
-    if (sweep->skipped_iterations &&
-        (!sweep->per_iteration || sweep->skipped_iterations >= sweep->iterations)) {
+    if (options->loop.skipped_iterations &&
+        (!options->loop.per_iteration ||
+         options->loop.skipped_iterations >= options->loop.iterations)) {
         text_append(&options->warnings, "# Warning: -K applies only with -I 1, and below -n\n");
-        sweep->skipped_iterations = 0;
+        options->loop.skipped_iterations = 0;
     }
     if (options->tuning_report)
         text_append(&options->warnings,

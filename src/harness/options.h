@@ -4,7 +4,6 @@
 
 #include "backends/registry.h"
 #include "base/option_parser.h"
-#include "records/output/nccl_table.h"
 
 enum command_bit {
     COMMAND_PERF = 1,
@@ -21,6 +20,16 @@ enum verify { VERIFY_AFTER, VERIFY_ALL };
 enum average { AVERAGE_FIRST, AVERAGE_MEAN, AVERAGE_MIN, AVERAGE_MAX };
 enum blocking { BLOCKING_OFF, BLOCKING_BARRIER, BLOCKING_WAIT, BLOCKING_ITERATION };
 
+struct size_range {
+    int64_t min_bytes, max_bytes, step_bytes, step_factor;
+};
+
+// What the timed loop does, and what runs around it.
+struct loop_settings {
+    int64_t warm_ups, iterations, batch, checks, graph_launches, unalign;
+    int64_t blocking, per_iteration, skipped_iterations;
+};
+
 // Times are in seconds.
 struct soak_settings {
     double duration, window, lasting, log_every, shuffle_every;
@@ -35,7 +44,10 @@ struct replay_settings {
 
 // Numbers without a default are OPTION_UNSET until given.
 struct options {
-    struct table_settings sweep;
+    int64_t threads, gpus, parallel_init;
+    struct size_range sizes;
+    struct loop_settings loop;
+    int64_t show_cpu_time, show_timestamps, show_rank_times;
     int64_t cycles, type, op, root, average;
     int64_t default_stream, registration, cta_policy, device_kernel, device_ctas;
     int64_t host_rma, tuning_report, report_memory;
@@ -44,7 +56,7 @@ struct options {
     int64_t backend, buffers, verify, placement, seed, dry_run, dry_ranks, allow_singleton, help;
     int64_t only_verify; // where --verify has one choice
     const char *results_path;
-    double link_rate, precision_seconds;
+    double link_rate, precision_percent, precision_seconds;
 
     const char *group_hosts, *service_levels;
 
@@ -85,7 +97,7 @@ static inline const struct backend_entry *options_backend(const struct options *
 
 static inline int options_ranks_per_process(const struct options *options)
 {
-    return (int)(options->sweep.threads * options->sweep.gpus);
+    return (int)(options->threads * options->gpus);
 }
 
 #endif

@@ -129,7 +129,7 @@ struct error *session_open(struct session *session)
     TRY(launch_compare_libraries(session));
     TRY(devices_open(session));
     launch_check_cores(session);
-    session->pool = thread_pool_start((int)options->sweep.threads, session->watchdog);
+    session->pool = thread_pool_start((int)options->threads, session->watchdog);
     if (session_total_ranks(session) == 1)
         recorder_finding(session->recorder,
                          finding_new(FINDING_SINGLE_RANK, "this run has one rank, so nothing was "

@@ -20,6 +20,20 @@ uint64_t case_seed(const struct session *session, const struct comm *comm,
     return seed;
 }
 
+static void make_room_for_samples(struct worker *worker, const struct case_request *request)
+{
+    uint64_t count = worker->test->iterations;
+    worker->watches_cpu = request->watches_cpu;
+    if (worker->session->options->loop.per_iteration)
+        worker->samples = NEW(double, count);
+    if (request->keeps_each_op)
+        worker->loop_seconds = NEW(double, count);
+    if (request->sched_stats && worker->thread == 0) {
+        worker->sched_stats = request->sched_stats;
+        worker->sched_times = NEW(struct sched_times, count);
+    }
+}
+
 static struct error *work(void *context, int thread, struct heartbeat *heartbeat)
 {
     const struct case_run *case_run = context;
@@ -28,6 +42,7 @@ static struct error *work(void *context, int thread, struct heartbeat *heartbeat
     const struct backend *backend = worker->session->backend;
     struct buffer_options buffer_options = buffer_options_for(worker->session, test->collective);
     worker->heartbeat = heartbeat;
+    make_room_for_samples(worker, &case_run->request);
     for (int i = 0; i < worker->endpoints.count; i++) {
         struct endpoint *endpoint = &worker->endpoints.each[i];
         struct rank_state *state = &worker->states[i];
@@ -42,8 +57,9 @@ static struct error *work(void *context, int thread, struct heartbeat *heartbeat
     heartbeat_advance(heartbeat, ACTIVITY_CALLING, 0);
     struct error *error =
         backend->prepare && !test->idle ? backend->prepare(&worker->endpoints) : NULL;
-    return error_context(error ? error : case_run->task(worker, case_run->context), "%s, %zu bytes",
-                         test->collective->name, worker->size);
+    if (!error)
+        error = case_run->request.only_warms_up ? worker_warm_up(worker) : worker_measure(worker);
+    return error_context(error, "%s, %zu bytes", test->collective->name, worker->size);
 }
 
 static void enter(const struct session *session, const struct comm *comm,
@@ -59,15 +75,14 @@ static void enter(const struct session *session, const struct comm *comm,
 }
 
 struct case_run run_case(const struct session *session, struct comm *comm,
-                         const struct test_case *test, case_run_task *task, void *context)
+                         const struct test_case *test, struct case_request request)
 {
-    const struct table_settings *sweep = &session->options->sweep;
-    struct case_run case_run = {.task = task,
-                                .context = context,
+    const struct options *options = session->options;
+    struct case_run case_run = {.request = request,
                                 .shape =
                                     case_shape(test, test->idle ? 0 : test->bytes, comm->ranks),
-                                .workers = NEW(struct worker, sweep->threads),
-                                .threads = (int)sweep->threads,
+                                .workers = NEW(struct worker, options->threads),
+                                .threads = (int)options->threads,
                                 .states = NEW(struct rank_state, session->rank_count)};
     struct shape widest = case_shape(test, test->span, comm->ranks);
     size_t size = shape_size(test->collective, &case_run.shape);
@@ -76,24 +91,24 @@ struct case_run run_case(const struct session *session, struct comm *comm,
     for (int i = 0; i < session->rank_count; i++)
         case_run.states[i].rank = &session->ranks[i];
     for (int i = 0; i < case_run.threads; i++)
-        case_run.workers[i] =
-            (struct worker){.session = session,
-                            .comm = comm,
-                            .test = test,
-                            .thread = i,
-                            .endpoints = comm_endpoints(session, comm, i),
-                            .states = case_run.states + i * sweep->gpus,
-                            .size = size,
-                            .slots = slots,
-                            .seed = case_seed(session, comm, test),
-                            .rate = comm->rate,
-                            .is_first_use = is_first_use,
-                            .samples = sweep->per_iteration ? NEW(double, test->iterations) : NULL};
+        case_run.workers[i] = (struct worker){.session = session,
+                                              .comm = comm,
+                                              .test = test,
+                                              .thread = i,
+                                              .endpoints = comm_endpoints(session, comm, i),
+                                              .states = case_run.states + i * options->gpus,
+                                              .size = size,
+                                              .slots = slots,
+                                              .seed = case_seed(session, comm, test),
+                                              .rate = comm->rate,
+                                              .is_first_use = is_first_use};
     enter(session, comm, &case_run, test->in_place ? "in place" : "out of place", case_run.threads);
     thread_pool_run(session->pool, work, &case_run);
     comm->rate = case_run.workers[0].rate;
     enter(session, comm, &case_run, "collecting the results", 0);
-    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
+    struct checked_case checked = {test, case_run.states, 0};
+    gather_wrong_data(session, &checked, 1);
+    case_run.wrong = checked.wrong;
     return case_run;
 }
 

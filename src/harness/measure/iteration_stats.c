@@ -40,7 +40,7 @@ void iteration_stats_gather(const struct session *session, const struct case_run
 {
     const struct group *world = &session->job.world;
     iteration_stats->count = case_run->workers->test->iterations;
-    iteration_stats->skipped = (size_t)session->options->sweep.skipped_iterations;
+    iteration_stats->skipped = (size_t)session->options->loop.skipped_iterations;
     iteration_stats->times = NEW(double, iteration_stats->count);
     for (int thread = 0; thread < case_run->threads; thread++)
         for (size_t i = 0; i < iteration_stats->count; i++)

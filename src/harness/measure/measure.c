@@ -97,7 +97,7 @@ static bool sends_to_others(const struct layout *layout)
 void measure(const struct session *session, struct comm *comm, const struct test_case *test,
              struct measurement *measurement)
 {
-    struct case_run case_run = run_case(session, comm, test, worker_measure, NULL);
+    struct case_run case_run = run_case(session, comm, test, (struct case_request){0});
     struct rank_totals figures = combine(&case_run, &session->job.world);
     *measurement = (struct measurement){
         .overall = result_of(&case_run, &figures),
@@ -110,47 +110,33 @@ void measure(const struct session *session, struct comm *comm, const struct test
         measurement->overall.iteration_stats = &measurement->iteration_stats;
     }
     gather_groups(comm, &case_run, measurement);
-    if (measurement->failed_threads)
-        report_faults(session, test, case_run.states);
     case_run_free(session, &case_run);
 }
 
 uint64_t warm_up(const struct session *session, struct comm *comm, const struct test_case *test)
 {
-    struct case_run case_run = run_case(session, comm, test, worker_warm_up, NULL);
-    uint64_t failed = 0;
-    if (session->options->verify == VERIFY_ALL)
-        failed = (uint64_t)combine(&case_run, &session->job.world).sums[SUM_FAILED];
-    if (failed)
-        report_faults(session, test, case_run.states);
+    struct case_run case_run =
+        run_case(session, comm, test, (struct case_request){.only_warms_up = true});
+    uint64_t failed =
+        case_run.wrong ? (uint64_t)combine(&case_run, &session->job.world).sums[SUM_FAILED] : 0;
     case_run_free(session, &case_run);
     return failed;
-}
-
-static struct error *measure_each_loop(struct worker *worker, void *context)
-{
-    worker->loop_seconds = NEW(double, worker->test->iterations);
-    worker->watches_cpu = true;
-    return worker_measure(worker, context);
 }
 
 struct rank_time *measure_ranks(const struct session *session, struct comm *comm,
                                 const struct test_case *test)
 {
-    struct case_run case_run = run_case(session, comm, test, measure_each_loop, NULL);
+    struct case_run case_run = run_case(
+        session, comm, test, (struct case_request){.keeps_each_op = true, .watches_cpu = true});
     struct rank_time *mine = NEW(struct rank_time, session->rank_count);
-    uint64_t wrong = 0;
     for (int i = 0; i < session->rank_count; i++) {
         const struct worker *worker = &case_run.workers[i / case_run.workers->endpoints.count];
         mine[i].seconds = quantile(worker->loop_seconds, test->iterations, 0.5);
         mine[i].wrong = case_run.states[i].fault.wrong > 0;
         mine[i].preempted = worker->preempted;
-        wrong += mine[i].wrong;
     }
     struct rank_time *all =
         group_gather(&session->job.world, mine, (size_t)session->rank_count * sizeof *mine);
-    if (group_combine_integer(&session->job.world, COMBINE_SUM, wrong) > 0)
-        report_faults(session, test, case_run.states);
     free(mine);
     case_run_free(session, &case_run);
     return all;

@@ -31,16 +31,6 @@ static int tag_of(double seconds)
     return (int)(bits & RANK_BITS);
 }
 
-static struct error *measure_each(struct worker *worker, void *sched_stats)
-{
-    worker->loop_seconds = NEW(double, worker->test->iterations);
-    if (worker->thread == 0) {
-        worker->sched_stats = sched_stats;
-        worker->sched_times = NEW(struct sched_times, worker->test->iterations);
-    }
-    return worker_measure(worker, NULL);
-}
-
 static void fill_figures(const struct case_run *case_run, size_t sample, double *maxima,
                          double *sums)
 {
@@ -81,19 +71,18 @@ void measure_op_samples(const struct session *session, struct comm *comm,
                         struct op_samples *samples)
 {
     const struct group *world = &session->job.world;
-    struct case_run case_run = run_case(session, comm, test, measure_each, sched_stats);
+    struct case_run case_run =
+        run_case(session, comm, test,
+                 (struct case_request){.keeps_each_op = true, .sched_stats = sched_stats});
     size_t count = test->iterations;
     double *maxima = NEW(double, (count * MAX_COUNT) + 1);
-    double *sums = NEW(double, (count * SUM_COUNT) + 1);
-    double *unverified = &maxima[count * MAX_COUNT], *wrong = &sums[count * SUM_COUNT];
+    double *sums = NEW(double, (count * SUM_COUNT));
+    double *unverified = &maxima[count * MAX_COUNT];
     for (size_t i = 0; i < count; i++)
         fill_figures(&case_run, i, &maxima[i * MAX_COUNT], &sums[i * SUM_COUNT]);
-    for (int i = 0; i < session->rank_count; i++)
-        *wrong += (double)case_run.states[i].fault.wrong;
     *unverified = (double)(count - case_run.workers->verified_ops);
-    double own_wrong = *wrong;
     group_combine(world, COMBINE_MAX, maxima, count * MAX_COUNT + 1);
-    group_combine(world, COMBINE_SUM, sums, count * SUM_COUNT + 1);
+    group_combine(world, COMBINE_SUM, sums, count * SUM_COUNT);
 
     for (size_t i = 0; i < count; i++) {
         const double *max = &maxima[i * MAX_COUNT], *sum = &sums[i * SUM_COUNT];
@@ -108,9 +97,7 @@ void measure_op_samples(const struct session *session, struct comm *comm,
     }
     samples->count = count;
     samples->verified = count - (uint64_t)*unverified;
-    samples->wrong = (uint64_t)fmax(*wrong, own_wrong);
-    if (samples->wrong)
-        report_faults(session, test, case_run.states);
+    samples->wrong = case_run.wrong;
     free(sums);
     free(maxima);
     case_run_free(session, &case_run);

@@ -21,7 +21,7 @@ static inline void op_samples_count_in(struct op_samples *sum, const struct op_s
 }
 
 // All processes call it and get the same figures, but for `cycle`, which is their own. That costs
-// two reductions a test case. Wrong data is reported as it is found.
+// three reductions a test case. Wrong data is reported as it is found.
 void measure_op_samples(const struct session *session, struct comm *comm,
                         const struct test_case *test, struct sched_stats *sched_stats,
                         struct op_samples *samples);

@@ -13,7 +13,7 @@ struct precision {
 // What --precision and --budget ask for; a target of 0 without them.
 static inline struct precision precision_asked(const struct options *options)
 {
-    double percent = options->sweep.precision_percent, seconds = options->precision_seconds;
+    double percent = options->precision_percent, seconds = options->precision_seconds;
     return (struct precision){.target = percent > 0 ? percent / 100 : 0,
                               .seconds = seconds > 0 ? seconds : 1};
 }

@@ -8,7 +8,7 @@ static bool is_checked(const struct worker *worker)
 {
     const struct session *session = worker->session;
     enum primitive primitive = worker->test->collective->primitive;
-    return session->options->sweep.checks > 0 &&
+    return (session->options->verify == VERIFY_ALL || session->options->loop.checks > 0) &&
            !(worker->test->in_place && session->backend->in_place(primitive) == IN_PLACE_UNDEFINED);
 }
 
@@ -62,15 +62,16 @@ static struct error *run_watching_cpu(struct worker *worker, struct op_loop loop
 
 static struct error *verify_all(struct worker *worker)
 {
-    const struct table_settings *sweep = &worker->session->options->sweep;
-    uint64_t warm_ups = worker->test->skips_warm_up ? 0 : max_size((size_t)sweep->warm_ups, 1);
+    const struct options *options = worker->session->options;
+    uint64_t warm_ups =
+        worker->test->skips_warm_up ? 0 : max_size((size_t)options->loop.warm_ups, 1);
     struct op_loop untimed = untimed_loop(worker, 1);
     TRY(run_verified(worker, untimed, warm_ups));
     struct op_loop timed = {.part = PART_TIMED,
                             .batch = worker->test->batch,
-                            .graph_launches = sweep->graph_launches > 0,
+                            .graph_launches = options->loop.graph_launches > 0,
                             .data = warm_ups * untimed.batch};
-    uint64_t count = worker->test->iterations * max_size((size_t)sweep->graph_launches, 1);
+    uint64_t count = worker->test->iterations * max_size((size_t)options->loop.graph_launches, 1);
     return worker->watches_cpu ? run_watching_cpu(worker, timed, count)
                                : run_verified(worker, timed, count);
 }
@@ -90,13 +91,13 @@ static struct error *flush_caches(struct worker *worker)
 // place, each operation feeds on the one before, and only the guards can be judged.
 static struct error *verify_after(struct worker *worker)
 {
-    const struct table_settings *sweep = &worker->session->options->sweep;
+    const struct options *options = worker->session->options;
     bool checked = is_checked(worker), in_place = worker->test->in_place;
     struct op_loop untimed = untimed_loop(worker, 1);
     struct op_loop timed = {.part = PART_TIMED,
                             .iterations = worker->test->iterations,
                             .batch = worker->test->batch,
-                            .graph_launches = (uint64_t)sweep->graph_launches};
+                            .graph_launches = (uint64_t)options->loop.graph_launches};
     timed.slots = min_size(worker->slots, timed.iterations * timed.batch);
     if (checked)
         TRY(verify_fill(worker, &timed));
@@ -113,21 +114,19 @@ static struct error *verify_after(struct worker *worker)
     TRY(verify_check(worker, &timed, in_place || collided));
     struct op_loop check = {.part = PART_CHECK,
                             .batch = 1,
-                            .graph_launches = sweep->graph_launches > 0,
+                            .graph_launches = options->loop.graph_launches > 0,
                             .data = FIRST_CHECK_DATA};
-    return run_verified(worker, check, (uint64_t)sweep->checks);
+    return run_verified(worker, check, (uint64_t)options->loop.checks);
 }
 
-struct error *worker_measure(struct worker *worker, void *unused)
+struct error *worker_measure(struct worker *worker)
 {
-    (void)unused;
     bool all = worker->session->options->verify == VERIFY_ALL && is_checked(worker);
     return all ? verify_all(worker) : verify_after(worker);
 }
 
-struct error *worker_warm_up(struct worker *worker, void *unused)
+struct error *worker_warm_up(struct worker *worker)
 {
-    (void)unused;
     struct op_loop loop = untimed_loop(worker, worker->test->iterations);
     if (worker->session->options->verify == VERIFY_ALL && is_checked(worker))
         return run_verified(worker, loop, loop.iterations);

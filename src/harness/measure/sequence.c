@@ -12,9 +12,6 @@
 
 #define SLOT_ALIGNMENT ((size_t)4096)
 
-// A fabric that corrupts everything would bury the summary.
-enum { ITEMS_REPORTED = 8 };
-
 struct sequence {
     const struct session *session;
     struct prepared_item *prepared_items;
@@ -245,20 +242,15 @@ static struct error *run(struct sequence *sequence, double *seconds)
 
 static void gather_faults(const struct sequence *sequence)
 {
-    const struct session *session = sequence->session;
-    double *wrong = NEW(double, sequence->count);
-    for (size_t i = 0; i < sequence->count; i++)
-        wrong[i] = (double)sequence->prepared_items[i].state.fault.wrong;
-    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
-    group_combine(&session->job.world, COMBINE_SUM, wrong, sequence->count);
-    for (size_t i = 0, reported = 0; i < sequence->count; i++) {
+    struct checked_case *cases = NEW(struct checked_case, sequence->count);
+    for (size_t i = 0; i < sequence->count; i++) {
         const struct prepared_item *prepared = &sequence->prepared_items[i];
-        // The counts cross the very fabric that is in doubt; what this process saw stands.
-        prepared->item->wrong = (uint64_t)fmax(wrong[i], (double)prepared->state.fault.wrong);
-        if (prepared->item->wrong && reported++ < ITEMS_REPORTED)
-            report_faults(session, &prepared->item->test, &prepared->state);
+        cases[i] = (struct checked_case){&prepared->item->test, &prepared->state, 0};
     }
-    free(wrong);
+    gather_wrong_data(sequence->session, cases, sequence->count);
+    for (size_t i = 0; i < sequence->count; i++)
+        sequence->prepared_items[i].item->wrong = cases[i].wrong;
+    free(cases);
 }
 
 double sequence_run(const struct session *session, struct sequence_item *items, size_t count)

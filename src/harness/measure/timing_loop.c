@@ -90,7 +90,7 @@ uint64_t worker_fused_calls(const struct worker *worker)
 {
     const struct session *session = worker->session;
     bool fuses = session->backend->begin_batch &&
-                 !waits_for_each((enum blocking)session->options->sweep.blocking);
+                 !waits_for_each((enum blocking)session->options->loop.blocking);
     return fuses ? worker->test->batch : 1;
 }
 
@@ -125,7 +125,7 @@ static struct error *mark(struct worker *worker, size_t index)
 
 static enum blocking blocking_of(const struct worker *worker, const struct op_loop *loop)
 {
-    return loop->part == PART_TIMED ? (enum blocking)worker->session->options->sweep.blocking
+    return loop->part == PART_TIMED ? (enum blocking)worker->session->options->loop.blocking
                                     : BLOCKING_OFF;
 }
 

@@ -86,11 +86,19 @@ struct error *verify_poison(struct worker *worker, const struct op_loop *loop);
 struct error *verify_check(struct worker *worker, const struct op_loop *loop, bool guards_only);
 
 // What a thread does in a test case, and in a warm-up (run_order.c).
-struct error *worker_measure(struct worker *worker, void *unused);
-struct error *worker_warm_up(struct worker *worker, void *unused);
+struct error *worker_measure(struct worker *worker);
+struct error *worker_warm_up(struct worker *worker);
 
-// All processes call it; process 0 reports the faults (wrong_data.c).
-void report_faults(const struct session *session, const struct test_case *test,
-                   const struct rank_state *states);
+struct checked_case {
+    const struct test_case *test;
+    const struct rank_state *states; // of this process's ranks
+    uint64_t wrong;                  // elements, over all ranks; 0 until they are gathered
+};
+
+// All processes call it, and process 0 reports the faults (wrong_data.c).
+void gather_wrong_data(const struct session *session, struct checked_case *cases, size_t count);
+// Free it (repeat_command.c).
+char *repeat_command(const struct session *session, const struct test_case *test,
+                     const struct fault *fault);
 
 #endif

@@ -1,97 +1,18 @@
 // Turns the ranks' faults into findings: who saw what, from whom, and how to see it again.
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/shell.h"
 #include "base/units.h"
 #include "harness/measure/worker.h"
 
 // A wrong reduction reaches every rank; a few of them tell the story.
 enum { FAULTS_REPORTED = 8 };
-
-// Adds the flags, or else the variables, that are not at their defaults.
-static void add_options(char **line, const struct options *options, bool variables)
-{
-    struct options presets = {0};
-    const struct option_table *table = &options->table;
-    error_free(options_set_presets(table, &presets));
-    for (const struct option_row *row = table->rows; row < table->rows + table->count; row++) {
-        char *value = option_value(row, options), *preset = option_value(row, &presets);
-        if (value && option_applies(table, row) && option_is_variable(row) == variables &&
-            (!preset || strcmp(value, preset) != 0)) {
-            char *prefix = variables     ? text_format("%s=", row->name)
-                           : row->letter ? text_format("-%c ", row->letter)
-                                         : text_format("--%s ", row->name);
-            if (row->kind == OPTION_SWITCH)
-                shell_add_word(line, "--", row->name);
-            else
-                shell_add_word(line, prefix, value);
-            free(prefix);
-        }
-        free(preset);
-        free(value);
-    }
-}
-
-static void narrow_to_case(struct options *options, const struct test_case *test,
-                           const struct fault *fault)
-{
-    bool rotated = fault->iteration == 0 && test->span >= 2 * test->bytes;
-    options->sweep.min_bytes = (int64_t)test->bytes;
-    options->sweep.max_bytes = (int64_t)(rotated ? test->span : test->bytes);
-    options->sweep.step_bytes = (int64_t)(rotated ? test->span : MIB);
-    options->sweep.step_factor = options->cycles = 1;
-    options->type = test->type;
-    options->op = test->op == VF_COPY ? VF_SUM : test->op;
-    options->root = test->collective->rooted ? test->root : 0;
-    options->placement = test->in_place ? PLACEMENT_IN : PLACEMENT_OUT;
-    options->seed += (int64_t)test->cycle;
-}
-
-// The data follows from the seed and the test case alone, so this command sends the same bits. A
-// sweep repeats the one test case, also for a soak of the whole job; any other command repeats as a
-// whole.
-static char *repeat_command(const struct session *session, const struct test_case *test,
-                            const struct fault *fault)
-{
-    struct options options = *session->options;
-    options.seed = (int64_t)session->seed;
-    options.backend = session->backend_id;
-    options.results_path = options.json_path = options.exclude_path = NULL;
-    options.junit_path = options.new_criteria_path = options.soak.prometheus_path = NULL;
-    if (options.table.command == COMMAND_SOAK && options.soak.group_hosts == OPTION_UNSET) {
-        options.table.command = COMMAND_SWEEP;
-        options.sweep.iterations = (int64_t)test->iterations;
-    }
-    if (options.table.command == COMMAND_SWEEP && options.sweep.precision_percent > 0) {
-        options.sweep.precision_percent = options.precision_seconds = OPTION_UNSET;
-        options.sweep.iterations = (int64_t)test->iterations;
-    }
-    if (options.table.command & (COMMAND_PERF | COMMAND_SWEEP))
-        narrow_to_case(&options, test, fault);
-
-    char *line = NULL, *variables = NULL;
-    if (session->job.world.size > 1)
-        text_append(&line, " mpirun -np %d", session->job.world.size);
-    add_options(&variables, &options, true);
-    if (variables)
-        text_append(&line, " env%s", variables);
-    shell_add_word(&line, "", options.arguments[0]);
-    if (options.table.command == COMMAND_SWEEP) {
-        text_append(&line, " sweep %s", test->collective->name);
-    } else if (options.table.command != COMMAND_PERF) {
-        shell_add_word(&line, "", options.arguments[1]);
-        for (size_t i = 0; i < options.operands.count; i++)
-            shell_add_word(&line, "", options.operands.words[i]);
-    }
-    add_options(&line, &options, false);
-    memmove(line, line + 1, strlen(line));
-    free(variables);
-    return line;
-}
+// A fabric that corrupts everything would bury the summary.
+enum { CASES_REPORTED = 8 };
 
 static void add_rank(char **text, const struct job *job, const char *before, int rank)
 {
@@ -193,8 +114,8 @@ static struct fault explained_fault(const struct backend *backend, const struct 
     return fault;
 }
 
-void report_faults(const struct session *session, const struct test_case *test,
-                   const struct rank_state *states)
+static void report_faults(const struct session *session, const struct test_case *test,
+                          const struct rank_state *states)
 {
     struct fault *mine = NULL;
     size_t count = 0, bytes;
@@ -208,4 +129,23 @@ void report_faults(const struct session *session, const struct test_case *test,
         recorder_finding(session->recorder, describe(session, test, &all[i], count));
     free(all);
     free(mine);
+}
+
+void gather_wrong_data(const struct session *session, struct checked_case *cases, size_t count)
+{
+    double *sums = NEW(double, count);
+    for (size_t i = 0; i < count; i++) {
+        for (int rank = 0; rank < session->rank_count; rank++)
+            cases[i].wrong += cases[i].states[rank].fault.wrong;
+        sums[i] = (double)cases[i].wrong;
+    }
+    heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
+    group_combine(&session->job.world, COMBINE_SUM, sums, count);
+    for (size_t i = 0, reported = 0; i < count; i++) {
+        // The counts cross the very fabric that is in doubt; what this process saw stands.
+        cases[i].wrong = (uint64_t)fmax(sums[i], (double)cases[i].wrong);
+        if (cases[i].wrong && reported++ < CASES_REPORTED)
+            report_faults(session, cases[i].test, cases[i].states);
+    }
+    free(sums);
 }

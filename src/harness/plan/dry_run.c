@@ -38,7 +38,7 @@ static void add_needs(const struct plan *plan, const struct series *series, int 
                   each->built->in_place(series->collective->primitive) == IN_PLACE_STAGED;
     struct buffer_options buffer_options = {.staged = staged,
                                             .symmetric = options->registration == REGISTER_WINDOWS,
-                                            .unalign = (size_t)options->sweep.unalign};
+                                            .unalign = (size_t)options->loop.unalign};
     bool each = series->collective->uses_traffic && plan->traffic.matrix;
     int first = series->collective->rooted && options->root > 0 ? (int)options->root : 0;
     for (int rank = first; rank < (each ? ranks : first + 1); rank++)

@@ -42,8 +42,8 @@ struct error *plan_make(struct plan *plan, const struct options *options, const 
     *plan = (struct plan){.options = options,
                           .all_collectives = strcasecmp(names, "all") == 0,
                           .traffic.spread = fmin(fmax(options->alltoallv_spread, 0), 1),
-                          .min_bytes = (size_t)options->sweep.min_bytes,
-                          .max_bytes = (size_t)options->sweep.max_bytes};
+                          .min_bytes = (size_t)options->sizes.min_bytes,
+                          .max_bytes = (size_t)options->sizes.max_bytes};
     for (int i = 0; plan->all_collectives && i < COLLECTIVE_COUNT; i++)
         plan_add_series(plan, collectives[i]);
     for (const char *name = names; !plan->all_collectives; name++) {
@@ -112,17 +112,18 @@ struct error *plan_check_ranks(const struct plan *plan, int ranks)
 
 size_t plan_next_size(const struct plan *plan, size_t bytes)
 {
-    const struct table_settings *sweep = &plan->options->sweep;
-    bytes = sweep->step_factor > 1 ? multiply_sizes(bytes, (size_t)sweep->step_factor)
-                                   : add_sizes(bytes, (size_t)sweep->step_bytes);
+    const struct options *options = plan->options;
+    bytes = options->sizes.step_factor > 1
+                ? multiply_sizes(bytes, (size_t)options->sizes.step_factor)
+                : add_sizes(bytes, (size_t)options->sizes.step_bytes);
     return bytes <= plan->max_bytes ? bytes : 0;
 }
 
 size_t plan_size_count(const struct plan *plan)
 {
-    const struct table_settings *sweep = &plan->options->sweep;
-    if (sweep->step_factor <= 1)
-        return (plan->max_bytes - plan->min_bytes) / (size_t)sweep->step_bytes + 1;
+    const struct options *options = plan->options;
+    if (options->sizes.step_factor <= 1)
+        return (plan->max_bytes - plan->min_bytes) / (size_t)options->sizes.step_bytes + 1;
     size_t count = 0;
     for (size_t bytes = plan->min_bytes; bytes; bytes = plan_next_size(plan, bytes))
         count++;
@@ -150,8 +151,8 @@ bool series_next(const struct plan *plan, const struct series *series, int ranks
                                    .op = (enum vf_op)(next % VF_OP_COUNT),
                                    .root = each_root ? 0 : (int)plan->options->root,
                                    .span = plan->max_bytes,
-                                   .iterations = (uint64_t)plan->options->sweep.iterations,
-                                   .batch = (uint64_t)plan->options->sweep.batch};
+                                   .iterations = (uint64_t)plan->options->loop.iterations,
+                                   .batch = (uint64_t)plan->options->loop.batch};
         return true;
     }
     return false;
@@ -168,7 +169,7 @@ void series_needs(const struct plan *plan, const struct series *series, size_t m
     struct layout layout;
     layout_build(&layout, series->collective, &shape, VF_INT8, VF_SUM, rank);
     // With every operation verified, none of a batch may overwrite another's output.
-    size_t slots = options->verify == VERIFY_ALL ? (size_t)options->sweep.batch : 1;
+    size_t slots = options->verify == VERIFY_ALL ? (size_t)options->loop.batch : 1;
     for (int in_place = 0; in_place < 2; in_place++) {
         struct slot_sizes sizes = slot_sizes_of(&layout, shape_size(series->collective, &shape),
                                                 in_place, buffer_options);

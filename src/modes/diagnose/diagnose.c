@@ -82,7 +82,7 @@ static struct error *open_in_first(struct diagnose *diagnose, const struct sessi
 struct error *diagnose_open(struct diagnose *diagnose, const struct session *session)
 {
     *diagnose = (struct diagnose){.exclude_file = -1};
-    if (session->options->sweep.gpus > 1)
+    if (session->options->gpus > 1)
         return session_agree(session,
                              fail(CODE_USAGE, "GPUs that one thread drives (-g) cannot be "
                                               "timed apart; use -t, or a process for each"));

@@ -123,7 +123,7 @@ static struct error *prepare(struct soak *soak)
     TRY(session_agree(session, load_set_plan(&soak->load_set, options, &soak->criteria)));
     TRY(session_open(session));
     session_describe_ranks(session, 0);
-    soak->can_diagnose = options->sweep.gpus == 1 && session->job.hosts > 1;
+    soak->can_diagnose = options->gpus == 1 && session->job.hosts > 1;
     if (soak->can_diagnose)
         TRY(diagnose_open(&soak->diagnose, session));
     recorder_print(session->recorder, session_banner(session));

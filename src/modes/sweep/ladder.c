@@ -11,6 +11,7 @@
 #include "harness/network/network.h"
 #include "harness/plan/fit_to_job.h"
 #include "modes/sweep/ladder_analysis.h"
+#include "modes/sweep/nccl_table.h"
 #include "stats/quantile.h"
 
 #define ALL_HOSTS INT_MAX
@@ -81,7 +82,7 @@ struct error *ladder_check(const struct options *options)
 {
     struct list sizes, levels;
     if (options->split || options->split_mask != OPTION_UNSET || options->json_path ||
-        options->sweep.per_iteration || options->sweep.rank_times || options->cycles != 1 ||
+        options->loop.per_iteration || options->show_rank_times || options->cycles != 1 ||
         options->min_busbw > 0 || options->dry_run)
         return fail(CODE_USAGE,
                     "--group-hosts and --service-levels make their own groups and table, "
@@ -308,7 +309,7 @@ struct error *ladder_run(struct session *session, struct plan *plan)
         ladder.host_names[job->processes[i].host] = job->processes[i].host_name;
     session_describe_ranks(session, 0);
     recorder_print(session->recorder, session_banner(session));
-    recorder_print(session->recorder, table_settings(&session->options->sweep));
+    recorder_print(session->recorder, table_settings(session->options, session->memory->on_gpu));
     recorder_begin(session->recorder);
     struct error *error = session_agree(session, recorder_failure(session->recorder));
     if (!error)

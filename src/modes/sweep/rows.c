@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "harness/measure/precision.h"
+#include "modes/sweep/nccl_json.h"
 #include "modes/sweep/sweep.h"
-#include "records/output/nccl_json.h"
 
 // The size that teaches the watchdog a collective's rate before a much larger one has to wait.
 #define PILOT_BYTES (16 * MIB)
@@ -42,7 +42,7 @@ static uint64_t warm_up_sizes(struct sweep *sweep, struct test_case test)
         failed += warm_up(sweep->session, &sweep->comm, &test);
     }
     // With every operation verified, each size warms up just before it is timed.
-    test.iterations = options->verify == VERIFY_ALL ? 0 : (uint64_t)options->sweep.warm_ups;
+    test.iterations = options->verify == VERIFY_ALL ? 0 : (uint64_t)options->loop.warm_ups;
     for (test.bytes = plan->min_bytes; test.iterations && test.bytes <= plan->max_bytes;
          test.bytes *= 2)
         failed += warm_up(sweep->session, &sweep->comm, &test);
@@ -82,9 +82,9 @@ static void print_row(struct sweep *sweep, const struct test_case *test, const s
     if (!recorder)
         return;
     progress_clear(&sweep->progress);
-    recorder_print(recorder, table_row(&options->sweep, row));
+    recorder_print(recorder, table_row(options, row));
     if (options->json_path)
-        nccl_json_row(recorder, &options->sweep, row, first);
+        nccl_json_row(recorder, options, row, first);
     for (int i = 0; i < 2 && options->alltoallv_summary && test->collective->uses_traffic; i++)
         if (row->cells[i].result)
             recorder_print(recorder, alltoallv_summary(test, options, row->cells[i].result));
@@ -159,7 +159,7 @@ static void check_fall(struct sweep *sweep, struct test_case test, const struct 
                     "or it does not move all of the larger%s",
                     test.collective->name, best[0], size_label(sizes[0]).text, best[1],
                     size_label(sizes[1]).text,
-                    sweep->plan->options->sweep.checks ? "" : "; run again without -c 0"));
+                    sweep->plan->options->loop.checks ? "" : "; run again without -c 0"));
 }
 
 static struct error *run_sizes(struct sweep *sweep, struct test_case test, struct totals *totals)
@@ -208,7 +208,7 @@ struct error *sweep_series(struct sweep *sweep, const struct series *series, str
                                      "%zu of %zu figures are not known to within %g%%; their ci%% "
                                      "says how well they are",
                                      totals.imprecise_cells, totals.cells,
-                                     sweep->plan->options->sweep.precision_percent));
+                                     sweep->plan->options->precision_percent));
     footer->average_busbw = totals.busbw_sum / (double)totals.cells;
     return NULL;
 }

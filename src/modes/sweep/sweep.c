@@ -8,9 +8,9 @@
 #include "base/alloc.h"
 #include "harness/plan/fit_to_job.h"
 #include "job/gather_unique.h"
+#include "modes/sweep/nccl_json.h"
 #include "probe/memory.h"
 #include "probe/variables.h"
-#include "records/output/nccl_json.h"
 
 // For -M: the most that free memory has dropped on any device since the last call.
 static double memory_taken(const struct session *session, size_t *free_before)
@@ -41,17 +41,14 @@ static void print_header(const struct session *session, const char *program)
     recorder_print(recorder, session_banner(session));
     if (program)
         recorder_print(recorder, text_format("# Collective test starting: %s\n", program));
-    struct table_settings settings = options->sweep;
-    settings.host_clock = !session->memory->on_gpu;
-    recorder_print(recorder, table_settings(&settings));
+    recorder_print(recorder, table_settings(options, session->memory->on_gpu));
     recorder_print(recorder, table_ranks(session->rank_infos, rank_infos));
     if (!options->json_path)
         return;
     char **variables = variables_public_entries();
-    nccl_json_begin(recorder,
-                    &(struct nccl_json_head){options->arguments, (const char **)variables,
-                                             session->library.version_code, &options->sweep,
-                                             session->rank_infos, rank_infos});
+    nccl_json_begin(recorder, &(struct nccl_json_head){options->arguments, (const char **)variables,
+                                                       session->library.version_code, options,
+                                                       session->rank_infos, rank_infos});
     for (char **entry = variables; *entry; entry++)
         free(*entry);
     free(variables);
@@ -122,7 +119,7 @@ static struct error *run_collective(struct sweep *sweep, const struct series *se
     const char *name = name_of(sweep, series);
     if (!sweep->program)
         recorder_print(session->recorder, text_format("#\n# Collective test starting: %s\n", name));
-    recorder_print(session->recorder, table_heading(&session->options->sweep));
+    recorder_print(session->recorder, table_heading(session->options));
     sweep->footer = (struct footer){0};
     sweep->moved_data = false;
     TRY(sweep_series(sweep, series, &sweep->footer));

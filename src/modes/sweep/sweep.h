@@ -5,6 +5,7 @@
 #include "harness/measure/measure.h"
 #include "harness/network/network.h"
 #include "harness/plan/plan.h"
+#include "modes/sweep/nccl_table.h"
 
 struct sweep {
     struct session *session;

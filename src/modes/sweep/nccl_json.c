@@ -1,4 +1,4 @@
-#include "records/output/nccl_json.h"
+#include "modes/sweep/nccl_json.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +37,7 @@ static json_t *texts(const char *const *words)
 static json_t *devices(const struct nccl_json_head *head)
 {
     json_t *array = json_array();
-    size_t step = (size_t)(head->settings->threads * head->settings->gpus);
+    size_t step = (size_t)(head->options->threads * head->options->gpus);
     for (size_t i = 0; i < head->rank_info_count; i += step) {
         const struct rank_info *rank_info = &head->rank_infos[i];
         json_array_append_new(array, json_pack("{si si si so si ss so}", "rank", rank_info->rank,
@@ -51,24 +51,24 @@ static json_t *devices(const struct nccl_json_head *head)
 
 static json_t *config(const struct nccl_json_head *head)
 {
-    const struct table_settings *s = head->settings;
-    bool factor = s->step_factor > 1;
+    const struct options *options = head->options;
+    bool factor = options->sizes.step_factor > 1;
     // clang-format off
     return json_pack("{sI sI sI sI sI sI sI sI sI sI ss ss sI ss so}",
-        "nthreads", (json_int_t)s->threads,
-        "ngpus", (json_int_t)s->gpus,
-        "minimum_bytes", (json_int_t)s->min_bytes,
-        "maximum_bytes", (json_int_t)s->max_bytes,
-        factor ? "step_factor" : "step_bytes", (json_int_t)(factor ? s->step_factor : s->step_bytes),
-        "warmup_iters", (json_int_t)s->warm_ups,
-        "iterations", (json_int_t)s->iterations,
-        "aggregated_iterations", (json_int_t)s->batch,
-        "validation", (json_int_t)s->checks,
-        "graph", (json_int_t)s->graph_launches,
-        "blocking_collectives", word(s->blocking),
-        "per_iter_timing", word(s->per_iteration),
-        "per_iter_skip", (json_int_t)s->skipped_iterations,
-        "parallel_init", word(s->parallel_init),
+        "nthreads", (json_int_t)options->threads,
+        "ngpus", (json_int_t)options->gpus,
+        "minimum_bytes", (json_int_t)options->sizes.min_bytes,
+        "maximum_bytes", (json_int_t)options->sizes.max_bytes,
+        factor ? "step_factor" : "step_bytes", (json_int_t)(factor ? options->sizes.step_factor : options->sizes.step_bytes),
+        "warmup_iters", (json_int_t)options->loop.warm_ups,
+        "iterations", (json_int_t)options->loop.iterations,
+        "aggregated_iterations", (json_int_t)options->loop.batch,
+        "validation", (json_int_t)options->loop.checks,
+        "graph", (json_int_t)options->loop.graph_launches,
+        "blocking_collectives", word(options->loop.blocking),
+        "per_iter_timing", word(options->loop.per_iteration),
+        "per_iter_skip", (json_int_t)options->loop.skipped_iterations,
+        "parallel_init", word(options->parallel_init),
         "devices", devices(head));
     // clang-format on
 }
@@ -117,20 +117,20 @@ static json_t *per_iteration(const struct cell *cell)
     // clang-format on
 }
 
-static json_t *placement(const struct table_settings *settings, const struct cell *cell)
+static json_t *placement(const struct options *options, const struct cell *cell)
 {
     const struct result *result = cell->result;
     if (!result)
         return json_null();
-    return json_pack("{so so so so}", settings->cpu_time ? "cpu_time" : "time",
-                     json_number(settings->cpu_time ? cell->cpu_time_us : result->time_us),
+    return json_pack("{so so so so}", options->show_cpu_time ? "cpu_time" : "time",
+                     json_number(options->show_cpu_time ? cell->cpu_time_us : result->time_us),
                      "alg_bw", json_number(result->algbw), "bus_bw", json_number(result->busbw),
                      "nwrong",
                      result_is_judged(result) ? json_real((double)result->wrong) : json_null());
 }
 
-void nccl_json_row(struct recorder *recorder, const struct table_settings *settings,
-                   const struct row *row, bool first)
+void nccl_json_row(struct recorder *recorder, const struct options *options, const struct row *row,
+                   bool first)
 {
     const struct result *result = row_result(row);
     char root[16];
@@ -142,11 +142,11 @@ void nccl_json_row(struct recorder *recorder, const struct table_settings *setti
         "type", result->type,
         "redop", result->op,
         "root", root,
-        "out_of_place", placement(settings, &row->cells[0]),
+        "out_of_place", placement(options, &row->cells[0]),
         "out_of_place_per_iter", per_iteration(&row->cells[0]),
-        "in_place", placement(settings, &row->cells[1]),
+        "in_place", placement(options, &row->cells[1]),
         "in_place_per_iter", per_iteration(&row->cells[1]),
-        "actual_iterations", (json_int_t)settings->iterations,
+        "actual_iterations", (json_int_t)options->loop.iterations,
         "experiment_name", "");
     // clang-format on
     recorder_write_json(recorder, members(first ? "{" : ",{", object, "}"), OPEN_RESULTS);

@@ -1,4 +1,4 @@
-#include "records/output/nccl_table.h"
+#include "modes/sweep/nccl_table.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,31 +6,33 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-char *table_settings(const struct table_settings *s)
+char *table_settings(const struct options *options, bool on_gpu)
 {
     static const char *const blocking[] = {
         NULL, "wait and barrier after each inner iteration (-m)",
         "wait after each inner iteration (-m), no barrier",
         "wait and barrier after each outer iteration (-n); time excludes barrier"};
-    bool factor = s->step_factor > 1;
+    bool factor = options->sizes.step_factor > 1;
     char *text = text_format(
         "# nThread %" PRId64 " nGpus %" PRId64 " minBytes %" PRId64 " maxBytes %" PRId64
         " step: %" PRId64 "(%s) warmup iters: %" PRId64 " iters: %" PRId64 " agg iters: %" PRId64
         " validation: %" PRId64 " graph: %" PRId64 " unalign: %" PRId64 "\n",
-        s->threads, s->gpus, s->min_bytes, s->max_bytes, factor ? s->step_factor : s->step_bytes,
-        factor ? "factor" : "bytes", s->warm_ups, s->iterations, s->batch, s->checks,
-        s->graph_launches, s->unalign);
-    if (s->blocking)
-        text_append(&text, "# Blocking Enabled: %s \n", blocking[s->blocking]);
-    if (s->per_iteration) {
+        options->threads, options->gpus, options->sizes.min_bytes, options->sizes.max_bytes,
+        factor ? options->sizes.step_factor : options->sizes.step_bytes,
+        factor ? "factor" : "bytes", options->loop.warm_ups, options->loop.iterations,
+        options->loop.batch, options->loop.checks, options->loop.graph_launches,
+        options->loop.unalign);
+    if (options->loop.blocking)
+        text_append(&text, "# Blocking Enabled: %s \n", blocking[options->loop.blocking]);
+    if (options->loop.per_iteration) {
         text_append(&text, "# Per-Iteration Report: %s timing; i_* uses max over process rows",
-                    s->host_clock ? "host clock" : "CUDA event");
-        if (s->skipped_iterations)
+                    on_gpu ? "CUDA event" : "host clock");
+        if (options->loop.skipped_iterations)
             text_append(&text, "; summary skips first %" PRId64 " iterations",
-                        s->skipped_iterations);
+                        options->loop.skipped_iterations);
         text_append(&text, " \n");
     }
-    if (s->parallel_init)
+    if (options->parallel_init)
         text_append(&text, "# Parallel Init Enabled: threads call into NcclInitRank "
                            "concurrently \n");
     return text;
@@ -54,26 +56,26 @@ char *table_ranks(const struct rank_info *rank_infos, size_t count)
 
 // `words` holds the five leading columns, the eight of a cell, the time stamp's, the
 // three of --rank-times, and that of --precision.
-static void add_heading_line(char **text, const struct table_settings *settings,
+static void add_heading_line(char **text, const struct options *options,
                              const char *const words[18])
 {
     text_append(text, "#%11s  %12s  %8s  %6s  %6s", words[0], words[1], words[2], words[3],
                 words[4]);
     for (int cell = 0; cell < 2; cell++) {
         text_append(text, "  %7s  %6s  %6s  %6s", words[5], words[6], words[7], words[8]);
-        for (int i = 9; settings->per_iteration && i < 13; i++)
+        for (int i = 9; options->loop.per_iteration && i < 13; i++)
             text_append(text, "  %7s", words[i]);
-        for (int i = 14; settings->rank_times && i < 17; i++)
+        for (int i = 14; options->show_rank_times && i < 17; i++)
             text_append(text, "  %7s", words[i]);
-        if (settings->precision_percent > 0)
+        if (options->precision_percent > 0)
             text_append(text, "  %7s", words[17]);
     }
-    text_append(text, settings->timestamps ? "  %18s\n" : " \n", words[13]);
+    text_append(text, options->show_timestamps ? "  %18s\n" : " \n", words[13]);
 }
 
-char *table_heading(const struct table_settings *settings)
+char *table_heading(const struct options *options)
 {
-    const char *time = settings->cpu_time ? "cputime" : "time";
+    const char *time = options->show_cpu_time ? "cputime" : "time";
     const char *const names[] = {"size",  "count",     "type",   "redop",  "root",  time,
                                  "algbw", "busbw",     "#wrong", "i_min",  "i_max", "i_p99",
                                  "i_cv%", "timestamp", "r_min",  "r_mean", "r_max", "ci%"};
@@ -81,14 +83,14 @@ char *table_heading(const struct table_settings *settings)
         "(B)",    "(elements)", "",     "",     "",     "(us)", "(GB/s)",
         "(GB/s)", "",           "(us)", "(us)", "(us)", "(%)",  " %Y-%m-%d %H:%M:%S",
         "(us)",   "(us)",       "(us)", "(+/-)"};
-    int shift = (settings->rank_times ? 27 : 0) + (settings->precision_percent > 0 ? 9 : 0);
+    int shift = (options->show_rank_times ? 27 : 0) + (options->precision_percent > 0 ? 9 : 0);
     char *text =
-        settings->per_iteration
+        options->loop.per_iteration
             ? text_format("#\n#%65sout-of-place (+ per-iteration)%*sin-place (+ per-iteration)\n",
                           "", 32 + shift, "")
             : text_format("#\n#%62sout-of-place%*sin-place%10s\n", "", 23 + shift, "", "");
-    add_heading_line(&text, settings, names);
-    add_heading_line(&text, settings, units);
+    add_heading_line(&text, options, names);
+    add_heading_line(&text, options, units);
     return text;
 }
 
@@ -104,18 +106,18 @@ static void add_number(char **text, int width, double value)
     text_append(text, "  %*.*e", width, width - 6, value);
 }
 
-static void add_cell(char **text, const struct table_settings *settings, const struct cell *cell)
+static void add_cell(char **text, const struct options *options, const struct cell *cell)
 {
     const struct result *result = cell->result;
     if (!result) {
         text_append(text, "  %7s  %6s  %6s  %6s", "N/A", "N/A", "N/A", "N/A");
-        for (int i = 0; i < 4 * settings->per_iteration + 3 * settings->rank_times +
-                                (settings->precision_percent > 0);
+        for (int i = 0; i < 4 * options->loop.per_iteration + 3 * options->show_rank_times +
+                                (options->precision_percent > 0);
              i++)
             text_append(text, "  %7s", "N/A");
         return;
     }
-    add_number(text, 7, settings->cpu_time ? cell->cpu_time_us : result->time_us);
+    add_number(text, 7, options->show_cpu_time ? cell->cpu_time_us : result->time_us);
     add_number(text, 6, result->algbw);
     add_number(text, 6, result->busbw);
     if (result_is_judged(result))
@@ -128,23 +130,23 @@ static void add_cell(char **text, const struct table_settings *settings, const s
         add_number(text, 7, result->iteration_stats->p99);
         add_number(text, 7, result->iteration_stats->variation_percent);
     }
-    if (settings->rank_times) {
+    if (options->show_rank_times) {
         add_number(text, 7, result->time_min_us);
         add_number(text, 7, result->time_mean_us);
         add_number(text, 7, result->time_max_us);
     }
-    if (settings->precision_percent > 0)
+    if (options->precision_percent > 0)
         add_number(text, 7, 100 * result->interval);
 }
 
-char *table_row(const struct table_settings *settings, const struct row *row)
+char *table_row(const struct options *options, const struct row *row)
 {
     const struct result *result = row_result(row);
     char *text = text_format("%12zu  %12zu  %8s  %6s  %6d", result->size, result->count,
                              result->type, result->op, result->root);
-    add_cell(&text, settings, &row->cells[0]);
-    add_cell(&text, settings, &row->cells[1]);
-    if (settings->timestamps)
+    add_cell(&text, options, &row->cells[0]);
+    add_cell(&text, options, &row->cells[1]);
+    if (options->show_timestamps)
         text_append(&text, "  %s", date_local().text);
     text_append(&text, "\n");
     return text;
