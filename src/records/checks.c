@@ -10,6 +10,11 @@ enum { CHECKS_SHOWN = 10, LINES_SHOWN = 4 };
 
 const char *const outcome_names[] = {"pass", "skipped", "inconclusive", "fail", "error"};
 
+#define RECORD struct check
+RECORD_TYPE(check_type, "check", {FIELD(name)},
+            {CHOICE_FIELD("outcome", outcome, outcome_names), .otherwise = OUTCOME_INCONCLUSIVE},
+            {FIELD(detail)});
+
 struct check *checks_add(struct checks *checks, const char *name, enum outcome outcome,
                          const char *format, ...)
 {
@@ -32,10 +37,8 @@ size_t checks_count(const struct checks *checks, enum outcome outcome)
 
 void checks_free(struct checks *checks)
 {
-    for (size_t i = 0; i < checks->count; i++) {
-        free(checks->each[i].name);
-        free(checks->each[i].detail);
-    }
+    for (size_t i = 0; i < checks->count; i++)
+        record_free(&check_type, &checks->each[i]);
     free(checks->each);
 }
 
@@ -46,10 +49,7 @@ void checks_record(const struct checks *checks, struct recorder *recorder)
         if (check->kind)
             recorder_store(recorder,
                            finding_new(check->kind, "%s: %s", check->name, check->detail));
-        recorder_write(recorder,
-                       json_pack("{ss so ss so}", "record", "check", "name", json_text(check->name),
-                                 "outcome", outcome_names[check->outcome], "detail",
-                                 json_text(check->detail)));
+        recorder_write(recorder, record_to_json(&check_type, check));
     }
 }
 

@@ -22,6 +22,8 @@ struct check {
     enum finding_kind kind; // of the finding that is still to be made of it; or 0
 };
 
+extern const struct record_type check_type;
+
 struct checks {
     struct check *each;
     size_t count;

@@ -7,8 +7,6 @@
 
 #include "records/records.h"
 
-// NOLINTBEGIN(misc-no-recursion): as deep as the tables nest, whatever the input
-
 const struct record_type text_type = {
     NULL, sizeof(char *), &(const struct field){.type = FIELD_TEXT, .size = sizeof(char *)}, 1};
 
@@ -265,4 +263,16 @@ void record_free(const struct record_type *type, void *record)
     }
 }
 
-// NOLINTEND(misc-no-recursion)
+void *record_new(const struct record_type *type, const json_t *json)
+{
+    void *record = allocate(1, type->size);
+    read_fields(type, json, record);
+    return record;
+}
+
+void record_delete(const struct record_type *type, void *record)
+{
+    if (record)
+        record_free(type, record);
+    free(record);
+}

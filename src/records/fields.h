@@ -10,8 +10,10 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 
 // Each with its member's type, and the value that stands for null.
 enum field_type {
@@ -42,6 +44,7 @@ struct field {
     bool zero_is_null; // 0, false, "" or a NULL list stands for null
     bool optional;     // left out where it would be null
     bool required;     // a record without it is not valid
+    bool in_csv;       // a column of the export, for all records with a field of this name
     // For fields that depend on others. They are given the struct, and affect only writing.
     bool (*is_known)(const void *record), (*is_written)(const void *record);
 };
@@ -93,6 +96,10 @@ json_t *record_to_json(const struct record_type *type, const void *record);
 // field is missing, or a field has the wrong type and was read as null. Free it in either case.
 // Lists can be added to with APPEND.
 bool record_from_json(const struct record_type *type, const json_t *json, void *record);
+
+// The same in new memory, with what is mistyped as null. record_delete frees it, and takes NULL.
+void *record_new(const struct record_type *type, const json_t *json);
+void record_delete(const struct record_type *type, void *record);
 
 // Members without a field are copied as they are.
 void record_copy(const struct record_type *type, void *to, const void *from);

@@ -9,48 +9,9 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "records/finding.h"
+#include "records/result.h"
 
 #define RESULTS_SCHEMA 1
-
-// Times of single iterations (-I), in microseconds.
-struct iteration_stats {
-    size_t count, skipped;
-    double min, max, mean, p50, p95, p99, deviation, variation_percent;
-    double *times;         // `count`: the slowest rank's
-    double *process_times; // `count` for each of `processes`; or NULL
-    int processes;
-};
-
-// What the hosts' NICs allow a result. All 0 where that is unknown.
-struct ceiling {
-    double busbw, share;
-    double nic_gbps, min_nic_gbps; // implied by the assumption, and by the thriftiest algorithm
-    const char *assumes;
-};
-
-// One size in one placement, for one group.
-struct result {
-    const char *collective, *type, *op;
-    size_t size, count;
-    int root; // or NOBODY
-    bool in_place;
-    int group, ranks;
-    uint64_t cycle;
-    double time_us, time_min_us, time_mean_us, time_max_us;
-    double algbw, busbw;
-    uint64_t ops, timed_ops, verified_ops, wrong; // `ops` is 0 where the first three are unknown
-    bool checked;                                 // `wrong` is known, whatever `verified_ops` says
-    uint64_t samples;                             // of which this is the median; 0 for a single one
-    double interval; // with samples: the half width of its 95% interval, as a share
-    const struct iteration_stats *iteration_stats; // or NULL
-    struct ceiling ceiling;
-};
-
-// Wrong elements count even where no operation could be verified in full.
-static inline bool result_is_judged(const struct result *result)
-{
-    return result->checked || result->verified_ops > 0 || result->wrong > 0;
-}
 
 // A rank's line in the header and the run record.
 struct rank_info {
@@ -60,9 +21,6 @@ struct rank_info {
     char name[96];
     char uuid[48];
 };
-
-// With all that can be unknown set so.
-struct result result_unknown(void);
 
 // A string, with '?' for bytes that are not UTF-8; null for NULL.
 json_t *json_text(const char *text);
@@ -85,9 +43,6 @@ char *record_line(const json_t *record);
 // Null for NOBODY.
 json_t *json_rank(int rank);
 
-json_t *result_to_json(const struct result *result);
-// False if the record has no size, or a field of the wrong type. Names point into `record`.
-bool result_from_json(json_t *record, struct result *result);
 json_t *rank_info_to_json(const struct rank_info *rank_info);
 
 #endif

@@ -5,14 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "records/pair.h"
+#include "records/soak.h"
 
-// After `file` and `run`: fields of `result`, `window` and `pair` records.
-static const char *const columns[] = {
-    "record",    "collective",  "size",      "count",  "type",       "op",       "root",
-    "placement", "ranks",       "group",     "cycle",  "time_us",    "algbw",    "busbw",
-    "wrong",     "group_hosts", "mode",      "hosts",  "group_kind", "overlaps", "t",
-    "time",      "p50_us",      "p99_us",    "max_us", "purpose",    "rail",     "host",
-    "peer_host", "bandwidth",   "latency_us"};
+static const struct record_type *const csv_types[] = {&result_type, &window_type, &pair_type};
 
 // A spreadsheet would run a cell that starts like a formula, quoted or not.
 static void put_text(FILE *out, const char *text)
@@ -32,13 +28,13 @@ static void put_text(FILE *out, const char *text)
     putc('"', out);
 }
 
-static void put_row(const struct exporter *exporter, const json_t *record)
+static void put_row(const struct exporter *exporter, const char *kind, const json_t *record)
 {
     FILE *out = exporter->out;
     put_text(out, exporter->path);
-    fprintf(out, ",%zu", exporter->runs);
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        const json_t *value = json_object_get(record, columns[i]);
+    fprintf(out, ",%zu,%s", exporter->runs, kind);
+    for (size_t i = 0; i < exporter->column_count; i++) {
+        const json_t *value = json_object_get(record, exporter->columns[i]);
         putc(',', out);
         if (json_is_string(value))
             put_text(out, json_string_value(value));
@@ -61,14 +57,15 @@ static void put_record(void *context, const char *kind, json_t *record)
         char *line = record_line(record);
         fputs(line, exporter->out);
         free(line);
-    } else if (!strcmp(kind, "result") || !strcmp(kind, "window") || !strcmp(kind, "pair")) {
-        put_row(exporter, record);
     }
+    for (size_t i = 0; exporter->as_csv && i < COUNT_OF(csv_types); i++)
+        if (same_text(kind, csv_types[i]->kind))
+            put_row(exporter, kind, record);
 }
 
 static void put_result(void *context, const struct result *result, json_t *record)
 {
-    json_t *made = record ? NULL : result_to_json(result);
+    json_t *made = record ? NULL : record_to_json(&result_type, result);
     put_record(context, "result", record ? record : made);
     json_decref(made);
 }
@@ -106,11 +103,24 @@ static void put_empty(void *context, const char *path, const char *reason, bool 
     json_decref(run);
 }
 
+static void put_heading(struct exporter *exporter)
+{
+    fputs("file,run,record", exporter->out);
+    for (size_t i = 0; i < COUNT_OF(csv_types); i++)
+        for (size_t k = 0; k < csv_types[i]->count; k++) {
+            const struct field *field = &csv_types[i]->fields[k];
+            if (!field->in_csv)
+                continue;
+            APPEND(exporter->columns, exporter->column_count, field->name);
+            fprintf(exporter->out, ",%s", field->name);
+        }
+    putc('\n', exporter->out);
+}
+
 struct sink export_start(struct exporter *exporter, FILE *out, bool as_csv)
 {
     *exporter = (struct exporter){.out = out, .as_csv = as_csv};
-    for (size_t i = 0; as_csv && i < COUNT_OF(columns); i++)
-        fprintf(out, "%s,%s%s", i ? "" : "file,run", columns[i],
-                i + 1 < COUNT_OF(columns) ? "" : "\n");
+    if (as_csv)
+        put_heading(exporter);
     return (struct sink){exporter, begin, put_result, put_record, NULL, put_empty};
 }

@@ -7,8 +7,9 @@
 struct exporter {
     FILE *out;
     bool as_csv;
-    char *path; // of the run at hand; the caller frees the last
-    size_t runs;
+    char *path;           // of the run at hand; the caller frees the last
+    const char **columns; // of the CSV; the caller frees the list
+    size_t column_count, runs;
     bool reads_itself; // the output lies among the inputs, and copying it would never end
 };
 

@@ -54,7 +54,7 @@ static void take_result(void *context, const struct result *result, json_t *reco
         result = &named;
         json_object_set_new(record, "collective", json_string(named.collective));
     }
-    run_summary_result(&reader->summary, result, record);
+    run_summary_result(&reader->summary, result);
     if (copy)
         copy->result(copy->context, result, record);
 }

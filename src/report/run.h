@@ -3,7 +3,10 @@
 #define REPORT_RUN_H
 
 #include "records/checks.h"
+#include "records/path.h"
 #include "records/records.h"
+#include "records/replay.h"
+#include "records/soak.h"
 
 // In rising order of gravity.
 enum status { STATUS_PASS, STATUS_INCONCLUSIVE, STATUS_INCOMPLETE, STATUS_FAIL };
@@ -83,8 +86,7 @@ struct run {
     json_t *end;            // or NULL
     json_t *findings;       // the records; only the first FINDINGS_KEPT of each kind
     json_t *finding_counts; // by kind, of all
-    json_t *others;       // the first OTHERS_KEPT records of other kinds, such as `soak` and `path`
-    struct checks checks; // the run's own, and those of --criteria
+    struct checks checks;   // the run's own, and those of --criteria
 
     struct curve *curves;
     size_t curve_count;
@@ -93,13 +95,16 @@ struct run {
     uint64_t results, wrong, unverified; // result records; wrong elements; results never verified
     struct history *history;             // or NULL
     struct matrix *matrix;               // or NULL
+    struct soak_record *soak;            // or NULL
+    struct replay_record *replay;        // or NULL
+    struct path_record *nic_path;        // or NULL
 
     enum status status;
     char *reason; // in a few words; for a pass, what it noted or NULL
     bool slow;    // a pair run, beside like ones
 };
 
-enum { FINDINGS_KEPT = 200, OTHERS_KEPT = 1000 };
+enum { FINDINGS_KEPT = 200 };
 
 // Its status's name, or "SLOW" for a slow pair run that passed by itself.
 const char *run_verdict(const struct run *run);
@@ -108,9 +113,6 @@ const char *run_verdict(const struct run *run);
 const char *run_text(const struct run *run, const char *key);
 // A count in it; 0 if it is unknown.
 int run_count(const struct run *run, const char *key);
-
-// The first of `others` of this kind; or NULL.
-json_t *run_record(const struct run *run, const char *kind);
 
 // Whether a finding of this kind is a fault, rather than a note or an event.
 bool finding_is_fault(const json_t *finding);

@@ -56,18 +56,21 @@ static void judge_hardware(struct run *run, struct criterion *criterion)
     free(facts.hosts);
 }
 
+// Negative or NaN if the soak does not state it.
+static double soak_figure(const struct soak_record *soak, enum criterion_kind kind)
+{
+    if (kind == CRITERION_ERRORS || kind == CRITERION_FLAPS)
+        return (double)(kind == CRITERION_ERRORS ? soak->link_errors : soak->flaps);
+    return kind == CRITERION_LOSS ? soak->lasting_loss_percent : soak->longest_stall;
+}
+
 static void judge_soak(struct run *run, const struct criterion *criterion)
 {
-    static const char *const fields[] = {[CRITERION_LOSS] = "lasting_loss_percent",
-                                         [CRITERION_STALL] = "longest_stall",
-                                         [CRITERION_ERRORS] = "link_errors",
-                                         [CRITERION_FLAPS] = "flaps"};
-    const json_t *soak = run_record(run, "soak");
-    double seen = json_number_in(soak, fields[criterion->kind]);
-    double watched = json_number_in(soak, "loss_limit_percent");
+    double seen = run->soak ? soak_figure(run->soak, criterion->kind) : NAN;
+    double watched = run->soak ? run->soak->loss_limit_percent : NAN;
     if (!run->history)
         checks_add(&run->checks, criterion->text, OUTCOME_SKIPPED, "applies to a soak");
-    else if (isnan(seen))
+    else if (!(seen >= 0))
         checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE, "the soak has no summary");
     else if (criterion->kind == CRITERION_LOSS && seen == 0 && criterion->limit < watched)
         checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,

@@ -16,11 +16,13 @@ struct run_summary {
 
 struct run_summary run_summary_begin(const char *path, const json_t *header,
                                      const struct criteria *criteria);
-void run_summary_result(struct run_summary *summary, const struct result *result,
-                        const json_t *record);
+void run_summary_result(struct run_summary *summary, const struct result *result);
 void run_summary_record(struct run_summary *summary, const char *kind, const json_t *record);
 // Sets `matched` for the thresholds that this run has a measurement for.
 struct run *run_summary_finish(struct run_summary *summary, bool *matched);
+
+// Takes the kinds of record that hold figures, and ignores others (run_measurements.c).
+void run_add_measurement(struct run *run, const char *kind, const json_t *json);
 
 // Adds a check for each criterion that the run can be held to (run_criteria.c).
 void run_summary_apply_criteria(const struct run_summary *summary, bool *matched);

@@ -73,16 +73,18 @@ static size_t bin_at(struct history *history, double t)
     return bin;
 }
 
-static struct load_series *load_of(struct history *history, const json_t *window)
+static const char *or_empty(const char *text)
 {
-    const char *collective = json_text_or(window, "collective", ""),
-               *type = json_text_or(window, "type", "");
-    const char *op = json_text_or(window, "op", "");
-    size_t size = (size_t)json_integer_in(window, "size");
-    bool in_place = json_has_text(window, "placement", "in");
+    return text ? text : "";
+}
+
+static struct load_series *load_of(struct history *history, const struct window_record *window)
+{
+    const char *collective = or_empty(window->collective), *type = or_empty(window->type),
+               *op = or_empty(window->op);
     for (size_t i = 0; i < history->load_count; i++) {
         struct load_series *load = history->loads[i];
-        if (load->size == size && load->in_place == in_place &&
+        if (load->size == window->size && load->in_place == window->in_place &&
             !strcmp(load->collective, collective) && !strcmp(load->type, type) &&
             !strcmp(load->op, op))
             return load;
@@ -93,8 +95,8 @@ static struct load_series *load_of(struct history *history, const json_t *window
     load->collective = text_format("%s", collective);
     load->type = text_format("%s", type);
     load->op = text_format("%s", op);
-    load->size = size;
-    load->in_place = in_place;
+    load->size = window->size;
+    load->in_place = window->in_place;
     APPEND(history->loads, history->load_count, load);
     return load;
 }
@@ -117,16 +119,15 @@ static struct counter_series *counter_named(struct history *history, const char 
     return counter;
 }
 
-static void add_counter(struct history *history, size_t bin, const char *name, const json_t *entry)
+static void add_counter(struct history *history, size_t bin, const struct counter_record *entry)
 {
-    const char *key = json_object_get(entry, "least")  ? "least"
-                      : json_object_get(entry, "most") ? "most"
-                                                       : "change";
-    double value = json_number_in(entry, key);
+    const char *key = entry->least >= 0 ? "least" : entry->most >= 0 ? "most" : "change";
+    double value = (double)(entry->least >= 0  ? entry->least
+                            : entry->most >= 0 ? entry->most
+                                               : entry->change);
+    const char *class_name = is_gauge(key) ? key : or_empty(entry->class_name);
     struct counter_series *counter =
-        isnan(value)
-            ? NULL
-            : counter_named(history, name, is_gauge(key) ? key : json_text_or(entry, "class", ""));
+        value < 0 ? NULL : counter_named(history, entry->name, class_name);
     if (!counter)
         return;
     counter->bins[bin] = combine(counter, counter->bins[bin], (float)value);
@@ -135,16 +136,15 @@ static void add_counter(struct history *history, size_t bin, const char *name, c
         return;
     counter->largest = value;
     free(counter->host);
-    counter->host = text_copy(json_text_in(entry, "host"));
+    counter->host = text_copy(entry->host);
 }
 
-void history_add_window(struct history **started, const json_t *window)
+void history_add_window(struct history **started, const struct window_record *window)
 {
-    double t = json_number_in(window, "t");
+    double t = window->t, seconds = window->seconds;
     if (!(t >= 0 && t <= LONGEST_SOAK))
         return;
     if (!*started) {
-        double seconds = json_number_in(window, "seconds");
         *started = NEW(struct history, 1);
         (*started)->bin_seconds = seconds > 0.01 ? fmin(seconds, LONGEST_SOAK) : 1;
         (*started)->counted_t = -1;
@@ -152,19 +152,15 @@ void history_add_window(struct history **started, const json_t *window)
     struct history *history = *started;
     size_t bin = bin_at(history, t);
     struct load_series *load = load_of(history, window);
-    float busbw = (float)json_number_in(window, "busbw");
+    float busbw = (float)window->busbw;
     if (load && isfinite(busbw))
-        merge_bin(&load->bins[bin],
-                  &(struct bin){1, busbw, busbw, busbw, (float)json_number_in(window, "p50_us"),
-                                (float)json_number_in(window, "p99_us"),
-                                (float)json_number_in(window, "max_us")});
+        merge_bin(&load->bins[bin], &(struct bin){1, busbw, busbw, busbw, (float)window->p50_us,
+                                                  (float)window->p99_us, (float)window->max_us});
     if (t == history->counted_t)
         return;
     history->counted_t = t;
-    const char *name;
-    json_t *entry, *counters = json_object_get(window, "counters");
-    json_object_foreach (counters, name, entry)
-        add_counter(history, bin, name, entry);
+    for (size_t i = 0; i < window->counters.count; i++)
+        add_counter(history, bin, &window->counters.each[i]);
 }
 
 void history_add_stall(struct history *history, double t)

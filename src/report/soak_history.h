@@ -5,7 +5,7 @@
 #include "report/run.h"
 
 // `*history` starts as NULL.
-void history_add_window(struct history **history, const json_t *window);
+void history_add_window(struct history **history, const struct window_record *window);
 void history_add_stall(struct history *history, double t);
 void history_free(struct history *history);
 

@@ -113,11 +113,10 @@ static void write_facts(FILE *out, const struct run *run)
         json_is_true(json_object_get(run->header, "simulated")) ? ", SIMULATED" : "");
     if (run->results > 0 && run->unverified == run->results)
         say(out, "  The data was not verified.\n");
-    const json_t *soak = run_record(run, "soak");
-    if (soak)
-        say(out, "  Soaked for %s: %.0f operations verified, %.0f stalls\n",
-            duration_label(json_number_in(soak, "seconds")).text,
-            json_number_in(soak, "verified_ops"), json_number_in(soak, "stalls"));
+    if (run->soak)
+        say(out, "  Soaked for %s: %lld operations verified, %lld stalls\n",
+            duration_label(run->soak->seconds).text, (long long)run->soak->verified_ops,
+            (long long)run->soak->stalls);
 }
 
 static void write_status(FILE *out, const struct report *report, size_t index)
@@ -135,7 +134,7 @@ static void write_status(FILE *out, const struct report *report, size_t index)
         run->reason ? run->reason : "");
 }
 
-static void write_replay(FILE *out, const json_t *workload, const json_t *replay)
+static void write_replay(FILE *out, const json_t *workload, const struct replay_record *replay)
 {
     char *plan = replay_plan_text(workload, "  "),
          *outcome = replay ? replay_outcome_text(replay, "  ") : NULL;
@@ -151,7 +150,7 @@ static void write_run(FILE *out, const struct report *report, size_t index)
     write_facts(out, run);
     const json_t *workload = json_object_get(run->header, "workload");
     if (workload)
-        write_replay(out, workload, run_record(run, "replay"));
+        write_replay(out, workload, run->replay);
     else
         write_curves(out, run->curves, run->curve_count);
     write_findings(out, run->findings, run->finding_counts);

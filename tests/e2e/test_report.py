@@ -84,10 +84,11 @@ def test_a_pass_names_its_findings(tmp_path, others):
 
 
 def test_the_page_has_the_path_and_draws_the_worst_curves(tmp_path):
-    path = {"record": "path", "groups": [{"hosts": "a", "carried": ["mlx5_7"], "idle": []}]}
+    path = {"record": "path", "groups": [{"hosts": "a", "carried": "mlx5_7", "unknown": "eth9"}]}
     curves = [result(2**20, ranks, ranks=ranks) for ranks in range(2, 20)]
     page = report(save(tmp_path / "a", [*curves, path]), "--format", "html").out
-    assert "mlx5_7" in page and "19 ranks: time" in page and " 2 ranks: time" not in page
+    assert "mlx5_7" in page and "eth9" in page
+    assert "19 ranks: time" in page and " 2 ranks: time" not in page
 
 
 def test_nothing_to_report_is_no_pass(tmp_path):

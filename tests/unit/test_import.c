@@ -58,7 +58,7 @@ static void on_result(void *context, const struct result *result,
     text_append(&seen->text, "%zu%s:%g%s ", result->size, result->in_place ? "i" : "",
                 result->busbw, result_is_judged(result) ? "" : "?");
     json_decref(seen->result);
-    seen->result = result_to_json(result);
+    seen->result = record_to_json(&result_type, result);
 }
 
 static void on_record(void *context, const char *kind, json_t *record)

@@ -145,7 +145,7 @@ struct rank_time *measure_ranks(const struct session *session, struct comm *comm
 void measurement_record(const struct session *session, const struct measurement *measurement)
 {
     for (int i = 0; session->options->results_path && i < measurement->group_count; i++)
-        recorder_write(session->recorder, result_to_json(&measurement->groups[i]));
+        recorder_write(session->recorder, record_to_json(&result_type, &measurement->groups[i]));
 }
 
 void measurement_free(struct measurement *measurement)

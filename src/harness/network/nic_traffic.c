@@ -73,12 +73,11 @@ static char *report(const struct session *session, struct path_watch *watch)
     path_judge(findings_by_host, hosts, count);
     for (size_t i = 0; i < findings_by_host->count; i++)
         recorder_finding(session->recorder, host_finding_to_finding(&findings_by_host->each[i]));
-    json_t *record = path_to_json(hosts, count);
-    char *summary = path_summary(record);
+    struct path_record path = path_describe(hosts, count);
+    char *summary = path_summary(&path);
     if (summary)
-        recorder_write(session->recorder, record);
-    else
-        json_decref(record);
+        recorder_write(session->recorder, record_to_json(&path_type, &path));
+    record_free(&path_type, &path);
     return summary;
 }
 

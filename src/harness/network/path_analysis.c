@@ -78,101 +78,81 @@ static enum use use_of(const struct host_traffic *host, const struct nic_traffic
     return nic->known ? USE_IDLE : USE_UNKNOWN;
 }
 
-static json_t *uses(const struct host_traffic *host)
+// The NICs in that use, as ranges; NULL if there are none.
+static char *nics_in(const struct host_traffic *host, enum use use)
 {
-    static const char *const keys[USE_COUNT] = {"carried", "idle", "unknown"};
-    json_t *object = json_object();
     const char **names = NEW(const char *, host->nic_count);
-    for (enum use use = 0; use < USE_COUNT; use++) {
-        size_t count = 0;
-        for (size_t i = 0; i < host->nic_count; i++)
-            if (use_of(host, &host->nics[i]) == use)
-                names[count++] = host->nics[i].name.text;
-        char *ranges = host_ranges(names, count, 0);
-        json_object_set_new(object, keys[use], json_text(count ? ranges : NULL));
-        free(ranges);
+    size_t count = 0;
+    for (size_t i = 0; i < host->nic_count; i++)
+        if (use_of(host, &host->nics[i]) == use)
+            names[count++] = host->nics[i].name.text;
+    char *ranges = count ? host_ranges(names, count, 0) : NULL;
+    free(names);
+    return ranges;
+}
+
+// Finds or adds the group that used the same NICs as this host.
+static struct path_group *group_of(struct path_record *path, const struct host_traffic *host)
+{
+    struct path_group own = {.carried = nics_in(host, USE_CARRIED),
+                             .idle = nics_in(host, USE_IDLE),
+                             .unknown = nics_in(host, USE_UNKNOWN)};
+    for (size_t i = 0; i < path->count; i++) {
+        struct path_group *group = &path->groups[i];
+        if (same_text(group->carried, own.carried) && same_text(group->idle, own.idle) &&
+            same_text(group->unknown, own.unknown)) {
+            record_free(&path_group_type, &own);
+            return group;
+        }
+    }
+    APPEND(path->groups, path->count, own);
+    return &path->groups[path->count - 1];
+}
+
+struct path_record path_describe(const struct host_traffic *hosts, size_t count)
+{
+    struct path_record path = {0};
+    const char ***names = NEW(const char **, count); // by group
+    for (const struct host_traffic *host = hosts; host < hosts + count; host++) {
+        if (host->crossed < PATH_MIN_BYTES)
+            continue;
+        struct path_group *group = group_of(&path, host);
+        APPEND(names[group - path.groups], group->count, host->name);
+        for (const struct nic_traffic *nic = host->nics; nic < host->nics + host->nic_count; nic++)
+            if (use_of(host, nic) == USE_CARRIED) {
+                group->sent += nic->sent;
+                group->received += nic->received;
+            }
+    }
+    for (size_t i = 0; i < path.count; i++) {
+        struct path_group *group = &path.groups[i];
+        group->hosts = host_ranges(names[i], group->count, 0);
+        group->sent /= group->count;
+        group->received /= group->count;
+        free(names[i]);
     }
     free(names);
-    return object;
+    return path;
 }
 
-struct alike {
-    json_t *uses;
-    const char **names;
-    size_t count;
-    double sent, received;
-};
-
-static void join(struct alike **groups, size_t *count, const struct host_traffic *host)
+char *path_summary(const struct path_record *path)
 {
-    json_t *mine = uses(host);
-    size_t at = 0;
-    while (at < *count && !json_equal((*groups)[at].uses, mine))
-        at++;
-    if (at < *count)
-        json_decref(mine);
-    else
-        APPEND(*groups, *count, (struct alike){.uses = mine});
-    struct alike *group = &(*groups)[at];
-    APPEND(group->names, group->count, host->name);
-    for (const struct nic_traffic *nic = host->nics; nic < host->nics + host->nic_count; nic++)
-        if (use_of(host, nic) == USE_CARRIED) {
-            group->sent += (double)nic->sent;
-            group->received += (double)nic->received;
-        }
-}
-
-json_t *path_to_json(const struct host_traffic *hosts, size_t count)
-{
-    struct alike *groups = NULL;
-    size_t group_count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (hosts[i].crossed >= PATH_MIN_BYTES)
-            join(&groups, &group_count, &hosts[i]);
-    json_t *list = json_array();
-    for (size_t i = 0; i < group_count; i++) {
-        struct alike *group = &groups[i];
-        char *names = host_ranges(group->names, group->count, 0);
-        json_t *object =
-            json_pack("{so sI sI sI}", "hosts", json_text(names), "count", (json_int_t)group->count,
-                      "sent", (json_int_t)(group->sent / (double)group->count), "received",
-                      (json_int_t)(group->received / (double)group->count));
-        json_object_update_new(object, group->uses);
-        json_array_append_new(list, object);
-        free(names);
-        free(group->names);
-    }
-    free(groups);
-    return json_pack("{ss so}", "record", "path", "groups", list);
-}
-
-static struct label bytes_at(const json_t *group, const char *key)
-{
-    return size_label((size_t)json_integer_in(group, key));
-}
-
-char *path_summary(const json_t *record)
-{
-    const json_t *groups = json_object_get(record, "groups");
     char *text = NULL;
-    for (size_t i = 0; i < json_array_size(groups) && i < GROUPS_SHOWN; i++) {
-        const json_t *group = json_array_get(groups, i);
-        const char *carriers = json_text_in(group, "carried");
-        const char *idle = json_text_in(group, "idle");
-        const char *unknown = json_text_in(group, "unknown");
-        text_append(&text, "# Path of %s: ", json_text_in(group, "hosts"));
-        if (carriers)
-            text_append(&text, "%s, with %s out and %s in per host", carriers,
-                        bytes_at(group, "sent").text, bytes_at(group, "received").text);
+    for (size_t i = 0; i < min_size(path->count, GROUPS_SHOWN); i++) {
+        const struct path_group *group = &path->groups[i];
+        text_append(&text, "# Path of %s: ", group->hosts);
+        if (group->carried)
+            text_append(&text, "%s, with %s out and %s in per host", group->carried,
+                        size_label(group->sent).text, size_label(group->received).text);
         else
             text_append(&text, "no NIC that has counters");
-        if (idle)
-            text_append(&text, "; idle: %s", idle);
-        if (unknown)
-            text_append(&text, "; no usable counters: %s", unknown);
+        if (group->idle)
+            text_append(&text, "; idle: %s", group->idle);
+        if (group->unknown)
+            text_append(&text, "; no usable counters: %s", group->unknown);
         text_append(&text, "\n");
     }
-    if (json_array_size(groups) > GROUPS_SHOWN)
+    if (path->count > GROUPS_SHOWN)
         text_append(&text, "# --results lists the paths of the other hosts\n");
     return text;
 }

@@ -4,6 +4,7 @@
 
 #include "probe/nics.h"
 #include "records/host_findings.h"
+#include "records/path.h"
 
 // What an active NIC's counters gained. Plain data, so that it can travel between processes.
 struct nic_traffic {
@@ -30,9 +31,9 @@ struct host_traffic {
 void path_judge(struct host_findings *findings_by_host, const struct host_traffic *hosts,
                 size_t count);
 
-// The `path` record: hosts that used the same NICs together, with their mean bytes.
-json_t *path_to_json(const struct host_traffic *hosts, size_t count);
+// The caller frees it.
+struct path_record path_describe(const struct host_traffic *hosts, size_t count);
 // That record for people; NULL if it has nothing to say. The caller frees it.
-char *path_summary(const json_t *record);
+char *path_summary(const struct path_record *path);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "harness/measure/size_search.h"
 #include "harness/plan/memory_budget.h"
+#include "records/pair.h"
 #include "stats/quantile.h"
 
 // A transfer should dwarf the skew of the barrier before it.
@@ -334,21 +335,19 @@ static void measure_intra_host(struct pair_runner *runner, struct flow *flows, s
 static void record_flow(const struct pair_runner *runner, const struct flow *flow)
 {
     const struct cluster *cluster = runner->cluster;
-    // clang-format off
-    recorder_write(runner->session->recorder, json_pack("{ss si ss si so si so si sI so so sb}",
-        "record", "pair",
-        "round", flow->round,
-        "purpose", round_names[flow->kind],
-        "rail", flow->rail,
-        "host", json_text(cluster->hosts[flow->from].name),
-        "rank", cluster->ports[flow->from_port].rank,
-        "peer_host", json_text(cluster->hosts[flow->to].name),
-        "peer_rank", cluster->ports[flow->to_port].rank,
-        "size", (json_int_t)(flow->kind == ROUND_INTRA_HOST ? runner->intra_host_bytes : runner->bytes),
-        "bandwidth", json_number(flow->bandwidth),
-        "latency_us", json_number(flow->latency_us > 0 ? flow->latency_us : NAN),
-        "wrong", flow->wrong));
-    // clang-format on
+    struct pair_record pair = {.round = flow->round,
+                               .purpose = round_names[flow->kind],
+                               .rail = flow->rail,
+                               .host = cluster->hosts[flow->from].name,
+                               .rank = cluster->ports[flow->from_port].rank,
+                               .peer_host = cluster->hosts[flow->to].name,
+                               .peer_rank = cluster->ports[flow->to_port].rank,
+                               .size = flow->kind == ROUND_INTRA_HOST ? runner->intra_host_bytes
+                                                                      : runner->bytes,
+                               .bandwidth = flow->bandwidth,
+                               .latency_us = fmax(flow->latency_us, 0),
+                               .wrong = flow->wrong};
+    recorder_write(runner->session->recorder, record_to_json(&pair_type, &pair));
 }
 
 static void print_round(struct pair_runner *runner, const struct round *round,

@@ -72,14 +72,14 @@ static struct error *print_dry_run(const struct workload *workload, const struct
         struct replay_timings timings = timings_new(&schedule);
         json_t *plan =
             summary_plan(&schedule, options->operands.words[0], !options->replay.no_compute);
-        json_t *outcome = summary_outcome(&timings, NULL);
-        char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(outcome, "# ")};
+        struct replay_record outcome = summary_outcome(&timings, NULL);
+        char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(&outcome, "# ")};
         say(stdout, "%s", texts[0]);
         print_memory_range(&schedule);
         say(stdout, "#\n%s", texts[1]);
         free(texts[0]);
         free(texts[1]);
-        json_decref(outcome);
+        record_free(&replay_type, &outcome);
         json_decref(plan);
         timings_free(&timings);
     }
@@ -182,10 +182,8 @@ static void report_step(const struct session *session, const struct replay_timin
                         double seconds)
 {
     double exposed = fmax(seconds - timings->compute_seconds, 0);
-    recorder_write(session->recorder,
-                   json_pack("{ss sI so so}", "record", "step", "step",
-                             (json_int_t)timings->step_count, "time_us", json_number(1e6 * seconds),
-                             "exposed_us", json_number(1e6 * exposed)));
+    struct step_record step = {timings->step_count, 1e6 * seconds, 1e6 * exposed};
+    recorder_write(session->recorder, record_to_json(&step_type, &step));
     recorder_print(session->recorder,
                    text_format("  step %zu: %s, of which exposed: %s\n", timings->step_count,
                                duration_label(seconds).text, duration_label(exposed).text));
@@ -213,10 +211,11 @@ static struct error *run_steps(struct replay_comms *replay_comms, struct replay_
     if (!session->recorder)
         return NULL;
     summary_write_results(timings, session->recorder);
-    json_t *outcome = summary_outcome(timings, &session->job);
+    struct replay_record outcome = summary_outcome(timings, &session->job);
     recorder_print(session->recorder, text_format("#\n"));
-    recorder_print(session->recorder, without_controls(replay_outcome_text(outcome, "# ")));
-    recorder_write(session->recorder, outcome);
+    recorder_print(session->recorder, without_controls(replay_outcome_text(&outcome, "# ")));
+    recorder_write(session->recorder, record_to_json(&replay_type, &outcome));
+    record_free(&replay_type, &outcome);
     return NULL;
 }
 

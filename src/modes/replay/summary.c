@@ -99,25 +99,29 @@ json_t *summary_plan(const struct schedule *schedule, const char *path, bool com
     // clang-format on
 }
 
-static json_t *traffic_to_json(const struct replay_timings *timings, bool has_times)
+static struct replay_calls calls_of(const struct op_total *total)
 {
-    size_t count;
-    struct op_total *totals = timings_fold(timings, by_traffic, &count);
-    json_t *traffic = json_array();
-    for (const struct op_total *total = totals; total < totals + count; total++)
-        // clang-format off
-        json_array_append_new(traffic, json_pack("{ss ss sb si sI sI so so}",
-            "group_kind", group_kind_names[total->first->group],
-            "collective", total->first->collective->name,
-            "overlaps", total->entry->overlaps,
-            "ranks", total->entry->shape.ranks,
-            "calls", (json_int_t)total->calls,
-            "bytes", (json_int_t)fmin(total->bytes, 0x1p62),
-            "time_us", json_number(has_times ? 1e6 * total->seconds : NAN),
-            "busbw", json_number(has_times ? op_total_busbw(total) : NAN)));
-    // clang-format on
+    return (struct replay_calls){.group_kind = text_copy(group_kind_names[total->first->group]),
+                                 .collective = text_copy(total->first->collective->name),
+                                 .overlaps = total->entry->overlaps,
+                                 .calls = total->calls,
+                                 .time_us = 1e6 * total->seconds};
+}
+
+static void add_traffic(struct replay_record *replay, const struct replay_timings *timings,
+                        bool has_times)
+{
+    struct op_total *totals = timings_fold(timings, by_traffic, &replay->traffic_count);
+    replay->traffic = NEW(struct replay_calls, replay->traffic_count);
+    for (size_t i = 0; i < replay->traffic_count; i++) {
+        struct replay_calls *row = &replay->traffic[i];
+        *row = calls_of(&totals[i]);
+        row->ranks = totals[i].entry->shape.ranks;
+        row->bytes = (size_t)fmin(totals[i].bytes, 0x1p62);
+        row->time_us = has_times ? row->time_us : NAN;
+        row->busbw = has_times ? op_total_busbw(&totals[i]) : NAN;
+    }
     free(totals);
-    return traffic;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -138,33 +142,26 @@ static int compare_costs(const void *left, const void *right)
 }
 
 // A file repeats a row for each layer and microbatch, and those count as one.
-static json_t *costliest_to_json(const struct replay_timings *timings)
+static void add_costliest(struct replay_record *replay, const struct replay_timings *timings)
 {
     size_t count;
     struct op_total *rows = timings_fold(timings, compare_rows, &count);
     qsort(rows, count, sizeof *rows, compare_costs);
-    json_t *list = json_array();
-    for (const struct op_total *row = rows; row < rows + min_size(count, ROWS_LISTED); row++)
-        // clang-format off
-        json_array_append_new(list, json_pack("{si so ss ss ss sb sI sI so}",
-            "line", row->first->line,
-            "name", json_text(row->first->name),
-            "phase", row->first->phase,
-            "group_kind", group_kind_names[row->first->group],
-            "collective", row->first->collective->name,
-            "overlaps", row->entry->overlaps,
-            "size", (json_int_t)row->entry->size,
-            "calls", (json_int_t)row->calls,
-            "time_us", json_number(1e6 * row->seconds)));
-    // clang-format on
+    for (size_t i = 0; i < min_size(count, ROWS_LISTED); i++) {
+        struct replay_calls row = calls_of(&rows[i]);
+        row.line = rows[i].first->line;
+        row.name = text_copy(rows[i].first->name);
+        row.phase = text_copy(rows[i].first->phase);
+        row.size = rows[i].entry->size;
+        APPEND(replay->costliest, replay->costliest_count, row);
+    }
     free(rows);
-    return list;
 }
 
-static json_t *slowest_to_json(const struct replay_timings *timings, const struct job *job)
+static void add_slowest(struct replay_record *replay, const struct replay_timings *timings,
+                        const struct job *job)
 {
     const struct grid *grid = &timings->schedule->workload->grid;
-    json_t *list = json_array();
     for (enum group_kind kind = 0; kind < GROUP_KIND_COUNT; kind++) {
         const struct ranking *ranking = &timings->rankings[kind];
         if (ranking->slowest == NOBODY)
@@ -174,43 +171,36 @@ static json_t *slowest_to_json(const struct replay_timings *timings, const struc
         const char **hosts = NEW(const char *, count);
         for (size_t i = 0; i < count; i++)
             hosts[i] = job_host_of_rank(job, ranks[i]);
-        // clang-format off
-        json_array_append_new(list, json_pack("{ss si si so so so so}",
-            "group_kind", group_kind_names[kind],
-            "group", ranking->slowest,
-            "groups", ranking->groups,
-            "ranks", json_taken_text(number_ranges(ranks, count, RANGES_LISTED)),
-            "hosts", json_taken_text(host_ranges(hosts, count, 0)),
-            "time_us", json_number(1e6 * ranking->slowest_seconds),
-            "median_us", json_number(1e6 * ranking->median_seconds)));
-        // clang-format on
+        APPEND(replay->slowest, replay->slowest_count,
+               (struct slowest_group){.group_kind = text_copy(group_kind_names[kind]),
+                                      .group = ranking->slowest,
+                                      .groups = ranking->groups,
+                                      .ranks = number_ranges(ranks, count, RANGES_LISTED),
+                                      .hosts = host_ranges(hosts, count, 0),
+                                      .time_us = 1e6 * ranking->slowest_seconds,
+                                      .median_us = 1e6 * ranking->median_seconds});
         free(hosts);
         free(ranks);
     }
-    return list;
 }
 
-json_t *summary_outcome(const struct replay_timings *timings, const struct job *job)
+struct replay_record summary_outcome(const struct replay_timings *timings, const struct job *job)
 {
-    json_t *record =
-        json_pack("{ss so}", "record", "replay", "traffic", traffic_to_json(timings, job != NULL));
+    struct replay_record replay = {.steps = timings->step_count};
+    add_traffic(&replay, timings, job != NULL);
     if (!job)
-        return record;
+        return replay;
     double *steps = timings->steps;
     sort_numbers(steps, timings->step_count);
     double median = (steps[(timings->step_count - 1) / 2] + steps[timings->step_count / 2]) / 2;
-    // clang-format off
-    json_object_update_new(record, json_pack("{sI so so so so so so so}",
-        "steps", (json_int_t)timings->step_count,
-        "step_us", json_number(1e6 * median),
-        "step_min_us", json_number(1e6 * steps[0]),
-        "step_max_us", json_number(1e6 * steps[timings->step_count - 1]),
-        "compute_us", json_number(1e6 * timings->compute_seconds),
-        "exposed_us", json_number(1e6 * fmax(median - timings->compute_seconds, 0)),
-        "costliest", costliest_to_json(timings),
-        "slowest", slowest_to_json(timings, job)));
-    // clang-format on
-    return record;
+    replay.step_us = 1e6 * median;
+    replay.step_min_us = 1e6 * steps[0];
+    replay.step_max_us = 1e6 * steps[timings->step_count - 1];
+    replay.compute_us = 1e6 * timings->compute_seconds;
+    replay.exposed_us = 1e6 * fmax(median - timings->compute_seconds, 0);
+    add_costliest(&replay, timings);
+    add_slowest(&replay, timings, job);
+    return replay;
 }
 
 void summary_write_results(const struct replay_timings *timings, struct recorder *recorder)
@@ -228,11 +218,9 @@ void summary_write_results(const struct replay_timings *timings, struct recorder
         result.ops = result.verified_ops = total->calls * timings->verified_steps;
         result.timed_ops = total->calls * timings->step_count;
         result.wrong = total->wrong;
-        json_t *record = result_to_json(&result);
-        json_object_update_new(record, json_pack("{ss sb}", "group_kind",
-                                                 group_kind_names[total->first->group], "overlaps",
-                                                 total->entry->overlaps));
-        recorder_write(recorder, record);
+        result.group_kind = group_kind_names[total->first->group];
+        result.overlaps = total->entry->overlaps;
+        recorder_write(recorder, record_to_json(&result_type, &result));
     }
     free(totals);
 }

@@ -4,12 +4,13 @@
 #define MODES_REPLAY_SUMMARY_H
 
 #include "modes/replay/timings.h"
+#include "records/replay.h"
 
 // The run record's `workload`.
 json_t *summary_plan(const struct schedule *schedule, const char *path, bool computes);
 
-// The `replay` record. Without a job, as in a dry run, it has no times.
-json_t *summary_outcome(const struct replay_timings *timings, const struct job *job);
+// Without a job, as in a dry run, it has no times. The caller frees it.
+struct replay_record summary_outcome(const struct replay_timings *timings, const struct job *job);
 
 // A `result` for each group kind, collective and size.
 void summary_write_results(const struct replay_timings *timings, struct recorder *recorder);

@@ -43,32 +43,39 @@ static const char *host_of(const struct job *job, int process)
     return job->processes[process].host_name;
 }
 
-static void set_extreme(json_t *object, const char *name, const char *key, struct extreme extreme,
-                        const struct job *job)
+struct counter_records counter_deltas_list(const struct counter_deltas *deltas,
+                                           const struct job *job)
 {
-    if (extreme.value > 0)
-        json_object_set_new(object, name,
-                            json_pack("{sIso}", key, (json_int_t)extreme.value, "host",
-                                      json_text(host_of(job, extreme.process))));
+    struct counter_records list = {0};
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
+        const struct counter_delta *delta = &deltas->of[which];
+        if (delta->change != 0)
+            APPEND(list.each, list.count,
+                   (struct counter_record){
+                       health_counter_name(which), class_name(health_counter_class(which)),
+                       host_of(job, delta->process), (int64_t)fmin(delta->change, 0x1p62), NOBODY,
+                       NOBODY, delta->state == READING_AT_LEAST});
+    }
+    struct extreme clock = deltas->min_clock_mhz, heat = deltas->max_temperature_c;
+    if (clock.value > 0)
+        APPEND(list.each, list.count,
+               (struct counter_record){CLOCK_NAME, .host = host_of(job, clock.process),
+                                       .change = NOBODY, .least = (int64_t)clock.value,
+                                       .most = NOBODY});
+    if (heat.value > 0)
+        APPEND(list.each, list.count,
+               (struct counter_record){TEMPERATURE_NAME, .host = host_of(job, heat.process),
+                                       .change = NOBODY, .least = NOBODY,
+                                       .most = (int64_t)heat.value});
+    return list;
 }
 
-json_t *counter_deltas_to_json(const struct counter_deltas *counter_deltas, const struct job *job)
+json_t *counter_deltas_to_json(const struct counter_deltas *deltas, const struct job *job)
 {
-    json_t *object = json_object();
-    for (enum health_counter which = 0; which < HEALTH_COUNT; which++) {
-        const struct counter_delta *deltas = &counter_deltas->of[which];
-        if (deltas->change == 0)
-            continue;
-        json_t *entry = json_pack("{sIssso}", "change", (json_int_t)fmin(deltas->change, 0x1p62),
-                                  "class", class_name(health_counter_class(which)), "host",
-                                  json_text(host_of(job, deltas->process)));
-        if (deltas->state == READING_AT_LEAST)
-            json_object_set_new(entry, "at_least", json_true());
-        json_object_set_new(object, health_counter_name(which), entry);
-    }
-    set_extreme(object, CLOCK_NAME, "least", counter_deltas->min_clock_mhz, job);
-    set_extreme(object, TEMPERATURE_NAME, "most", counter_deltas->max_temperature_c, job);
-    return object;
+    struct counter_records list = counter_deltas_list(deltas, job);
+    json_t *json = record_to_json(&counters_type, &list);
+    free(list.each);
+    return json;
 }
 
 // `usual` is the change to expect in as much time, or NaN.

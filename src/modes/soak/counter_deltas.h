@@ -4,6 +4,7 @@
 
 #include "job/job.h"
 #include "probe/health_counters.h"
+#include "records/soak.h"
 
 struct counter_delta {
     double change; // on all hosts
@@ -25,8 +26,11 @@ struct counter_deltas {
 
 void counter_deltas_add(struct counter_deltas *sum, const struct counter_deltas *more);
 
-// An object with the counters that moved, and the GPUs' extremes.
-json_t *counter_deltas_to_json(const struct counter_deltas *counter_deltas, const struct job *job);
+// The counters that moved, and the GPUs' extremes. Free only `each`.
+struct counter_records counter_deltas_list(const struct counter_deltas *deltas,
+                                           const struct job *job);
+// The same as a finding's evidence.
+json_t *counter_deltas_to_json(const struct counter_deltas *deltas, const struct job *job);
 
 // Lines, without a last newline, on the counters that moved clearly faster `during` than `before`
 // and on what that suggests; NULL if none did. `*suspect_host` is NULL unless the evidence points

@@ -21,6 +21,11 @@ static struct result result_of(const struct timeline *timeline, size_t index)
     result.timed_ops = figures->all.count;
     result.verified_ops = figures->verified;
     result.wrong = figures->wrong;
+    result.p50_us = 1e6 * histogram_quantile(&figures->all, 0.5);
+    result.p99_us = 1e6 * histogram_quantile(&figures->all, 0.99);
+    result.p999_us = 1e6 * histogram_quantile(&figures->all, 0.999);
+    result.max_us = 1e6 * histogram_quantile(&figures->all, 1);
+    result.busbw_lowest = figures->lowest_busbw;
     return result;
 }
 
@@ -107,22 +112,13 @@ struct checks soak_checks(const struct timeline *timeline, const struct criteria
 
 static void add_load(const struct timeline *timeline, size_t index, char **text)
 {
-    const struct load_figures *figures = &timeline->figures[index];
-    static const char *const fields[] = {"p50_us", "p99_us", "p999_us", "max_us"};
-    static const double shares[] = {0.5, 0.99, 0.999, 1};
     struct result result = result_of(timeline, index);
-    json_t *record = result_to_json(&result);
     char *name = load_name(timeline->load_set, &timeline->load_set->loads[index]);
-    text_append(text, "  %-26s %11" PRIu64 " %9.4g %9.4g", name, result.ops, result.busbw,
-                figures->lowest_busbw);
-    for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        double time_us = 1e6 * histogram_quantile(&figures->all, shares[i]);
-        json_object_set_new(record, fields[i], json_number(time_us));
-        text_append(text, " %10.1f", time_us);
-    }
-    text_append(text, " %6" PRIu64 "\n", result.wrong);
-    json_object_set_new(record, "busbw_lowest", json_number(figures->lowest_busbw));
-    recorder_write(timeline->session->recorder, record);
+    text_append(text,
+                "  %-26s %11" PRIu64 " %9.4g %9.4g %10.1f %10.1f %10.1f %10.1f %6" PRIu64 "\n",
+                name, result.ops, result.busbw, result.busbw_lowest, result.p50_us, result.p99_us,
+                result.p999_us, result.max_us, result.wrong);
+    recorder_write(timeline->session->recorder, record_to_json(&result_type, &result));
     free(name);
 }
 
@@ -145,23 +141,21 @@ static void add_totals(const struct timeline *timeline, char **text)
     text_append(text, ", %" PRIu64 " fall%s in bandwidth, %" PRIu64 " periodic spike%s\n",
                 timeline->trend.steps_down, plural(timeline->trend.steps_down),
                 stall_detector->periods, plural(stall_detector->periods));
-    // clang-format off
-    recorder_write(session->recorder, json_pack("{ss so so so sI sI sI so sI sI so so so so}",
-        "record", "soak",
-        "seconds", json_number(elapsed),
-        "paused_seconds", json_number(timeline->paused),
-        "busy_share", json_number(busy),
-        "ops", (json_int_t)timeline->ops,
-        "verified_ops", (json_int_t)timeline->verified,
-        "stalls", (json_int_t)stall_detector->stalls,
-        "longest_stall", json_number(stall_detector->longest_stall),
-        "link_errors", (json_int_t)timeline->totals.errors,
-        "flaps", (json_int_t)timeline->totals.flaps,
-        "loss_limit_percent", json_number(100 * timeline->trend.tolerance),
-        "lasting_loss_percent", json_number(100 * (1 - timeline->trend.lowest_lasting)),
-        "level", json_number(trend_share(&timeline->trend)),
-        "counters", counter_deltas_to_json(&timeline->deltas, &session->job)));
-    // clang-format on
+    struct soak_record soak = {.seconds = elapsed,
+                               .paused_seconds = timeline->paused,
+                               .busy_share = busy,
+                               .ops = (int64_t)timeline->ops,
+                               .verified_ops = (int64_t)timeline->verified,
+                               .stalls = (int64_t)stall_detector->stalls,
+                               .longest_stall = stall_detector->longest_stall,
+                               .link_errors = (int64_t)timeline->totals.errors,
+                               .flaps = (int64_t)timeline->totals.flaps,
+                               .loss_limit_percent = 100 * timeline->trend.tolerance,
+                               .lasting_loss_percent = 100 * (1 - timeline->trend.lowest_lasting),
+                               .level = trend_share(&timeline->trend),
+                               .counters = counter_deltas_list(&timeline->deltas, &session->job)};
+    recorder_write(session->recorder, record_to_json(&soak_type, &soak));
+    free(soak.counters.each);
 }
 
 char *soak_summary(const struct timeline *timeline, const struct checks *checks)

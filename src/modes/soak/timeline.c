@@ -118,33 +118,36 @@ static void sum_up_window(struct load_figures *figures, const struct load *load)
         figures->lowest_busbw = figures->latest.busbw;
 }
 
-static void write_window(const struct timeline *timeline, size_t load, json_t *shared)
+// `window` comes with what all loads have in common.
+static void write_window(const struct timeline *timeline, size_t index, struct window_record window)
 {
-    const struct load_figures *figures = &timeline->figures[load];
-    json_t *record = json_pack("{ss}", "record", "window");
-    json_object_update_new(record, load_to_json(&timeline->load_set->loads[load]));
-    // clang-format off
-    json_object_update_new(record, json_pack("{sI so so so so si so}",
-        "ops", (json_int_t)figures->window.count,
-        "busbw", json_number(figures->latest.busbw),
-        "p50_us", json_number(1e6 * figures->latest.p50),
-        "p99_us", json_number(1e6 * figures->latest.p99),
-        "max_us", json_number(1e6 * figures->latest.max),
-        "waited_for", figures->last_rank,
-        "waited_for_host", json_text(job_host_of_rank(&timeline->session->job, figures->last_rank))));
-    // clang-format on
-    json_object_update(record, shared);
-    recorder_write(timeline->session->recorder, record);
+    const struct load *load = &timeline->load_set->loads[index];
+    const struct load_figures *figures = &timeline->figures[index];
+    window.collective = load->test.collective->name;
+    window.size = load->size;
+    window.type = vf_type_names[load->test.type];
+    window.op = vf_op_names[load->test.op];
+    window.in_place = load->test.in_place;
+    window.ops = figures->window.count;
+    window.busbw = figures->latest.busbw;
+    window.p50_us = 1e6 * figures->latest.p50;
+    window.p99_us = 1e6 * figures->latest.p99;
+    window.max_us = 1e6 * figures->latest.max;
+    window.waited_for = figures->last_rank;
+    window.waited_for_host = job_host_of_rank(&timeline->session->job, figures->last_rank);
+    recorder_write(timeline->session->recorder, record_to_json(&window_type, &window));
 }
 
 void timeline_close_window(struct timeline *timeline)
 {
     const struct session *session = timeline->session;
     double start = timeline->window_start, now = recorder_time(session->recorder);
-    json_t *shared =
-        json_pack("{so so ss so}", "t", json_number(start), "seconds", json_number(now - start),
-                  "time", date_utc_ago(now - start).text, "counters",
-                  counter_deltas_to_json(&timeline->unwritten, &session->job));
+    struct date time = date_utc_ago(now - start);
+    struct window_record shared = {.t = start,
+                                   .seconds = now - start,
+                                   .time = time.text,
+                                   .counters =
+                                       counter_deltas_list(&timeline->unwritten, &session->job)};
     bool any_ran = false;
     for (size_t i = 0; i < timeline->load_set->count; i++) {
         struct load_figures *figures = &timeline->figures[i];
@@ -158,7 +161,7 @@ void timeline_close_window(struct timeline *timeline)
         histogram_clear(&figures->window);
         figures->lead = 0;
     }
-    json_decref(shared);
+    free(shared.counters.each);
     if (any_ran) {
         trend_close_window(&timeline->trend, start, now);
         stall_detector_settle(&timeline->stall_detector);

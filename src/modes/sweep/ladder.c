@@ -103,14 +103,13 @@ static char *hosts_of_group(const struct ladder *ladder, int group)
 
 static void record(const struct ladder *ladder, const struct result *result, bool together)
 {
-    json_t *json = result_to_json(result);
     char *hosts = hosts_of_group(ladder, result->group);
-    int level = ladder->row.service_level;
-    json_object_update_new(json, json_pack("{si so ss so}", "group_hosts", ladder->row.hosts,
-                                           "hosts", json_text(hosts), "mode",
-                                           together ? "together" : "alone", "service_level",
-                                           level == NOBODY ? json_null() : json_integer(level)));
-    recorder_write(ladder->session->recorder, json);
+    struct result row = *result;
+    row.group_hosts = ladder->row.hosts;
+    row.hosts = hosts;
+    row.together = together;
+    row.service_level = ladder->row.service_level;
+    recorder_write(ladder->session->recorder, record_to_json(&result_type, &row));
     free(hosts);
 }
 

@@ -17,9 +17,14 @@ static struct label size_label_in(const json_t *object, const char *key)
     return bytes >= 0 && bytes < 0x1p63 ? size_label((size_t)bytes) : (struct label){"-"};
 }
 
-static const char *overlap_mark(const json_t *row)
+static struct label time_label(double us)
 {
-    return json_is_true(json_object_get(row, "overlaps")) ? "  overlaps" : "";
+    return us >= 0 && us < 1e15 ? duration_label(us / 1e6) : (struct label){"-"};
+}
+
+static const char *or_dash(const char *text)
+{
+    return text ? text : "-";
 }
 
 char *replay_plan_text(const json_t *workload, const char *prefix)
@@ -48,53 +53,47 @@ char *replay_plan_text(const json_t *workload, const char *prefix)
     return text;
 }
 
-static void add_traffic(char **text, const json_t *traffic, const char *prefix)
+static void add_traffic(char **text, const struct replay_calls *row)
 {
-    const json_t *row;
-    size_t index;
-    text_append(text, "%s%-9s %-14s %6s %7s %11s %10s %9s\n", prefix, "group", "collective",
-                "ranks", "calls", "bytes", "time", "bus GB/s");
-    json_array_foreach (traffic, index, row) {
-        double busbw = json_number_in(row, "busbw");
-        text_append(text, "  %-9s %-14s %6.0f %7.0f %11s %10s",
-                    json_text_or(row, "group_kind", "-"), json_text_or(row, "collective", "-"),
-                    json_number_in(row, "ranks"), json_number_in(row, "calls"),
-                    size_label_in(row, "bytes").text, time_label_in(row, "time_us").text);
-        text_append(text, isnan(busbw) ? "         -" : " %9.4g", busbw);
-        text_append(text, "%s\n", overlap_mark(row));
-    }
+    text_append(text, "  %-9s %-14s %6d %7zu %11s %10s", or_dash(row->group_kind),
+                or_dash(row->collective), row->ranks, row->calls, size_label(row->bytes).text,
+                time_label(row->time_us).text);
+    text_append(text, isnan(row->busbw) ? "         -" : " %9.4g", row->busbw);
+    text_append(text, "%s\n", row->overlaps ? "  overlaps" : "");
 }
 
-char *replay_outcome_text(const json_t *replay, const char *prefix)
+static void add_costly(char **text, const struct replay_calls *row)
 {
-    const json_t *rows = json_object_get(replay, "costliest"),
-                 *groups = json_object_get(replay, "slowest"), *item;
-    size_t index;
-    char *text = NULL;
-    add_traffic(&text, json_object_get(replay, "traffic"), prefix);
-    if (!rows)
+    text_append(text, "  line %-6d %-24s %-15s %-9s %-14s %5zu x %-10s %10s%s\n", row->line,
+                or_dash(row->name), or_dash(row->phase), or_dash(row->group_kind),
+                or_dash(row->collective), row->calls, size_label(row->size).text,
+                time_label(row->time_us).text, row->overlaps ? "  overlaps" : "");
+}
+
+char *replay_outcome_text(const struct replay_record *replay, const char *prefix)
+{
+    char *text = text_format("%s%-9s %-14s %6s %7s %11s %10s %9s\n", prefix, "group", "collective",
+                             "ranks", "calls", "bytes", "time", "bus GB/s");
+    for (size_t i = 0; i < replay->traffic_count; i++)
+        add_traffic(&text, &replay->traffic[i]);
+    if (replay->steps == 0)
         return text;
     text_append(&text, "%sThe costliest rows, with their repeats:\n", prefix);
-    json_array_foreach (rows, index, item)
-        text_append(&text, "  line %-6.0f %-24s %-15s %-9s %-14s %5.0f x %-10s %10s%s\n",
-                    json_number_in(item, "line"), json_text_or(item, "name", "-"),
-                    json_text_or(item, "phase", "-"), json_text_or(item, "group_kind", "-"),
-                    json_text_or(item, "collective", "-"), json_number_in(item, "calls"),
-                    size_label_in(item, "size").text, time_label_in(item, "time_us").text,
-                    overlap_mark(item));
-    json_array_foreach (groups, index, item)
-        if (json_number_in(item, "groups") > 1)
-            text_append(&text,
-                        "%sSlowest %s group: %s, against a median of %s; ranks %s (hosts %s)\n",
-                        prefix, json_text_or(item, "group_kind", "-"),
-                        time_label_in(item, "time_us").text, time_label_in(item, "median_us").text,
-                        json_text_or(item, "ranks", "-"), json_text_or(item, "hosts", "-"));
+    for (size_t i = 0; i < replay->costliest_count; i++)
+        add_costly(&text, &replay->costliest[i]);
+    for (size_t i = 0; i < replay->slowest_count; i++) {
+        const struct slowest_group *group = &replay->slowest[i];
+        if (group->groups > 1)
+            text_append(
+                &text, "%sSlowest %s group: %s, against a median of %s; ranks %s (hosts %s)\n",
+                prefix, or_dash(group->group_kind), time_label(group->time_us).text,
+                time_label(group->median_us).text, or_dash(group->ranks), or_dash(group->hosts));
+    }
     text_append(
         &text,
-        "%sTime per step: %s (%s to %s in %.0f), of which exposed communication: %s (%.0f%%)\n",
-        prefix, time_label_in(replay, "step_us").text, time_label_in(replay, "step_min_us").text,
-        time_label_in(replay, "step_max_us").text, json_number_in(replay, "steps"),
-        time_label_in(replay, "exposed_us").text,
-        100 * json_number_in(replay, "exposed_us") / json_number_in(replay, "step_us"));
+        "%sTime per step: %s (%s to %s in %zu), of which exposed communication: %s (%.0f%%)\n",
+        prefix, time_label(replay->step_us).text, time_label(replay->step_min_us).text,
+        time_label(replay->step_max_us).text, replay->steps, time_label(replay->exposed_us).text,
+        100 * replay->exposed_us / replay->step_us);
     return text;
 }

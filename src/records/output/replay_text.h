@@ -3,10 +3,10 @@
 #define RECORDS_OUTPUT_REPLAY_TEXT_H
 
 #include "records/records.h"
+#include "records/replay.h"
 
 // From the run record's `workload`.
 char *replay_plan_text(const json_t *workload, const char *prefix);
-// From the `replay` record.
-char *replay_outcome_text(const json_t *replay, const char *prefix);
+char *replay_outcome_text(const struct replay_record *replay, const char *prefix);
 
 #endif

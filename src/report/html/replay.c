@@ -15,10 +15,9 @@ static void write_bar(FILE *out, double share)
             BAR_WIDTH, BAR_WIDTH * fmin(fmax(share, 0), 1));
 }
 
-static void write_step(FILE *out, const json_t *workload, const json_t *replay)
+static void write_step(FILE *out, const json_t *workload, const struct replay_record *replay)
 {
-    double step_us = json_number_in(replay, "step_us"),
-           exposed_us = json_number_in(replay, "exposed_us");
+    double step_us = replay ? replay->step_us : NAN, exposed_us = replay ? replay->exposed_us : NAN;
     fputs("<h2>Training step</h2><dl class=key>", out);
     html_fact(out, "Workload", json_text_in(workload, "file"));
     char *texts[] = {text_format("tp %.0f, dp %.0f (ep %.0f), pp %.0f",
@@ -44,70 +43,71 @@ static void write_step(FILE *out, const json_t *workload, const json_t *replay)
         html_known(out, "p class=note", json_string_value(json_array_get(notes, i)));
 }
 
-static void write_call(FILE *out, const json_t *row)
+static void write_calls(FILE *out, const struct replay_calls *row)
 {
-    const char *collective = json_text_in(row, "collective");
-    html_known(out, "td", json_text_in(row, "group_kind"));
-    html_element(out, "td", "%.40s%s", collective ? collective : "",
-                 json_is_true(json_object_get(row, "overlaps")) ? ", overlapping" : "");
-    html_quantity(out, UNIT_COUNT, json_number_in(row, "calls"));
+    html_known(out, "td", row->group_kind);
+    html_element(out, "td", "%.40s%s", row->collective ? row->collective : "",
+                 row->overlaps ? ", overlapping" : "");
+    html_quantity(out, UNIT_COUNT, (double)row->calls);
 }
 
-static void write_traffic(FILE *out, const json_t *row, double step_us)
+static void write_traffic(FILE *out, const struct replay_record *replay, size_t index)
 {
-    write_call(out, row);
-    html_quantity(out, UNIT_BYTES, json_number_in(row, "bytes"));
-    html_quantity(out, UNIT_GBPS, json_number_in(row, "busbw"));
-    html_quantity(out, UNIT_MICROSECONDS, json_number_in(row, "time_us"));
-    write_bar(out, json_number_in(row, "time_us") / step_us);
+    const struct replay_calls *row = &replay->traffic[index];
+    write_calls(out, row);
+    html_quantity(out, UNIT_BYTES, (double)row->bytes);
+    html_quantity(out, UNIT_GBPS, row->busbw);
+    html_quantity(out, UNIT_MICROSECONDS, row->time_us);
+    write_bar(out, row->time_us / replay->step_us);
 }
 
-static void write_costly(FILE *out, const json_t *row, double step_us)
+static void write_costly(FILE *out, const struct replay_record *replay, size_t index)
 {
-    html_element(out, "td", "%.0f", json_number_in(row, "line"));
-    fputs("<td>", out);
-    html_known(out, "div", json_text_in(row, "name"));
-    html_known(out, "div class=note", json_text_in(row, "phase"));
-    write_call(out, row);
-    html_quantity(out, UNIT_BYTES, json_number_in(row, "size"));
-    html_quantity(out, UNIT_MICROSECONDS, json_number_in(row, "time_us"));
-    write_bar(out, json_number_in(row, "time_us") / step_us);
+    const struct replay_calls *row = &replay->costliest[index];
+    fprintf(out, "<td>%d</td><td>", row->line);
+    html_known(out, "div", row->name);
+    html_known(out, "div class=note", row->phase);
+    write_calls(out, row);
+    html_quantity(out, UNIT_BYTES, (double)row->size);
+    html_quantity(out, UNIT_MICROSECONDS, row->time_us);
+    write_bar(out, row->time_us / replay->step_us);
 }
 
-static void write_slowest(FILE *out, const json_t *row, double step_us)
+static void write_slowest(FILE *out, const struct replay_record *replay, size_t index)
 {
-    (void)step_us;
-    html_known(out, "td", json_text_in(row, "group_kind"));
-    html_known(out, "td", json_text_in(row, "hosts"));
-    html_known(out, "td", json_text_in(row, "ranks"));
-    html_quantity(out, UNIT_MICROSECONDS, json_number_in(row, "time_us"));
-    html_quantity(out, UNIT_MICROSECONDS, json_number_in(row, "median_us"));
-    html_quantity(out, UNIT_COUNT, json_number_in(row, "groups"));
+    const struct slowest_group *group = &replay->slowest[index];
+    html_known(out, "td", group->group_kind);
+    html_known(out, "td", group->hosts);
+    html_known(out, "td", group->ranks);
+    html_quantity(out, UNIT_MICROSECONDS, group->time_us);
+    html_quantity(out, UNIT_MICROSECONDS, group->median_us);
+    html_quantity(out, UNIT_COUNT, group->groups);
+}
+
+static void write_table(FILE *out, const struct replay_record *replay, size_t count,
+                        const char *title, const char *headings,
+                        void (*write_row)(FILE *, const struct replay_record *, size_t))
+{
+    html_element(out, "h2", "%s", title);
+    html_table(out, headings);
+    for (size_t i = 0; i < min_size(count, MAX_ROWS); i++) {
+        fputs("<tr>", out);
+        write_row(out, replay, i);
+    }
+    html_table_end(out, min_size(count, MAX_ROWS), count, "rows");
 }
 
 void section_replay(FILE *out, const struct run *run)
 {
-    static const struct {
-        const char *key, *title, *headings;
-        void (*write)(FILE *out, const json_t *row, double step_us);
-    } tables[] = {{"traffic", "Collectives in a step",
-                   "Group|Collective|>Calls|>Bytes|>Bus bandwidth|>Time|Share of the step",
-                   write_traffic},
-                  {"costliest", "The costliest rows",
-                   "Line|Row|Group|Collective|>Calls|>Size|>Time|Share of the step", write_costly},
-                  {"slowest", "The slowest group of each kind",
-                   "Group|Hosts|Ranks|>Time|>Median|>Groups", write_slowest}};
-    const json_t *replay = run_record(run, "replay");
+    const struct replay_record *replay = run->replay;
     write_step(out, json_object_get(run->header, "workload"), replay);
-    for (size_t i = 0; replay && i < COUNT_OF(tables); i++) {
-        const json_t *rows = json_object_get(replay, tables[i].key);
-        size_t shown = min_size(json_array_size(rows), MAX_ROWS);
-        html_element(out, "h2", "%s", tables[i].title);
-        html_table(out, tables[i].headings);
-        for (size_t k = 0; k < shown; k++) {
-            fputs("<tr>", out);
-            tables[i].write(out, json_array_get(rows, k), json_number_in(replay, "step_us"));
-        }
-        html_table_end(out, shown, json_array_size(rows), "rows");
-    }
+    if (!replay)
+        return;
+    write_table(out, replay, replay->traffic_count, "Collectives in a step",
+                "Group|Collective|>Calls|>Bytes|>Bus bandwidth|>Time|Share of the step",
+                write_traffic);
+    write_table(out, replay, replay->costliest_count, "The costliest rows",
+                "Line|Row|Group|Collective|>Calls|>Size|>Time|Share of the step", write_costly);
+    write_table(out, replay, replay->slowest_count, "The slowest group of each kind",
+                "Group|Hosts|Ranks|>Time|>Median|>Groups", write_slowest);
 }

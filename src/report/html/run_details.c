@@ -148,39 +148,45 @@ void section_inventory(FILE *out, const struct run *run)
 
 void section_path(FILE *out, const struct run *run)
 {
-    const json_t *groups = json_object_get(run_record(run, "path"), "groups");
-    size_t count = json_array_size(groups);
+    size_t count = run->nic_path ? run->nic_path->count : 0;
     if (count > 0)
         fputs("<h2>The path taken</h2>", out);
     for (size_t i = 0; i < min_size(count, MAX_KINDS); i++) {
-        const json_t *group = json_array_get(groups, i);
+        const struct path_group *group = &run->nic_path->groups[i];
         fputs("<dl class=\"facts whole\">", out);
-        write_member(out, "Hosts", group, "hosts");
-        write_member(out, "NICs that carried it", group, "carried");
-        write_member(out, "Idle NICs", group, "idle");
-        if (json_array_size(json_object_get(group, "unknown")) > 0)
-            write_member(out, "Without counters", group, "unknown");
-        write_bytes(out, "Sent per host", group, "sent");
-        write_bytes(out, "Received per host", group, "received");
+        html_fact(out, "Hosts", group->hosts);
+        html_fact(out, "NICs that carried it", group->carried);
+        html_fact(out, "Idle NICs", group->idle ? group->idle : "none");
+        if (group->unknown)
+            html_fact(out, "Without counters", group->unknown);
+        html_fact(out, "Sent per host", quantity(UNIT_BYTES, (double)group->sent).text);
+        html_fact(out, "Received per host", quantity(UNIT_BYTES, (double)group->received).text);
         fputs("</dl>\n", out);
     }
     html_left_out(out, MAX_KINDS, count, "groups of hosts");
 }
 
+static void write_figure(FILE *out, const char *term, const char *format, double value)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, format, value);
+    html_fact(out, term, value >= 0 ? label.text : NULL);
+}
+
 void write_soak_facts(FILE *out, const struct run *run)
 {
-    const json_t *soak = run_record(run, "soak");
+    const struct soak_record *soak = run->soak;
     if (!soak)
         return;
     fputs("<dl class=key>", out);
-    write_member(out, "Operations verified", soak, "verified_ops");
-    write_member(out, "Stalls", soak, "stalls");
-    double longest = json_number_in(soak, "longest_stall");
-    if (longest > 0)
-        html_fact(out, "Longest stall", quantity(UNIT_MICROSECONDS, 1e6 * longest).text);
-    write_member(out, "Lasting loss (%)", soak, "lasting_loss_percent");
-    write_member(out, "Link errors", soak, "link_errors");
-    write_member(out, "Flaps", soak, "flaps");
+    write_figure(out, "Operations verified", "%.0f", (double)soak->verified_ops);
+    write_figure(out, "Stalls", "%.0f", (double)soak->stalls);
+    if (soak->longest_stall > 0)
+        html_fact(out, "Longest stall",
+                  quantity(UNIT_MICROSECONDS, 1e6 * soak->longest_stall).text);
+    write_figure(out, "Lasting loss (%)", "%.9g", soak->lasting_loss_percent);
+    write_figure(out, "Link errors", "%.0f", (double)soak->link_errors);
+    write_figure(out, "Flaps", "%.0f", (double)soak->flaps);
     fputs("</dl>\n", out);
 }
 

@@ -20,19 +20,19 @@ static size_t name_length(const struct word *word, const char *const *names)
     return 0;
 }
 
-static enum field field_named(const struct word *word)
+static enum log_column field_named(const struct word *word)
 {
     static const char *const names[] = {"",       "root",  "time",  "cputime", "algbw", "busbw",
                                         "#wrong", "error", "r_min", "r_mean",  "r_max"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (word_is(word, names[i]))
-            return (enum field)i;
-    return word_is(word, "wrong") ? FIELD_WRONG : FIELD_OTHER;
+            return (enum log_column)i;
+    return word_is(word, "wrong") ? LOG_WRONG : LOG_OTHER;
 }
 
-static bool starts_cell(enum field field)
+static bool starts_cell(enum log_column field)
 {
-    return field == FIELD_TIME || field == FIELD_CPU_TIME;
+    return field == LOG_TIME || field == LOG_CPU_TIME;
 }
 
 bool columns_from_heading(const struct words *words, struct columns *columns)
@@ -46,10 +46,10 @@ bool columns_from_heading(const struct words *words, struct columns *columns)
     *columns = (struct columns){.has_op = word_is(word + 2, "redop")};
     size_t count = 0;
     for (word += 2 + columns->has_op; word < end; word++) {
-        enum field field = columns->fields[count++] = field_named(word);
+        enum log_column field = columns->fields[count++] = field_named(word);
         columns->cells += starts_cell(field);
-        columns->more_follow = field == FIELD_OTHER;
-        if (field != FIELD_OTHER)
+        columns->more_follow = field == LOG_OTHER;
+        if (field != LOG_OTHER)
             columns->count = count;
     }
     bool is_heading = columns->cells > 0;
@@ -70,9 +70,9 @@ static bool columns_from_row(const struct word *word, const struct word *end,
         return false;
     *columns = (struct columns){.cells = 2};
     if (rootless || values == 9)
-        columns->fields[columns->count++] = FIELD_ROOT;
+        columns->fields[columns->count++] = LOG_ROOT;
     for (int cell = 0; cell < 2; cell++) {
-        static const enum field fields[] = {FIELD_TIME, FIELD_ALGBW, FIELD_BUSBW, FIELD_WRONG};
+        static const enum log_column fields[] = {LOG_TIME, LOG_ALGBW, LOG_BUSBW, LOG_WRONG};
         memcpy(columns->fields + columns->count, fields, sizeof fields);
         columns->count += COUNT_OF(fields);
     }
@@ -126,7 +126,7 @@ static bool starts_as_deviation(const char *text)
            (text[2] == '-' || text[2] == '+') && strspn(text + 3, "0123456789") >= 2;
 }
 
-static bool take_check(struct rows *rows, enum field field, const struct word *word)
+static bool take_check(struct rows *rows, enum log_column field, const struct word *word)
 {
     struct open_row *row = &rows->row;
     struct result *cell = &row->cells[row->cell];
@@ -134,8 +134,7 @@ static bool take_check(struct rows *rows, enum field field, const struct word *w
         partial_run_add_wrong(rows->partial, cell->size);
     } else if (word->kind == WORD_OTHER) {
         return false;
-    } else if (field == FIELD_DEVIATION ||
-               (!rows->has_heading && starts_as_deviation(word->text))) {
+    } else if (field == LOG_DEVIATION || (!rows->has_heading && starts_as_deviation(word->text))) {
         cell->checked = deviation_is_harmless(rows, word->value);
     } else if (word->kind != WORD_ABSENT) {
         if (!(word->value < 1e18))
@@ -159,10 +158,10 @@ static bool take_root(struct open_row *row, const struct word *word)
 static bool take_value(struct rows *rows, const struct word *word)
 {
     struct open_row *row = &rows->row;
-    enum field field = rows->columns.fields[row->column];
-    if (field == FIELD_ROOT)
+    enum log_column field = rows->columns.fields[row->column];
+    if (field == LOG_ROOT)
         return take_root(row, word);
-    if (field == FIELD_OTHER)
+    if (field == LOG_OTHER)
         return true;
     if (starts_cell(field) && word->kind != WORD_OTHER) {
         row->cells[++row->cell] = row->lead;
@@ -171,14 +170,13 @@ static bool take_value(struct rows *rows, const struct word *word)
     }
     if (row->cell < 0)
         return false;
-    if (field == FIELD_WRONG || field == FIELD_DEVIATION)
+    if (field == LOG_WRONG || field == LOG_DEVIATION)
         return take_check(rows, field, word);
 
     struct result *cell = &row->cells[row->cell];
-    double *const places[] = {
-        [FIELD_TIME] = &cell->time_us,      [FIELD_ALGBW] = &cell->algbw,
-        [FIELD_BUSBW] = &cell->busbw,       [FIELD_LEAST] = &cell->time_min_us,
-        [FIELD_MEAN] = &cell->time_mean_us, [FIELD_MOST] = &cell->time_max_us};
+    double *const places[] = {[LOG_TIME] = &cell->time_us,      [LOG_ALGBW] = &cell->algbw,
+                              [LOG_BUSBW] = &cell->busbw,       [LOG_LEAST] = &cell->time_min_us,
+                              [LOG_MEAN] = &cell->time_mean_us, [LOG_MOST] = &cell->time_max_us};
     if (places[field] && word->kind != WORD_OTHER)
         *places[field] = word->value;
     return word->kind != WORD_OTHER;
@@ -201,8 +199,8 @@ static size_t glued_length(const struct rows *rows, const struct word *word)
 
 static bool ends_piece(const struct columns *columns, size_t column)
 {
-    enum field field = columns->fields[column];
-    return field == FIELD_ROOT || field == FIELD_WRONG || field == FIELD_DEVIATION;
+    enum log_column field = columns->fields[column];
+    return field == LOG_ROOT || field == LOG_WRONG || field == LOG_DEVIATION;
 }
 
 // For a word that does not fit its column. Returns where the other output starts.
@@ -222,7 +220,7 @@ static const char *take_glued(struct rows *rows, const struct word *word)
 // The last word of a file is whole only if nothing could follow from it.
 static bool take_cut(struct rows *rows, const struct word *word)
 {
-    bool counts = rows->columns.fields[rows->row.column] == FIELD_WRONG;
+    bool counts = rows->columns.fields[rows->row.column] == LOG_WRONG;
     if (counts && rows->has_heading && word->value > 0)
         partial_run_add_wrong(rows->partial, rows->row.lead.size);
     return (word->kind == WORD_ABSENT || (counts && word_is(word, "0"))) && take_value(rows, word);
@@ -283,7 +281,7 @@ const char *rows_begin(struct rows *rows, const struct words *words, const struc
     int cells = rows->columns.cells;
     bool known = rows->has_heading ? cells == 2 || (cells == 1 && rows->says_in != rows->says_out)
                                    : columns_from_row(word + 1, end, &rows->columns);
-    if (!known || (!alone && rows->columns.fields[0] == FIELD_ROOT)) {
+    if (!known || (!alone && rows->columns.fields[0] == LOG_ROOT)) {
         rows_close(rows);
         return word->text;
     }

@@ -5,23 +5,23 @@
 #include "report/import/partial_run.h"
 #include "report/import/tokens.h"
 
-enum field {
-    FIELD_OTHER,
-    FIELD_ROOT,
-    FIELD_TIME,
-    FIELD_CPU_TIME,
-    FIELD_ALGBW,
-    FIELD_BUSBW,
-    FIELD_WRONG,
-    FIELD_DEVIATION, // `error`, until 2022
-    FIELD_LEAST,
-    FIELD_MEAN,
-    FIELD_MOST
+enum log_column {
+    LOG_OTHER,
+    LOG_ROOT,
+    LOG_TIME,
+    LOG_CPU_TIME,
+    LOG_ALGBW,
+    LOG_BUSBW,
+    LOG_WRONG,
+    LOG_DEVIATION, // `error`, until 2022
+    LOG_LEAST,
+    LOG_MEAN,
+    LOG_MOST
 };
 
 // The columns after `type` and `redop`.
 struct columns {
-    enum field fields[MAX_WORDS];
+    enum log_column fields[MAX_WORDS];
     size_t count;     // up to the last one that is read
     bool more_follow; // such as a time stamp
     bool has_op;

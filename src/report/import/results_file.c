@@ -88,12 +88,13 @@ static void take_end(struct stored *file, json_t *end)
 static void take_result(struct stored *file, json_t *record)
 {
     struct result result;
-    if (!result_from_json(record, &result)) {
+    if (result_from_json(record, &result)) {
+        file->wrong_data |= result.wrong > 0;
+        file->sink->result(file->sink->context, &result, record);
+    } else {
         note_flaw(file, "is a result with a missing or mistyped field");
-        return;
     }
-    file->wrong_data |= result.wrong > 0;
-    file->sink->result(file->sink->context, &result, record);
+    record_free(&result_type, &result);
 }
 
 static void take_record(struct stored *file, const char *kind, json_t *record)

@@ -1,0 +1,165 @@
+// Folds a run's results, windows, pairs and steps into its curves, history and matrix.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "records/pair.h"
+#include "report/curves.h"
+#include "report/run_summary.h"
+#include "report/soak_history.h"
+
+enum { MAX_CHECKS = 4 * CRITERIA_MAX_COUNT };
+
+// Releases of nccl-tests round sizes down in different ways, and a log may not state its ranks.
+static bool is_about(const struct run *run, const struct criterion *criterion,
+                     const struct result *result)
+{
+    struct result named = *result;
+    named.collective = result->collective ? result->collective : criterion->collective->name;
+    size_t bytes = criterion->bytes;
+    if (named.size < bytes && bytes - named.size <= bytes / 100 && run_text(run, "source"))
+        named.size = bytes;
+    return criterion_matches(criterion, &named);
+}
+
+static void keep_worst(struct run_summary *summary, const struct result *result)
+{
+    for (size_t i = 0; i < summary->criteria->count; i++) {
+        const struct criterion *criterion = &summary->criteria->each[i];
+        struct result *worst = &summary->worst[i];
+        if (!criterion->collective || !is_about(summary->run, criterion, result))
+            continue;
+        if (!result->collective) {
+            summary->unnamed[i] = true;
+            continue;
+        }
+        bool is_better = criterion->kind == CRITERION_TIME ? result->time_us <= worst->time_us
+                                                           : result->busbw >= worst->busbw;
+        uint64_t wrong = worst->wrong + result->wrong;
+        if (worst->size == 0 || (!is_better && worst->time_us > 0 && worst->busbw >= 0))
+            *worst = (struct result){.collective = criterion->collective->name,
+                                     .size = criterion->bytes,
+                                     .time_us = result->time_us,
+                                     .busbw = result->busbw};
+        worst->wrong = wrong;
+    }
+}
+
+void run_summary_result(struct run_summary *summary, const struct result *result)
+{
+    struct run *run = summary->run;
+    run->results++;
+    run->wrong = add_sizes(run->wrong, result->wrong);
+    run->unverified += !result_is_judged(result);
+    if (result->size == 0)
+        return;
+    struct curve key = {.collective = (char *)result->collective,
+                        .type = (char *)result->type,
+                        .op = (char *)result->op,
+                        .root = result->root,
+                        .ranks = result->ranks,
+                        .in_place = result->in_place,
+                        .group_hosts = result->group_hosts,
+                        .service_level = result->service_level,
+                        .together = result->together};
+    struct point point = point_of(result);
+    char group_kind[32];
+    if (result->group_kind) {
+        snprintf(group_kind, sizeof group_kind, "%.16s%s", result->group_kind,
+                 result->overlaps ? " overlapping" : "");
+        key.group_kind = group_kind;
+    }
+    struct curve *curve = curves_find(&run->curves, &run->curve_count, &key, &summary->curve_hint);
+    if (curve)
+        curve_add(curve, &point);
+    // A threshold is for the whole job, which a row of the ladder or a replay's group is not.
+    if (!(key.group_hosts || key.group_kind) || key.ranks == run_count(run, "ranks"))
+        keep_worst(summary, result);
+}
+
+static const char **names_in(const json_t *array, size_t count)
+{
+    const char **names = NEW(const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = json_string_value(json_array_get(array, i));
+        names[i] = name ? name : "";
+    }
+    return names;
+}
+
+// Rounds under load share the fabric by design, and a host's own collective is no pair.
+static void add_pair(struct run *run, const void *record)
+{
+    const struct pair_record *pair = record;
+    const char *sender = pair->host, *receiver = pair->peer_host, *purpose = pair->purpose;
+    if (!sender || !receiver || !strcmp(sender, receiver) || (purpose && strstr(purpose, "_load")))
+        return;
+    if (!run->matrix) {
+        const json_t *leaves = json_object_get(run->header, "host_switches");
+        size_t count = json_array_size(json_object_get(run->header, "host_names"));
+        const char **hosts = names_in(json_object_get(run->header, "host_names"), count);
+        const char **switches = json_array_size(leaves) == count ? names_in(leaves, count) : NULL;
+        run->matrix = matrix_new(hosts, switches, count, "one way, on one rail");
+        free(switches);
+        free(hosts);
+    }
+    matrix_add(run->matrix, sender, receiver, pair->bandwidth);
+}
+
+// Steps with and without computing are different things to compare.
+static void add_step(struct run *run, const void *record)
+{
+    const struct step_record *step = record;
+    static const char *const names[] = {"step without compute", "step", "exposed communication"};
+    const json_t *workload = json_object_get(run->header, "workload");
+    size_t computes = json_is_true(json_object_get(workload, "computes")), hint = 0;
+    for (size_t i = computes; i <= 2 * computes; i++) {
+        struct curve key = {.collective = (char *)names[i],
+                            .root = NOBODY,
+                            .ranks = run_count(run, "ranks"),
+                            .service_level = NOBODY};
+        struct point point =
+            point_of(&(struct result){.size = (size_t)json_integer_in(workload, "bytes"),
+                                      .time_us = i < 2 ? step->time_us : step->exposed_us,
+                                      .busbw = NAN});
+        if (point.size > 0)
+            curve_add(curves_find(&run->step_curves, &run->step_curve_count, &key, &hint), &point);
+    }
+}
+
+static void add_check(struct run *run, const void *record)
+{
+    const struct check *check = record;
+    if (run->checks.count < MAX_CHECKS)
+        checks_add(&run->checks, check->name ? check->name : "", check->outcome, "%s",
+                   check->detail ? check->detail : "");
+}
+
+static void add_window(struct run *run, const void *window)
+{
+    history_add_window(&run->history, window);
+}
+
+void run_add_measurement(struct run *run, const char *kind, const json_t *json)
+{
+    static const struct {
+        const struct record_type *type;
+        void (*add)(struct run *run, const void *record);
+    } folded[] = {{&window_type, add_window},
+                  {&pair_type, add_pair},
+                  {&step_type, add_step},
+                  {&check_type, add_check}};
+    for (size_t i = 0; i < COUNT_OF(folded); i++)
+        if (same_text(kind, folded[i].type->kind)) {
+            void *record = record_new(folded[i].type, json);
+            folded[i].add(run, record);
+            record_delete(folded[i].type, record);
+        }
+    if (!run->soak && same_text(kind, soak_type.kind))
+        run->soak = record_new(&soak_type, json);
+    if (!run->replay && same_text(kind, replay_type.kind))
+        run->replay = record_new(&replay_type, json);
+    if (!run->nic_path && same_text(kind, path_type.kind))
+        run->nic_path = record_new(&path_type, json);
+}
