@@ -45,7 +45,7 @@ struct error *watchdog_start(struct watchdog **started, const struct launcher *l
     *started = aligned_alloc(_Alignof(struct watchdog), sizeof **started);
     if (!*started)
         return fail(CODE_INTERNAL, "out of memory");
-    **started = (struct watchdog){.phase = first->phase, .settled = -1};
+    **started = (struct watchdog){.phase = first->name, .settled = -1};
     sg_actor_on_exit(rank_ended, *started);
     return NULL;
 }
