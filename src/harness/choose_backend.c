@@ -112,8 +112,11 @@ static struct error *load(struct session *session)
 struct error *backend_choose(struct session *session)
 {
     session->backend_id = wanted_backend(session);
-    recorder_describe(session->recorder,
-                      json_pack("{ss}", "backend", backend_names[session->backend_id]));
+    if (session->recorder) {
+        recorder_lock_run(session->recorder)->backend =
+            text_copy(backend_names[session->backend_id]);
+        recorder_unlock_run(session->recorder);
+    }
     TRY(session_agree(session, load(session)));
     char *notices = text_format("%s", session->library.notices), *rest = notices;
     for (char *line; (line = next_line(&rest));)

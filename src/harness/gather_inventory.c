@@ -79,13 +79,20 @@ static struct inventories gather_inventories(const struct job *job, const struct
     return inventories;
 }
 
+void record_inventory(struct recorder *recorder, struct host_kinds kinds)
+{
+    struct run_record *run = recorder_lock_run(recorder);
+    record_free(&host_kinds_type, &run->inventory);
+    run->inventory = kinds;
+    recorder_unlock_run(recorder);
+}
+
 void gather_quick_inventory(struct session *session)
 {
     session->own_inventory = probe_own_host(session, false);
     session->inventories = gather_inventories(&session->job, session->own_inventory);
     if (session->recorder && session->options->results_path)
-        recorder_describe(session->recorder, json_pack("{so}", "inventory",
-                                                       inventories_to_json(&session->inventories)));
+        record_inventory(session->recorder, inventories_by_kind(&session->inventories));
 }
 
 struct inventories gather_thorough_inventory(const struct session *session)

@@ -4,6 +4,9 @@
 
 #include "harness/session.h"
 
+// Replaces the run record's inventory, and takes over `kinds`.
+void record_inventory(struct recorder *recorder, struct host_kinds kinds);
+
 // All processes call it. Fills the session's inventories, and the run record's inventory.
 void gather_quick_inventory(struct session *session);
 

@@ -3,7 +3,7 @@
 #define PROBE_INVENTORIES_H
 
 #include "probe/inventory.h"
-#include "records/records.h"
+#include "records/run_record.h"
 
 struct inventories {
     size_t count;
@@ -14,7 +14,7 @@ struct inventories {
 
 void inventories_free(struct inventories *inventories);
 
-// The run record's `inventory`: an array with an object for each kind of host, commonest first.
-json_t *inventories_to_json(const struct inventories *inventories);
+// The run record's `inventory`. Free it as a host_kinds_type.
+struct host_kinds inventories_by_kind(const struct inventories *inventories);
 
 #endif

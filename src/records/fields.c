@@ -78,6 +78,8 @@ static json_t *integer_to_json(const struct field *field, int64_t value)
 {
     if ((value == NOBODY && field->type != FIELD_COUNT) || (value == 0 && field->zero_is_null))
         return json_null();
+    if (field->is_limit && value == FIELD_UNLIMITED)
+        return json_string("unlimited");
     if (field->type == FIELD_CHOICE)
         return json_text(field->choices[value]);
     return field->type == FIELD_FLAG ? json_boolean(value) : json_integer(value);
@@ -160,6 +162,10 @@ static bool read_items(const struct field *field, json_t *json, void *record)
 
 static bool read_integer(const struct field *field, const json_t *json, void *record)
 {
+    if (field->is_limit && same_text(json_string_value(json), "unlimited")) {
+        set_integer(field, record, FIELD_UNLIMITED);
+        return true;
+    }
     double number = json_is_number(json) ? json_number_value(json) : NAN;
     double max = field->size == sizeof(int64_t) ? 0x1p63 - 1024 : INT_MAX;
     bool valid = field->type == FIELD_FLAG
@@ -247,6 +253,37 @@ void record_copy(const struct record_type *type, void *to, const void *from)
         else if (has_items(field) && AT(void *, from, at))
             copy_items(field, to, from);
     }
+}
+
+static bool items_equal(const struct field *field, const void *a, const void *b)
+{
+    bool equal = item_count(field, a) == item_count(field, b) &&
+                 !AT(void *, a, field->offset) == !AT(void *, b, field->offset);
+    for (size_t i = 0; equal && i < item_count(field, a); i++)
+        equal = record_equal(field->of, item_at(field, a, i), item_at(field, b, i));
+    return equal;
+}
+
+static bool field_equal(const struct field *field, const void *a, const void *b)
+{
+    const char *left = (const char *)a + field->offset, *right = (const char *)b + field->offset;
+    if (field->type == FIELD_TEXT)
+        return same_text(AT(char *, left, 0), AT(char *, right, 0));
+    if (field->type == FIELD_CHARS)
+        return strcmp(left, right) == 0;
+    if (field->type == FIELD_STRUCT)
+        return record_equal(field->of, left, right);
+    if (field->type == FIELD_JSON && json_equal(AT(json_t *, left, 0), AT(json_t *, right, 0)))
+        return true;
+    return has_items(field) ? items_equal(field, a, b) : memcmp(left, right, field->size) == 0;
+}
+
+bool record_equal(const struct record_type *type, const void *a, const void *b)
+{
+    for (const struct field *field = type->fields; field < type->fields + type->count; field++)
+        if (!field_equal(field, a, b))
+            return false;
+    return true;
 }
 
 void record_free(const struct record_type *type, void *record)

@@ -15,6 +15,8 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 
+#define FIELD_UNLIMITED INT64_MAX
+
 // Each with its member's type, and the value that stands for null.
 enum field_type {
     FIELD_TEXT,    // char *; NULL
@@ -43,6 +45,7 @@ struct field {
 
     bool zero_is_null; // 0, false, "" or a NULL list stands for null
     bool optional;     // left out where it would be null
+    bool is_limit;     // FIELD_UNLIMITED is written as "unlimited"
     bool required;     // a record without it is not valid
     bool in_csv;       // a column of the export, for all records with a field of this name
     // For fields that depend on others. They are given the struct, and affect only writing.
@@ -103,6 +106,8 @@ void record_delete(const struct record_type *type, void *record);
 
 // Members without a field are copied as they are.
 void record_copy(const struct record_type *type, void *to, const void *from);
+// Members without a field do not count.
+bool record_equal(const struct record_type *type, const void *a, const void *b);
 // For a record that owns what its fields point to, as one that was read or copied does.
 void record_free(const struct record_type *type, void *record);
 

@@ -25,7 +25,8 @@ struct recorder {
     pthread_mutex_t lock; // for the files; stdout is written without it
     struct output results, json;
     const char *json_closing;
-    json_t *held; // the run record and early findings, until the run begins
+    struct run_record run;
+    json_t *held; // early findings, until the run begins
     char *held_text;
     atomic_bool printing, writing;
     atomic_int wrong_data_findings;
@@ -44,8 +45,9 @@ struct recorder *recorder_new(void)
     pthread_mutex_init(&recorder->epilogue_lock, NULL);
     recorder->results.descriptor = recorder->json.descriptor = -1;
     recorder->started = clock_now();
-    recorder->held = json_pack("[{ss si ss}]", "record", "run", "schema", RESULTS_SCHEMA,
-                               "start_time", date_utc().text);
+    recorder->run = run_record_new();
+    recorder->run.start_time = text_copy(date_utc().text);
+    recorder->held = json_array();
     return recorder;
 }
 
@@ -56,6 +58,7 @@ void recorder_free(struct recorder *recorder)
     free(recorder->results.path);
     free(recorder->json.path);
     free(recorder->held_text);
+    record_free(&run_record_type, &recorder->run);
     json_decref(recorder->held);
     error_free(recorder->failure);
     free(recorder);
@@ -152,14 +155,15 @@ bool recorder_is_writing(const struct recorder *recorder)
     return recorder && recorder->writing;
 }
 
-void recorder_describe(struct recorder *recorder, json_t *fields)
+struct run_record *recorder_lock_run(struct recorder *recorder)
 {
-    if (recorder) {
-        pthread_mutex_lock(&recorder->lock);
-        json_object_update_recursive(json_array_get(recorder->held, 0), fields);
-        pthread_mutex_unlock(&recorder->lock);
-    }
-    json_decref(fields);
+    pthread_mutex_lock(&recorder->lock);
+    return &recorder->run;
+}
+
+void recorder_unlock_run(struct recorder *recorder)
+{
+    pthread_mutex_unlock(&recorder->lock);
 }
 
 void recorder_begin(struct recorder *recorder)
@@ -167,6 +171,8 @@ void recorder_begin(struct recorder *recorder)
     if (!recorder)
         return;
     pthread_mutex_lock(&recorder->lock);
+    if (recorder->held && recorder->results.descriptor >= 0)
+        json_array_insert_new(recorder->held, 0, record_to_json(&run_record_type, &recorder->run));
     for (size_t i = 0; i < json_array_size(recorder->held); i++)
         append_record(recorder, json_array_get(recorder->held, i));
     json_decref(recorder->held);

@@ -3,7 +3,7 @@
 #ifndef RECORDS_RECORDER_H
 #define RECORDS_RECORDER_H
 
-#include "records/records.h"
+#include "records/run_record.h"
 
 struct recorder;
 
@@ -14,9 +14,10 @@ void recorder_free(struct recorder *recorder);
 struct error *recorder_open_results(struct recorder *recorder, const char *path);
 struct error *recorder_open_json(struct recorder *recorder, const char *path);
 
-// Adds `fields` to the run record, and takes them over. That record, and the findings that came
-// meanwhile, are held back until recorder_begin or recorder_end.
-void recorder_describe(struct recorder *recorder, json_t *fields);
+// The run record may be filled in between these two, which need a recorder. It owns what it is
+// given. It, and the findings that came meanwhile, are held back until recorder_begin or _end.
+struct run_record *recorder_lock_run(struct recorder *recorder);
+void recorder_unlock_run(struct recorder *recorder);
 void recorder_begin(struct recorder *recorder);
 
 // Each of these writes in one piece, and frees what it is given.

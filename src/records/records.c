@@ -70,19 +70,3 @@ json_t *json_rank(int rank)
 {
     return rank == NOBODY ? json_null() : json_integer(rank);
 }
-
-json_t *rank_info_to_json(const struct rank_info *rank_info)
-{
-    bool gpu = rank_info->bus_id[0] != '\0';
-    // clang-format off
-    return json_pack("{si si so si so so so so}",
-        "rank", rank_info->rank,
-        "group", rank_info->group,
-        "host", json_text(rank_info->host),
-        "pid", rank_info->pid,
-        "device", json_rank(gpu ? rank_info->device : NOBODY),
-        "bus_id", json_text(gpu ? rank_info->bus_id : NULL),
-        "uuid", json_text(gpu ? rank_info->uuid : NULL),
-        "name", json_text(rank_info->name));
-    // clang-format on
-}

@@ -43,6 +43,4 @@ char *record_line(const json_t *record);
 // Null for NOBODY.
 json_t *json_rank(int rank);
 
-json_t *rank_info_to_json(const struct rank_info *rank_info);
-
 #endif

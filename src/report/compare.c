@@ -82,7 +82,7 @@ static size_t timed_sizes(const struct curve *curve, size_t largest)
 static size_t largest_due(const struct report *report, const struct curve *curve)
 {
     for (size_t i = 0; i < report->count; i++)
-        if (!json_has_text(report->runs[i]->header, "command", "accept"))
+        if (!same_text(report->runs[i]->header.command, "accept"))
             return SIZE_MAX;
     return curve->points[curve->count - 1].size;
 }
@@ -116,7 +116,7 @@ static void match_sizes(struct comparison *comparison, const struct side *side,
 static bool is_simulated(const struct report *report)
 {
     for (size_t i = 0; i < report->count; i++)
-        if (json_is_true(json_object_get(report->runs[i]->header, "simulated")))
+        if (report->runs[i]->header.simulated)
             return true;
     return false;
 }

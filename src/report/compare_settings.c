@@ -20,17 +20,30 @@ static void add_fact(json_t *facts, const char *name, const char *value)
     json_object_set_new_nocheck(json_object_get(facts, name), value, json_true());
 }
 
+static void add_text(json_t *facts, const char *prefix, const char *key, const char *text)
+{
+    char *name = text_format("%s%s", prefix, key);
+    if (text)
+        add_fact(facts, name, text);
+    free(name);
+}
+
 static void add_value(json_t *facts, const char *prefix, const char *key, const json_t *value)
 {
-    if (!value || json_is_null(value))
-        return;
-    char *name = text_format("%s%s", prefix, key);
-    char *dump = json_is_string(value)
+    char *dump = !value || json_is_null(value) || json_is_string(value)
                      ? NULL
                      : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(9));
-    add_fact(facts, name, dump ? dump : json_string_value(value));
+    add_text(facts, prefix, key, dump ? dump : json_string_value(value));
     free(dump);
-    free(name);
+}
+
+// Unless it is negative or NaN.
+static void add_number(json_t *facts, const char *name, double number)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.9g", number);
+    if (number >= 0)
+        add_fact(facts, name, text);
 }
 
 // These differ between any two runs, and change nothing.
@@ -45,55 +58,66 @@ static bool is_incidental(const char *name)
     return false;
 }
 
-static void add_members(json_t *facts, const char *prefix, json_t *object)
+// Every field of the table counts, in the form in which it is stored.
+static void add_host_kind(json_t *facts, const struct host_kind *kind)
 {
+    json_t *fields = record_to_json(&host_kind_type, kind), *value;
     const char *key;
-    json_t *value;
-    if (json_is_object(object))
-        add_fact(facts, prefix, "");
-    json_object_foreach (object, key, value)
+    json_object_foreach (fields, key, value)
         if (!is_incidental(key))
-            add_value(facts, prefix, key, value);
+            add_value(facts, "inventory.", key, value);
+    json_decref(fields);
 }
 
-static void add_variables(json_t *facts, const struct run *run, int nccl_version)
+static void add_workload(json_t *facts, const struct replay_plan *workload)
 {
-    json_t *variables = json_object_get(run->header, "environment"), *value;
-    const char *key;
-    if (json_is_object(variables))
+    add_text(facts, "workload.", "file", workload->file);
+    add_number(facts, "workload.rows", (double)workload->rows);
+    add_number(facts, "workload.tp", workload->tp);
+    add_number(facts, "workload.ep", workload->ep);
+    add_number(facts, "workload.dp", workload->dp);
+    add_number(facts, "workload.pp", workload->pp);
+    add_number(facts, "workload.compute_us", workload->compute_us);
+}
+
+static void add_variables(json_t *facts, const struct text_map *variables, int nccl_version)
+{
+    if (variables->each)
         add_fact(facts, VARIABLE, "");
-    json_object_foreach (variables, key, value) {
-        if (!json_is_string(value))
+    for (size_t i = 0; i < variables->count; i++) {
+        const struct named_text *variable = &variables->each[i];
+        if (!variable->value)
             continue;
-        char *name = text_format(VARIABLE "%s", key);
-        char *meaning = nccl_meaning(key, json_string_value(value), nccl_version);
-        add_fact(facts, name, meaning ? meaning : DEFAULT);
+        char *meaning = nccl_meaning(variable->name, variable->value, nccl_version);
+        add_text(facts, VARIABLE, variable->name, meaning ? meaning : DEFAULT);
         free(meaning);
-        free(name);
     }
 }
 
-static void add_run(json_t *facts, const struct run *run)
+static void add_run(json_t *facts, const struct run_record *run)
 {
-    static const char *const plain[] = {"command", "backend", "buffers",
-                                        "ranks",   "hosts",   "launcher"};
-    static const char *const shape[] = {"file", "rows", "tp", "ep", "dp", "pp", "compute_us"};
-    const json_t *header = run->header, *devices = json_object_get(header, "devices");
-    const json_t *names = json_object_get(header, "host_names"),
-                 *kinds = json_object_get(header, "inventory");
-    for (size_t i = 0; i < COUNT_OF(plain); i++)
-        add_value(facts, "", plain[i], json_object_get(header, plain[i]));
-    for (size_t i = 0; i < json_array_size(names); i++)
-        add_value(facts, "", "host_names", json_array_get(names, i));
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        add_value(facts, "", "devices", json_object_get(json_array_get(devices, i), "name"));
-    add_members(facts, "versions.", json_object_get(header, "versions"));
-    add_members(facts, "settings.", json_object_get(header, "settings"));
-    for (size_t i = 0; i < COUNT_OF(shape); i++)
-        add_value(facts, "workload.", shape[i],
-                  json_object_get(json_object_get(header, "workload"), shape[i]));
-    for (size_t i = 0; i < json_array_size(kinds); i++)
-        add_members(facts, "inventory.", json_array_get(kinds, i));
+    add_text(facts, "", "command", run->command);
+    add_text(facts, "", "backend", run->backend);
+    add_text(facts, "", "buffers", run->buffers);
+    add_number(facts, "ranks", run->ranks ? run->ranks : NOBODY);
+    add_number(facts, "hosts", run->hosts ? run->hosts : NOBODY);
+    add_text(facts, "", "launcher", run->launcher);
+    for (size_t i = 0; i < run->host_names.count; i++)
+        add_fact(facts, "host_names", run->host_names.each[i]);
+    for (size_t i = 0; i < run->device_count; i++)
+        if (*run->devices[i].name)
+            add_fact(facts, "devices", run->devices[i].name);
+    for (size_t i = 0; i < run->versions.count; i++)
+        add_text(facts, "versions.", run->versions.each[i].name, run->versions.each[i].value);
+    if (run->settings)
+        add_fact(facts, "settings.", "");
+    for (size_t i = 0; i < run->setting_count; i++)
+        if (!is_incidental(run->settings[i].name))
+            add_value(facts, "settings.", run->settings[i].name, run->settings[i].value);
+    if (run->workload)
+        add_workload(facts, run->workload);
+    for (size_t i = 0; i < run->inventory.count; i++)
+        add_host_kind(facts, &run->inventory.each[i]);
 }
 
 // `other` has the values to leave out, or is NULL.
@@ -124,8 +148,8 @@ static json_t *facts_of(const struct report *report, int nccl_version)
 {
     json_t *facts = json_object();
     for (size_t i = 0; i < report->count; i++) {
-        add_run(facts, report->runs[i]);
-        add_variables(facts, report->runs[i], nccl_version);
+        add_run(facts, &report->runs[i]->header);
+        add_variables(facts, &report->runs[i]->header.environment, nccl_version);
     }
     return facts;
 }
@@ -133,7 +157,7 @@ static json_t *facts_of(const struct report *report, int nccl_version)
 static bool are_all_ours(const struct report *report)
 {
     for (size_t i = 0; i < report->count; i++)
-        if (run_text(report->runs[i], "source"))
+        if (report->runs[i]->header.source)
             return false;
     return report->count > 0;
 }
@@ -141,8 +165,7 @@ static bool are_all_ours(const struct report *report)
 // 22809 for 2.28.9, and 0 if the run does not tell.
 static int nccl_version_of(const struct run *run)
 {
-    const char *text =
-        json_string_value(json_object_get(json_object_get(run->header, "versions"), "nccl"));
+    const char *text = text_map_get(&run->header.versions, "nccl");
     unsigned long code = 0;
     for (int part = 0; text && part < 3; part++) {
         char *end;
@@ -171,16 +194,14 @@ static const char *file_of(const struct report *report, const char *name)
     const char *file = NULL;
     for (size_t i = 0; !file && i < report->count && !strncmp(name, VARIABLE, strlen(VARIABLE));
          i++)
-        file = json_string_value(
-            json_object_get(json_object_get(report->runs[i]->header, "environment_files"),
-                            name + strlen(VARIABLE)));
+        file = text_map_get(&report->runs[i]->header.environment_files, name + strlen(VARIABLE));
     return file;
 }
 
 static bool all_record_files(const struct report *report)
 {
     for (size_t i = 0; i < report->count; i++)
-        if (!json_object_get(report->runs[i]->header, "environment_files"))
+        if (!report->runs[i]->header.environment_files.each)
             return false;
     return true;
 }

@@ -77,14 +77,16 @@ static bool is_output(const struct exporter *exporter, const char *path)
            in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
 
-static void begin(void *context, const char *path, json_t *run)
+static void begin(void *context, const char *path, const struct run_record *run, json_t *record)
 {
     struct exporter *exporter = context;
     exporter->reads_itself |= is_output(exporter, path);
     free(exporter->path);
     exporter->path = text_format("%s", path);
     exporter->runs++;
-    put_record(exporter, "run", run);
+    json_t *made = record || exporter->as_csv ? NULL : record_to_json(&run_record_type, run);
+    put_record(exporter, "run", record ? record : made);
+    json_decref(made);
 }
 
 // As a run without an end, or the copy would pass where its inputs do not.

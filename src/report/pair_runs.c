@@ -27,35 +27,36 @@ static int number_of(json_t *numbers, const char *key)
 
 static const char *host_of(const struct run *run, size_t end)
 {
-    return json_string_value(json_array_get(json_object_get(run->header, "host_names"), end));
+    return run->header.host_names.each[end];
 }
 
 static bool is_pair_run(const struct run *run)
 {
-    return host_of(run, 0) && host_of(run, 1) && !host_of(run, 2) && run_count(run, "hosts") <= 2 &&
-           strcmp(host_of(run, 0), host_of(run, 1)) != 0;
+    return run->header.host_names.count == 2 && run->header.hosts <= 2 && *host_of(run, 0) &&
+           *host_of(run, 1) && strcmp(host_of(run, 0), host_of(run, 1)) != 0;
 }
 
-// A field of each of the host's ranks, with commas between. Free it.
-static char *list_field(const struct run *run, const char *host, const char *key)
+// The models or the bus ids of the host's ranks, with commas between. Free it.
+static char *list_devices(const struct run *run, const char *host, bool by_bus_id)
 {
     char *list = text_format("%s", "");
-    size_t i;
-    json_t *device;
-    json_array_foreach (json_object_get(run->header, "devices"), i, device)
-        if (strcmp(json_text_or(device, "host", ""), host) == 0 && *json_text_or(device, key, ""))
-            text_append(&list, "%s%s", *list ? "," : "", json_text_or(device, key, ""));
+    for (size_t i = 0; i < run->header.device_count; i++) {
+        const struct rank_info *device = &run->header.devices[i];
+        const char *text = by_bus_id ? device->bus_id : device->name;
+        if (*text && strcmp(device->host, host) == 0)
+            text_append(&list, "%s%s", *list ? "," : "", text);
+    }
     return list;
 }
 
 static int pair_set_of(const struct run *run, json_t *fleets)
 {
-    char *a = list_field(run, host_of(run, 0), "name");
-    char *b = list_field(run, host_of(run, 1), "name");
+    char *a = list_devices(run, host_of(run, 0), false);
+    char *b = list_devices(run, host_of(run, 1), false);
     bool ordered = strcmp(a, b) < 0;
     char *key = text_format(
-        "%d\n%s\n%s\n%s\n%s", run_count(run, "ranks"), json_text_or(run->header, "backend", ""),
-        json_text_or(run->header, "buffers", ""), ordered ? a : b, ordered ? b : a);
+        "%d\n%s\n%s\n%s\n%s", run->header.ranks, run->header.backend ? run->header.backend : "",
+        run->header.buffers ? run->header.buffers : "", ordered ? a : b, ordered ? b : a);
     int pair_set = number_of(fleets, key);
     free(key);
     free(b);
@@ -66,7 +67,7 @@ static int pair_set_of(const struct run *run, json_t *fleets)
 static void number_end(struct pair_study *study, struct numbering *numbering,
                        struct pair_entry *entry, int end, const char *host)
 {
-    char *bus_ids = list_field(entry->run, host, "bus_id");
+    char *bus_ids = list_devices(entry->run, host, true);
     int host_number = entry->ends[PART_HOST][end] = number_of(numbering->parts[PART_HOST], host);
     int slot = entry->ends[PART_SLOT][end] = number_of(numbering->parts[PART_SLOT], bus_ids);
     char *key = text_format("%d %d", host_number, slot);

@@ -24,23 +24,16 @@ void report_add_finding(struct report *report, enum status status, struct findin
     lower_verdict(report, status);
 }
 
-// Runs in a row mostly have the same devices, whose list is most of a run's memory.
-static void share_members(json_t *header, const json_t *earlier)
-{
-    for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
-        json_t *known = json_object_get(earlier, json_object_iter_key(at));
-        if (json_equal(known, json_object_iter_value(at)))
-            json_object_iter_set(header, at, known);
-    }
-}
-
-static void begin(void *context, const char *path, json_t *run)
+static void begin(void *context, const char *path, const struct run_record *run, json_t *record)
 {
     struct report_reader *reader = context;
     const struct sink *copy = reader->params->copy;
-    reader->summary = run_summary_begin(path, run, &reader->params->criteria);
+    const struct report *report = reader->report;
+    reader->summary = run_summary_begin(path, &reader->params->criteria);
+    run_keep_header(reader->summary.run, run,
+                    report->count ? report->runs[report->count - 1] : NULL);
     if (copy)
-        copy->begin(copy->context, path, run);
+        copy->begin(copy->context, path, run, record);
 }
 
 static void take_result(void *context, const struct result *result, json_t *record)
@@ -73,8 +66,6 @@ static void finish(void *context)
     struct report_reader *reader = context;
     struct run *run = run_summary_finish(&reader->summary, reader->matched);
     struct report *report = reader->report;
-    if (report->count > 0)
-        share_members(run->header, report->runs[report->count - 1]->header);
     APPEND(report->runs, report->count, run);
     lower_verdict(report, run->status);
 }

@@ -4,8 +4,8 @@
 
 #include "records/checks.h"
 #include "records/path.h"
-#include "records/records.h"
 #include "records/replay.h"
+#include "records/run_record.h"
 #include "records/soak.h"
 
 // In rising order of gravity.
@@ -82,7 +82,8 @@ struct matrix {
 
 struct run {
     char *path;
-    json_t *header;         // the run record
+    struct run_record header;
+    uint64_t borrowed;      // a bit for each field of the header that an earlier run owns
     json_t *end;            // or NULL
     json_t *findings;       // the records; only the first FINDINGS_KEPT of each kind
     json_t *finding_counts; // by kind, of all
@@ -108,11 +109,6 @@ enum { FINDINGS_KEPT = 200 };
 
 // Its status's name, or "SLOW" for a slow pair run that passed by itself.
 const char *run_verdict(const struct run *run);
-
-// A text in the run record; NULL if it is unknown.
-const char *run_text(const struct run *run, const char *key);
-// A count in it; 0 if it is unknown.
-int run_count(const struct run *run, const char *key);
 
 // Whether a finding of this kind is a fault, rather than a note or an event.
 bool finding_is_fault(const json_t *finding);

@@ -7,44 +7,38 @@
 #include "probe/inventory.h"
 #include "report/run_summary.h"
 
-static struct host_facts equipment_of(const json_t *kind)
+static struct host_facts equipment_of(const struct host_kind *kind)
 {
-    struct host_facts facts = {0};
+    struct host_facts facts = {.name = kind->hosts ? kind->hosts : ""};
     struct fabric fabric = {0};
-    size_t index;
-    const json_t *part, *gpus = json_object_get(kind, "gpus"),
-                        *nics = json_object_get(kind, "nics");
-    json_array_foreach (gpus, index, part)
-        facts.gpus += (size_t)json_integer_in(part, "count");
-    json_array_foreach (nics, index, part)
-        fabric_add(&fabric, strcmp(json_text_or(part, "kind", "Ethernet"), "Ethernet") != 0,
-                   json_number_in(part, "gbps"), (size_t)json_integer_in(part, "count"));
+    for (size_t i = 0; i < kind->gpu_groups; i++)
+        facts.gpus += kind->gpus[i].count;
+    for (size_t i = 0; i < kind->nic_groups; i++) {
+        const struct nic_group *nics = &kind->nics[i];
+        fabric_add(&fabric, nics->kind && strcmp(nics->kind, "Ethernet") != 0, nics->gbps,
+                   nics->count);
+    }
     facts.nics = fabric.nics;
     facts.gbps = fabric.gbps;
     return facts;
 }
 
 // Equipment is judged once for each kind of host, under the name of all of that kind.
-static struct run_facts facts_for(const struct run *run, enum criterion_kind kind)
+static struct run_facts facts_for(const struct run_record *run, enum criterion_kind kind)
 {
     bool by_kind = kind == CRITERION_GPUS || kind == CRITERION_NICS;
-    const json_t *list = json_object_get(run->header, by_kind ? "inventory" : "host_names");
-    struct run_facts facts = {.backend = run_text(run, "backend"),
-                              .ranks = (size_t)run_count(run, "ranks"),
-                              .hosts = NEW(struct host_facts, json_array_size(list)),
-                              .host_count = json_array_size(list)};
-    for (size_t i = 0; i < facts.host_count; i++) {
-        const json_t *entry = json_array_get(list, i);
-        const char *name = by_kind ? json_text_in(entry, "hosts") : json_string_value(entry);
-        facts.hosts[i] = equipment_of(entry);
-        facts.hosts[i].name = name ? name : "";
-    }
-    return facts;
+    size_t count = by_kind ? run->inventory.count : run->host_names.count;
+    struct host_facts *hosts = NEW(struct host_facts, count);
+    for (size_t i = 0; i < count; i++)
+        hosts[i] = by_kind ? equipment_of(&run->inventory.each[i])
+                           : (struct host_facts){.name = run->host_names.each[i]};
+    return (struct run_facts){
+        .backend = run->backend, .ranks = (size_t)run->ranks, .hosts = hosts, .host_count = count};
 }
 
 static void judge_hardware(struct run *run, struct criterion *criterion)
 {
-    struct run_facts facts = facts_for(run, criterion->kind);
+    struct run_facts facts = facts_for(&run->header, criterion->kind);
     bool is_known = criterion->kind == CRITERION_BACKEND ? facts.backend != NULL
                     : criterion->kind == CRITERION_RANKS ? facts.ranks > 0
                                                          : facts.host_count > 0;

@@ -18,7 +18,7 @@ static bool is_about(const struct run *run, const struct criterion *criterion,
     struct result named = *result;
     named.collective = result->collective ? result->collective : criterion->collective->name;
     size_t bytes = criterion->bytes;
-    if (named.size < bytes && bytes - named.size <= bytes / 100 && run_text(run, "source"))
+    if (named.size < bytes && bytes - named.size <= bytes / 100 && run->header.source)
         named.size = bytes;
     return criterion_matches(criterion, &named);
 }
@@ -74,18 +74,8 @@ void run_summary_result(struct run_summary *summary, const struct result *result
     if (curve)
         curve_add(curve, &point);
     // A threshold is for the whole job, which a row of the ladder or a replay's group is not.
-    if (!(key.group_hosts || key.group_kind) || key.ranks == run_count(run, "ranks"))
+    if (!(key.group_hosts || key.group_kind) || key.ranks == run->header.ranks)
         keep_worst(summary, result);
-}
-
-static const char **names_in(const json_t *array, size_t count)
-{
-    const char **names = NEW(const char *, count);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = json_string_value(json_array_get(array, i));
-        names[i] = name ? name : "";
-    }
-    return names;
 }
 
 // Rounds under load share the fabric by design, and a host's own collective is no pair.
@@ -95,15 +85,11 @@ static void add_pair(struct run *run, const void *record)
     const char *sender = pair->host, *receiver = pair->peer_host, *purpose = pair->purpose;
     if (!sender || !receiver || !strcmp(sender, receiver) || (purpose && strstr(purpose, "_load")))
         return;
-    if (!run->matrix) {
-        const json_t *leaves = json_object_get(run->header, "host_switches");
-        size_t count = json_array_size(json_object_get(run->header, "host_names"));
-        const char **hosts = names_in(json_object_get(run->header, "host_names"), count);
-        const char **switches = json_array_size(leaves) == count ? names_in(leaves, count) : NULL;
-        run->matrix = matrix_new(hosts, switches, count, "one way, on one rail");
-        free(switches);
-        free(hosts);
-    }
+    const struct text_list *hosts = &run->header.host_names, *leaves = &run->header.host_switches;
+    if (!run->matrix)
+        run->matrix = matrix_new((const char **)hosts->each,
+                                 leaves->count == hosts->count ? (const char **)leaves->each : NULL,
+                                 hosts->count, "one way, on one rail");
     matrix_add(run->matrix, sender, receiver, pair->bandwidth);
 }
 
@@ -112,19 +98,20 @@ static void add_step(struct run *run, const void *record)
 {
     const struct step_record *step = record;
     static const char *const names[] = {"step without compute", "step", "exposed communication"};
-    const json_t *workload = json_object_get(run->header, "workload");
-    size_t computes = json_is_true(json_object_get(workload, "computes")), hint = 0;
+    const struct replay_plan *workload = run->header.workload;
+    if (!workload || workload->bytes == 0)
+        return;
+    size_t computes = workload->computes, hint = 0;
     for (size_t i = computes; i <= 2 * computes; i++) {
         struct curve key = {.collective = (char *)names[i],
                             .root = NOBODY,
-                            .ranks = run_count(run, "ranks"),
+                            .ranks = run->header.ranks,
                             .service_level = NOBODY};
         struct point point =
-            point_of(&(struct result){.size = (size_t)json_integer_in(workload, "bytes"),
+            point_of(&(struct result){.size = workload->bytes,
                                       .time_us = i < 2 ? step->time_us : step->exposed_us,
                                       .busbw = NAN});
-        if (point.size > 0)
-            curve_add(curves_find(&run->step_curves, &run->step_curve_count, &key, &hint), &point);
+        curve_add(curves_find(&run->step_curves, &run->step_curve_count, &key, &hint), &point);
     }
 }
 

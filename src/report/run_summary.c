@@ -17,22 +17,6 @@ const char *run_verdict(const struct run *run)
     return run->slow && run->status == STATUS_PASS ? "SLOW" : status_names[run->status];
 }
 
-const char *run_text(const struct run *run, const char *key)
-{
-    return json_text_in(run->header, key);
-}
-
-static int count_in(const json_t *object, const char *key, int unknown)
-{
-    double value = json_number_in(object, key);
-    return value >= 0 && value <= 1e9 ? (int)value : unknown;
-}
-
-int run_count(const struct run *run, const char *key)
-{
-    return count_in(run->header, key, 0);
-}
-
 bool finding_is_fault(const json_t *finding)
 {
     static const char *const faults[] = {
@@ -49,14 +33,33 @@ bool finding_is_fault(const json_t *finding)
     return false;
 }
 
-struct run_summary run_summary_begin(const char *path, const json_t *header,
-                                     const struct criteria *criteria)
+static struct record_type header_field(size_t index)
+{
+    return (struct record_type){.fields = &run_record_type.fields[index], .count = 1};
+}
+
+// Runs in a row mostly have the same devices, whose list is most of a run's memory.
+void run_keep_header(struct run *run, const struct run_record *header, const struct run *earlier)
+{
+    run->header = *header;
+    for (size_t i = 0; i < run_record_type.count; i++) {
+        struct record_type one = header_field(i);
+        size_t at = one.fields->offset;
+        if (earlier && record_equal(&one, header, &earlier->header)) {
+            memcpy((char *)&run->header + at, (const char *)&earlier->header + at,
+                   one.fields->size);
+            run->borrowed |= UINT64_C(1) << i;
+        } else {
+            record_copy(&one, &run->header, header);
+        }
+    }
+}
+
+struct run_summary run_summary_begin(const char *path, const struct criteria *criteria)
 {
     struct run *run = NEW(struct run, 1);
-    *run = (struct run){.path = text_format("%s", path),
-                        .header = json_copy((json_t *)header),
-                        .findings = json_array(),
-                        .finding_counts = json_object()};
+    *run = (struct run){
+        .path = text_format("%s", path), .findings = json_array(), .finding_counts = json_object()};
     return (struct run_summary){.run = run,
                                 .criteria = criteria,
                                 .worst = NEW(struct result, criteria->count),
@@ -149,7 +152,7 @@ static enum status judge(struct run *run, const char *first_fault)
                                                     : "the run stopped before its first result",
                        NULL);
     // This is what is left of processes that a launcher started and that never found each other.
-    if (run_text(run, "source") && run_count(run, "ranks") == 1)
+    if (run->header.source && run->header.ranks == 1)
         return because(run, STATUS_INCONCLUSIVE,
                        "the run had one rank, so nothing was communicated", NULL);
     if (doubted)
@@ -173,7 +176,9 @@ void run_free(struct run *run)
 {
     free(run->path);
     free(run->reason);
-    json_decref(run->header);
+    for (size_t i = 0; i < run_record_type.count; i++)
+        if (!(run->borrowed >> i & 1))
+            record_free((struct record_type[]){header_field(i)}, &run->header);
     json_decref(run->end);
     json_decref(run->findings);
     json_decref(run->finding_counts);

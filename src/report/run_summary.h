@@ -14,8 +14,9 @@ struct run_summary {
     char *first_fault; // its first line
 };
 
-struct run_summary run_summary_begin(const char *path, const json_t *header,
-                                     const struct criteria *criteria);
+struct run_summary run_summary_begin(const char *path, const struct criteria *criteria);
+// Copies the run record, but for the fields that it can share with `earlier`, which may be NULL.
+void run_keep_header(struct run *run, const struct run_record *header, const struct run *earlier);
 void run_summary_result(struct run_summary *summary, const struct result *result);
 void run_summary_record(struct run_summary *summary, const char *kind, const json_t *record);
 // Sets `matched` for the thresholds that this run has a measurement for.

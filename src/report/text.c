@@ -99,9 +99,9 @@ static void write_checks(FILE *out, const struct checks *checks)
 
 static void write_facts(FILE *out, const struct run *run)
 {
-    const char *command = run_text(run, "command"), *backend = run_text(run, "backend");
-    const char *source = run_text(run, "source"), *start = run_text(run, "start_time");
-    int ranks = run_count(run, "ranks"), hosts = run_count(run, "hosts");
+    const char *command = run->header.command, *backend = run->header.backend;
+    const char *source = run->header.source, *start = run->header.start_time;
+    int ranks = run->header.ranks, hosts = run->header.hosts;
     say(out, "  %s%s%s", source ? source : "collbench", command ? source ? ", " : " " : "",
         command ? command : "");
     if (backend)
@@ -110,7 +110,7 @@ static void write_facts(FILE *out, const struct run *run)
     if (hosts)
         say(out, ", %d host%s", hosts, plural((size_t)hosts));
     say(out, "%s%s%s\n", start ? ", " : "", start ? start : "",
-        json_is_true(json_object_get(run->header, "simulated")) ? ", SIMULATED" : "");
+        run->header.simulated ? ", SIMULATED" : "");
     if (run->results > 0 && run->unverified == run->results)
         say(out, "  The data was not verified.\n");
     if (run->soak)
@@ -134,7 +134,8 @@ static void write_status(FILE *out, const struct report *report, size_t index)
         run->reason ? run->reason : "");
 }
 
-static void write_replay(FILE *out, const json_t *workload, const struct replay_record *replay)
+static void write_replay(FILE *out, const struct replay_plan *workload,
+                         const struct replay_record *replay)
 {
     char *plan = replay_plan_text(workload, "  "),
          *outcome = replay ? replay_outcome_text(replay, "  ") : NULL;
@@ -148,9 +149,8 @@ static void write_run(FILE *out, const struct report *report, size_t index)
     const struct run *run = report->runs[index];
     write_status(out, report, index);
     write_facts(out, run);
-    const json_t *workload = json_object_get(run->header, "workload");
-    if (workload)
-        write_replay(out, workload, run->replay);
+    if (run->header.workload)
+        write_replay(out, run->header.workload, run->replay);
     else
         write_curves(out, run->curves, run->curve_count);
     write_findings(out, run->findings, run->finding_counts);
@@ -197,7 +197,7 @@ static void write_mean(FILE *out, const struct report *report, const struct curv
     write_curves(out, curves, count);
     for (size_t i = 0; i < report->count; i++) {
         const struct run *run = report->runs[i];
-        simulated += json_is_true(json_object_get(run->header, "simulated"));
+        simulated += run->header.simulated;
         unverified += run->results > 0 && run->unverified == run->results;
     }
     if (simulated)

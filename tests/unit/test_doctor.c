@@ -197,13 +197,13 @@ static void expect(struct cluster *cluster, const char *expected, const char *wo
 TEST(a_healthy_fleet_is_quiet_and_of_one_kind)
 {
     struct inventories inventories = inventories_of(*state, HOSTS);
-    json_t *kinds = inventories_to_json(&inventories);
-    char *screen = inventory_text(kinds);
-    assert_int_equal(json_array_size(kinds), 1);
+    struct host_kinds kinds = inventories_by_kind(&inventories);
+    char *screen = inventory_text(&kinds);
+    assert_int_equal(kinds.count, 1);
     assert_contains(screen, "64 hosts: gpu[00-63]");
     assert_contains(screen, "4 x InfiniBand ACTIVE, 400 Gb/s (4X)");
     free(screen);
-    json_decref(kinds);
+    record_free(&host_kinds_type, &kinds);
     inventories_free(&inventories);
     expect(*state, "", "");
     expect_among(*state, 1, "", "");
@@ -376,13 +376,15 @@ TEST(the_record_of_4000_hosts_is_small)
         inventories.names[i] = names[i];
         inventories.hosts[i] = cluster->hosts[i == 0 ? 1 : 2 + i % 8];
     }
-    json_t *kinds = inventories_to_json(&inventories);
-    char *screen = inventory_text(kinds);
-    assert_in_range(json_dumpb(kinds, NULL, 0, JSON_COMPACT), 1, 4000);
+    struct host_kinds kinds = inventories_by_kind(&inventories);
+    char *screen = inventory_text(&kinds);
+    json_t *json = record_to_json(&host_kinds_type, &kinds);
+    assert_in_range(json_dumpb(json, NULL, 0, JSON_COMPACT), 1, 4000);
+    json_decref(json);
     assert_contains(screen, "#\n# 3999 hosts: n[0001-3999]\n");
     assert_contains(screen, "# 1 host: n0000\n# - NIC   4 x InfiniBand ACTIVE");
     free(screen);
-    json_decref(kinds);
+    record_free(&host_kinds_type, &kinds);
     inventories_free(&inventories);
     heal(cluster);
 }

@@ -44,11 +44,12 @@ struct seen {
     json_t *run, *result; // the last of each
 };
 
-static void on_begin(void *context, const char *path __attribute__((unused)), json_t *run)
+static void on_begin(void *context, const char *path __attribute__((unused)),
+                     const struct run_record *run, json_t *record __attribute__((unused)))
 {
     struct seen *seen = context;
     json_decref(seen->run);
-    seen->run = json_deep_copy(run);
+    seen->run = record_to_json(&run_record_type, run);
 }
 
 static void on_result(void *context, const struct result *result,

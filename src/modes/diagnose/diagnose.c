@@ -58,13 +58,14 @@ static struct error *read_topology(struct diagnose *diagnose, const char *path)
     return error_context(error, "%s", path);
 }
 
-static json_t *leaves_to_json(const struct cluster *cluster)
+static void record_switches(struct recorder *recorder, const struct cluster *cluster)
 {
-    json_t *leaves = json_array();
     const struct topology *topology = cluster->topology;
+    struct text_list *leaves = &recorder_lock_run(recorder)->host_switches;
     for (int host = 0; host < cluster->host_count; host++)
-        json_array_append_new(leaves, json_text(topology->switches[topology->leaf_of[host]].name));
-    return json_pack("{so}", "host_switches", leaves);
+        APPEND(leaves->each, leaves->count,
+               text_copy(topology->switches[topology->leaf_of[host]].name));
+    recorder_unlock_run(recorder);
 }
 
 static struct error *open_in_first(struct diagnose *diagnose, const struct session *session)
@@ -74,7 +75,7 @@ static struct error *open_in_first(struct diagnose *diagnose, const struct sessi
     if (options->topology_path)
         TRY(read_topology(diagnose, options->topology_path));
     if (diagnose->cluster.topology)
-        recorder_describe(session->recorder, leaves_to_json(&diagnose->cluster));
+        record_switches(session->recorder, &diagnose->cluster);
     return options->exclude_path ? file_create(options->exclude_path, &diagnose->exclude_file)
                                  : NULL;
 }

@@ -33,9 +33,9 @@ static size_t judge(const struct session *session, const struct inventories *inv
     struct recorder *recorder = session->recorder;
     compare_hosts(findings_by_host, inventories);
     check_each_host(findings_by_host, inventories);
-    json_t *kinds = inventories_to_json(inventories);
-    recorder_print(recorder, inventory_text(kinds));
-    recorder_describe(recorder, json_pack("{so}", "inventory", kinds));
+    struct host_kinds kinds = inventories_by_kind(inventories);
+    recorder_print(recorder, inventory_text(&kinds));
+    record_inventory(recorder, kinds);
     recorder_begin(recorder);
     size_t faults = report(recorder, findings_by_host, true, FINDINGS_SHOWN);
     size_t warnings = report(recorder, findings_by_host, false, FINDINGS_SHOWN / 2);

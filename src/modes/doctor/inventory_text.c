@@ -9,86 +9,63 @@
 
 enum { KINDS_SHOWN = 5, NAMES_WIDTH = 70 };
 
-static double number(const json_t *object, const char *key)
+// Adds to the text only if the value is known.
+#define ADD_IF(is_known, text, ...) ((is_known) ? text_append(text, __VA_ARGS__) : (void)0)
+
+static void add_pcie(char **text, const struct pcie_link *link)
 {
-    return json_number_value(json_object_get(object, key));
+    ADD_IF(link->width, text, ", PCIe x%d", link->width);
+    ADD_IF(link->best_width > link->width, text, " of x%d", link->best_width);
+    ADD_IF(link->speed > 0, text, " at %g GT/s", link->speed);
+    ADD_IF(link->best_speed > link->speed, text, " (up to %g GT/s)", link->best_speed);
 }
 
-// Adds the field's value as `format` says, unless it is null.
-static void add(char **text, const char *format, const json_t *object, const char *key)
+static void add_nic(char **text, const struct nic_group *nic)
 {
-    const json_t *value = json_object_get(object, key);
-    if (json_is_string(value))
-        text_append(text, format, json_string_value(value));
-    else if (json_is_number(value))
-        text_append(text, format, json_number_value(value));
-}
-
-static void add_pcie(char **text, const json_t *part)
-{
-    const json_t *link = json_object_get(part, "pcie");
-    add(text, ", PCIe x%g", link, "width");
-    if (number(link, "best_width") > number(link, "width"))
-        add(text, " of x%g", link, "best_width");
-    add(text, " at %g GT/s", link, "speed");
-    if (number(link, "best_speed") > number(link, "speed"))
-        add(text, " (up to %g GT/s)", link, "best_speed");
-}
-
-static void add_nic(char **text, const json_t *nic)
-{
-    add(text, "NIC   %g x ", nic, "count");
-    text_append(text, "%s", json_is_true(json_object_get(nic, "virtual")) ? "virtual " : "");
-    add(text, "%s", nic, "kind");
-    add(text, " %s", nic, "state");
-    add(text, ", %.4g Gb/s", nic, "gbps");
-    add(text, " (%gX)", nic, "lanes");
-    add(text, ", MTU %g", nic, "mtu");
-    add(text, ", GID %g", nic, "gid_index");
-    add(text, ", firmware %s", nic, "firmware");
-    add_pcie(text, nic);
+    text_append(text, "NIC   %zu x %s%s %s", nic->count, nic->is_virtual ? "virtual " : "",
+                nic->kind, nic->state);
+    ADD_IF(nic->gbps > 0, text, ", %.4g Gb/s", nic->gbps);
+    ADD_IF(nic->lanes > 0, text, " (%dX)", nic->lanes);
+    ADD_IF(nic->mtu > 0, text, ", MTU %d", nic->mtu);
+    ADD_IF(nic->gid_index >= 0, text, ", GID %d", nic->gid_index);
+    ADD_IF(nic->firmware, text, ", firmware %s", nic->firmware);
+    add_pcie(text, &nic->pcie);
     text_append(text, "\n");
 }
 
-static void add_gpu(char **text, const json_t *gpu)
+static void add_gpu(char **text, const struct gpu_group *gpu)
 {
-    add(text, "GPU   %g x ", gpu, "count");
-    if (json_is_string(json_object_get(gpu, "model")))
-        add(text, "%s", gpu, "model");
-    else
-        add(text, "NVIDIA device %s", gpu, "pci_id");
-    add_pcie(text, gpu);
-    add(text, ", %g NVLinks up", gpu, "nvlinks_up");
-    add(text, ", %g ECC errors", gpu, "ecc_errors");
-    add(text, ", nearest NIC: %s", gpu, "nearest_nic");
+    text_append(text, "GPU   %zu x %s", gpu->count, gpu->model ? gpu->model : "");
+    ADD_IF(!gpu->model && gpu->pci_id, text, "NVIDIA device %s", gpu->pci_id);
+    add_pcie(text, &gpu->pcie);
+    ADD_IF(gpu->nvlinks_up >= 0, text, ", %g NVLinks up", (double)gpu->nvlinks_up);
+    ADD_IF(gpu->ecc_errors >= 0, text, ", %g ECC errors", (double)gpu->ecc_errors);
+    ADD_IF(gpu->nearest_nic, text, ", nearest NIC: %s", gpu->nearest_nic);
     text_append(text, "\n");
 }
 
-static void add_limit(char **text, const char *label, const json_t *kind, const char *key)
+static struct label limit_label(int64_t bytes)
 {
-    struct label size = size_label((size_t)number(kind, key));
-    text_append(text, ", %s %s", label, json_text_or(kind, key, size.text));
+    return bytes == FIELD_UNLIMITED ? (struct label){"unlimited"} : size_label((size_t)bytes);
 }
 
 // Starts and ends with a newline, so that a whole line can be searched for.
-static char *lines_of(const json_t *kind)
+static char *lines_of(const struct host_kind *kind)
 {
-    const json_t *nics = json_object_get(kind, "nics"), *gpus = json_object_get(kind, "gpus");
-    char *text = text_format("\n%s", json_array_size(nics) ? "" : "NIC   none\n");
-    for (size_t i = 0; i < json_array_size(nics); i++)
-        add_nic(&text, json_array_get(nics, i));
-    for (size_t i = 0; i < json_array_size(gpus); i++)
-        add_gpu(&text, json_array_get(gpus, i));
-    if (json_array_size(gpus))
+    char *text = text_format("\n%s", kind->nic_groups ? "" : "NIC   none\n");
+    for (size_t i = 0; i < kind->nic_groups; i++)
+        add_nic(&text, &kind->nics[i]);
+    for (size_t i = 0; i < kind->gpu_groups; i++)
+        add_gpu(&text, &kind->gpus[i]);
+    if (kind->gpu_groups)
         text_append(&text, "GPU   driver %s, GPUDirect RDMA: %s\n",
-                    json_text_or(kind, "driver", "none"), json_text_or(kind, "gpudirect", "none"));
+                    kind->driver ? kind->driver : "none",
+                    kind->gpudirect ? kind->gpudirect : "none");
     else
         text_append(&text, "GPU   none\n");
-    text_append(&text, "host  first process may use %g of %g CPUs", number(kind, "own_cpus"),
-                number(kind, "cpus"));
-    add_limit(&text, "memlock", kind, "memlock");
-    add_limit(&text, "/dev/shm", kind, "shm");
-    text_append(&text, "\n");
+    text_append(&text, "host  first process may use %d of %d CPUs, memlock %s, /dev/shm %s\n",
+                kind->own_cpus, kind->cpus, limit_label(kind->memlock).text,
+                limit_label(kind->shm).text);
     return text;
 }
 
@@ -104,17 +81,15 @@ static void add_lines_not_in(char **text, char mark, const char *lines, const ch
     free(copy);
 }
 
-char *inventory_text(const json_t *kinds)
+char *inventory_text(const struct host_kinds *kinds)
 {
-    char *text = NULL, *usual = lines_of(json_array_get(kinds, 0));
-    size_t count = json_array_size(kinds);
+    char *text = NULL, *usual = lines_of(kinds->each);
+    size_t count = kinds->count;
     for (size_t i = 0; i < count && i < KINDS_SHOWN; i++) {
-        const json_t *kind = json_array_get(kinds, i);
-        const char *names = json_text_or(kind, "hosts", "");
-        size_t hosts = (size_t)number(kind, "count");
+        const struct host_kind *kind = &kinds->each[i];
         char *lines = lines_of(kind);
-        text_append(&text, "#\n# %zu host%s: %.*s%s\n", hosts, plural(hosts), NAMES_WIDTH, names,
-                    strlen(names) > NAMES_WIDTH ? "..." : "");
+        text_append(&text, "#\n# %zu host%s: %.*s%s\n", kind->count, plural(kind->count),
+                    NAMES_WIDTH, kind->hosts, strlen(kind->hosts) > NAMES_WIDTH ? "..." : "");
         if (i > 0)
             add_lines_not_in(&text, '-', usual, lines);
         add_lines_not_in(&text, i ? '+' : ' ', lines, i ? usual : "");

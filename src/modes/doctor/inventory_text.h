@@ -4,7 +4,7 @@
 
 #include "probe/inventories.h"
 
-// Doctor's lines for the array of inventories_to_json. The caller frees them.
-char *inventory_text(const json_t *kinds);
+// Doctor's lines, for at least one kind. The caller frees them.
+char *inventory_text(const struct host_kinds *kinds);
 
 #endif

@@ -70,17 +70,17 @@ static struct error *print_dry_run(const struct workload *workload, const struct
     struct error *error = schedule_cut(&schedule, &limits, options->operands.words[0]);
     if (!error && dry_run_begin(workload->grid.ranks)) {
         struct replay_timings timings = timings_new(&schedule);
-        json_t *plan =
+        struct replay_plan plan =
             summary_plan(&schedule, options->operands.words[0], !options->replay.no_compute);
         struct replay_record outcome = summary_outcome(&timings, NULL);
-        char *texts[] = {replay_plan_text(plan, "# "), replay_outcome_text(&outcome, "# ")};
+        char *texts[] = {replay_plan_text(&plan, "# "), replay_outcome_text(&outcome, "# ")};
         say(stdout, "%s", texts[0]);
         print_memory_range(&schedule);
         say(stdout, "#\n%s", texts[1]);
         free(texts[0]);
         free(texts[1]);
         record_free(&replay_type, &outcome);
-        json_decref(plan);
+        record_free(&replay_plan_type, &plan);
         timings_free(&timings);
     }
     schedule_free(&schedule);
@@ -224,10 +224,12 @@ static void announce(const struct session *session, const struct schedule *sched
     const struct options *options = session->options;
     if (!session->recorder)
         return;
-    json_t *plan = summary_plan(schedule, options->operands.words[0], !options->replay.no_compute);
+    struct replay_plan *plan = NEW(struct replay_plan, 1);
+    *plan = summary_plan(schedule, options->operands.words[0], !options->replay.no_compute);
     recorder_print(session->recorder, session_banner(session));
     recorder_print(session->recorder, without_controls(replay_plan_text(plan, "# ")));
-    recorder_describe(session->recorder, json_pack("{so}", "workload", plan));
+    recorder_lock_run(session->recorder)->workload = plan;
+    recorder_unlock_run(session->recorder);
     recorder_begin(session->recorder);
 }
 

@@ -22,81 +22,76 @@ static int *members_of(const struct grid *grid, enum group_kind kind, int group,
     return ranks;
 }
 
-static json_t *groups_to_json(const struct workload *workload)
+static void add_groups(struct replay_plan *plan, const struct workload *workload)
 {
     const struct grid *grid = &workload->grid;
     bool is_used[GROUP_KIND_COUNT] = {0};
     for (size_t i = 0; i < workload->count; i++)
         is_used[workload->actions[i].group] |= workload->actions[i].collective != NULL;
-    json_t *groups = json_array();
     for (enum group_kind kind = 0; kind < GROUP_KIND_COUNT; kind++) {
         if (!is_used[kind])
             continue;
         size_t count;
         int *ranks = members_of(grid, kind, 0, &count);
-        json_array_append_new(
-            groups, json_pack("{ss si sI so}", "group_kind", group_kind_names[kind], "groups",
-                              grid_group_count(grid, kind), "ranks", (json_int_t)count, "first",
-                              json_taken_text(number_ranges(ranks, count, 4))));
+        APPEND(plan->groups, plan->group_count,
+               (struct replay_groups){text_copy(group_kind_names[kind]),
+                                      number_ranges(ranks, count, 4), grid_group_count(grid, kind),
+                                      (int)count});
         free(ranks);
     }
-    return groups;
 }
 
-static json_t *notes_to_json(const struct schedule *schedule)
+static void add_note(struct replay_plan *plan, char *note)
+{
+    APPEND(plan->notes, plan->note_count, note);
+}
+
+static void add_notes(struct replay_plan *plan, const struct schedule *schedule)
 {
     const struct workload *workload = schedule->workload;
-    json_t *notes = json_array();
     for (size_t i = 0; i < workload->note_count; i++)
-        json_array_append_new(notes, json_text(workload->notes[i]));
+        add_note(plan, text_copy(workload->notes[i]));
     size_t blocked = 0;
     for (size_t i = 0; i < workload->count; i++)
         blocked += workload->actions[i].overlaps && !schedule->entries[i].overlaps;
     if (schedule->rounded)
-        json_array_append_new(notes,
-                              json_sprintf("rounded up %zu size%s, to whole elements for each rank",
-                                           schedule->rounded, plural(schedule->rounded)));
+        add_note(plan, text_format("rounded up %zu size%s, to whole elements for each rank",
+                                   schedule->rounded, plural(schedule->rounded)));
     if (blocked)
-        json_array_append_new(
-            notes, json_sprintf("%zu call%s cannot overlap on this back end, and will block",
-                                blocked, plural(blocked)));
+        add_note(plan, text_format("%zu call%s cannot overlap on this back end, and will block",
+                                   blocked, plural(blocked)));
     if (schedule->cut_overlaps)
-        json_array_append_new(
-            notes,
-            json_sprintf("for lack of memory, the step waits %zu time%s for calls that would "
-                         "overlap, so the exposed time is too high",
-                         schedule->cut_overlaps, plural(schedule->cut_overlaps)));
-    return notes;
+        add_note(plan, text_format("for lack of memory, the step waits %zu time%s for calls that "
+                                   "would overlap, so the exposed time is too high",
+                                   schedule->cut_overlaps, plural(schedule->cut_overlaps)));
 }
 
-json_t *summary_plan(const struct schedule *schedule, const char *path, bool computes)
+struct replay_plan summary_plan(const struct schedule *schedule, const char *path, bool computes)
 {
     const struct workload *workload = schedule->workload;
     const struct grid *grid = &workload->grid;
     size_t bytes = 0;
     for (size_t i = 0; i < workload->count; i++)
         bytes = add_sizes(bytes, schedule->entries[i].size);
-    // clang-format off
-    return json_pack("{so ss sI si si si si si so ss sI sI sb so sI sI so so}",
-        "file", json_text(path),
-        "format", workload->format,
-        "rows", (json_int_t)workload->rows,
-        "ranks", grid->ranks,
-        "tp", grid->tp,
-        "ep", grid->ep,
-        "dp", grid->dp,
-        "pp", grid->pp,
-        "stated_ranks", workload->stated_ranks ? json_integer(workload->stated_ranks) : json_null(),
-        "type", vf_type_names[schedule->type],
-        "bytes", (json_int_t)min_size(bytes, INT64_MAX),
-        "skipped", (json_int_t)workload->skipped,
-        "computes", computes,
-        "compute_us", json_number(1e6 * workload_compute_seconds(workload)),
-        "buffer_bytes", (json_int_t)schedule_buffer_bytes(schedule),
-        "parts", (json_int_t)schedule->parts,
-        "groups", groups_to_json(workload),
-        "notes", notes_to_json(schedule));
-    // clang-format on
+    struct replay_plan plan = {.file = text_copy(path),
+                               .format = text_copy(workload->format),
+                               .rows = workload->rows,
+                               .ranks = grid->ranks,
+                               .tp = grid->tp,
+                               .ep = grid->ep,
+                               .dp = grid->dp,
+                               .pp = grid->pp,
+                               .stated_ranks = workload->stated_ranks,
+                               .type = text_copy(vf_type_names[schedule->type]),
+                               .bytes = min_size(bytes, INT64_MAX),
+                               .skipped = workload->skipped,
+                               .computes = computes,
+                               .compute_us = 1e6 * workload_compute_seconds(workload),
+                               .buffer_bytes = schedule_buffer_bytes(schedule),
+                               .parts = schedule->parts};
+    add_groups(&plan, workload);
+    add_notes(&plan, schedule);
+    return plan;
 }
 
 static struct replay_calls calls_of(const struct op_total *total)

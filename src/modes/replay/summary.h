@@ -6,8 +6,8 @@
 #include "modes/replay/timings.h"
 #include "records/replay.h"
 
-// The run record's `workload`.
-json_t *summary_plan(const struct schedule *schedule, const char *path, bool computes);
+// The run record's `workload`. Free it as a replay_plan_type.
+struct replay_plan summary_plan(const struct schedule *schedule, const char *path, bool computes);
 
 // Without a job, as in a dry run, it has no times. The caller frees it.
 struct replay_record summary_outcome(const struct replay_timings *timings, const struct job *job);

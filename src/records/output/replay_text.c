@@ -5,18 +5,6 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
-static struct label time_label_in(const json_t *object, const char *key_us)
-{
-    double us = json_number_in(object, key_us);
-    return us >= 0 && us < 1e15 ? duration_label(us / 1e6) : (struct label){"-"};
-}
-
-static struct label size_label_in(const json_t *object, const char *key)
-{
-    double bytes = json_number_in(object, key);
-    return bytes >= 0 && bytes < 0x1p63 ? size_label((size_t)bytes) : (struct label){"-"};
-}
-
 static struct label time_label(double us)
 {
     return us >= 0 && us < 1e15 ? duration_label(us / 1e6) : (struct label){"-"};
@@ -27,29 +15,21 @@ static const char *or_dash(const char *text)
     return text ? text : "-";
 }
 
-char *replay_plan_text(const json_t *workload, const char *prefix)
+char *replay_plan_text(const struct replay_plan *plan, const char *prefix)
 {
-    const json_t *groups = json_object_get(workload, "groups"),
-                 *notes = json_object_get(workload, "notes"), *item;
-    size_t index;
-    char *text = text_format(
-        "%s%s: %s, %.0f rows, for %.0f ranks as tp %.0f, dp %.0f (ep %.0f), pp %.0f\n", prefix,
-        json_text_or(workload, "file", "-"), json_text_or(workload, "format", "-"),
-        json_number_in(workload, "rows"), json_number_in(workload, "ranks"),
-        json_number_in(workload, "tp"), json_number_in(workload, "dp"),
-        json_number_in(workload, "ep"), json_number_in(workload, "pp"));
-    json_array_foreach (groups, index, item)
-        text_append(&text, "%s  %s: %.0f x %.0f ranks, the first being %s\n", prefix,
-                    json_text_or(item, "group_kind", "-"), json_number_in(item, "groups"),
-                    json_number_in(item, "ranks"), json_text_or(item, "first", "-"));
+    char *text = text_format("%s%s: %s, %zu rows, for %d ranks as tp %d, dp %d (ep %d), pp %d\n",
+                             prefix, or_dash(plan->file), or_dash(plan->format), plan->rows,
+                             plan->ranks, plan->tp, plan->dp, plan->ep, plan->pp);
+    for (size_t i = 0; i < plan->group_count; i++)
+        text_append(&text, "%s  %s: %d x %d ranks, the first being %s\n", prefix,
+                    or_dash(plan->groups[i].group_kind), plan->groups[i].groups,
+                    plan->groups[i].ranks, or_dash(plan->groups[i].first));
     text_append(&text, "%sThe file's compute time of %s is %s\n", prefix,
-                time_label_in(workload, "compute_us").text,
-                json_is_true(json_object_get(workload, "computes")) ? "honoured" : "left out");
+                time_label(plan->compute_us).text, plan->computes ? "honoured" : "left out");
     text_append(&text, "%sMemory per rank: %s, of %s\n", prefix,
-                size_label_in(workload, "buffer_bytes").text, json_text_or(workload, "type", "-"));
-    json_array_foreach (notes, index, item)
-        text_append(&text, "%sNote: %s\n", prefix,
-                    json_is_string(item) ? json_string_value(item) : "");
+                size_label(plan->buffer_bytes).text, or_dash(plan->type));
+    for (size_t i = 0; i < plan->note_count; i++)
+        text_append(&text, "%sNote: %s\n", prefix, or_dash(plan->notes[i]));
     return text;
 }
 

@@ -2,11 +2,11 @@
 #ifndef RECORDS_OUTPUT_REPLAY_TEXT_H
 #define RECORDS_OUTPUT_REPLAY_TEXT_H
 
-#include "records/records.h"
 #include "records/replay.h"
+#include "records/run_record.h"
 
 // From the run record's `workload`.
-char *replay_plan_text(const json_t *workload, const char *prefix);
+char *replay_plan_text(const struct replay_plan *plan, const char *prefix);
 char *replay_outcome_text(const struct replay_record *replay, const char *prefix);
 
 #endif

@@ -43,7 +43,7 @@ static void write_side(FILE *out, const char *title, const struct report *report
     const struct run *run = report->runs[0];
     char *hosts = run_host_ranges(run, 4);
     html_fact(out, report->count > 1 ? "First file" : "File", run->path);
-    html_fact(out, "Started", run_text(run, "start_time"));
+    html_fact(out, "Started", run->header.start_time);
     html_fact(out, "Hosts", hosts);
     free(hosts);
     fputs("</dl>", out);

@@ -21,7 +21,7 @@ static void section_heat_map(FILE *out, const struct run *run)
 // A replay's few sizes for each kind of group make no curves.
 static void section_results(FILE *out, const struct run *run)
 {
-    if (json_object_get(run->header, "workload")) {
+    if (run->header.workload) {
         section_replay(out, run);
         return;
     }
@@ -80,7 +80,7 @@ static double run_score(const void *runs, size_t index)
 // What tells apart the runs of one file.
 static const char *subject_of(const struct run *run)
 {
-    const char *command = run_text(run, "command");
+    const char *command = run->header.command;
     return command || run->curve_count == 0 ? command : run->curves[0].collective;
 }
 
@@ -103,7 +103,7 @@ static void write_run_table(FILE *out, const struct run *const *runs, size_t cou
             html_known(out, "div class=note", run->reason);
         html_known(out, "td class=tight", subject_of(run));
         html_taken(out, "td", run_host_ranges(run, 3));
-        html_quantity(out, UNIT_COUNT, json_number_in(run->header, "ranks"));
+        html_quantity(out, UNIT_COUNT, run->header.ranks ? (double)run->header.ranks : NAN);
         html_quantity(out, UNIT_GBPS, best_plateau(run));
     }
     html_table_end(out, shown, count, "runs");
@@ -154,7 +154,7 @@ static char *title_of(const struct report *report)
 {
     if (report->count != 1)
         return text_format("%zu runs", report->count);
-    const char *command = run_text(report->runs[0], "command");
+    const char *command = report->runs[0]->header.command;
     char *hosts = run_host_ranges(report->runs[0], 2);
     char *title = text_format("%s%s%s", command ? command : basename(report->runs[0]->path),
                               hosts ? " on " : "", hosts ? hosts : "");

@@ -15,22 +15,21 @@ static void write_bar(FILE *out, double share)
             BAR_WIDTH, BAR_WIDTH * fmin(fmax(share, 0), 1));
 }
 
-static void write_step(FILE *out, const json_t *workload, const struct replay_record *replay)
+static void write_step(FILE *out, const struct replay_plan *workload,
+                       const struct replay_record *replay)
 {
     double step_us = replay ? replay->step_us : NAN, exposed_us = replay ? replay->exposed_us : NAN;
     fputs("<h2>Training step</h2><dl class=key>", out);
-    html_fact(out, "Workload", json_text_in(workload, "file"));
-    char *texts[] = {text_format("tp %.0f, dp %.0f (ep %.0f), pp %.0f",
-                                 json_number_in(workload, "tp"), json_number_in(workload, "dp"),
-                                 json_number_in(workload, "ep"), json_number_in(workload, "pp")),
+    html_fact(out, "Workload", workload->file);
+    char *texts[] = {text_format("tp %d, dp %d (ep %d), pp %d", workload->tp, workload->dp,
+                                 workload->ep, workload->pp),
                      text_format("%s, %.0f%% of the step",
                                  quantity(UNIT_MICROSECONDS, exposed_us).text,
                                  100 * exposed_us / step_us)};
     html_fact(out, "Parallelism", texts[0]);
     html_fact(out, "Compute",
-              json_is_true(json_object_get(workload, "computes"))
-                  ? quantity(UNIT_MICROSECONDS, json_number_in(workload, "compute_us")).text
-                  : "left out");
+              workload->computes ? quantity(UNIT_MICROSECONDS, workload->compute_us).text
+                                 : "left out");
     if (replay) {
         html_fact(out, "Time per step", quantity(UNIT_MICROSECONDS, step_us).text);
         html_fact(out, "Exposed communication", texts[1]);
@@ -38,9 +37,8 @@ static void write_step(FILE *out, const json_t *workload, const struct replay_re
     fputs("</dl>", out);
     free(texts[0]);
     free(texts[1]);
-    const json_t *notes = json_object_get(workload, "notes");
-    for (size_t i = 0; i < min_size(json_array_size(notes), MAX_ROWS); i++)
-        html_known(out, "p class=note", json_string_value(json_array_get(notes, i)));
+    for (size_t i = 0; i < min_size(workload->note_count, MAX_ROWS); i++)
+        html_known(out, "p class=note", workload->notes[i]);
 }
 
 static void write_calls(FILE *out, const struct replay_calls *row)
@@ -100,7 +98,7 @@ static void write_table(FILE *out, const struct replay_record *replay, size_t co
 void section_replay(FILE *out, const struct run *run)
 {
     const struct replay_record *replay = run->replay;
-    write_step(out, json_object_get(run->header, "workload"), replay);
+    write_step(out, run->header.workload, replay);
     if (!replay)
         return;
     write_table(out, replay, replay->traffic_count, "Collectives in a step",

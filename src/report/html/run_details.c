@@ -13,15 +13,8 @@ enum { MAX_KINDS = 12, MAX_FACTS = 150, MAX_RANGES = 100 };
 
 char *run_host_ranges(const struct run *run, size_t limit)
 {
-    const json_t *list = json_object_get(run->header, "host_names");
-    const char **names = NEW(const char *, json_array_size(list) + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_is_string(json_array_get(list, i)))
-            names[count++] = json_string_value(json_array_get(list, i));
-    char *text = count ? host_ranges(names, count, limit) : NULL;
-    free((void *)names);
-    return text;
+    const struct text_list *names = &run->header.host_names;
+    return names->count ? host_ranges((const char **)names->each, names->count, limit) : NULL;
 }
 
 // Any JSON value in words, without what is null. It stays NULL if nothing is known.
@@ -64,20 +57,22 @@ static void write_value(FILE *out, const char *term, json_t *value)
     free(text);
 }
 
-static void write_member(FILE *out, const char *term, const json_t *object, const char *key)
+static void write_figure(FILE *out, const char *term, const char *format, double value)
 {
-    write_value(out, term, json_object_get(object, key));
+    struct label label;
+    snprintf(label.text, sizeof label.text, format, value);
+    html_fact(out, term, value >= 0 ? label.text : NULL);
 }
 
 void write_key_facts(FILE *out, const struct run *run)
 {
     double seconds = json_number_in(run->end, "t");
     fputs("<dl class=key>", out);
-    write_member(out, "Started", run->header, "start_time");
+    html_fact(out, "Started", run->header.start_time);
     html_fact(out, "Took", seconds >= 0 && seconds < 1e12 ? duration_label(seconds).text : NULL);
-    write_member(out, "Hosts", run->header, "hosts");
-    write_member(out, "Ranks", run->header, "ranks");
-    write_member(out, "Back end", run->header, "backend");
+    write_figure(out, "Hosts", "%.0f", run->header.hosts ? run->header.hosts : NOBODY);
+    write_figure(out, "Ranks", "%.0f", run->header.ranks ? run->header.ranks : NOBODY);
+    html_fact(out, "Back end", run->header.backend);
     char *data = run->wrong                        ? text_format("%.0f wrong", (double)run->wrong)
                  : run->results == 0               ? NULL
                  : run->unverified == 0            ? text_format("verified")
@@ -89,37 +84,45 @@ void write_key_facts(FILE *out, const struct run *run)
     fputs("</dl>\n", out);
 }
 
-static void write_bytes(FILE *out, const char *term, const json_t *object, const char *key)
+static void write_limit(FILE *out, const char *term, int64_t bytes)
 {
-    double bytes = json_number_in(object, key);
-    if (isnan(bytes))
-        write_member(out, term, object, key);
-    else
-        html_fact(out, term, quantity(UNIT_BYTES, bytes).text);
+    struct label size = quantity(UNIT_BYTES, (double)bytes);
+    html_fact(out, term, bytes == FIELD_UNLIMITED ? "unlimited" : bytes < 0 ? NULL : size.text);
 }
 
-static void write_host_kind(FILE *out, const json_t *kind)
+// A line for each group, with every field of its table.
+static void write_groups(FILE *out, const char *term, const struct record_type *type,
+                         const void *groups, size_t count)
 {
-    static const char *const rows[][2] = {{"Hosts", "hosts"},         {"GPUs", "gpus"},
-                                          {"NICs", "nics"},           {"GPU driver", "driver"},
-                                          {"GPUDirect", "gpudirect"}, {"CPUs", "cpus"}};
+    json_t *list = groups ? json_array() : NULL;
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, record_to_json(type, (const char *)groups + i * type->size));
+    write_value(out, term, list);
+    json_decref(list);
+}
+
+static void write_host_kind(FILE *out, const struct host_kind *kind)
+{
     fputs("<dl class=\"facts whole\">", out);
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        write_member(out, rows[i][0], kind, rows[i][1]);
-    write_bytes(out, "Lockable memory", kind, "memlock");
-    write_bytes(out, "Shared memory", kind, "shm");
+    html_fact(out, "Hosts", kind->hosts);
+    write_groups(out, "GPUs", &gpu_group_type, kind->gpus, kind->gpu_groups);
+    write_groups(out, "NICs", &nic_group_type, kind->nics, kind->nic_groups);
+    html_fact(out, "GPU driver", kind->driver);
+    html_fact(out, "GPUDirect", kind->gpudirect);
+    write_figure(out, "CPUs", "%.0f", kind->cpus);
+    write_limit(out, "Lockable memory", kind->memlock);
+    write_limit(out, "Shared memory", kind->shm);
     fputs("</dl>\n", out);
 }
 
 // "16 × NVIDIA H100", a line for each model; or NULL.
 static char *device_models(const struct run *run)
 {
-    const json_t *devices = json_object_get(run->header, "devices");
     json_t *counts = json_object();
-    for (size_t i = 0; i < json_array_size(devices); i++) {
-        const char *name = json_text_in(json_array_get(devices, i), "name");
-        json_int_t before = json_integer_in(counts, name);
-        json_object_set_new(counts, name, json_integer(before + 1));
+    for (size_t i = 0; i < run->header.device_count; i++) {
+        const char *name = run->header.devices[i].name;
+        if (*name)
+            json_object_set_new(counts, name, json_integer(json_integer_in(counts, name) + 1));
     }
     char *text = NULL;
     for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at))
@@ -131,17 +134,17 @@ static char *device_models(const struct run *run)
 
 void section_inventory(FILE *out, const struct run *run)
 {
-    const json_t *kinds = json_object_get(run->header, "inventory");
+    const struct host_kinds *kinds = &run->header.inventory;
     char *hosts = run_host_ranges(run, MAX_RANGES), *models = device_models(run);
     fputs("<h2>Inventory</h2><dl class=\"facts whole\">", out);
     html_fact(out, "All hosts", hosts);
     html_fact(out, "Ranks run on", models);
-    write_member(out, "Buffers", run->header, "buffers");
-    write_member(out, "Launcher", run->header, "launcher");
+    html_fact(out, "Buffers", run->header.buffers);
+    html_fact(out, "Launcher", run->header.launcher);
     fputs("</dl>\n", out);
-    for (size_t i = 0; i < min_size(json_array_size(kinds), MAX_KINDS); i++)
-        write_host_kind(out, json_array_get(kinds, i));
-    html_left_out(out, MAX_KINDS, json_array_size(kinds), "kinds of host, commonest first");
+    for (size_t i = 0; i < min_size(kinds->count, MAX_KINDS); i++)
+        write_host_kind(out, &kinds->each[i]);
+    html_left_out(out, MAX_KINDS, kinds->count, "kinds of host, commonest first");
     free(models);
     free(hosts);
 }
@@ -166,13 +169,6 @@ void section_path(FILE *out, const struct run *run)
     html_left_out(out, MAX_KINDS, count, "groups of hosts");
 }
 
-static void write_figure(FILE *out, const char *term, const char *format, double value)
-{
-    struct label label;
-    snprintf(label.text, sizeof label.text, format, value);
-    html_fact(out, term, value >= 0 ? label.text : NULL);
-}
-
 void write_soak_facts(FILE *out, const struct run *run)
 {
     const struct soak_record *soak = run->soak;
@@ -192,11 +188,11 @@ void write_soak_facts(FILE *out, const struct run *run)
 
 void write_command(FILE *out, const struct run *run)
 {
-    const json_t *arguments = json_object_get(run->header, "arguments");
+    const struct text_list *arguments = &run->header.arguments;
     char *line = NULL;
-    for (size_t i = 0; i < json_array_size(arguments); i++)
-        if (json_is_string(json_array_get(arguments, i)))
-            shell_add_word(&line, "", json_string_value(json_array_get(arguments, i)));
+    for (size_t i = 0; i < arguments->count; i++)
+        if (arguments->each[i])
+            shell_add_word(&line, "", arguments->each[i]);
     if (line)
         html_element(out, "pre", "%s", line + 1);
     else
@@ -204,17 +200,32 @@ void write_command(FILE *out, const struct run *run)
     free(line);
 }
 
-static void write_members(FILE *out, const char *title, json_t *object, const char *layout)
+static void end_entries(FILE *out, size_t count, bool is_known)
+{
+    fputs("</dl>\n", out);
+    if (count == 0)
+        fprintf(out, "<p><i>%s</i></p>", is_known ? "none recorded" : "unknown");
+    html_left_out(out, MAX_FACTS, count, "entries");
+}
+
+static void write_map(FILE *out, const char *title, const struct text_map *map, const char *layout)
 {
     size_t count = 0;
     fprintf(out, "<h3>%s</h3><dl class=\"facts %s\">", title, layout);
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        if (!json_is_null(json_object_iter_value(at)) && count++ < MAX_FACTS)
-            write_value(out, json_object_iter_key(at), json_object_iter_value(at));
-    fputs("</dl>\n", out);
-    if (count == 0)
-        fprintf(out, "<p><i>%s</i></p>", json_is_object(object) ? "none recorded" : "unknown");
-    html_left_out(out, MAX_FACTS, count, "entries");
+    for (size_t i = 0; i < map->count; i++)
+        if (map->each[i].value && count++ < MAX_FACTS)
+            html_fact(out, map->each[i].name, map->each[i].value);
+    end_entries(out, count, map->each);
+}
+
+static void write_settings(FILE *out, const struct run_record *run)
+{
+    size_t count = 0;
+    fputs("<h3>Settings</h3><dl class=\"facts columns\">", out);
+    for (size_t i = 0; i < run->setting_count; i++)
+        if (run->settings[i].value && count++ < MAX_FACTS)
+            write_value(out, run->settings[i].name, run->settings[i].value);
+    end_entries(out, count, run->settings);
 }
 
 void section_setup(FILE *out, const struct run *run)
@@ -223,13 +234,14 @@ void section_setup(FILE *out, const struct run *run)
     write_command(out, run);
     fputs("<dl class=facts>", out);
     html_fact(out, "Read from", run->path);
-    if (json_is_integer(json_object_get(run->header, "seed")))
-        write_member(out, "Seed", run->header, "seed");
+    char seed[24];
+    snprintf(seed, sizeof seed, "%lld", (long long)run->header.seed);
+    if (run->header.seed != NOBODY)
+        html_fact(out, "Seed", seed);
     fputs("</dl>", out);
-    write_members(out, "Versions", json_object_get(run->header, "versions"), "whole");
-    write_members(out, "Settings", json_object_get(run->header, "settings"), "columns");
-    write_members(out, "Environment", json_object_get(run->header, "environment"), "variables");
-    json_t *files = json_object_get(run->header, "environment_files");
-    if (json_object_size(files))
-        write_members(out, "Set in NCCL&#39;s files", files, "variables");
+    write_map(out, "Versions", &run->header.versions, "whole");
+    write_settings(out, &run->header);
+    write_map(out, "Environment", &run->header.environment, "variables");
+    if (run->header.environment_files.count)
+        write_map(out, "Set in NCCL&#39;s files", &run->header.environment_files, "variables");
 }

@@ -69,7 +69,7 @@ static char *load_name(const struct load_series *load)
 
 static double start_of(const struct run *run)
 {
-    const char *text = run_text(run, "start_time");
+    const char *text = run->header.start_time;
     struct tm parts = {0};
     return text && strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) ? (double)timegm(&parts) : NAN;
 }

@@ -30,7 +30,7 @@ void write_simulation_notice(FILE *out, const struct report *report, const char 
 {
     size_t count = 0;
     for (size_t i = 0; i < report->count; i++)
-        count += json_is_true(json_object_get(report->runs[i]->header, "simulated"));
+        count += report->runs[i]->header.simulated;
     if (count == 0)
         return;
     fprintf(out, "<p class=\"notice warn\"><b>%sSIMULATED</b> ", side);

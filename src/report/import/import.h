@@ -5,17 +5,15 @@
 
 #include <stdio.h>
 
-#include "records/records.h"
+#include "records/run_record.h"
 
 // Each run is `begin`, any number of `result` and `record`, and `finish`. Runs never overlap.
-// What a call is given lasts only until it returns; keep JSON with json_deep_copy, or a run record
-// with json_copy.
+// What a call is given lasts only until it returns; keep it with record_copy or json_deep_copy.
 struct sink {
     void *context;
 
-    // `run` is a run record. One made from a log has `source`, and null for what the log leaves
-    // out.
-    void (*begin)(void *context, const char *path, json_t *run);
+    // `record` is the stored one, with any further fields; NULL for a log, whose run has `source`.
+    void (*begin)(void *context, const char *path, const struct run_record *run, json_t *record);
 
     // What is not known is NULL (names), NaN (times and rates), NOBODY (root) or 0 (ranks).
     // `record` is the stored one, with any further fields; NULL for a log's row.

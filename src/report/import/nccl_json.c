@@ -75,7 +75,7 @@ static void take_settings(struct partial_run *partial, const json_t *config)
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         json_t *value = json_object_get(config, settings[i].key);
         if (json_is_integer(value))
-            partial_run_set_in(partial, "settings", settings[i].option, json_incref(value));
+            run_record_set_option(&partial->run, settings[i].option, json_incref(value));
     }
 }
 
@@ -102,7 +102,7 @@ static void take_devices(struct partial_run *partial, const json_t *config)
         copy_text(rank_info.name, sizeof rank_info.name, device, "device_info");
         partial->devices_missing |= !*rank_info.host;
         for (int64_t j = 0; j < each; j++) {
-            rank_info.rank = (int)json_array_size(partial->devices);
+            rank_info.rank = (int)partial->run.device_count;
             partial_run_add_device(partial, &rank_info);
             rank_info.bus_id[0] = rank_info.name[0] = '\0';
         }
@@ -116,7 +116,10 @@ static void take_arguments(struct partial_run *partial, json_t *arguments)
         return;
     const char *slash = strrchr(program, '/');
     partial_run_set_program(partial, slash ? slash + 1 : program);
-    partial_run_set(partial, "arguments", json_incref(arguments));
+    struct text_list *words = &partial->run.arguments;
+    for (size_t i = 0; i < json_array_size(arguments); i++)
+        APPEND(words->each, words->count,
+               text_copy(json_string_value(json_array_get(arguments, i))));
 }
 
 static void take_head(struct json_file *file, json_t *head)
@@ -130,10 +133,10 @@ static void take_head(struct json_file *file, json_t *head)
 
     struct partial_run *partial = &file->partial;
     take_arguments(partial, json_object_get(head, "args"));
-    partial_run_set(partial, "start_time", json_text(json_text_in(head, "start_time")));
-    partial_run_set_version(partial, "nccl", integer_at(head, "nccl_version", 0));
-    if (json_object_get(json_object_get(partial->run, "versions"), "nccl"))
-        partial_run_set(partial, "backend", json_string("nccl"));
+    set_imported_text(&partial->run.start_time, json_text_in(head, "start_time"));
+    partial_run_set_version_code(partial, "nccl", integer_at(head, "nccl_version", 0));
+    if (partial->run.versions.count > 0)
+        set_imported_text(&partial->run.backend, "nccl");
     take_settings(partial, config);
     take_devices(partial, config);
     const json_t *variables = json_object_get(head, "env");
@@ -234,10 +237,9 @@ static void take_rccl_result(struct json_file *file, json_t *record)
     if (!file->head || !file->is_rccl) {
         close_run(file);
         open_run(file, record, true);
-        int hosts = integer_at(record, "nodes", 0);
-        partial_run_set(&file->partial, "backend", json_string("rccl"));
-        partial_run_set(&file->partial, "ranks", json_rank(ranks ? ranks : NOBODY));
-        partial_run_set(&file->partial, "hosts", json_rank(hosts ? hosts : NOBODY));
+        set_imported_text(&file->partial.run.backend, "rccl");
+        file->partial.run.ranks = ranks;
+        file->partial.run.hosts = integer_at(record, "nodes", 0);
         partial_run_add_finding(&file->partial,
                                 finding_new(FINDING_UNVERIFIABLE,
                                             "rccl-tests' JSON does not say whether the "

@@ -7,9 +7,7 @@
 
 static void reset(struct log *log, const struct reader *reader, const struct sink *sink)
 {
-    struct partial_run partial = partial_run_new(reader, sink, "nccl-tests log");
-    partial.known = log->partial.known;
-    *log = (struct log){.partial = partial,
+    *log = (struct log){.partial = partial_run_new(reader, sink, "nccl-tests log"),
                         .rows.partial = &log->partial,
                         .found = log->found,
                         .from_other = log->from_other};
@@ -132,7 +130,7 @@ static bool take_heading(struct log *log, const char *text)
     log->rows.columns = columns;
     log->rows.has_heading = true;
     if (strstr(text, "cputime") && !log->partial.begun)
-        partial_run_set_in(&log->partial, "settings", "report_cputime", json_integer(1));
+        run_record_set_option(&log->partial.run, "report_cputime", json_integer(1));
     return true;
 }
 
@@ -209,12 +207,10 @@ static void take_line(struct log *log, const struct line *line)
 
 bool import_log(struct reader *reader, const struct sink *sink)
 {
-    struct known_devices known = {0};
-    struct log log = {.partial.known = &known};
+    struct log log = {0};
     reset(&log, reader, sink);
     for (struct line line; reader_line(reader, &line);)
         take_line(&log, &line);
     finish(&log);
-    known_devices_free(&known);
     return log.found;
 }

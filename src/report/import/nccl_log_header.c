@@ -38,11 +38,11 @@ static void set_library(struct log *log, const char *name, const char *version)
 {
     if (log->own || log->partial.begun)
         return;
-    partial_run_set(&log->partial, "backend", json_string(name));
+    set_imported_text(&log->partial.run.backend, name);
     if (strcmp(name, "rccl") == 0)
-        partial_run_set(&log->partial, "source", json_string("rccl-tests log"));
+        set_imported_text(&log->partial.run.source, "rccl-tests log");
     if (version)
-        partial_run_set_in(&log->partial, "versions", name, json_text(version));
+        partial_run_set_version(&log->partial, name, version);
 }
 
 static bool take_library(struct log *log, const char *text)
@@ -52,8 +52,7 @@ static bool take_library(struct log *log, const char *text)
     if (!rccl && !word_after(text, "NCCL version", version))
         return false;
     // RCCL also calls itself NCCL.
-    const char *known = json_text_in(log->partial.run, "backend");
-    rccl |= strstr(version, "+hip") || (known && strcmp(known, "rccl") == 0);
+    rccl |= strstr(version, "+hip") || same_text(log->partial.run.backend, "rccl");
     version[strspn(version, "0123456789.")] = '\0';
     set_library(log, rccl ? "rccl" : "nccl", *version ? version : NULL);
     return true;
@@ -63,12 +62,12 @@ static void take_own_banner(struct log *log, const char *text, const char *versi
 {
     char word[NAME_ROOM];
     log->own = true;
-    partial_run_set(&log->partial, "source", json_string("collbench log"));
-    partial_run_set_in(&log->partial, "versions", "collbench", json_text(version));
+    set_imported_text(&log->partial.run.source, "collbench log");
+    partial_run_set_version(&log->partial, "collbench", version);
     if (word_after(text, "buffers=", word))
-        partial_run_set(&log->partial, "buffers", json_text(word));
+        set_imported_text(&log->partial.run.buffers, word);
     if (word_after(text, "backend=", word))
-        partial_run_set(&log->partial, "backend", json_text(word));
+        set_imported_text(&log->partial.run.backend, word);
 }
 
 static bool take_banner(struct log *log, const char *text)
@@ -84,10 +83,9 @@ static bool take_banner(struct log *log, const char *text)
         take_own_banner(log, text, version);
     } else {
         set_library(log, library, NULL);
-        partial_run_set_in(&log->partial, "versions", rccl ? "rccl-tests" : "nccl-tests",
-                           json_text(version));
+        partial_run_set_version(&log->partial, rccl ? "rccl-tests" : "nccl-tests", version);
     }
-    partial_run_set_version(&log->partial, library, number_after(text, "ccl-library="));
+    partial_run_set_version_code(&log->partial, library, number_after(text, "ccl-library="));
     return true;
 }
 
@@ -103,7 +101,7 @@ static void take_sweep_table(struct log *log, const char *name)
     log->values_ok = log->footer_whole = false;
     log->concluded_line = 0;
     log->partial.collective = collective_of_program(name);
-    partial_run_set(&log->partial, "command", json_string("sweep"));
+    set_imported_text(&log->partial.run.command, "sweep");
 }
 
 static bool take_program(struct log *log, const char *text)
@@ -115,7 +113,7 @@ static bool take_program(struct log *log, const char *text)
         take_sweep_table(log, name);
         return true;
     }
-    const char *before = json_text_in(log->partial.run, "command");
+    const char *before = log->partial.run.command;
     if (before && strcmp(before, name) != 0) { // no copy of this one
         log->restarted = false;
         log_next_run(log);
@@ -128,7 +126,7 @@ static bool take_program(struct log *log, const char *text)
 static void set_setting(struct log *log, const char *option, int64_t value)
 {
     if (value >= 0)
-        partial_run_set_in(&log->partial, "settings", option, json_integer(value));
+        run_record_set_option(&log->partial.run, option, json_integer(value));
 }
 
 static bool take_settings(struct log *log, const char *text)
@@ -187,7 +185,7 @@ static bool take_rank_info(struct log *log, const char *text)
     log_enter(log, PART_DEVICES);
     if (log->own && strcmp(rank_info.bus_id, "0000:00:00") == 0) // no GPU
         rank_info.bus_id[0] = '\0';
-    size_t listed = json_array_size(log->partial.devices);
+    size_t listed = log->partial.run.device_count;
     if (listed == 0)
         log->first_rank_info = rank_info;
     bool same_process = rank_info.pid == log->first_rank_info.pid &&
@@ -210,7 +208,7 @@ bool log_header_line(struct log *log, const char *text)
     if (strstr(text, "SIMULATED: hosts")) { // it comes before the banner
         if (log->partial.begun)
             log_next_run(log);
-        partial_run_set(&log->partial, "simulated", json_true());
+        log->partial.run.simulated = true;
     }
     if (strstr(text, "rccl-tests: Version"))
         set_library(log, "rccl", NULL);

@@ -14,37 +14,39 @@ enum { MAX_DEVICES = 1 << 17, MAX_FINDINGS = 100, MAX_VARIABLES = 500 };
 struct partial_run partial_run_new(const struct reader *reader, const struct sink *sink,
                                    const char *source)
 {
-    json_t *run =
-        json_pack("{ss si ss sn sn sn sn sn sn sn sn sn sn}", "record", "run", "schema",
-                  RESULTS_SCHEMA, "source", source, "command", "backend", "ranks", "hosts",
-                  "host_names", "start_time", "versions", "settings", "environment", "devices");
+    struct run_record run = run_record_new();
+    run.source = text_copy(source);
     return (struct partial_run){.reader = reader,
                                 .sink = sink,
                                 .run = run,
-                                .devices = json_array(),
                                 .hosts = json_object(),
                                 .findings = json_array()};
 }
 
 void partial_run_free(struct partial_run *partial)
 {
-    json_decref(partial->run);
-    json_decref(partial->devices);
+    record_free(&run_record_type, &partial->run);
     json_decref(partial->hosts);
     json_decref(partial->findings);
 }
 
-void partial_run_set(struct partial_run *partial, const char *key, json_t *value)
+// Puts '?' for bytes that are not UTF-8, as a results file would have it.
+static char *make_utf8(char *text)
 {
-    json_object_set_new(partial->run, key, value);
+    const char *c = text;
+    while (*c && !(*c & 0x80))
+        c++;
+    json_t *valid = *c ? json_text(text) : NULL;
+    if (valid)
+        memcpy(text, json_string_value(valid), json_string_length(valid));
+    json_decref(valid);
+    return text;
 }
 
-void partial_run_set_in(struct partial_run *partial, const char *object, const char *key,
-                        json_t *value)
+void set_imported_text(char **member, const char *text)
 {
-    if (!json_is_object(json_object_get(partial->run, object)))
-        partial_run_set(partial, object, json_object());
-    json_object_set_new(json_object_get(partial->run, object), key, value);
+    free(*member);
+    *member = text ? make_utf8(text_copy(text)) : NULL;
 }
 
 const char *collective_of_program(const char *program)
@@ -57,82 +59,61 @@ const char *collective_of_program(const char *program)
 
 void partial_run_set_program(struct partial_run *partial, const char *program)
 {
-    partial_run_set(partial, "command", json_text(program));
+    set_imported_text(&partial->run.command, program);
     partial->collective = collective_of_program(program);
 }
 
-void partial_run_set_version(struct partial_run *partial, const char *library, int64_t code)
+void partial_run_set_version(struct partial_run *partial, const char *library, const char *version)
+{
+    char *copy = make_utf8(text_copy(version));
+    text_map_set(&partial->run.versions, library, copy);
+    free(copy);
+}
+
+void partial_run_set_version_code(struct partial_run *partial, const char *library, int64_t code)
 {
     if (code < 1000 || code > 999999)
         return;
     int number = (int)code, major = number < 10000 ? 1000 : 10000; // it widened in 2.9
-    partial_run_set_in(
-        partial, "versions", library,
-        json_sprintf("%d.%d.%d", number / major, number % major / 100, number % 100));
+    char text[32];
+    snprintf(text, sizeof text, "%d.%d.%d", number / major, number % major / 100, number % 100);
+    text_map_set(&partial->run.versions, library, text);
 }
 
 void partial_run_add_variable(struct partial_run *partial, char *entry)
 {
     const char **public = public_variables((char *[]){entry, NULL});
-    if (*public && json_object_size(json_object_get(partial->run, "environment")) < MAX_VARIABLES) {
+    if (*public && partial->run.environment.count < MAX_VARIABLES) {
         char *value = strchr(entry, '=');
         *value = '\0';
-        partial_run_set_in(partial, "environment", entry, json_text(value + 1));
+        text_map_set(&partial->run.environment, make_utf8(entry), make_utf8(value + 1));
     }
     free(public);
 }
 
-static json_t *device_of(const struct rank_info *rank_info)
+static void add_host(struct partial_run *partial, const char *host)
 {
-    json_t *device = rank_info_to_json(rank_info);
-    json_object_set_new(device, "group", json_rank(rank_info->group));
-    json_object_del(device, "uuid");
-    json_object_del(device, "pid");
-    if (!*rank_info->name)
-        json_object_set_new(device, "name", json_null());
-    return device;
-}
-
-static bool is_same_device(const struct rank_info *a, const struct rank_info *b)
-{
-    return a->rank == b->rank && a->group == b->group && a->device == b->device &&
-           !strcmp(a->host, b->host) && !strcmp(a->bus_id, b->bus_id) && !strcmp(a->name, b->name);
-}
-
-// `place` is at most the number that are known.
-static json_t *known_device(struct known_devices *known, size_t place,
-                            const struct rank_info *rank_info)
-{
-    known->objects = known->objects ? known->objects : json_array();
-    if (place == known->count) {
-        APPEND(known->rank_infos, known->count, *rank_info);
-        json_array_append_new(known->objects, device_of(rank_info));
-    } else if (!is_same_device(&known->rank_infos[place], rank_info)) {
-        known->rank_infos[place] = *rank_info;
-        json_array_set_new(known->objects, place, device_of(rank_info));
-    }
-    return json_incref(json_array_get(known->objects, place));
-}
-
-void known_devices_free(struct known_devices *known)
-{
-    free(known->rank_infos);
-    json_decref(known->objects);
+    struct text_list *names = &partial->run.host_names;
+    if (names->count > 0 && strcmp(names->each[names->count - 1], host) == 0)
+        return;
+    json_object_set_new_nocheck(partial->hosts, host, json_true());
+    if (json_object_size(partial->hosts) > names->count)
+        APPEND(names->each, names->count, text_copy(host));
 }
 
 void partial_run_add_device(struct partial_run *partial, const struct rank_info *rank_info)
 {
-    size_t count = json_array_size(partial->devices);
+    size_t count = partial->run.device_count;
     if (partial->begun || count == MAX_DEVICES) {
         partial->devices_missing = true;
         return;
     }
-    json_t *device =
-        partial->known ? known_device(partial->known, count, rank_info) : device_of(rank_info);
-    const char *host = json_text_in(device, "host");
-    if (!json_object_get(partial->hosts, host))
-        json_object_set_new(partial->hosts, host, json_true());
-    json_array_append_new(partial->devices, device);
+    APPEND(partial->run.devices, partial->run.device_count, *rank_info);
+    struct rank_info *device = &partial->run.devices[count];
+    device->pid = 0;
+    make_utf8(device->name);
+    make_utf8(device->bus_id);
+    add_host(partial, make_utf8(device->host));
 
     int group = rank_info->group == NOBODY ? 0 : rank_info->group;
     if (count == 0)
@@ -141,31 +122,21 @@ void partial_run_add_device(struct partial_run *partial, const struct rank_info 
     partial->devices_missing |= (size_t)rank_info->rank != count;
 }
 
-static void describe_devices(struct partial_run *partial)
-{
-    size_t count = json_array_size(partial->devices);
-    if (count > 0)
-        partial_run_set(partial, "devices", json_incref(partial->devices));
-    if (partial->devices_missing)
-        partial->ranks = 0;
-    if (count == 0 || partial->devices_missing)
-        return;
-    json_t *names = json_array();
-    for (void *at = json_object_iter(partial->hosts); at;
-         at = json_object_iter_next(partial->hosts, at))
-        json_array_append_new(names, json_string(json_object_iter_key(at)));
-    partial_run_set(partial, "ranks", json_integer((json_int_t)count));
-    partial_run_set(partial, "hosts", json_integer((json_int_t)json_array_size(names)));
-    partial_run_set(partial, "host_names", names);
-}
-
+// A list of devices with gaps tells neither the ranks nor the hosts.
 static void begin(struct partial_run *partial)
 {
     if (partial->begun)
         return;
     partial->begun = true;
-    describe_devices(partial);
-    partial->sink->begin(partial->sink->context, partial->reader->path, partial->run);
+    struct run_record run = partial->run;
+    if (partial->devices_missing) {
+        partial->ranks = 0;
+        run.host_names = (struct text_list){0};
+    } else if (run.device_count > 0) {
+        run.ranks = (int)run.device_count;
+        run.hosts = (int)run.host_names.count;
+    }
+    partial->sink->begin(partial->sink->context, partial->reader->path, &run, NULL);
 }
 
 void partial_run_add_wrong(struct partial_run *partial, size_t size)

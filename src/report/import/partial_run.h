@@ -7,21 +7,12 @@
 // What a file says about the end, in rising order of gravity.
 enum log_ending { ENDING_NONE, ENDING_PASS, ENDING_INCONCLUSIVE, ENDING_INTERRUPTED, ENDING_FAIL };
 
-// The runs of a file mostly have the same devices, and making their JSON is most of the work.
-struct known_devices {
-    struct rank_info *rank_infos;
-    json_t *objects; // NULL until there is one
-    size_t count;
-};
-
 struct partial_run {
     const struct reader *reader;
     const struct sink *sink;
-    json_t *run;                 // goes to the sink before the first result
-    json_t *devices;             // in the order of their lines
-    struct known_devices *known; // or NULL
-    json_t *hosts;               // an object with their names as keys
-    json_t *findings;            // go to the sink at the end
+    struct run_record run; // goes to the sink before the first result
+    json_t *hosts;         // the set of run.host_names, to find one among thousands
+    json_t *findings;      // go to the sink at the end
     bool begun;
     bool devices_missing;
 
@@ -37,18 +28,15 @@ struct partial_run partial_run_new(const struct reader *reader, const struct sin
                                    const char *source);
 void partial_run_free(struct partial_run *partial);
 
-void known_devices_free(struct known_devices *known);
-
-// These take over `value`.
-void partial_run_set(struct partial_run *partial, const char *key, json_t *value);
-void partial_run_set_in(struct partial_run *partial, const char *object, const char *key,
-                        json_t *value);
+// Replaces a text of the run record with a copy of `text`, which may be NULL or not be UTF-8.
+void set_imported_text(char **member, const char *text);
 
 // From a name such as all_reduce_perf_mpi or AllReduce; NULL if it is not a collective's.
 const char *collective_of_program(const char *program);
 void partial_run_set_program(struct partial_run *partial, const char *program);
+void partial_run_set_version(struct partial_run *partial, const char *library, const char *version);
 // From NCCL's number for it, such as 22809.
-void partial_run_set_version(struct partial_run *partial, const char *library, int64_t code);
+void partial_run_set_version_code(struct partial_run *partial, const char *library, int64_t code);
 // "NAME=value"; dropped unless it is public.
 void partial_run_add_variable(struct partial_run *partial, char *entry);
 // A `group` of NOBODY is unknown. The `pid` is left out.

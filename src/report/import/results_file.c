@@ -45,10 +45,31 @@ static void close_run(struct stored *file)
     *file = (struct stored){.reader = file->reader, .sink = file->sink, .found = true};
 }
 
-static void open_run(struct stored *file, json_t *run)
+static void blank_unknown(struct text_list *names)
 {
-    file->sink->begin(file->sink->context, file->reader->path, run);
-    file->open = true;
+    for (size_t i = 0; i < names->count; i++)
+        if (!names->each[i])
+            names->each[i] = text_copy("");
+}
+
+// A mistyped field is unknown, like one that is absent.
+static void open_run(struct stored *file, json_t *record)
+{
+    struct run_record run;
+    record_from_json(&run_record_type, record, &run);
+    blank_unknown(&run.host_names);
+    blank_unknown(&run.host_switches);
+    if (run.schema > RESULTS_SCHEMA) {
+        file->reader->error =
+            fail(CODE_USAGE, "%s has schema %d, and this release reads %d; use a newer collbench",
+                 file->reader->path, run.schema, RESULTS_SCHEMA);
+    } else {
+        if (run.schema != RESULTS_SCHEMA)
+            note_flaw(file, "states no schema");
+        file->sink->begin(file->sink->context, file->reader->path, &run, record);
+        file->open = true;
+    }
+    record_free(&run_record_type, &run);
 }
 
 static void open_without_run(struct stored *file)
@@ -56,21 +77,6 @@ static void open_without_run(struct stored *file)
     json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);
     open_run(file, run);
     json_decref(run);
-}
-
-static void take_run(struct stored *file, json_t *run)
-{
-    close_run(file);
-    double schema = json_number_value(json_object_get(run, "schema"));
-    if (schema > RESULTS_SCHEMA) {
-        file->reader->error =
-            fail(CODE_USAGE, "%s has schema %g, and this release reads %d; use a newer collbench",
-                 file->reader->path, schema, RESULTS_SCHEMA);
-        return;
-    }
-    if (schema != RESULTS_SCHEMA)
-        note_flaw(file, "states no schema");
-    open_run(file, run);
 }
 
 static void take_end(struct stored *file, json_t *end)
@@ -100,7 +106,8 @@ static void take_result(struct stored *file, json_t *record)
 static void take_record(struct stored *file, const char *kind, json_t *record)
 {
     if (strcmp(kind, "run") == 0) {
-        take_run(file, record);
+        close_run(file);
+        open_run(file, record);
         return;
     }
     if (!file->open) {

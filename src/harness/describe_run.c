@@ -27,68 +27,57 @@ static json_t *setting(const struct option_row *row, const struct options *optio
     return json;
 }
 
-static json_t *settings(const struct options *options)
+static void describe_options(struct run_record *run, const struct options *options)
 {
-    json_t *object = json_object();
     const struct option_table *table = &options->table;
     for (const struct option_row *row = table->rows; row < table->rows + table->count; row++)
         if (option_applies(table, row))
-            json_object_set_new(object, row->name, setting(row, options));
-    return object;
+            run_record_set_option(run, row->name, setting(row, options));
+    for (char **word = options->arguments; *word; word++)
+        APPEND(run->arguments.each, run->arguments.count, text_copy(*word));
 }
 
-static json_t *environment(void)
+static void describe_environment(struct run_record *run, const struct variables *variables)
 {
-    json_t *values = json_object(), *files = json_object();
-    struct variables variables = variables_read();
-    for (size_t i = 0; i < variables.count; i++) {
-        const struct variable *variable = &variables.items[i];
+    run->environment.each = NEW(struct named_text, 0);
+    run->environment_files.each = NEW(struct named_text, 0);
+    for (size_t i = 0; i < variables->count; i++) {
+        const struct variable *variable = &variables->items[i];
         if (variable_is_secret(variable->name))
             continue;
-        json_object_set_new(values, variable->name, json_text(variable->value));
+        text_map_set(&run->environment, variable->name, variable->value);
         if (variable->file)
-            json_object_set_new(files, variable->name, json_text(variable->file));
+            text_map_set(&run->environment_files, variable->name, variable->file);
     }
-    variables_free(&variables);
-    return json_pack("{so so}", "environment", values, "environment_files", files);
 }
 
-static json_t *host_names(const struct job *job)
+static void describe_job(struct run_record *run, const struct job *job)
 {
-    json_t *names = json_array();
+    run->processes = job->world.size;
+    run->hosts = job->hosts;
     for (int i = 0; i < job->world.size; i++)
         if (job->processes[i].local_index == 0)
-            json_array_append_new(names, json_text(job->processes[i].host_name));
-    return names;
+            APPEND(run->host_names.each, run->host_names.count,
+                   text_copy(job->processes[i].host_name));
+    run->launcher = text_copy(job->launcher.name);
+    run->simulated = machine_is_simulated();
+    text_map_set(&run->versions, "collbench", COLLBENCH_VERSION);
+    text_map_set(&run->versions, "mpi", *job->library ? job->library : NULL);
 }
 
 void describe_launch(const struct session *session, const char *command)
 {
-    const struct job *job = &session->job;
     if (!session->recorder)
         return;
-    json_t *arguments = json_array();
-    for (char **word = session->options->arguments; *word; word++)
-        json_array_append_new(arguments, json_text(*word));
-    // clang-format off
-    recorder_describe(session->recorder, json_pack("{ss so sn si si si so sn ss? s{ss so} so sn}",
-        "command", command,
-        "arguments", arguments,
-        "backend",
-        "ranks", job->world.size * options_ranks_per_process(session->options),
-        "processes", job->world.size,
-        "hosts", job->hosts,
-        "host_names", host_names(job),
-        "seed",
-        "launcher", job->launcher.name,
-        "versions",
-            "collbench", COLLBENCH_VERSION,
-            "mpi", json_text(*job->library ? job->library : NULL),
-        "settings", settings(session->options),
-        "devices"));
-    // clang-format on
-    recorder_describe(session->recorder, environment());
-    recorder_describe(session->recorder, json_pack("{sb}", "simulated", machine_is_simulated()));
+    struct variables variables = variables_read();
+    struct run_record *run = recorder_lock_run(session->recorder);
+    run->command = text_copy(command);
+    run->ranks = session->job.world.size * options_ranks_per_process(session->options);
+    describe_job(run, &session->job);
+    describe_options(run, session->options);
+    describe_environment(run, &variables);
+    recorder_unlock_run(session->recorder);
+    variables_free(&variables);
     if (machine_is_simulated())
         recorder_print(session->recorder,
                        text_format("# SIMULATED: hosts and times come from a SimGrid model, and no "
@@ -122,13 +111,13 @@ void session_describe_ranks(struct session *session, int colour)
     session->rank_infos = gather_rank_infos(session, colour);
     if (!session->recorder)
         return;
-    json_t *devices = json_array();
+    struct run_record *run = recorder_lock_run(session->recorder);
+    run->seed = (int64_t)session->seed;
+    run->buffers = text_copy(session->memory->name);
+    text_map_set(&run->versions, session->backend->name, session->library.version);
     for (int i = 0; i < session_total_ranks(session); i++)
-        json_array_append_new(devices, rank_info_to_json(&session->rank_infos[i]));
-    recorder_describe(session->recorder,
-                      json_pack("{sI ss s{so} so}", "seed", (json_int_t)session->seed, "buffers",
-                                session->memory->name, "versions", session->backend->name,
-                                json_text(session->library.version), "devices", devices));
+        APPEND(run->devices, run->device_count, session->rank_infos[i]);
+    recorder_unlock_run(session->recorder);
 }
 
 char *session_banner(const struct session *session)
