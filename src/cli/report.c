@@ -160,7 +160,6 @@ static struct error *make_report(struct task *task)
         report_read(report, task->operands.words, task->operands.count, &task->params);
     task->params.copy = NULL;
     free(exporter.path);
-    free(exporter.columns);
     TRY(error);
     if (exporter.reads_itself)
         return fail(CODE_USAGE, "the output lies among the inputs; write it elsewhere");

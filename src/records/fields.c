@@ -213,11 +213,24 @@ static bool read_value(const struct field *field, json_t *json, void *record)
     }
 }
 
+// Members mostly come in the table's order, and then need no look-up. `*next` is the likely one.
+static json_t *member_named(json_t *object, const char *name, void **next)
+{
+    bool is_next = *next && strcmp(json_object_iter_key(*next), name) == 0;
+    void *at = is_next ? *next : json_object_iter_at(object, name);
+    if (!at)
+        return NULL;
+    *next = json_object_iter_next(object, at);
+    return json_object_iter_value(at);
+}
+
 static bool read_fields(const struct record_type *type, const json_t *json, void *record)
 {
     bool valid = !json || !type->fields->name || json_is_object(json);
+    void *next = json_object_iter((json_t *)json);
     for (const struct field *field = type->fields; field < type->fields + type->count; field++) {
-        json_t *value = field->name ? json_object_get(json, field->name) : (json_t *)json;
+        json_t *value = (json_t *)json;
+        value = field->name ? member_named(value, field->name, &next) : value;
         value = json_is_null(value) ? NULL : value;
         bool fits = read_value(field, value, record);
         valid &= value ? fits : !field->required;

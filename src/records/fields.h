@@ -47,7 +47,7 @@ struct field {
     bool optional;     // left out where it would be null
     bool is_limit;     // FIELD_UNLIMITED is written as "unlimited"
     bool required;     // a record without it is not valid
-    bool in_csv;       // a column of the export, for all records with a field of this name
+    int column;        // in the CSV export, from 1; it serves all records with a field of this name
     // For fields that depend on others. They are given the struct, and affect only writing.
     bool (*is_known)(const void *record), (*is_written)(const void *record);
 };

@@ -1,8 +1,8 @@
 #include "records/pair.h"
 
 #define RECORD struct pair_record
-RECORD_TYPE(pair_type, "pair", {FIELD(round)}, {FIELD(purpose), .in_csv = true},
-            {FIELD(rail), .in_csv = true}, {FIELD(host), .in_csv = true}, {FIELD(rank)},
-            {FIELD(peer_host), .in_csv = true}, {FIELD(peer_rank)}, {FIELD(size)},
-            {FIELD(bandwidth), .in_csv = true},
-            {FIELD(latency_us), .zero_is_null = true, .in_csv = true}, {FIELD(wrong)});
+RECORD_TYPE(pair_type, "pair", {FIELD(round)}, {FIELD(purpose), .column = 25},
+            {FIELD(rail), .column = 26}, {FIELD(host), .column = 27}, {FIELD(rank)},
+            {FIELD(peer_host), .column = 28}, {FIELD(peer_rank)}, {FIELD(size)},
+            {FIELD(bandwidth), .column = 29},
+            {FIELD(latency_us), .zero_is_null = true, .column = 30}, {FIELD(wrong)});

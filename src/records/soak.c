@@ -15,10 +15,10 @@ RECORD_TYPE(counters_type, NULL, {MAP_FIELD(NULL, each, count, counter_type)});
 
 #define RECORD struct window_record
 RECORD_TYPE(window_type, "window", {FIELD(collective)}, {FIELD(size)}, {FIELD(type)}, {FIELD(op)},
-            {CHOICE_FIELD("placement", in_place, placement_names)}, {FIELD(t), .in_csv = true},
-            {FIELD(time), .in_csv = true}, {FIELD(seconds)}, {FIELD(ops)}, {FIELD(busbw)},
-            {FIELD(p50_us), .in_csv = true}, {FIELD(p99_us), .in_csv = true},
-            {FIELD(max_us), .in_csv = true}, {FIELD(waited_for)}, {FIELD(waited_for_host)},
+            {CHOICE_FIELD("placement", in_place, placement_names)}, {FIELD(ops)}, {FIELD(busbw)},
+            {FIELD(p50_us), .column = 22}, {FIELD(p99_us), .column = 23},
+            {FIELD(max_us), .column = 24}, {FIELD(waited_for)}, {FIELD(waited_for_host)},
+            {FIELD(t), .column = 20}, {FIELD(seconds)}, {FIELD(time), .column = 21},
             {STRUCT_FIELD(counters, counters_type)});
 #undef RECORD
 

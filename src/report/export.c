@@ -33,7 +33,7 @@ static void put_row(const struct exporter *exporter, const char *kind, const jso
     FILE *out = exporter->out;
     put_text(out, exporter->path);
     fprintf(out, ",%zu,%s", exporter->runs, kind);
-    for (size_t i = 0; i < exporter->column_count; i++) {
+    for (size_t i = 1; exporter->columns[i]; i++) {
         const json_t *value = json_object_get(record, exporter->columns[i]);
         putc(',', out);
         if (json_is_string(value))
@@ -107,15 +107,12 @@ static void put_empty(void *context, const char *path, const char *reason, bool 
 
 static void put_heading(struct exporter *exporter)
 {
-    fputs("file,run,record", exporter->out);
     for (size_t i = 0; i < COUNT_OF(csv_types); i++)
-        for (size_t k = 0; k < csv_types[i]->count; k++) {
-            const struct field *field = &csv_types[i]->fields[k];
-            if (!field->in_csv)
-                continue;
-            APPEND(exporter->columns, exporter->column_count, field->name);
-            fprintf(exporter->out, ",%s", field->name);
-        }
+        for (size_t k = 0; k < csv_types[i]->count; k++)
+            exporter->columns[csv_types[i]->fields[k].column] = csv_types[i]->fields[k].name;
+    fputs("file,run,record", exporter->out);
+    for (size_t i = 1; exporter->columns[i]; i++)
+        fprintf(exporter->out, ",%s", exporter->columns[i]);
     putc('\n', exporter->out);
 }
 

@@ -7,10 +7,10 @@
 struct exporter {
     FILE *out;
     bool as_csv;
-    char *path;           // of the run at hand; the caller frees the last
-    const char **columns; // of the CSV; the caller frees the list
-    size_t column_count, runs;
-    bool reads_itself; // the output lies among the inputs, and copying it would never end
+    char *path; // of the run at hand; the caller frees the last
+    size_t runs;
+    const char *columns[128]; // the CSV's, by a field's `column`; NULL after the last
+    bool reads_itself;        // the output lies among the inputs, and copying it would never end
 };
 
 // Writes the CSV heading. The sink has only `begin`, `result` and `record`.
