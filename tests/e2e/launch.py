@@ -11,6 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILDDIR", "build")
 
+STARTED = []
+
 MPI_ENV = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -69,7 +71,7 @@ def mpirun(*parts):
 
 
 def start(words, env=None):
-    return subprocess.Popen(
+    process = subprocess.Popen(
         words,
         env={**os.environ, **MPI_ENV, **(env or {})},
         stdin=subprocess.DEVNULL,
@@ -79,6 +81,8 @@ def start(words, env=None):
         errors="replace",
         start_new_session=True,
     )
+    STARTED.append(process)
+    return process
 
 
 def finish(process, timeout=120):

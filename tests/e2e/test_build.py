@@ -19,7 +19,7 @@ def make(folder, *settings):
 @pytest.mark.parametrize("setting", ["MPI_HOME", "CUDA_HOME", "NCCL_HOME"])
 def test_a_home_that_cannot_be_honoured_is_an_error(tmp_path, setting):
     result = make(tmp_path, f"{setting}={tmp_path}/nowhere")
-    assert result.returncode != 0 and "_HOME" in result.stderr
+    assert result.returncode == 2 and "_HOME" in result.stderr
 
 
 def plan(folder, *words):

@@ -79,7 +79,7 @@ def test_too_few_hosts_are_inconclusive(tmp_path):
 @pytest.mark.parametrize(
     "backend, flags, env",
     [
-        pytest.param("nccl", "-t 2", standin_env, marks=needs_nccl),
+        pytest.param("nccl", "-t 2", lambda: standin_env(STANDIN_CHANNEL_MBPS=2), marks=needs_nccl),
         pytest.param(
             "ucc",
             "",
@@ -91,7 +91,7 @@ def test_too_few_hosts_are_inconclusive(tmp_path):
 def test_other_back_ends_measure_every_rail_both_ways(tmp_path, backend, flags, env):
     launch = f"mpirun env {assignments(env())}"
     result, _ = diagnose(tmp_path, "--hosts 2", "true", flags, launch, backend)
-    assert result.code in (7, 8), result.text
+    assert result.code == 8, result.text
     pairs = [p for p in records(tmp_path / "r", "pair") if p["purpose"] == "neighbours"]
     assert len({(p["rank"], p["peer_rank"]) for p in pairs}) == (4 if flags else 2)
     assert all(p["bandwidth"] > 0 and not p["wrong"] for p in pairs)

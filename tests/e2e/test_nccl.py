@@ -285,7 +285,7 @@ def test_ranks_share_a_gpu_only_as_different_hosts():
     run = launch_each(command, {**shared, "NCCL_HOSTID": "a"}, {**shared, "NCCL_HOSTID": "b"})
     assert run.code == 0, run.text
     run = launch_each(command, shared, shared)
-    assert run.code in (3, 5, 6), run.text
+    assert run.code == 6, run.text
     assert not run.rows
 
 

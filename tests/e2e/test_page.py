@@ -130,11 +130,11 @@ def store(path, records, hosts=("a", "b"), **fields):
     return path
 
 
-def page(folder, *words):
+def page(folder, *words, code=0):
     path = folder / "page.html"
     line = program(["collbench", *words, "--output", path])
     done = subprocess.run(line, capture_output=True, timeout=60, check=False)
-    assert done.returncode in (0, 7, 8), done.stderr
+    assert done.returncode == code, done.stderr
     assert path.stat().st_size < 5e6
     path.read_text(encoding="utf-8")
     return path

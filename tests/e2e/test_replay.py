@@ -115,7 +115,7 @@ def test_report_and_compare_show_a_replay(tmp_path):
     assert "experts" in (tmp_path / "r.html").read_text()
     change = run(f"collbench compare {tmp_path}/a {tmp_path}/b")
     assert "step without compute" in change.out and "alltoall" in change.out, change.text
-    assert change.code in (7, 8)
+    assert change.code == 7
 
 
 @needs_nccl

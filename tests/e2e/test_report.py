@@ -156,7 +156,7 @@ def test_output_replaces_only_a_page_of_ours(tmp_path):
     for _ in range(2):
         assert report(path, "--output", tmp_path / "r.html").code == 0
     for kind in ("html", "jsonl"):
-        assert report(path, "--output", path, "--format", kind).code in (1, 6)
+        assert report(path, "--output", path, "--format", kind).code == 6
     assert path.read_text() == before and report(path, "--output", "r.pdf").code == 6
     assert report(path, "--output", "/dev/full", "--format", "csv").code == 1
     assert report(path, tmp_path / "absent", "--output", tmp_path / "r.csv").code == 6

@@ -17,7 +17,10 @@ SHORT = f"collbench soak {CALM} --duration 0.7 --window 0.25"
 # `await TEXT` returns once the soak that `soak FLAGS` started has printed TEXT.
 SHELL = """
 soak() {{ mpirun collbench soak --backend mpi --results {0}/r "$@" >{0}/out & job=$!; }}
-await() {{ for _ in $(seq 1200); do grep -q "$1" {0}/out && return; sleep 0.05; done; }}
+await() {{
+    for _ in $(seq 1200); do grep -q "$1" {0}/out && return; sleep 0.05; done
+    cat {0}/out; echo "never saw '$1'"; exit 99
+}}
 end() {{ pkill -USR1 -o -x collbench; wait $job; cat {0}/out; }}
 """
 
@@ -31,7 +34,9 @@ def checks(path):
 
 
 def soak_in_lab(tmp_path, options, script):
-    return in_lab(options, SHELL.format(tmp_path) + script)
+    result = in_lab(options, SHELL.format(tmp_path) + script)
+    assert result.code != 99, result.text
+    return result
 
 
 def test_every_operation_is_verified_and_on_the_timeline(tmp_path):
@@ -56,7 +61,7 @@ def test_every_operation_is_verified_and_on_the_timeline(tmp_path):
 def test_one_flipped_bit_in_a_million_operations_is_traced(tmp_path):
     fault = "low_bit,rank=1,block=0,nth=1000000"
     command = f"collbench soak all_gather {CALM} -b 64 --window 0.1 --log-every 0.1"
-    command += f" --results {tmp_path}/r"
+    command += f" --duration 4m --results {tmp_path}/r"
     process = start(mpirun((2, program(command, shim_env(TEST_FAULT=fault)))))
     next(line for line in process.stdout if ", 1 wrong" in line)
     process.send_signal(signal.SIGUSR1)
@@ -83,7 +88,7 @@ def test_endless_wrong_data_ends_the_soak():
 
 def test_a_delay_on_every_300th_operation_has_that_period(tmp_path):
     fault = "delay,rank=1,every=300,us=20000"
-    command = f"collbench soak {CALM} -b 1K --results {tmp_path}/r"
+    command = f"collbench soak {CALM} -b 1K --duration 2m --results {tmp_path}/r"
     process = start(mpirun((2, program(command, shim_env(TEST_FAULT=fault)))))
     assert any("every 300 operations" in line for line in process.stdout)
     process.send_signal(signal.SIGUSR1)
@@ -95,7 +100,7 @@ def test_a_delay_on_every_300th_operation_has_that_period(tmp_path):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1", "SIGUSR2"])
 def test_a_signal_ends_it_with_the_summary(tmp_path, name):
     flags = f"-b 1K --window 0.05 --log-every 0.1 --results {tmp_path}/r --prometheus {tmp_path}/p"
-    process = start(mpirun((2, program(f"collbench soak {CALM} {flags}"))))
+    process = start(mpirun((2, program(f"collbench soak {CALM} --duration 1m {flags}"))))
     next(line for line in process.stdout if "0 wrong" in line)
     number = getattr(signal, name)
     os.kill(records(tmp_path / "r", "run")[0]["devices"][1]["pid"], number)

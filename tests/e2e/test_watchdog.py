@@ -106,7 +106,7 @@ def test_a_hang_at_start_up_names_the_phase():
 def test_a_hang_in_teardown_is_no_pass(tmp_path):
     command = f"all_reduce_perf --backend mpi -b 64 -e 64 -T {LIMIT} --results {tmp_path}/r"
     result = on_shim(command, 3, TEST_FAULT="sleep,call=finalize,rank=1")
-    assert result.code != 0 and "teardown (MPI_Finalize)" in result.out
+    assert result.code == 4 and "teardown (MPI_Finalize)" in result.out
     assert "rank 1 (host" in result.out and records(tmp_path / "r")[-1]["status"] == "fail"
 
 
@@ -166,7 +166,7 @@ def test_a_signal_leaves_the_rows_and_an_interrupted_end(tmp_path, target, numbe
     job = Job(tmp_path, f"-J {tmp_path}/o.json", env=GRACE if target == "mpirun" else None)
     os.kill(job.launcher.pid if target == "mpirun" else job.pids[target], number)
     result = job.finish()
-    assert result.code != 0 if target == "mpirun" else result.code == 128 + number
+    assert result.code == (1 if target == "mpirun" else 128 + number)
     assert job.status == "interrupted" and not job.findings("lost_rank")
     assert all(len(row) == 13 for row in result.rows) and "Out of bounds" not in result.out
     assert "out_of_bounds" not in json.loads((tmp_path / "o.json").read_text())
