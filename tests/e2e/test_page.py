@@ -186,7 +186,7 @@ def test_hostile_text_stays_text(browser, tmp_path):
     swept = store(tmp_path / os.fsdecode(b"<img src=x>\xff"), records, **fields)
     soaked = store(tmp_path / "b", [finding, window(0, 8, 1, collective=HOSTILE)], **fields)
 
-    assert HOSTILE in browser.open(page(tmp_path, "report", swept, soaked))
+    assert HOSTILE in browser.open(page(tmp_path, "report", swept, soaked, code=7))
     assert shlex.split(browser.value("document.querySelector('pre').textContent")) == [
         "collbench",
         HOSTILE,
@@ -237,6 +237,6 @@ def test_many_runs_are_bounded_and_the_slowest_is_drawn(browser, tmp_path):
 def test_a_comparison_draws_both_sides(browser, tmp_path):
     base = store(tmp_path / "a", sweep(40), versions={"nccl": "2.27.3"})
     new = store(tmp_path / "b", sweep(20), versions={"nccl": "2.28.9"})
-    text = browser.open(page(tmp_path, "compare", base, new))
+    text = browser.open(page(tmp_path, "compare", base, new, code=7))
     assert "2.27.3\t2.28.9" in text and "-50.0%" in text
     assert browser.hover(".look0 .line") == "4 MiB\nnew: 20 GB/s\nbase: 40 GB/s"
