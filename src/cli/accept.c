@@ -24,7 +24,7 @@ static struct error *run(struct session *session, void *state)
     struct accept *accept = state;
     struct error *error = accept_run(accept, session);
     if (!error)
-        error = command_verdict(session, accept->faults, accept->doubts);
+        error = command_verdict(session);
     struct error *unwritten = error ? accept_write(accept, error) : NULL;
     if (unwritten)
         text_append(&error->message, "; %s", unwritten->message);

@@ -27,7 +27,7 @@ static struct error *run(struct session *session, void *state)
     if (!error)
         error = diagnose_run(&diagnose, session);
     if (!error)
-        error = command_verdict(session, diagnose.faults, diagnose.doubts);
+        error = command_verdict(session);
     diagnose_close(&diagnose);
     return error;
 }

@@ -1,7 +1,6 @@
 // `collbench doctor`: what each host has, and where hosts differ.
 #include "modes/doctor/doctor.h"
 #include "base/alloc.h"
-#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/job_command.h"
 
@@ -20,11 +19,9 @@ static struct error *run(struct session *session, void *state)
                    text_format("# collbench version %s doctor\n", COLLBENCH_VERSION));
     launch_check_cores(session);
     struct host_findings findings_by_host = {0};
-    size_t faults = doctor_run(session, &findings_by_host);
+    doctor_run(session, &findings_by_host);
     host_findings_free(&findings_by_host);
-    if (faults == 0)
-        return NULL;
-    return error_agreed(fail(CODE_FAILED, "doctor found %zu fault%s", faults, plural(faults)));
+    return NULL;
 }
 
 enum code command_doctor(char **arguments)

@@ -12,15 +12,23 @@ struct error *refuse_operands(const struct options *options, size_t allowed)
     return NULL;
 }
 
-struct error *command_verdict(const struct session *session, size_t faults, size_t doubts)
+// Only process 0 has the records, and only it prints the reason.
+static struct error *agree_on_verdict(const struct session *session, bool prints)
 {
-    recorder_print(session->recorder, text_format("# Verdict: %s\n", faults   ? "FAIL"
-                                                                     : doubts ? "INCONCLUSIVE"
-                                                                              : "PASS"));
-    if (faults + doubts == 0)
-        return NULL;
-    return error_agreed(faults ? fail(CODE_FAILED, "found %zu fault%s", faults, plural(faults))
-                               : fail(CODE_INCONCLUSIVE, "the run was inconclusive"));
+    struct verdict verdict = recorder_verdict(session->recorder, CODE_PASSED);
+    enum status status =
+        (enum status)group_combine_integer(&session->job.world, COMBINE_MAX, verdict.status);
+    status = status > verdict.status ? status : verdict.status;
+    if (prints)
+        recorder_print(session->recorder,
+                       text_format("# Verdict: %s\n", status_names[verdict.status]));
+    return status == STATUS_PASS ? NULL
+                                 : error_agreed(fail(status_code(status), "%s", verdict.reason));
+}
+
+struct error *command_verdict(const struct session *session)
+{
+    return agree_on_verdict(session, true);
 }
 
 enum code command_end_alone(struct error *error)
@@ -58,7 +66,11 @@ static enum code launch(const struct command *command, const struct options *opt
     error = session_agree(&session, error);
     if (!error)
         error = session_check_launch(&session, command->name);
-    return session_end(&session, error ? error : command->run(&session, state));
+    if (!error)
+        error = command->run(&session, state);
+    if (!error && command->bit != COMMAND_PERF) // which keeps nccl-tests' exit codes
+        error = agree_on_verdict(&session, false);
+    return session_end(&session, error);
 }
 
 enum code command_run(const struct command *command, char **arguments, const char *called,

@@ -21,8 +21,9 @@ struct command {
 enum code command_run(const struct command *command, char **arguments, const char *called,
                       void *state);
 
-// Prints PASS, FAIL or INCONCLUSIVE from counts that all processes have, and returns it as agreed.
-struct error *command_verdict(const struct session *session, size_t faults, size_t doubts);
+// Prints the verdict on the records so far, and returns the error that it calls for. A command that
+// does not call it still exits by its verdict.
+struct error *command_verdict(const struct session *session);
 
 // For an end outside any job: prints and frees `error`, if there is one.
 enum code command_end_alone(struct error *error);

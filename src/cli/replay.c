@@ -32,9 +32,8 @@ static struct error *dry_run(const struct options *options, void *state)
 static struct error *run(struct session *session, void *state)
 {
     (void)state;
-    bool wrong;
-    TRY(replay_run(session, &wrong));
-    return command_verdict(session, wrong, 0);
+    TRY(replay_run(session));
+    return command_verdict(session);
 }
 
 enum code command_replay(char **arguments)

@@ -29,9 +29,8 @@ static struct error *dry_run(const struct options *options, void *state)
 static struct error *run(struct session *session, void *state)
 {
     (void)state;
-    size_t faults, doubts;
-    TRY(soak_run(session, &faults, &doubts));
-    return command_verdict(session, faults, doubts);
+    TRY(soak_run(session));
+    return command_verdict(session);
 }
 
 enum code command_soak(char **arguments)

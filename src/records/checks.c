@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "records/recorder.h"
 
 enum { CHECKS_SHOWN = 10, LINES_SHOWN = 4 };
 
@@ -44,6 +45,7 @@ void checks_free(struct checks *checks)
 
 void checks_record(const struct checks *checks, struct recorder *recorder)
 {
+    recorder_count_checks(recorder, checks);
     for (size_t i = 0; i < checks->count; i++) {
         const struct check *check = &checks->each[i];
         if (check->kind)

@@ -4,7 +4,9 @@
 
 #include <stddef.h>
 
-#include "records/recorder.h"
+#include "records/finding.h"
+
+struct recorder;
 
 enum outcome {
     OUTCOME_PASS,

@@ -1,11 +1,11 @@
 #include "records/finding.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "records/records.h"
+#include "base/numbers.h"
 
-const char *const severity_names[] = {"", "note", "warning", "doubt", "fault", NULL};
+const char *const severity_names[] = {NULL, "note", "warning", "doubt", "fault"};
 
 const struct finding_kind_row finding_kinds[] = {
     {"other", SEVERITY_NOTE, "a kind that this release does not know"},
@@ -13,10 +13,18 @@ const struct finding_kind_row finding_kinds[] = {
 #include "records/finding_kinds.def"
 };
 
+#define RECORD struct finding
+RECORD_TYPE(finding_type, "finding", {FIELD_AS("kind", name)},
+            {CHOICE_FIELD("severity", severity, severity_names)}, {FIELD(message)}, {FIELD(host)},
+            {FIELD(rank)}, {FIELD(peer_host)}, {FIELD(peer_rank)}, {FIELD(device)},
+            {FIELD_AS("switch", switch_name)}, {FIELD(evidence)}, {FIELD(t), .optional = true});
+#undef RECORD
+
 struct finding finding_new(enum finding_kind kind, const char *format, ...)
 {
-    struct finding finding = {kind, finding_kinds[kind].name, finding_kinds[kind].severity,
-                              .rank = NOBODY, .peer_rank = NOBODY};
+    struct finding finding = {
+        kind,           finding_kinds[kind].name, finding_kinds[kind].severity,
+        .rank = NOBODY, .peer_rank = NOBODY,      .t = NAN};
     va_list arguments;
     va_start(arguments, format);
     finding.message = text_vformat(format, arguments);
@@ -38,20 +46,19 @@ enum finding_kind finding_kind_named(const char *name)
     return (enum finding_kind)kind;
 }
 
-json_t *finding_to_json(const struct finding *finding)
+struct finding finding_from_json(const json_t *record)
 {
-    // clang-format off
-    return json_pack("{ss ss ss so so so so so so so sO?}",
-        "record", "finding",
-        "kind", finding->name,
-        "severity", severity_names[finding->severity],
-        "message", json_text(finding->message),
-        "host", json_text(finding->host),
-        "rank", json_rank(finding->rank),
-        "peer_host", json_text(finding->peer_host),
-        "peer_rank", json_rank(finding->peer_rank),
-        "device", json_text(finding->device),
-        "switch", json_text(finding->switch_name),
-        "evidence", finding->evidence);
-    // clang-format on
+    struct finding finding;
+    record_from_json(&finding_type, record, &finding);
+    finding.kind = finding_kind_named(finding.name);
+    finding.name =
+        finding.name ? finding.name : text_format("%s", finding_kinds[finding.kind].name);
+    return finding;
+}
+
+void findings_free(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++)
+        record_free(&finding_type, &findings->each[i]);
+    free(findings->each);
 }

@@ -2,9 +2,8 @@
 #ifndef RECORDS_FINDING_H
 #define RECORDS_FINDING_H
 
-#include <jansson.h>
-
 #include "base/error.h"
+#include "records/fields.h"
 
 // In rising order of gravity.
 enum severity {
@@ -36,8 +35,15 @@ struct finding {
     char *message;
     const char *host, *peer_host, *device, *switch_name; // or NULL
     int rank, peer_rank;                                 // or NOBODY
-    double t;         // when it began, by recorder_time; 0 for now
+    double t;         // when it began, by recorder_time; NaN for now
     json_t *evidence; // or NULL
+};
+extern const struct record_type finding_type;
+
+// They own their texts.
+struct findings {
+    struct finding *each;
+    size_t count;
 };
 
 // With its kind's severity, and naming nobody yet.
@@ -45,6 +51,8 @@ struct finding finding_new(enum finding_kind kind, const char *format, ...) PRIN
 void finding_free(struct finding *finding);
 enum finding_kind finding_kind_named(const char *name);
 
-json_t *finding_to_json(const struct finding *finding);
+// Free it with record_free.
+struct finding finding_from_json(const json_t *record);
+void findings_free(struct findings *findings);
 
 #endif

@@ -30,6 +30,7 @@ struct recorder {
     char *held_text;
     atomic_bool printing, writing;
     atomic_int wrong_data_findings;
+    struct verdict verdict;
     double started;
     struct error *failure;
 
@@ -187,6 +188,8 @@ void recorder_write(struct recorder *recorder, json_t *record)
 {
     if (recorder) {
         pthread_mutex_lock(&recorder->lock);
+        verdict_add_result(&recorder->verdict, json_has_text(record, "record", "result") &&
+                                                   json_number_in(record, "wrong") > 0);
         if (recorder->held)
             json_array_append(recorder->held, record);
         else
@@ -199,10 +202,11 @@ void recorder_write(struct recorder *recorder, json_t *record)
 void recorder_store(struct recorder *recorder, struct finding finding)
 {
     if (recorder) {
-        json_t *record = finding_to_json(&finding);
-        json_object_set_new(record, "t",
-                            json_number(finding.t > 0 ? finding.t : recorder_time(recorder)));
-        recorder_write(recorder, record);
+        pthread_mutex_lock(&recorder->lock);
+        verdict_add_finding(&recorder->verdict, &finding);
+        pthread_mutex_unlock(&recorder->lock);
+        finding.t = finding.t > 0 ? finding.t : recorder_time(recorder);
+        recorder_write(recorder, record_to_json(&finding_type, &finding));
     }
     finding_free(&finding);
 }
@@ -264,11 +268,25 @@ struct error *recorder_failure(struct recorder *recorder)
     return failure;
 }
 
-static const char *status_of(enum code code)
+void recorder_count_checks(struct recorder *recorder, const struct checks *checks)
 {
-    if (code >= CODE_SIGNAL)
-        return "interrupted";
-    return code == CODE_PASSED ? "pass" : code == CODE_INCONCLUSIVE ? "inconclusive" : "fail";
+    if (!recorder)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    verdict_add_checks(&recorder->verdict, checks);
+    pthread_mutex_unlock(&recorder->lock);
+}
+
+struct verdict recorder_verdict(struct recorder *recorder, enum code code)
+{
+    struct verdict verdict = {0};
+    if (recorder) {
+        pthread_mutex_lock(&recorder->lock);
+        verdict = recorder->verdict;
+        pthread_mutex_unlock(&recorder->lock);
+    }
+    verdict_add_ending(&verdict, status_of_code(code), NULL);
+    return verdict;
 }
 
 // Network file systems report a full disk only now.
@@ -309,9 +327,10 @@ void recorder_end(struct recorder *recorder, enum code code)
         return;
     recorder_begin(recorder);
     char *last_words = run_epilogue(recorder, code);
-    json_t *end = json_pack("{ss ss si ss so}", "record", "end", "status", status_of(code),
-                            "exit_code", (int)code, "end_time", date_utc().text, "t",
-                            json_number(recorder_time(recorder)));
+    struct date now = date_utc();
+    json_t *end =
+        record_to_json(&end_type, &(struct end){recorder_verdict(recorder, code).status, (int)code,
+                                                now.text, recorder_time(recorder)});
     pthread_mutex_lock(&recorder->lock);
     append_record(recorder, end);
     append(recorder, &recorder->json, recorder->json_closing ? recorder->json_closing : "{}");

@@ -4,6 +4,7 @@
 #define RECORDS_RECORDER_H
 
 #include "records/run_record.h"
+#include "records/verdict.h"
 
 struct recorder;
 
@@ -29,6 +30,9 @@ void recorder_store(struct recorder *recorder, struct finding finding);
 // `closing` is what makes the -J file whole if the run ends before the next call.
 void recorder_write_json(struct recorder *recorder, char *text, const char *closing);
 
+void recorder_count_checks(struct recorder *recorder, const struct checks *checks);
+// Of the records so far, for a run that ends with `code`.
+struct verdict recorder_verdict(struct recorder *recorder, enum code code);
 bool recorder_has_wrong_data(const struct recorder *recorder);
 
 // The first write that failed, if any has.
@@ -46,7 +50,7 @@ double recorder_time(const struct recorder *recorder);
 typedef char *epilogue(void *context, enum code code);
 void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *context);
 
-// Writes the end record for an exit code. Nothing is written after it.
+// Writes the end record, with the verdict and this exit code. Nothing is written after it.
 void recorder_end(struct recorder *recorder, enum code code);
 
 // Writes out what libraries have left in stdio's buffers, before an exit that would not.

@@ -178,8 +178,8 @@ static void note_status(struct comparison *comparison, const char *name,
             add_note(comparison, text_format("%s: %s is %s: %s", name, run->path,
                                              status_names[run->status], run->reason));
     }
-    for (size_t i = 0; i < json_array_size(report->findings); i++) {
-        const char *message = json_text_in(json_array_get(report->findings, i), "message");
+    for (size_t i = 0; i < report->findings.count; i++) {
+        const char *message = report->findings.each[i].message;
         add_note(comparison, text_format("%s: %.*s", name, (int)strcspn(message, "\n"), message));
     }
 }

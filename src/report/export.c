@@ -97,7 +97,7 @@ static void put_empty(void *context, const char *path, const char *reason, bool 
     exporter->reads_itself |= is_output(exporter, path);
     json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);
     struct finding finding = finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason);
-    json_t *record = finding_to_json(&finding);
+    json_t *record = record_to_json(&finding_type, &finding);
     put_record(exporter, "run", run);
     put_record(exporter, "finding", record);
     json_decref(record);

@@ -46,7 +46,8 @@ static void blame_isolated_group(const struct pair_study *study, const struct pa
     add_shortfall(&finding, best.seen, best.expected, "like pairs", count);
     text_append(&finding.message, ".\nThey may share a slow uplink, or the fabric is built so; "
                                   "`collbench diagnose --topology` can tell");
-    report_add_finding(study->report, STATUS_INCONCLUSIVE, finding);
+    finding.severity = SEVERITY_DOUBT;
+    report_add_finding(study->report, finding);
     free(names);
 }
 
@@ -129,7 +130,7 @@ static void blame_part(const struct pair_study *study, const struct pair_set *pa
     add_measure(&finding, &evidence->worst, score->slow);
     text_append(&finding.message, " with good partners.\nCheck its NIC, cable, switch port and "
                                   "PCIe link; `collbench doctor` shows their state");
-    report_add_finding(study->report, STATUS_FAIL, finding);
+    report_add_finding(study->report, finding);
     EACH_PAIRING (pairing, pair_set)
         if (pairing_has(pairing, kind, part))
             pairing->explained = pairing->proven = true;
@@ -174,27 +175,28 @@ static void list_pair(const struct pair_study *study, const struct pairing *pair
     finding.peer_host = ends[1]->host;
     json_object_set_new(finding.evidence, "path", json_text(pairing->worst.run->path));
     json_object_set_new(finding.evidence, "fault", json_boolean(is_confirmed(pairing)));
-    report_add_finding(study->report, is_confirmed(pairing) ? STATUS_FAIL : STATUS_INCONCLUSIVE,
-                       finding);
+    finding.severity = is_confirmed(pairing) ? SEVERITY_FAULT : SEVERITY_DOUBT;
+    report_add_finding(study->report, finding);
 }
 
 static void list_pairs(const struct pair_study *study, const struct pair_set *pair_set)
 {
     size_t count = 0;
-    enum status rest = STATUS_INCONCLUSIVE;
+    enum severity rest = SEVERITY_DOUBT;
     EACH_PAIRING (pairing, pair_set) {
         if (!pairing->slow || pairing->explained)
             continue;
         if (++count <= PAIRS_LISTED)
             list_pair(study, pairing);
         else if (is_confirmed(pairing))
-            rest = STATUS_FAIL;
+            rest = SEVERITY_FAULT;
     }
-    if (count > PAIRS_LISTED)
-        report_add_finding(study->report, rest,
-                           finding_new(FINDING_SLOW_PAIRS,
-                                       "%zu pairs are slow, and only %d are listed", count,
-                                       PAIRS_LISTED));
+    if (count <= PAIRS_LISTED)
+        return;
+    struct finding finding = finding_new(
+        FINDING_SLOW_PAIRS, "%zu pairs are slow, and only %d are listed", count, PAIRS_LISTED);
+    finding.severity = rest;
+    report_add_finding(study->report, finding);
 }
 
 void pairs_blame(const struct pair_study *study, const struct pair_set *pair_set)

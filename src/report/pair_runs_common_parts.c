@@ -82,7 +82,7 @@ static void state_common_part(const struct pair_study *study, const struct commo
         json_pack("{ss si si si si so}", "symptom", symptom == SYMPTOM_SLOW ? "slow" : "broken",
                   "affected_with", lead->with.ill, "affected", lead->total.ill, "others_with",
                   others_with, "others", others, "chance", json_number(exp(lead->log_chance)));
-    report_add_finding(study->report, STATUS_INCONCLUSIVE, finding);
+    report_add_finding(study->report, finding);
 }
 
 // The strongest lead takes its pairings with it, so that their other ends are not named too.

@@ -209,13 +209,13 @@ static void compare_kind(const struct pair_study *study, struct pair_speed *read
 static void state_doubts(const struct pair_study *study, const struct comparison_counts *tally)
 {
     if (tally->widest_loss > BLUNT_LOSS)
-        report_add_finding(study->report, STATUS_INCONCLUSIVE,
+        report_add_finding(study->report,
                            finding_new(FINDING_INCONCLUSIVE,
                                        "like pair runs scatter so much that a loss of %.0f%% could "
                                        "hide among them. Stop other traffic, and run them again",
                                        100 * tally->widest_loss));
     if (tally->outrun)
-        report_add_finding(study->report, STATUS_INCONCLUSIVE,
+        report_add_finding(study->report,
                            finding_new(FINDING_INCONCLUSIVE,
                                        "a few pairs are far faster than the rest, so either the "
                                        "rest are slow, or the hardware or the settings differ"));
@@ -236,7 +236,7 @@ static void state_gaps(const struct pair_study *study, const struct pair_set *pa
     char *names = pairs_name_hosts(study, hosts);
     if (count)
         report_add_finding(
-            study->report, lags ? STATUS_INCONCLUSIVE : STATUS_PASS,
+            study->report,
             finding_new(
                 lags ? FINDING_INCONCLUSIVE : FINDING_SKIPPED,
                 "too few like runs to judge %zu pair%s of %s%s. That takes %d pairs with the "

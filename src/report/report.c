@@ -17,11 +17,15 @@ static void lower_verdict(struct report *report, enum status status)
     report->status = status > report->status ? status : report->status;
 }
 
-void report_add_finding(struct report *report, enum status status, struct finding finding)
+void report_add_finding(struct report *report, struct finding finding)
 {
-    json_array_append_new(report->findings, finding_to_json(&finding));
+    struct verdict verdict = {0};
+    verdict_add_finding(&verdict, &finding);
+    lower_verdict(report, verdict.status);
+    struct finding copy;
+    record_copy(&finding_type, &copy, &finding);
+    APPEND(report->findings.each, report->findings.count, copy);
     finding_free(&finding);
-    lower_verdict(report, status);
 }
 
 static void begin(void *context, const char *path, const struct run_record *run, json_t *record)
@@ -78,8 +82,8 @@ static void note_empty(void *context, const char *path, const char *reason, bool
     reader->report->skipped_files += skipped;
     if (skipped)
         return;
-    report_add_finding(reader->report, STATUS_INCOMPLETE,
-                       finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason));
+    lower_verdict(reader->report, STATUS_INCOMPLETE);
+    report_add_finding(reader->report, finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason));
     if (copy)
         copy->empty(copy->context, path, reason, skipped);
 }
@@ -89,7 +93,7 @@ static void note_unmatched(const struct report_reader *reader)
     const struct criteria *criteria = &reader->params->criteria;
     for (size_t i = 0; i < criteria->count; i++)
         if (criteria->each[i].collective && !reader->matched[i])
-            report_add_finding(reader->report, STATUS_FAIL,
+            report_add_finding(reader->report,
                                finding_new(FINDING_BELOW_THRESHOLD, "%s: matched no measurement",
                                            criteria->each[i].text));
 }
@@ -97,14 +101,14 @@ static void note_unmatched(const struct report_reader *reader)
 struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
                           const struct report_params *params)
 {
-    *report = (struct report){.findings = json_array()};
+    *report = (struct report){0};
     struct report_reader reader = {report, params, .matched = NEW(bool, params->criteria.count)};
     const struct sink sink = {&reader, begin, take_result, take_record, finish, note_empty};
     struct error *error = NULL;
     for (size_t i = 0; !error && i < path_count; i++) {
-        size_t before = report->count + json_array_size(report->findings);
+        size_t before = report->count + report->findings.count;
         error = import_path(paths[i], &sink);
-        if (!error && before == report->count + json_array_size(report->findings))
+        if (!error && before == report->count + report->findings.count)
             note_empty(&reader, paths[i], "holds no logs and no results", false);
     }
     if (!error && report->count > 0) {
@@ -123,7 +127,7 @@ void report_free(struct report *report)
         matrix_free(report->matrices[i]);
     free(report->runs);
     free(report->matrices);
-    json_decref(report->findings);
+    findings_free(&report->findings);
 }
 
 char *report_tally(const struct report *report)
@@ -139,11 +143,4 @@ char *report_tally(const struct report *report)
         if (counts[i])
             text_append(&text, "%s%zu %s", text ? ", " : "", counts[i], words[i]);
     return text ? text : text_format("no runs");
-}
-
-enum code status_code(enum status status)
-{
-    return status == STATUS_PASS   ? CODE_PASSED
-           : status == STATUS_FAIL ? CODE_FAILED
-                                   : CODE_INCONCLUSIVE;
 }

@@ -11,9 +11,8 @@ struct report {
     size_t count;
     size_t skipped_files;
 
-    // About the runs together: files without a run, and what pair runs show. They are finding
-    // records.
-    json_t *findings;
+    // About the runs together: files without a run, and what pair runs show.
+    struct findings findings;
     struct matrix **matrices; // of pair runs: one for each collective
     size_t matrix_count;
 
@@ -32,15 +31,13 @@ struct error *report_read(struct report *report, const char *const *paths, size_
                           const struct report_params *params);
 void report_free(struct report *report);
 
-// Takes over the finding, and lowers the verdict to `status` if it is better.
-void report_add_finding(struct report *report, enum status status, struct finding finding);
+// Takes over the finding, and lowers the verdict by its severity.
+void report_add_finding(struct report *report, struct finding finding);
 
 // If many runs are of two hosts each: blames what they show to be slow, and fills `matrices`.
 void report_judge_pairs(struct report *report);
 
 // "130 passed, 5 incomplete, 1 failed". Free it.
 char *report_tally(const struct report *report);
-
-enum code status_code(enum status status);
 
 #endif

@@ -2,15 +2,11 @@
 #ifndef REPORT_RUN_H
 #define REPORT_RUN_H
 
-#include "records/checks.h"
 #include "records/path.h"
 #include "records/replay.h"
 #include "records/run_record.h"
 #include "records/soak.h"
-
-// In rising order of gravity.
-enum status { STATUS_PASS, STATUS_INCONCLUSIVE, STATUS_INCOMPLETE, STATUS_FAIL };
-extern const char *const status_names[]; // "PASS", ...
+#include "records/verdict.h"
 
 // One size of a curve. Cycles, groups and roots are its repeats. What is not known is NaN.
 struct point {
@@ -83,11 +79,11 @@ struct matrix {
 struct run {
     char *path;
     struct run_record header;
-    uint64_t borrowed;      // a bit for each field of the header that an earlier run owns
-    json_t *end;            // or NULL
-    json_t *findings;       // the records; only the first FINDINGS_KEPT of each kind
-    json_t *finding_counts; // by kind, of all
-    struct checks checks;   // the run's own, and those of --criteria
+    uint64_t borrowed;        // a bit for each field of the header that an earlier run owns
+    double seconds;           // that it took; or NaN
+    struct findings findings; // only the first FINDINGS_KEPT of each kind
+    json_t *finding_counts;   // by kind, of all
+    struct checks checks;     // the run's own, and those of --criteria
 
     struct curve *curves;
     size_t curve_count;
@@ -109,9 +105,6 @@ enum { FINDINGS_KEPT = 200 };
 
 // Its status's name, or "SLOW" for a slow pair run that passed by itself.
 const char *run_verdict(const struct run *run);
-
-// Whether a finding of this kind is a fault, rather than a note or an event.
-bool finding_is_fault(const json_t *finding);
 
 // "all_reduce", with whatever else tells it from the run's other curves. Free it.
 char *curve_name(const struct run *run, const struct curve *curve);

@@ -11,7 +11,8 @@ struct run_summary {
     struct result *worst; // by criterion: of those that match it; size 0 while none has
     bool *unnamed;        // by criterion: a result of its size names no collective
     size_t curve_hint;
-    char *first_fault; // its first line
+    struct verdict verdict; // of its results and findings
+    bool has_ended;
 };
 
 struct run_summary run_summary_begin(const char *path, const struct criteria *criteria);

@@ -64,20 +64,18 @@ static void write_lines(FILE *out, const char *head, const char *text)
     }
 }
 
-// Faults come first. `counts` has the true number of each kind, or is NULL to show all.
-static void write_findings(FILE *out, const json_t *findings, json_t *counts)
+// The gravest come first. `counts` has the true number of each kind, or is NULL to show all.
+static void write_findings(FILE *out, const struct findings *findings, json_t *counts)
 {
-    json_t *shown = json_object(), *finding, *count;
-    size_t index;
-    for (int faults = 1; faults >= 0; faults--) {
-        json_array_foreach (findings, index, finding) {
-            const char *kind = json_text_in(finding, "kind");
-            kind = kind ? kind : "other";
-            json_int_t before = json_integer_in(shown, kind);
-            if (finding_is_fault(finding) != faults || (counts && before >= FINDINGS_SHOWN))
+    json_t *shown = json_object(), *count;
+    for (enum severity severity = SEVERITY_FAULT; severity; severity--) {
+        for (size_t i = 0; i < findings->count; i++) {
+            const struct finding *finding = &findings->each[i];
+            json_int_t before = json_integer_in(shown, finding->name);
+            if (finding->severity != severity || (counts && before >= FINDINGS_SHOWN))
                 continue;
-            json_object_set_new(shown, kind, json_integer(before + 1));
-            write_lines(out, kind, json_text_in(finding, "message"));
+            json_object_set_new(shown, finding->name, json_integer(before + 1));
+            write_lines(out, finding->name, finding->message);
         }
     }
     const char *kind;
@@ -153,7 +151,7 @@ static void write_run(FILE *out, const struct report *report, size_t index)
         write_replay(out, run->header.workload, run->replay);
     else
         write_curves(out, run->curves, run->curve_count);
-    write_findings(out, run->findings, run->finding_counts);
+    write_findings(out, &run->findings, run->finding_counts);
     write_checks(out, &run->checks);
     say(out, "\n");
 }
@@ -171,9 +169,9 @@ static void list_unpassed(FILE *out, const struct report *report)
 
 static void write_ending(FILE *out, const struct report *report)
 {
-    if (json_array_size(report->findings) > 0)
+    if (report->findings.count > 0)
         say(out, "Findings:\n");
-    write_findings(out, report->findings, NULL);
+    write_findings(out, &report->findings, NULL);
     if (report->skipped_files)
         say(out, "Skipped %zu file%s by name, as no log\n", report->skipped_files,
             plural(report->skipped_files));

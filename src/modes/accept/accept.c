@@ -29,9 +29,9 @@ static struct error *open_files(struct accept *accept, const struct options *opt
 static void check_hosts(struct accept *accept, const struct session *session)
 {
     struct host_findings findings_by_host = {0};
-    size_t faults = doctor_run(session, &findings_by_host);
+    doctor_run(session, &findings_by_host);
     char *reasons = host_findings_headlines(&findings_by_host, true);
-    checks_add(&accept->checks, "doctor", faults ? OUTCOME_FAIL : OUTCOME_PASS, "%s",
+    checks_add(&accept->checks, "doctor", reasons ? OUTCOME_FAIL : OUTCOME_PASS, "%s",
                reasons ? reasons : "no fault");
     free(reasons);
     host_findings_free(&findings_by_host);
@@ -50,9 +50,9 @@ static void check_diagnosis(struct accept *accept, const struct diagnose *diagno
     for (size_t i = 0; i < diagnose->diagnosis.count; i++)
         add_headline(&reasons, &diagnose->diagnosis.findings[i]);
     checks_add(&accept->checks, "diagnose",
-               diagnose->faults   ? OUTCOME_FAIL
-               : diagnose->doubts ? OUTCOME_INCONCLUSIVE
-                                  : OUTCOME_PASS,
+               diagnosis_count(&diagnose->diagnosis, SEVERITY_FAULT)   ? OUTCOME_FAIL
+               : diagnosis_count(&diagnose->diagnosis, SEVERITY_DOUBT) ? OUTCOME_INCONCLUSIVE
+                                                                       : OUTCOME_PASS,
                "%s", reasons ? reasons : "no part stands out");
     free(reasons);
 }
@@ -70,17 +70,6 @@ static void check_criteria(struct accept *accept, const struct session *session,
     free(facts.hosts);
 }
 
-static void conclude(struct accept *accept, const struct session *session)
-{
-    const struct checks *checks = &accept->checks;
-    checks_record(checks, session->recorder);
-    recorder_print(session->recorder, checks_summary(checks));
-    const struct group *world = &session->job.world;
-    accept->faults = group_combine_integer(world, COMBINE_MAX, checks_count(checks, OUTCOME_FAIL));
-    accept->doubts =
-        group_combine_integer(world, COMBINE_MAX, checks_count(checks, OUTCOME_INCONCLUSIVE));
-}
-
 static struct error *run_stages(struct accept *accept, struct session *session,
                                 struct diagnose *diagnose, struct accept_sweep *sweep)
 {
@@ -94,7 +83,8 @@ static struct error *run_stages(struct accept *accept, struct session *session,
     check_diagnosis(accept, diagnose);
     if (session->recorder)
         check_criteria(accept, session, sweep);
-    conclude(accept, session);
+    checks_record(&accept->checks, session->recorder);
+    recorder_print(session->recorder, checks_summary(&accept->checks));
     return NULL;
 }
 
@@ -123,6 +113,16 @@ static void drop_derived(struct accept *accept)
     accept->derived_file = -1;
 }
 
+// JUnit shows only checks, so a verdict that none of them explains becomes one.
+static void add_cause(struct checks *checks, const struct error *cause)
+{
+    enum outcome outcome = cause->code == CODE_FAILED         ? OUTCOME_FAIL
+                           : cause->code == CODE_INCONCLUSIVE ? OUTCOME_INCONCLUSIVE
+                                                              : OUTCOME_ERROR;
+    if (checks_count(checks, outcome) == 0)
+        checks_add(checks, "run", outcome, "%s", cause->message);
+}
+
 struct error *accept_write(struct accept *accept, const struct error *verdict)
 {
     struct error *error = NULL;
@@ -130,8 +130,8 @@ struct error *accept_write(struct accept *accept, const struct error *verdict)
         error = file_finish(&accept->derived_file, accept->derived_path, accept->derived);
     drop_derived(accept);
     const struct error *cause = error ? error : verdict;
-    if (cause && cause->code != CODE_FAILED && cause->code != CODE_INCONCLUSIVE)
-        checks_add(&accept->checks, "run", OUTCOME_ERROR, "%s", cause->message);
+    if (cause)
+        add_cause(&accept->checks, cause);
     if (accept->junit_file < 0)
         return error;
     return error_first(error,

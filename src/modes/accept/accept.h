@@ -5,8 +5,8 @@
 #include "criteria/criteria.h"
 #include "harness/session.h"
 
+// It counts only in process 0.
 struct accept {
-    size_t faults, doubts; // in all processes; the rest counts only in process 0
     struct criteria criteria;
     struct checks checks;
     char *derived; // the text for --write-criteria

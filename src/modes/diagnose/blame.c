@@ -15,9 +15,15 @@
 
 void diagnosis_add(struct diagnosis *diagnosis, struct finding finding)
 {
-    diagnosis->faults += finding.severity == SEVERITY_FAULT;
-    diagnosis->doubts += finding.severity == SEVERITY_DOUBT;
     APPEND(diagnosis->findings, diagnosis->count, finding);
+}
+
+size_t diagnosis_count(const struct diagnosis *diagnosis, enum severity severity)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < diagnosis->count; i++)
+        count += diagnosis->findings[i].severity == severity;
+    return count;
 }
 
 void add_shortfall(struct finding *finding, double seen, double expected, const char *against,
@@ -278,7 +284,7 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
             blame_all_hosts(diagnosis, "pairs reach", best, rates.one, trials->rounds);
         rates = (struct link_rates){0}; // the rails can still be held against each other
     }
-    size_t faults = diagnosis->faults;
+    size_t before = diagnosis->count;
     double expected = fmax(best, rates.one);
     for (int rail = 0; rail < ports->classes; rail++) {
         if (ports->class_of_rail[rail] != rail || best == 0 ||
@@ -291,7 +297,7 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
         text_append(&finding.message, ".\nCheck that rail's switches, and which NIC its ranks use");
         diagnosis_add(diagnosis, finding);
     }
-    if (faults == diagnosis->faults && all_rails > 0 &&
+    if (before == diagnosis->count && all_rails > 0 &&
         all_rails < MIN_SHARE_OF_ALL_LINKS * rates.usable)
         blame_all_hosts(diagnosis, "hosts, with all rails at once, reach", all_rails, rates.usable,
                         FIRST_ROUNDS);
@@ -308,7 +314,8 @@ static void state_doubts(struct diagnosis *diagnosis, const struct cluster *clus
                               "%d host%s cannot be compared with peers; run with 3 or more",
                               cluster->host_count, plural((size_t)cluster->host_count));
     else if (scoreboard_is_too_noisy(scoreboard, cluster->tolerance) ||
-             (scoreboard->slow_share > MAX_SLOW_SHARE && diagnosis->faults == 0))
+             (scoreboard->slow_share > MAX_SLOW_SHARE &&
+              diagnosis_count(diagnosis, SEVERITY_FAULT) == 0))
         finding = finding_new(
             FINDING_INCONCLUSIVE,
             "too much noise to see a loss of %.0f%%: a pair's two directions differ by %.1f%%, and "

@@ -8,13 +8,13 @@
 struct diagnosis {
     struct finding *findings; // they point into the cluster
     size_t count;
-    size_t faults, doubts; // findings that fail the run, and that leave it inconclusive
     bool cpu_contended_latency, cpu_contended_intra_host; // so that these were not judged
     bool *bad_hosts;                                      // those to keep out of jobs
     double bandwidth, latency_us, noise;                  // of a usual pair
 };
 
 struct diagnosis blame(const struct cluster *cluster, const struct trials *trials);
+size_t diagnosis_count(const struct diagnosis *diagnosis, enum severity severity);
 void diagnosis_free(struct diagnosis *diagnosis);
 
 // Shared by blame's files.

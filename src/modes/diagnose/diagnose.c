@@ -154,6 +154,8 @@ static struct error *report(struct diagnose *diagnose, const struct session *ses
         struct finding copy = diagnosis->findings[i];
         copy.message = text_format("%s", copy.message);
         json_incref(copy.evidence);
+        if (diagnose->only_locates && copy.severity == SEVERITY_DOUBT)
+            copy.severity = SEVERITY_WARNING;
         recorder_finding(session->recorder, copy);
     }
     char *bad = name_hosts(&diagnose->cluster, diagnosis->bad_hosts, 0);
@@ -177,13 +179,11 @@ static struct error *run_rounds(struct diagnose *diagnose, struct pair_runner *r
     pair_runner_stop(runner);
     diagnose->diagnosis = blame(&diagnose->cluster, &trials);
     free(trials.flows);
-    if (runner->wrong_early && diagnose->diagnosis.faults == 0)
+    if (runner->wrong_early && diagnosis_count(&diagnose->diagnosis, SEVERITY_FAULT) == 0)
         diagnosis_add(&diagnose->diagnosis,
                       finding_new(FINDING_CORRUPT_PATH,
                                   "data arrived wrong before the first round, and "
                                   "not again; the wrong_data lines say where"));
-    diagnose->faults = diagnose->diagnosis.faults;
-    diagnose->doubts = diagnose->diagnosis.doubts;
     return report(diagnose, runner->session);
 }
 
@@ -192,7 +192,6 @@ struct error *diagnose_run(struct diagnose *diagnose, struct session *session)
     struct pair_runner runner;
     diagnosis_free(&diagnose->diagnosis);
     diagnose->diagnosis = (struct diagnosis){0};
-    diagnose->faults = diagnose->doubts = 0;
     struct error *error = pair_runner_open(&runner, session);
     if (!error) {
         name_nics(diagnose, &runner);
@@ -203,8 +202,6 @@ struct error *diagnose_run(struct diagnose *diagnose, struct session *session)
     }
     pair_runner_free(&runner);
     TRY(comms_close(session, error && error->agreed ? error : session_agree(session, error)));
-    diagnose->faults = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->faults);
-    diagnose->doubts = group_combine_integer(&session->job.world, COMBINE_MAX, diagnose->doubts);
     return NULL;
 }
 

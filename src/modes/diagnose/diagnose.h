@@ -5,14 +5,14 @@
 #include "harness/session.h"
 #include "modes/diagnose/blame.h"
 
-// All of it is process 0's, but for the two counts.
+// All of it is process 0's.
 struct diagnose {
     struct cluster cluster;
     struct topology topology;
     char *nics;       // the ports' names
     int exclude_file; // or -1
     struct diagnosis diagnosis;
-    size_t faults, doubts;
+    bool only_locates; // a loss that the caller judges, so that its doubts are only warnings
 };
 
 // All processes call these, after session_describe_ranks, and errors are agreed. diagnose_open

@@ -27,8 +27,8 @@ static size_t report(struct recorder *recorder, const struct host_findings *find
     return count;
 }
 
-static size_t judge(const struct session *session, const struct inventories *inventories,
-                    struct host_findings *findings_by_host)
+static void judge(const struct session *session, const struct inventories *inventories,
+                  struct host_findings *findings_by_host)
 {
     struct recorder *recorder = session->recorder;
     compare_hosts(findings_by_host, inventories);
@@ -44,13 +44,12 @@ static size_t judge(const struct session *session, const struct inventories *inv
         text_format("#\n# %zu host%s checked: %zu fault%s, %zu warning%s%s\n", inventories->count,
                     plural(inventories->count), faults, plural(faults), warnings, plural(warnings),
                     inventories->count == 1 ? "; there was no other to compare it with" : ""));
-    return faults;
 }
 
-size_t doctor_run(const struct session *session, struct host_findings *findings_by_host)
+void doctor_run(const struct session *session, struct host_findings *findings_by_host)
 {
     struct inventories inventories = gather_thorough_inventory(session);
-    size_t faults = inventories.count ? judge(session, &inventories, findings_by_host) : 0;
+    if (inventories.count)
+        judge(session, &inventories, findings_by_host);
     inventories_free(&inventories);
-    return group_combine_integer(&session->job.world, COMBINE_MAX, faults);
 }

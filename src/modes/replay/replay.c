@@ -233,8 +233,7 @@ static void announce(const struct session *session, const struct schedule *sched
     recorder_begin(session->recorder);
 }
 
-static struct error *run_schedule(struct session *session, const struct schedule *schedule,
-                                  bool *wrong)
+static struct error *run_schedule(struct session *session, const struct schedule *schedule)
 {
     announce(session, schedule);
     struct replay_comms replay_comms;
@@ -243,20 +242,16 @@ static struct error *run_schedule(struct session *session, const struct schedule
         replay_comms_open(&replay_comms, session, schedule, !session->options->replay.no_compute);
     if (!error)
         error = run_steps(&replay_comms, &timings);
-    for (size_t i = 0; i < schedule->workload->count; i++)
-        *wrong |= timings.wrong[i] > 0;
-    *wrong |= group_combine_integer(&session->job.world, COMBINE_MAX, *wrong) != 0;
     error = comms_close(session, error);
     replay_comms_free(&replay_comms);
     timings_free(&timings);
     return error;
 }
 
-struct error *replay_run(struct session *session, bool *wrong)
+struct error *replay_run(struct session *session)
 {
     const struct options *options = session->options;
     char *text;
-    *wrong = false;
     TRY(session_read_text(session, options->operands.words[0], WORKLOAD_MAX_FILE, &text));
     struct workload workload;
     struct schedule schedule = {0};
@@ -269,7 +264,7 @@ struct error *replay_run(struct session *session, bool *wrong)
         error = make_schedule(&schedule, &workload, session);
     }
     if (!error)
-        error = run_schedule(session, &schedule, wrong);
+        error = run_schedule(session, &schedule);
     schedule_free(&schedule);
     workload_free(&workload);
     return error;

@@ -6,7 +6,6 @@
 
 struct error *replay_dry_run(const struct options *options);
 
-// All processes learn whether any data was wrong.
-struct error *replay_run(struct session *session, bool *wrong);
+struct error *replay_run(struct session *session);
 
 #endif

@@ -25,6 +25,7 @@ struct counter_monitor {
 
     // In process 0.
     uint64_t totals[CLASS_COUNT];
+    double limits[CLASS_COUNT];
     char *where;
     int places;
     size_t findings;
@@ -56,10 +57,13 @@ static void print_header(const struct counter_monitor *counters)
     free(note);
 }
 
-struct counter_monitor *counter_monitor_open(const struct session *session)
+struct counter_monitor *counter_monitor_open(const struct session *session,
+                                             const struct criteria *criteria)
 {
     struct counter_monitor *counters = NEW(struct counter_monitor, 1);
     counters->session = session;
+    counters->limits[CLASS_FLAP] = criteria_limit(criteria, CRITERION_FLAPS, 0);
+    counters->limits[CLASS_LINK_ERROR] = criteria_limit(criteria, CRITERION_ERRORS, 0);
     session_enter(session, "finding the hosts' counters");
     heartbeat_advance(session->heartbeat, ACTIVITY_WORKING, 0);
     if (session->job.host.index == 0 && !machine_is_simulated())
@@ -138,13 +142,17 @@ static void report_events(struct counter_monitor *counters, const struct counter
         &session->job.world, mine ? (const void *)mine : "", count * sizeof *mine, &bytes);
     for (size_t i = 0; all && i < bytes / sizeof *all; i++) {
         const char *host = session->job.processes[all[i].process].host_name;
-        if (class_is_fault(health_counter_class(all[i].which)))
+        enum health_class class = health_counter_class(all[i].which);
+        struct finding finding = counter_events_finding(&all[i], host);
+        if (class_is_fault(class) && (double)counters->totals[class] > counters->limits[class])
+            finding.severity = SEVERITY_FAULT;
+        if (class_is_fault(class))
             add_place(counters, host, all[i].device);
         if (counters->findings == FINDINGS_SHOWN)
             recorder_print(session->recorder,
                            text_format("# counter: further cases go to --results only\n"));
-        (counters->findings++ < FINDINGS_SHOWN ? recorder_finding : recorder_store)(
-            session->recorder, counter_events_finding(&all[i], host));
+        (counters->findings++ < FINDINGS_SHOWN ? recorder_finding
+                                               : recorder_store)(session->recorder, finding);
     }
     free(all);
 }
@@ -169,11 +177,11 @@ double counter_monitor_sample(struct counter_monitor *counters, struct counter_d
     heartbeat_advance(session->heartbeat, ACTIVITY_BARRIER, 0);
     group_combine(world, COMBINE_SUM, changes, HEALTH_COUNT);
     group_combine(world, COMBINE_MAX, (double *)&peaks, sizeof peaks / sizeof(double));
+    for (enum health_counter which = 0; which < HEALTH_COUNT; which++)
+        counters->totals[health_counter_class(which)] += (uint64_t)fmin(changes[which], 0x1p53);
     if (peaks.counter_events > 0)
         report_events(counters, counter_events, count);
     free(counter_events);
-    for (enum health_counter which = 0; which < HEALTH_COUNT; which++)
-        counters->totals[health_counter_class(which)] += (uint64_t)fmin(changes[which], 0x1p53);
     if (deltas)
         *deltas = counter_deltas_from(changes, &peaks);
     return seconds;

@@ -2,6 +2,7 @@
 #ifndef MODES_SOAK_COUNTER_MONITOR_H
 #define MODES_SOAK_COUNTER_MONITOR_H
 
+#include "criteria/criteria.h"
 #include "harness/session.h"
 #include "modes/soak/counter_deltas.h"
 
@@ -16,7 +17,8 @@ struct counter_totals {
 };
 
 // All processes call it; each host's first one reads. Prints what is watched.
-struct counter_monitor *counter_monitor_open(const struct session *session);
+struct counter_monitor *counter_monitor_open(const struct session *session,
+                                             const struct criteria *criteria);
 
 // All processes call it, between timed operations and about once a second. Writes `counter`
 // findings, fills `deltas` in process 0, and returns the seconds that this process spent reading.

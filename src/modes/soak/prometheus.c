@@ -87,16 +87,17 @@ static void add_timeline(FILE *out, const struct timeline *timeline)
     counter_deltas_each(&timeline->deltas, add_extreme, out);
 }
 
-struct error *prometheus_write(const char *path, const struct timeline *timeline,
-                               struct soak_state state)
+struct error *prometheus_write(const char *path, const struct timeline *timeline, bool is_running,
+                               enum status status)
 {
     char *text = NULL;
     size_t length;
     FILE *out = text_stream(&text, &length);
-    add_metric(out, "running", "1 until the soak ends.", state.is_running);
-    add_metric(out, "failed", "1 once a check has failed, or the soak has broken off.",
-               state.has_failed);
-    add_metric(out, "passed", "1 once the soak has ended with PASS.", state.has_passed);
+    add_metric(out, "running", "1 until the soak ends.", is_running);
+    add_metric(out, "failed", "1 once the soak's verdict is certain to be FAIL.",
+               status == STATUS_FAIL);
+    add_metric(out, "passed", "1 once the soak has ended with PASS.",
+               !is_running && status == STATUS_PASS);
     add_metric(out, "updated_timestamp_seconds", "When this file was written.",
                clock_seconds(CLOCK_REALTIME));
     if (timeline)
@@ -116,5 +117,5 @@ struct error *prometheus_claim(const char *path)
         is_free = status.st_size == 0 || strcmp(start, FILE_START) == 0;
     if (!is_free)
         return fail(CODE_USAGE, "--prometheus would replace %s, which no soak has written", path);
-    return prometheus_write(path, NULL, (struct soak_state){.is_running = true});
+    return prometheus_write(path, NULL, true, STATUS_INCOMPLETE);
 }

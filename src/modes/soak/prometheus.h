@@ -4,15 +4,10 @@
 
 #include "modes/soak/timeline.h"
 
-// A soak that a signal ends may have neither failed nor passed.
-struct soak_state {
-    bool is_running, has_failed, has_passed;
-};
-
 // Refuses a path that holds anything but such a file, and writes a first one.
 struct error *prometheus_claim(const char *path);
 
-struct error *prometheus_write(const char *path, const struct timeline *timeline,
-                               struct soak_state state);
+struct error *prometheus_write(const char *path, const struct timeline *timeline, bool is_running,
+                               enum status status);
 
 #endif

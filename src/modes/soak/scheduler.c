@@ -52,14 +52,15 @@ static double draw_seconds(const struct soak_settings *settings)
 }
 
 // Monitoring that breaks is no reason to lose days of soaking.
-static void update_metrics(struct scheduler *scheduler, struct soak_state state)
+static void update_metrics(struct scheduler *scheduler, bool is_running, enum code code)
 {
     const char *path = scheduler->settings->prometheus_path;
     if (!path)
         return;
     struct checks checks = soak_checks(scheduler->timeline, scheduler->criteria, false);
-    state.has_failed |= checks_count(&checks, OUTCOME_FAIL) > 0;
-    struct error *error = prometheus_write(path, scheduler->timeline, state);
+    struct verdict verdict = recorder_verdict(scheduler->session->recorder, code);
+    verdict_add_checks(&verdict, &checks);
+    struct error *error = prometheus_write(path, scheduler->timeline, is_running, verdict.status);
     if (error && !scheduler->prometheus_fail)
         recorder_finding(scheduler->session->recorder,
                          finding_new(FINDING_SKIPPED, "%s; the soak goes on", error->message));
@@ -68,21 +69,16 @@ static void update_metrics(struct scheduler *scheduler, struct soak_state state)
     checks_free(&checks);
 }
 
-static bool has_broken_off(enum code code)
-{
-    return code != CODE_PASSED && code < CODE_SIGNAL;
-}
-
 static void check_ending(struct checks *checks, enum code code)
 {
     bool is_fault = code == CODE_HANG || code == CODE_COMMUNICATION || code == CODE_CUDA;
-    if (has_broken_off(code))
+    if (status_of_code(code) == STATUS_FAIL)
         checks_add(checks, "completion", is_fault ? OUTCOME_FAIL : OUTCOME_ERROR,
                    "%s ended the soak", code == CODE_HANG ? "a hang" : "an error");
 }
 
 // `code` says what cut the soak short; CODE_PASSED if nothing did.
-static char *sum_up(struct scheduler *scheduler, enum code code, size_t *faults, size_t *doubts)
+static char *sum_up(struct scheduler *scheduler, enum code code)
 {
     progress_clear(&scheduler->progress);
     timeline_close_window(scheduler->timeline);
@@ -91,11 +87,7 @@ static char *sum_up(struct scheduler *scheduler, enum code code, size_t *faults,
     struct checks checks = soak_checks(scheduler->timeline, scheduler->criteria, true);
     check_ending(&checks, code);
     char *text = soak_summary(scheduler->timeline, &checks);
-    *faults = checks_count(&checks, OUTCOME_FAIL);
-    *doubts = checks_count(&checks, OUTCOME_INCONCLUSIVE);
-    update_metrics(scheduler, (struct soak_state){.has_failed = *faults > 0 || has_broken_off(code),
-                                                  .has_passed = code == CODE_PASSED &&
-                                                                *faults + *doubts == 0});
+    update_metrics(scheduler, false, code);
     checks_free(&checks);
     return text;
 }
@@ -108,9 +100,9 @@ static char *sum_up_early(void *context, enum code code)
     struct timespec until = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
     if (pthread_mutex_timedlock(&scheduler->lock, &until) != 0)
         return NULL;
-    size_t faults, doubts;
-    char *text = sum_up(scheduler, code, &faults, &doubts);
-    text_append(&text, "# Verdict: %s\n", faults ? "FAIL" : "INCOMPLETE");
+    char *text = sum_up(scheduler, code);
+    text_append(&text, "# Verdict: %s\n",
+                status_names[recorder_verdict(scheduler->session->recorder, code).status]);
     return text;
 }
 
@@ -162,7 +154,7 @@ static void close_window(struct scheduler *scheduler, double now)
     pthread_mutex_lock(&scheduler->lock);
     progress_clear(&scheduler->progress);
     timeline_close_window(scheduler->timeline);
-    update_metrics(scheduler, (struct soak_state){.is_running = true});
+    update_metrics(scheduler, true, CODE_PASSED);
     if (now >= scheduler->line_due) {
         char *status = timeline_status(scheduler->timeline, false);
         recorder_print(scheduler->session->recorder,
@@ -279,7 +271,7 @@ void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagn
     pthread_mutex_lock(&scheduler->lock);
     if (diagnosis) {
         trend_explain(&timeline->trend, diagnosis);
-        timeline->diagnosed_faults += diagnosis->faults;
+        timeline->diagnosed_faults += diagnosis_count(diagnosis, SEVERITY_FAULT);
     } else {
         trend_new_draw(&timeline->trend);
     }
@@ -289,8 +281,7 @@ void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagn
         recorder_print(scheduler->session->recorder, text_format("# The soak goes on\n#\n"));
 }
 
-struct error *scheduler_finish(struct scheduler *scheduler, const struct error *error,
-                               size_t *faults, size_t *doubts)
+struct error *scheduler_finish(struct scheduler *scheduler, const struct error *error)
 {
     if (!scheduler)
         return NULL;
@@ -298,7 +289,7 @@ struct error *scheduler_finish(struct scheduler *scheduler, const struct error *
     pthread_mutex_lock(&scheduler->lock);
     error = error ? error : scheduler->failure;
     recorder_print(scheduler->session->recorder,
-                   sum_up(scheduler, error ? error->code : CODE_PASSED, faults, doubts));
+                   sum_up(scheduler, error ? error->code : CODE_PASSED));
     pthread_mutex_unlock(&scheduler->lock);
     struct error *failure = scheduler->failure;
     timeline_free(scheduler->timeline);

@@ -37,7 +37,6 @@ void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagn
 
 // Prints the summary, frees the scheduler, and returns a failed write if there was one. `error` is
 // what cut the soak short, or NULL.
-struct error *scheduler_finish(struct scheduler *scheduler, const struct error *error,
-                               size_t *faults, size_t *doubts);
+struct error *scheduler_finish(struct scheduler *scheduler, const struct error *error);
 
 #endif

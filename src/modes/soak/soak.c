@@ -108,9 +108,11 @@ static void print_heading(const struct soak *soak)
 }
 
 // Until the scheduler takes over, or the file would say for ever that the soak runs.
-static char *end_metrics(void *path, enum code code)
+static char *end_metrics(void *context, enum code code)
 {
-    error_free(prometheus_write(path, NULL, (struct soak_state){.has_failed = code < CODE_SIGNAL}));
+    const struct session *session = context;
+    error_free(prometheus_write(session->options->soak.prometheus_path, NULL, false,
+                                recorder_verdict(session->recorder, code).status));
     return NULL;
 }
 
@@ -126,14 +128,15 @@ static struct error *prepare(struct soak *soak)
     soak->can_diagnose = options->gpus == 1 && session->job.hosts > 1;
     if (soak->can_diagnose)
         TRY(diagnose_open(&soak->diagnose, session));
+    soak->diagnose.only_locates = true;
     recorder_print(session->recorder, session_banner(session));
     recorder_begin(session->recorder);
     TRY(soak_comms_start(&soak->comms, session, &soak->load_set, &soak->criteria));
     TRY(session_agree(session, prometheus_path ? prometheus_claim(prometheus_path) : NULL));
     if (prometheus_path)
-        recorder_set_epilogue(session->recorder, end_metrics, (void *)prometheus_path);
+        recorder_set_epilogue(session->recorder, end_metrics, session);
     session_enter(session, "opening the counters");
-    soak->counters = counter_monitor_open(session);
+    soak->counters = counter_monitor_open(session, &soak->criteria);
     for (size_t i = 0; i < soak->load_set.count; i++)
         if (soak->load_set.loads[i].grows)
             grow_load(soak, i);
@@ -183,7 +186,7 @@ static struct error *serve_requests(struct soak *soak)
     }
 }
 
-static struct error *run(struct soak *soak, size_t *faults, size_t *doubts)
+static struct error *run(struct soak *soak)
 {
     const struct session *session = soak->session;
     TRY(prepare(soak));
@@ -191,18 +194,14 @@ static struct error *run(struct soak *soak, size_t *faults, size_t *doubts)
         soak->scheduler =
             scheduler_start(session, &soak->load_set, &soak->criteria, soak->can_diagnose);
     struct error *error = serve_requests(soak);
-    struct error *unwritten = scheduler_finish(soak->scheduler, error, faults, doubts);
-    TRY(error_first(error, session_agree(session, unwritten)));
-    *faults = group_combine_integer(&session->job.world, COMBINE_MAX, *faults);
-    *doubts = group_combine_integer(&session->job.world, COMBINE_MAX, *doubts);
-    return NULL;
+    struct error *unwritten = scheduler_finish(soak->scheduler, error);
+    return error_first(error, session_agree(session, unwritten));
 }
 
-struct error *soak_run(struct session *session, size_t *faults, size_t *doubts)
+struct error *soak_run(struct session *session)
 {
     struct soak soak = {.session = session, .diagnose.exclude_file = -1};
-    *faults = *doubts = 0;
-    struct error *error = comms_close(session, run(&soak, faults, doubts));
+    struct error *error = comms_close(session, run(&soak));
     counter_monitor_close(soak.counters);
     if (soak.comms.session)
         soak_comms_free(&soak.comms);

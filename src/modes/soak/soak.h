@@ -8,7 +8,6 @@
 struct error *soak_check(const struct options *options);
 struct error *soak_dry_run(const struct options *options);
 
-// All processes get the counts of failed and inconclusive checks.
-struct error *soak_run(struct session *session, size_t *faults, size_t *doubts);
+struct error *soak_run(struct session *session);
 
 #endif

@@ -292,11 +292,13 @@ static struct error *conclude(const struct ladder *ladder)
         recorder_finding(session->recorder, findings[i]);
     free(findings);
     bool moved = group_combine_integer(&session->job.world, COMBINE_MAX, ladder->moved_data);
-    if (ladder->wrong_data)
-        return session_agree(session,
-                             fail(CODE_FAILED, "wrong data; the wrong_data lines say where"));
-    return session_agree(
-        session, moved ? NULL : fail(CODE_INCONCLUSIVE, "no group moved any data between ranks"));
+    if (!moved)
+        recorder_finding(session->recorder,
+                         finding_new(FINDING_NO_DATA, "no group moved any data between ranks"));
+    return session_agree(session,
+                         ladder->wrong_data
+                             ? fail(CODE_FAILED, "wrong data; the wrong_data lines say where")
+                             : NULL);
 }
 
 struct error *ladder_run(struct session *session, struct plan *plan)

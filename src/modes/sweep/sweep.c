@@ -124,12 +124,12 @@ static struct error *run_collective(struct sweep *sweep, const struct series *se
     sweep->moved_data = false;
     TRY(sweep_series(sweep, series, &sweep->footer));
     if (!group_combine_integer(&session->job.world, COMBINE_MAX, sweep->moved_data)) {
-        sweep->any_empty = true;
-        recorder_finding(
-            session->recorder,
-            finding_new(FINDING_NO_DATA,
-                        "%s sent nothing to another rank: its blocks round down to 0 bytes",
-                        series->collective->name));
+        struct finding finding = finding_new(
+            FINDING_NO_DATA, "%s sent nothing to another rank: its blocks round down to 0 bytes",
+            series->collective->name);
+        if (sweep->program) // scripts run the _perf names so on purpose, as a load
+            finding.severity = SEVERITY_WARNING;
+        recorder_finding(session->recorder, finding);
     }
     judge_average(sweep, name, &sweep->footer);
     if (!sweep->program)
@@ -194,7 +194,8 @@ static struct error *run_plan(struct sweep *sweep)
     return NULL;
 }
 
-static struct error *verdict(const struct sweep *sweep)
+// What fails a run of nccl-tests, and so one under a _perf name.
+static struct error *footer_failure(const struct sweep *sweep)
 {
     const struct session *session = sweep->session;
     // A process that saw wrong data fails the job even if the counts were lost on their way.
@@ -204,9 +205,6 @@ static struct error *verdict(const struct sweep *sweep)
         error = fail(CODE_FAILED, "wrong data; the wrong_data lines say where");
     else if (sweep->too_slow)
         error = fail(CODE_FAILED, "the average busbw is below 0.9 x NCCL_TESTS_MIN_BW");
-    else if (sweep->any_empty &&
-             !sweep->program) // scripts run the _perf names so on purpose, as a load
-        error = fail(CODE_INCONCLUSIVE, "a collective moved no data; raise -e");
     if (error)
         error->agreed = wrong || !sweep->wrong_data;
     return error;
@@ -246,7 +244,7 @@ struct error *sweep_run(struct session *session, struct plan *plan, const char *
     // Scripts take the footer for a pass, so it waits until the communicators have closed.
     TRY(comms_close(session, error));
     TRY(session_agree(session, NULL));
-    error = verdict(&sweep);
+    error = footer_failure(&sweep);
     print_closing(&sweep);
     return error;
 }

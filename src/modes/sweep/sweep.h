@@ -19,7 +19,7 @@ struct sweep {
     struct progress progress;
     size_t rows_done, rows_planned; // 0 planned for an endless sweep
     bool moved_data;                // in the collective under way
-    bool any_empty, wrong_data, too_slow;
+    bool wrong_data, too_slow;
 };
 
 // Runs the plan and prints nccl-tests' output. `program` names a `_perf` run, and is NULL

@@ -34,7 +34,7 @@ static void (*const sections[])(FILE *, const struct run *) = {
     section_results, section_ladder,    section_timeline, section_heat_map,
     section_path,    section_inventory, section_setup};
 
-static void write_run(FILE *out, const struct run *run, const json_t *shared_findings)
+static void write_run(FILE *out, const struct run *run, const struct findings *shared_findings)
 {
     write_key_facts(out, run);
     section_checks(out, run);
@@ -135,7 +135,7 @@ static void write_runs(FILE *out, const struct report *report)
     const struct run **runs = NEW(const struct run *, report->count + 1);
     for (size_t i = 0; i < report->count; i++)
         runs[i] = report->runs[order[i]];
-    write_findings(out, report->findings, runs, report->count);
+    write_findings(out, &report->findings, runs, report->count);
     for (size_t i = 0; i < min_size(report->matrix_count, MAX_MAPS); i++)
         write_heat_map(out, report->matrices[i]);
     html_left_out(out, MAX_MAPS, report->matrix_count, "maps");
@@ -176,7 +176,7 @@ void page_write_report(FILE *out, const struct report *report)
         const struct run *run = report->runs[0];
         write_verdict(page, report->status,
                       run->status == report->status ? reason_of(run) : "See the findings.");
-        write_run(page, run, report->findings);
+        write_run(page, run, &report->findings);
     } else {
         write_verdict(page, report->status, tally);
         write_runs(page, report);

@@ -66,7 +66,7 @@ static void write_figure(FILE *out, const char *term, const char *format, double
 
 void write_key_facts(FILE *out, const struct run *run)
 {
-    double seconds = json_number_in(run->end, "t");
+    double seconds = run->seconds;
     fputs("<dl class=key>", out);
     html_fact(out, "Started", run->header.start_time);
     html_fact(out, "Took", seconds >= 0 && seconds < 1e12 ? duration_label(seconds).text : NULL);

@@ -12,7 +12,8 @@ void write_verdict(FILE *out, enum status status, const char *reason);
 void write_simulation_notice(FILE *out, const struct report *report, const char *side);
 void section_checks(FILE *out, const struct run *run);
 // Those of `runs`, after `shared`, which may be NULL.
-void write_findings(FILE *out, const json_t *shared, const struct run *const *runs, size_t count);
+void write_findings(FILE *out, const struct findings *shared, const struct run *const *runs,
+                    size_t count);
 
 // curves.c
 void section_summary(FILE *out, const struct run *run);

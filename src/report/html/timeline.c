@@ -76,8 +76,8 @@ static double start_of(const struct run *run)
 
 static double severity_score(const void *findings, size_t index)
 {
-    const json_t *finding = json_array_get(findings, index);
-    return isnan(json_number_in(finding, "t")) ? NAN : (double)!finding_is_fault(finding);
+    const struct finding *finding = (const struct finding *)findings + index;
+    return isnan(finding->t) ? NAN : (double)(finding->severity != SEVERITY_FAULT);
 }
 
 static double time_score(const void *events, size_t index)
@@ -86,18 +86,17 @@ static double time_score(const void *events, size_t index)
 }
 
 // Faults are chosen first, and then all are numbered by time.
-static void choose_events(struct timeline_page *timeline, const json_t *findings)
+static void choose_events(struct timeline_page *timeline, const struct findings *findings)
 {
     struct event chosen[MAX_EVENTS] = {0};
-    size_t *order = ranking(findings, json_array_size(findings), severity_score);
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        const json_t *finding = json_array_get(findings, order[i]);
-        double t = json_number_in(finding, "t");
-        if (t >= 0 && timeline->all_events++ < MAX_EVENTS)
+    size_t *order = ranking(findings->each, findings->count, severity_score);
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->each[order[i]];
+        if (finding->t >= 0 && timeline->all_events++ < MAX_EVENTS)
             chosen[timeline->event_count++] =
-                (struct event){.x = t,
-                               .fault = finding_is_fault(finding),
-                               .text = json_text_in(finding, "message")};
+                (struct event){.x = finding->t,
+                               .fault = finding->severity == SEVERITY_FAULT,
+                               .text = finding->message};
     }
     free(order);
     order = ranking(chosen, timeline->event_count, time_score);
@@ -278,7 +277,7 @@ void section_timeline(FILE *out, const struct run *run)
     double seconds = (double)history->bins * history->bin_seconds;
     struct timeline_page timeline = {
         .history = history, .clock = {.unit = UNIT_CLOCK, .epoch = start_of(run), .high = seconds}};
-    choose_events(&timeline, run->findings);
+    choose_events(&timeline, &run->findings);
     size_t *loads = ranking(history, history->load_count, load_score);
     size_t *counters = ranking(history, history->counter_count, counter_score);
 

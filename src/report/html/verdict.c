@@ -67,7 +67,7 @@ void section_checks(FILE *out, const struct run *run)
 }
 
 struct finding_entry {
-    const json_t *finding;
+    const struct finding *finding;
     const char *path; // or NULL
     bool repetitive;  // many of its kind come before it
 };
@@ -78,13 +78,12 @@ struct entries {
     json_t *seen; // a count by kind
 };
 
-static void add_entries(struct entries *entries, const json_t *findings, const char *path)
+static void add_entries(struct entries *entries, const struct findings *findings, const char *path)
 {
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        const json_t *finding = json_array_get(findings, i);
-        const char *kind = json_text_in(finding, "kind");
-        json_int_t before = json_integer_in(entries->seen, kind);
-        json_object_set_new(entries->seen, kind, json_integer(before + 1));
+    for (size_t i = 0; findings && i < findings->count; i++) {
+        const struct finding *finding = &findings->each[i];
+        json_int_t before = json_integer_in(entries->seen, finding->name);
+        json_object_set_new(entries->seen, finding->name, json_integer(before + 1));
         APPEND(entries->each, entries->count,
                (struct finding_entry){finding, path, before >= FIRST_OF_A_KIND});
     }
@@ -94,21 +93,19 @@ static void add_entries(struct entries *entries, const json_t *findings, const c
 static double entry_score(const void *entries, size_t index)
 {
     const struct finding_entry *entry = (const struct finding_entry *)entries + index;
-    return 2 * entry->repetitive + !finding_is_fault(entry->finding);
+    return (double)SEVERITY_FAULT * entry->repetitive - entry->finding->severity;
 }
 
 static void write_finding(FILE *out, const struct finding_entry *entry)
 {
-    const json_t *evidence = json_object_get(entry->finding, "evidence");
-    const char *kind = json_text_in(entry->finding, "kind");
-    const char *message = json_text_in(entry->finding, "message");
-    const char *remedy = json_text_in(evidence, "remedy"),
-               *repeat = json_text_in(evidence, "repeat");
-    bool fault = finding_is_fault(entry->finding);
+    static const char *const tones[] = {"plain", "plain", "plain", "warn", "fail"};
+    const struct finding *finding = entry->finding;
+    const char *message = finding->message, *remedy = json_text_in(finding->evidence, "remedy"),
+               *repeat = json_text_in(finding->evidence, "repeat");
     fputs("<tr><td class=tight>", out);
-    html_badge(out, fault ? "fail" : "plain", fault ? "fault" : "note");
-    char *words = kind ? text_format("%s", kind) : NULL;
-    for (char *at = words; at && (at = strchr(at, '_'));)
+    html_badge(out, tones[finding->severity], severity_names[finding->severity]);
+    char *words = text_format("%s", finding->name);
+    for (char *at = words; (at = strchr(at, '_'));)
         *at = ' ';
     html_taken(out, "td class=name", words);
     fputs("<td class=prose>", out);
@@ -127,26 +124,27 @@ static size_t all_findings(const struct run *run)
     for (void *at = json_object_iter(run->finding_counts); at;
          at = json_object_iter_next(run->finding_counts, at))
         count += (size_t)json_integer_value(json_object_iter_value(at));
-    return max_size(count, json_array_size(run->findings));
+    return max_size(count, run->findings.count);
 }
 
-void write_findings(FILE *out, const json_t *shared, const struct run *const *runs, size_t count)
+void write_findings(FILE *out, const struct findings *shared, const struct run *const *runs,
+                    size_t count)
 {
     struct entries entries = {.seen = json_object()};
     add_entries(&entries, shared, NULL);
     size_t total = entries.count;
     for (size_t i = 0; i < count; i++) {
-        add_entries(&entries, runs[i]->findings, count > 1 ? runs[i]->path : NULL);
+        add_entries(&entries, &runs[i]->findings, count > 1 ? runs[i]->path : NULL);
         total += all_findings(runs[i]);
     }
     if (entries.count > 0) {
         size_t *order = ranking(entries.each, entries.count, entry_score);
         size_t shown = min_size(entries.count, MAX_FINDINGS);
         fputs("<h2>Findings</h2>", out);
-        html_table(out, "Gravity|Kind|Finding");
-        for (int faults = 1; faults >= 0; faults--)
+        html_table(out, "Severity|Kind|Finding");
+        for (enum severity severity = SEVERITY_FAULT; severity; severity--)
             for (size_t i = 0; i < shown; i++)
-                if (finding_is_fault(entries.each[order[i]].finding) == faults)
+                if (entries.each[order[i]].finding->severity == severity)
                     write_finding(out, &entries.each[order[i]]);
         html_table_end(out, shown, total, "findings, with the first of each kind");
         free(order);

@@ -3,6 +3,7 @@
 #ifndef REPORT_IMPORT_FORMATS_H
 #define REPORT_IMPORT_FORMATS_H
 
+#include "records/verdict.h"
 #include "report/import/import.h"
 #include "report/import/line_reader.h"
 
@@ -13,5 +14,8 @@ bool import_log(struct reader *reader, const struct sink *sink);
 // These take over their last argument.
 void sink_record(const struct sink *sink, json_t *record);
 void sink_finding(const struct sink *sink, struct finding finding);
+// For findings whose severity is only their kind's. A run that came to a verdict has weighed them
+// itself, so none is graver than that verdict.
+void sink_unstated_findings(const struct sink *sink, const json_t *records, enum status ending);
 
 #endif

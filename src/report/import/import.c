@@ -21,8 +21,23 @@ void sink_record(const struct sink *sink, json_t *record)
 
 void sink_finding(const struct sink *sink, struct finding finding)
 {
-    sink_record(sink, finding_to_json(&finding));
+    sink_record(sink, record_to_json(&finding_type, &finding));
     finding_free(&finding);
+}
+
+void sink_unstated_findings(const struct sink *sink, const json_t *records, enum status ending)
+{
+    enum severity limit = ending == STATUS_PASS           ? SEVERITY_WARNING
+                          : ending == STATUS_INCONCLUSIVE ? SEVERITY_DOUBT
+                                                          : SEVERITY_FAULT;
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        struct finding finding = finding_from_json(record);
+        if (finding.severity > limit && finding.kind != FINDING_WRONG_DATA)
+            json_object_set_new(record, "severity", json_string(severity_names[limit]));
+        record_free(&finding_type, &finding);
+        sink_record(sink, json_incref(record));
+    }
 }
 
 static bool starts_as_json(const char *text)

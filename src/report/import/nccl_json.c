@@ -52,9 +52,9 @@ static void close_run(struct json_file *file)
     if (!file->head)
         return;
     if (file->unread > 0)
-        partial_run_doubt(&file->partial,
-                          finding_new(FINDING_DAMAGED, "%zu part%s of the file could not be read",
-                                      file->unread, plural(file->unread)));
+        partial_run_add_finding(
+            &file->partial, finding_new(FINDING_DAMAGED, "%zu part%s of the file could not be read",
+                                        file->unread, plural(file->unread)));
     partial_run_finish(&file->partial);
     partial_run_free(&file->partial);
     json_decref(file->head);

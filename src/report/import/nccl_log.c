@@ -26,13 +26,13 @@ static void finish(struct log *log)
     size_t unread = log->rows.unread;
     // A run that fails within a row leaves it unfinished.
     if (unread > (partial->ending >= ENDING_INTERRUPTED))
-        partial_run_doubt(
+        partial_run_add_finding(
             partial, finding_new(FINDING_DAMAGED, "%zu row%s could not be read, first in line %zu",
                                  unread, plural(unread), log->rows.first_unread_line));
     if (log->restarted && !log->singletons)
-        partial_run_doubt(partial, finding_new(FINDING_DAMAGED,
-                                               "the header comes twice before the first row, "
-                                               "so an earlier start did not finish"));
+        partial_run_add_finding(partial, finding_new(FINDING_DAMAGED,
+                                                     "the header comes twice before the first row, "
+                                                     "so an earlier start did not finish"));
     if (has_ended(log))
         partial_run_end(partial, ENDING_PASS);
     if (log->part != PART_NONE) {
@@ -57,7 +57,7 @@ void log_singletons(struct log *log, const char *host)
         FINDING_SINGLETON, "several processes each ran as rank 0, as singletons, so nothing passed "
                            "between them; build with MPI=1, and start it with that MPI's launcher");
     finding.host = host;
-    partial_run_doubt(&log->partial, finding);
+    partial_run_add_finding(&log->partial, finding);
 }
 
 void log_enter(struct log *log, enum log_part part)

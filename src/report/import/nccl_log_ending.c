@@ -119,11 +119,11 @@ static bool take_own_finding(struct log *log, const char *text)
         return true; // the library's last words, which a run that passed may have too
     struct finding finding = quote(finding_kind_named(kind), name + length + 1);
     finding.name = kind;
+    if (finding.kind == FINDING_NO_DATA && !log->is_sweep) // as under a _perf name
+        finding.severity = SEVERITY_WARNING;
     partial_run_add_finding(&log->partial, finding);
     if (finding.kind == FINDING_WRONG_DATA)
         partial_run_end(&log->partial, ENDING_FAIL);
-    // A sweep that says so exits as inconclusive, but only after its footer.
-    log->partial.doubted |= log->is_sweep && finding.kind == FINDING_NO_DATA;
     return true;
 }
 
@@ -156,9 +156,9 @@ static void take_bounds(struct log *log, const char *rest)
     if (log->values_ok && log->partial.ranks && !log->many_processes)
         log_singletons(log, NULL);
     else if (log->values_ok)
-        partial_run_doubt(&log->partial,
-                          finding_new(FINDING_DAMAGED, "the run has a second footer, in line %zu",
-                                      log->partial.reader->line_number));
+        partial_run_add_finding(
+            &log->partial, finding_new(FINDING_DAMAGED, "the run has a second footer, in line %zu",
+                                       log->partial.reader->line_number));
     log->part = PART_FOOTER;
     struct words words;
     words_split(rest + strspn(rest, ": "), &words);

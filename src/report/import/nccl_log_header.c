@@ -94,8 +94,8 @@ static void take_sweep_table(struct log *log, const char *name)
 {
     rows_close(&log->rows);
     if (log->is_sweep && !log->footer_whole && !log->singletons)
-        partial_run_doubt(&log->partial,
-                          finding_new(FINDING_DAMAGED, "the table before %s has no footer", name));
+        partial_run_add_finding(
+            &log->partial, finding_new(FINDING_DAMAGED, "the table before %s has no footer", name));
     log->is_sweep = true;
     log->part = PART_DEVICES;
     log->values_ok = log->footer_whole = false;

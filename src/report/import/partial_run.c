@@ -162,20 +162,15 @@ void partial_run_add_result(struct partial_run *partial, struct result *result)
 
 void partial_run_add_finding(struct partial_run *partial, struct finding finding)
 {
+    partial->doubted |= finding.severity == SEVERITY_DOUBT;
     if (json_array_size(partial->findings) < MAX_FINDINGS)
-        json_array_append_new(partial->findings, finding_to_json(&finding));
+        json_array_append_new(partial->findings, record_to_json(&finding_type, &finding));
     finding_free(&finding);
 }
 
 void partial_run_fail(struct partial_run *partial, struct finding finding)
 {
     partial_run_end(partial, ENDING_FAIL);
-    partial_run_add_finding(partial, finding);
-}
-
-void partial_run_doubt(struct partial_run *partial, struct finding finding)
-{
-    partial->doubted = true;
     partial_run_add_finding(partial, finding);
 }
 
@@ -200,7 +195,8 @@ void partial_run_below_minimum(struct partial_run *partial)
 
 void partial_run_finish(struct partial_run *partial)
 {
-    static const char *const statuses[] = {NULL, "pass", "inconclusive", "interrupted", "fail"};
+    static const enum status statuses[] = {STATUS_INCOMPLETE, STATUS_PASS, STATUS_INCONCLUSIVE,
+                                           STATUS_INCOMPLETE, STATUS_FAIL};
     const struct sink *sink = partial->sink;
     begin(partial);
     if (partial->wrong_results > 0)
@@ -209,14 +205,13 @@ void partial_run_finish(struct partial_run *partial)
                                  partial->wrong_results, plural(partial->wrong_results),
                                  size_label(partial->first_wrong_size).text));
     if (partial->ending == ENDING_PASS && partial->measured == 0)
-        partial_run_doubt(
+        partial_run_add_finding(
             partial, finding_new(FINDING_NO_DATA, "the run says OK, but shows no measurement"));
     if (partial->ending == ENDING_PASS && (partial->doubted || partial->reader->error))
         partial->ending = ENDING_INCONCLUSIVE;
-    for (size_t i = 0; i < json_array_size(partial->findings); i++)
-        sink_record(sink, json_incref(json_array_get(partial->findings, i)));
+    struct end end = {statuses[partial->ending], .exit_code = NOBODY, .t = NAN};
+    sink_unstated_findings(sink, partial->findings, end.status);
     if (partial->ending != ENDING_NONE)
-        sink_record(sink, json_pack("{ss ss sn sn sn}", "record", "end", "status",
-                                    statuses[partial->ending], "exit_code", "end_time", "t"));
+        sink_record(sink, record_to_json(&end_type, &end));
     sink->finish(sink->context);
 }

@@ -49,8 +49,6 @@ void partial_run_add_wrong(struct partial_run *partial, size_t size);
 // These take over `finding`.
 void partial_run_add_finding(struct partial_run *partial, struct finding finding);
 void partial_run_fail(struct partial_run *partial, struct finding finding);
-// Says why the run cannot pass.
-void partial_run_doubt(struct partial_run *partial, struct finding finding);
 
 void partial_run_end(struct partial_run *partial, enum log_ending ending);
 // What the two lines of a footer say, where they say FAILED.

@@ -3,13 +3,17 @@
 
 #include "report/import/formats.h"
 
+enum { MAX_UNSTATED = 1000 };
+
 struct stored {
     struct reader *reader;
     const struct sink *sink;
     bool open, found;
-    json_t *end; // held back until nothing more can follow it
-    bool wrong_data;
-    const char *flaw; // the first
+    json_t *end;            // held back until nothing more can follow it
+    enum status ending;     // its status
+    json_t *unstated;       // faults and doubts that state no severity, held back until the end
+    struct verdict verdict; // of the results and the flaws
+    const char *flaw;       // the first
     size_t flaw_line, flaws;
 };
 
@@ -21,12 +25,6 @@ static void note_flaw(struct stored *file, const char *flaw)
     file->flaw_line = file->reader->line_number;
 }
 
-static void overrule(json_t *end, const char *status, enum code code)
-{
-    json_object_set_new(end, "status", json_string(status));
-    json_object_set_new(end, "exit_code", json_integer(code));
-}
-
 static void close_run(struct stored *file)
 {
     if (!file->open)
@@ -35,10 +33,16 @@ static void close_run(struct stored *file)
         sink_finding(file->sink,
                      finding_new(FINDING_DAMAGED, "line %zu %s%s", file->flaw_line, file->flaw,
                                  file->flaws > 1 ? "; later lines have flaws too" : ""));
-    if (json_has_text(file->end, "status", "pass") && file->wrong_data)
-        overrule(file->end, "fail", CODE_FAILED);
-    if (json_has_text(file->end, "status", "pass") && (file->flaws || file->reader->error))
-        overrule(file->end, "inconclusive", CODE_INCONCLUSIVE);
+    if (file->flaws || file->reader->error)
+        verdict_add_ending(&file->verdict, STATUS_INCONCLUSIVE, NULL);
+    sink_unstated_findings(file->sink, file->unstated,
+                           file->end ? file->ending : STATUS_INCOMPLETE);
+    json_decref(file->unstated);
+    if (file->end && file->ending == STATUS_PASS && file->verdict.status != STATUS_PASS) {
+        json_object_set_new(file->end, "status", json_string(end_statuses[file->verdict.status]));
+        json_object_set_new(file->end, "exit_code",
+                            json_integer(status_code(file->verdict.status)));
+    }
     if (file->end)
         sink_record(file->sink, file->end);
     file->sink->finish(file->sink->context);
@@ -68,6 +72,7 @@ static void open_run(struct stored *file, json_t *record)
             note_flaw(file, "states no schema");
         file->sink->begin(file->sink->context, file->reader->path, &run, record);
         file->open = true;
+        file->unstated = json_array();
     }
     record_free(&run_record_type, &run);
 }
@@ -79,23 +84,45 @@ static void open_without_run(struct stored *file)
     json_decref(run);
 }
 
-static void take_end(struct stored *file, json_t *end)
+static void take_end(struct stored *file, json_t *record)
 {
-    if (!json_has_text(end, "status", "pass") && !json_has_text(end, "status", "fail") &&
-        !json_has_text(end, "status", "inconclusive") &&
-        !json_has_text(end, "status", "interrupted")) {
+    struct end end;
+    record_from_json(&end_type, record, &end);
+    if (end.status > STATUS_FAIL) {
         note_flaw(file, "has no known status");
-    } else if (!json_has_text(file->end, "status", "fail")) {
+    } else if (file->ending != STATUS_FAIL) {
         json_decref(file->end);
-        file->end = json_deep_copy(end);
+        file->end = json_deep_copy(record);
+        file->ending = end.status;
     }
+    record_free(&end_type, &end);
+}
+
+// A finding that states no severity gets it from its evidence, or else from its kind.
+static void take_finding(struct stored *file, json_t *record)
+{
+    struct finding finding = finding_from_json(record);
+    const json_t *is_fault = json_object_get(finding.evidence, "fault");
+    enum severity assumed = finding_kinds[finding.kind].severity;
+    if (json_is_boolean(is_fault))
+        assumed = json_is_true(is_fault)      ? SEVERITY_FAULT
+                  : assumed == SEVERITY_DOUBT ? assumed
+                                              : SEVERITY_WARNING;
+    if (!finding.severity)
+        json_object_set_new(record, "severity", json_string(severity_names[assumed]));
+    if (!finding.severity && assumed >= SEVERITY_DOUBT &&
+        json_array_size(file->unstated) < MAX_UNSTATED)
+        json_array_append(file->unstated, record);
+    else
+        sink_record(file->sink, json_incref(record));
+    record_free(&finding_type, &finding);
 }
 
 static void take_result(struct stored *file, json_t *record)
 {
     struct result result;
     if (result_from_json(record, &result)) {
-        file->wrong_data |= result.wrong > 0;
+        verdict_add_result(&file->verdict, result.wrong > 0);
         file->sink->result(file->sink->context, &result, record);
     } else {
         note_flaw(file, "is a result with a missing or mistyped field");
@@ -120,6 +147,8 @@ static void take_record(struct stored *file, const char *kind, json_t *record)
         take_result(file, record);
     else if (strcmp(kind, "end") == 0)
         take_end(file, record);
+    else if (strcmp(kind, "finding") == 0)
+        take_finding(file, record);
     else
         file->sink->record(file->sink->context, kind, record);
 }
