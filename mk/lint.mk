@@ -18,6 +18,7 @@ lint: lint-text $(patsubst %,$(OBJ)/%.linted,$(LINT_C) $(LINT_CPP))
 lint-text:
 	$(Q)clang-format --dry-run --Werror $(LINT_ALL)
 	$(Q)scripts/check-includes
+	$(Q)scripts/check-findings
 	$(Q)shellcheck -x $(LINT_SCRIPTS)
 	$(Q)ruff check -q tests && ruff format -q --check tests
 

@@ -70,12 +70,19 @@ def test_slow_pair_fails_only_when_repeated(tmp_path):
     for name, expected in ("a", 8), ("b", 7):
         write(tmp_path, 8, lambda pair, _: pair == (2, 6), name=name)
         code, text = judge(tmp_path)
-        assert (code, named(text), text.count("] ran sendrecv")) == (expected, [], 1), text
+        assert (code, named(text), text.count("slow_pair: ")) == (expected, [], 1), text
+
+
+def test_slow_pairs_beyond_the_list_are_counted(tmp_path):
+    write(tmp_path, 40, lambda pair, _: pair[1] - pair[0] in (7, 19))
+    code, text = judge(tmp_path)
+    assert (code, named(text)) == (8, []) and "slow_pairs: 54 pairs are slow" in text, text
 
 
 def test_slot_shared_across_hosts(tmp_path):
     write(tmp_path, 17, lambda pair, ends: ends[1][1] == SLOTS[4], slots=8)
-    assert named(judge(tmp_path)[1]) == [f"GPU slot {SLOTS[4]}"]
+    text = judge(tmp_path)[1]
+    assert named(text) == [f"GPU slot {SLOTS[4]}"] and "common_slot: " in text, text
 
 
 def test_slot_that_all_use_is_no_lead(tmp_path):
@@ -94,7 +101,14 @@ def test_host_common_to_unfinished_runs(tmp_path):
     write(tmp_path, 12, broken=lambda pair: pair in ((0, 4), (4, 5), (4, 9), (1, 2)))
     assert named(judge(tmp_path)[1]) == []
     write(tmp_path, 12, broken=lambda pair: 4 in pair)
-    assert named(judge(tmp_path)[1]) == ["host n004"]
+    text = judge(tmp_path)[1]
+    assert named(text) == ["host n004"] and "common_host: " in text, text
+
+
+def test_device_common_to_unfinished_runs(tmp_path):
+    write(tmp_path, 24, slots=2, broken=lambda pair: 4 in pair and sum(pair) % 2 == 0)
+    text = judge(tmp_path)[1]
+    assert f"common_device: GPU {SLOTS[0]} of host n004" in text, text
 
 
 def test_too_few_pairs(tmp_path):

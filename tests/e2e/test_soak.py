@@ -9,6 +9,7 @@ import pytest
 from lab import in_lab, needs_lab
 from launch import BUILD, finish, mpirun, program, records, run, start
 from rigs import needs_mpi, needs_nccl, on_shim, on_standins, shim_env, traced_calls
+from test_doctor import plant_ports, with_ports
 
 pytestmark = needs_mpi
 CALM = "--backend mpi --lasting 1h"
@@ -213,9 +214,20 @@ def test_groups_are_drawn_anew_and_a_flap_fails_the_soak(tmp_path):
     result = soak_in_lab(tmp_path, "--hosts 5 --management", script)
     assert "in 2 groups" in result.out and "# Verdict: FAIL" in result.out, result.text
     found = findings(tmp_path / "r", "counter")
-    assert {(f["host"], f["device"]) for f in found} == {("node02", "eth0")}
+    assert {(f["host"], f["device"], f["severity"]) for f in found} == {("node02", "eth0", "fault")}
     assert checks(tmp_path / "r")["link flaps"] == "fail"
     assert any(window["counters"] for window in records(tmp_path / "r", "window"))
+
+
+@needs_lab
+def test_a_counter_that_is_stuck_at_its_maximum_is_named(tmp_path):
+    for host, errors in ("node01", 3), ("node02", 65535):
+        plant_ports(tmp_path, host, "4: ACTIVE")
+        (counters,) = (tmp_path / host).glob("infiniband/*/ports/1/counters")
+        (counters / "symbol_error").write_text(f"{errors}\n")
+    result = in_lab("--hosts 2", with_ports(tmp_path, f"{SHORT} reduce -b 1K"))
+    assert result.code == 0, result.text
+    assert [f["host"] for f in findings(tmp_path / "r", "counter_saturated")] == ["node02"]
 
 
 def test_a_hardware_xid_fails_the_soak(tmp_path):

@@ -29,6 +29,7 @@ struct model {
     bool odd_under_load;
     int odd_from_round; // if not 0
     int corrupt_leaf;   // if not 0: for all that crosses its uplink
+    int corrupt_host;   // if not 0: among its own ranks
     bool cpu_contended;
     int nics_in_use;    // by each host, if not 0
     double within_leaf; // pairs there are this many times as fast, if not 0
@@ -156,6 +157,7 @@ static inline void model_measure(void *context, const struct round *round, struc
     }
     for (struct flow *flow = flows; flow < flows + count; flow++) {
         flow->cpu_contended = model->cpu_contended;
+        flow->wrong = model->corrupt_host && flow->from == model->corrupt_host;
         if (round->kind == ROUND_INTRA_HOST)
             flow->bandwidth = (float)(model->intra_host[flow->from] * model_noise(model));
         else

@@ -254,6 +254,16 @@ TEST(a_host_that_is_slow_only_under_load_or_only_later_is_not_taken_for_its_swit
     }
 }
 
+TEST(wrong_data_among_its_own_ranks_is_the_hosts_fault)
+{
+    struct model model;
+    for (size_t seed = 0; seed < SEEDS; seed++) {
+        make(&model, 8, 4, seed);
+        model.corrupt_host = 5;
+        expect(&model, text_format("corrupt_host n5"));
+    }
+}
+
 TEST(an_uplink_that_corrupts_puts_no_host_out_of_service)
 {
     struct model model;
@@ -350,6 +360,7 @@ int main(void)
         cmocka_unit_test(several_faults_at_once_in_few_rounds_at_any_size),
         cmocka_unit_test(
             a_host_that_is_slow_only_under_load_or_only_later_is_not_taken_for_its_switch),
+        cmocka_unit_test(wrong_data_among_its_own_ranks_is_the_hosts_fault),
         cmocka_unit_test(an_uplink_that_corrupts_puts_no_host_out_of_service),
         cmocka_unit_test(neighbours_with_nvlink_make_no_other_pair_slow),
         cmocka_unit_test(a_fast_minority_calls_the_rest_into_question),

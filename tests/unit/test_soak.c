@@ -149,7 +149,7 @@ static void assert_events(const struct bench *bench, const char *expected)
 {
     char *kinds = text_format("%s", "");
     for (size_t i = 0; i < bench->events.waiting_count; i++)
-        text_append(&kinds, "%s%s", i ? " " : "", bench->events.waiting[i].kind);
+        text_append(&kinds, "%s%s", i ? " " : "", bench->events.waiting[i].name);
     assert_string_equal(kinds, expected);
     free(kinds);
 }
@@ -167,6 +167,15 @@ static void a_loss_counts_once_it_has_lasted(void **state)
     run_windows(bench, 60, 0.8, 0.8);
     assert_events(bench, "step_down recovered step_down lasting_loss recovered");
     assert_true(bench->trend.wants_diagnosis && bench->trend.lasting_losses == 1);
+}
+
+static void a_gradual_loss_is_a_drift(void **state)
+{
+    struct bench *bench = *state;
+    run_windows(bench, 600, 1, 1);
+    for (int i = 0; i < 150; i++)
+        run_windows(bench, 10, 1 - 0.001 * i, 1 - 0.001 * i);
+    assert_events(bench, "drift lasting_loss");
 }
 
 static void one_collective_can_be_lost_alone(void **state)
@@ -238,6 +247,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_slow_stretch_is_a_stall_unless_it_is_a_loss, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_loss_that_spreads_lasts_once, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_gradual_loss_is_a_drift, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_collective_can_be_lost_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_slow_draw_is_no_loss_but_several_are, set_up,
                                         tear_down)};
