@@ -164,12 +164,22 @@ def test_output_replaces_only_a_page_of_ours(tmp_path):
     assert not (tmp_path / "r.csv").exists() and list(path.parent.iterdir()) == [path]
 
 
+def findings_last(found):
+    def place(record):
+        return record["kind"] if record["record"] == "finding" else ""
+
+    return [{k: v for k, v in r.items() if k != "severity"} for r in sorted(found, key=place)]
+
+
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_stored_results_open_whole(path, tmp_path):
     stored = records(path)
     outcome = report(path, "--format", "jsonl")
     assert outcome.code == stored[-1]["exit_code"], outcome.err
-    assert [json.loads(line) for line in outcome.out.splitlines()] == stored
+    copied = [json.loads(line) for line in outcome.out.splitlines()]
+    assert all(record["severity"] for record in copied if record["record"] == "finding")
+    # A finding whose severity depends on the end waits for it.
+    assert findings_last(copied) == findings_last(stored)
     assert report(path, "--output", tmp_path / "r.html").code == outcome.code
 
 
