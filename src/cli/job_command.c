@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "records/output/failure.h"
 
 struct error *refuse_operands(const struct options *options, size_t allowed)
 {

@@ -6,6 +6,7 @@
 #include "collectives/collective.h"
 #include "records/checks.h"
 #include "records/records.h"
+#include "records/soak.h"
 
 #define CRITERIA_MAX_FILE MIB
 enum { CRITERIA_MAX_COUNT = 1000 };
@@ -76,6 +77,10 @@ bool criterion_matches(const struct criterion *criterion, const struct result *r
 // Adds a check for each criterion. A threshold must hold in all results that match, and in one.
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
                     struct checks *checks);
+
+// Adds the check for one of a soak's limits. `soak` may be NULL, as may `where` counters moved.
+void criterion_judge_soak(const struct criterion *limit, const struct soak_record *soak,
+                          const char *where, struct checks *checks);
 
 // The parts of a file that a like run passes, to free. `tolerance` is a share, as 0.05.
 char *criteria_for_hardware(const struct run_facts *facts);

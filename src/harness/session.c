@@ -11,6 +11,7 @@
 #include "harness/gather_inventory.h"
 #include "harness/time_limits.h"
 #include "job/gather_unique.h"
+#include "records/output/failure.h"
 
 // A phase counts as waiting for the others, except where its code says that it works alone.
 static struct phase setup_phase(const char *name, int processes)

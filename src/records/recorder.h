@@ -53,11 +53,4 @@ void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *con
 // Writes the end record, with the verdict and this exit code. Nothing is written after it.
 void recorder_end(struct recorder *recorder, enum code code);
 
-// Writes out what libraries have left in stdio's buffers, before an exit that would not.
-void flush_library_output(void);
-
-// Prints why a run ends, in the words that nccl-tests' users search logs for. `library` may be
-// NULL.
-void print_failure(enum code code, const char *host, const char *library, const char *message);
-
 #endif

@@ -1,5 +1,4 @@
 // Holds a stored run to criteria. What the run does not state is inconclusive, never a pass.
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,42 +49,17 @@ static void judge_hardware(struct run *run, struct criterion *criterion)
     free(facts.hosts);
 }
 
-// Negative or NaN if the soak does not state it.
-static double soak_figure(const struct soak_record *soak, enum criterion_kind kind)
-{
-    if (kind == CRITERION_ERRORS || kind == CRITERION_FLAPS)
-        return (double)(kind == CRITERION_ERRORS ? soak->link_errors : soak->flaps);
-    return kind == CRITERION_LOSS ? soak->lasting_loss_percent : soak->longest_stall;
-}
-
-static void judge_soak(struct run *run, const struct criterion *criterion)
-{
-    double seen = run->soak ? soak_figure(run->soak, criterion->kind) : NAN;
-    double watched = run->soak ? run->soak->loss_limit_percent : NAN;
-    if (!run->history)
-        checks_add(&run->checks, criterion->text, OUTCOME_SKIPPED, "applies to a soak");
-    else if (!(seen >= 0))
-        checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE, "the soak has no summary");
-    else if (criterion->kind == CRITERION_LOSS && seen == 0 && criterion->limit < watched)
-        checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
-                   "the soak looked only for losses of %g%% or more", watched);
-    else
-        checks_add(&run->checks, criterion->text,
-                   seen <= criterion->limit ? OUTCOME_PASS : OUTCOME_FAIL, "the soak had %.4g",
-                   seen);
-}
-
 void run_summary_apply_criteria(const struct run_summary *summary, bool *matched)
 {
     struct run *run = summary->run;
     for (size_t i = 0; i < summary->criteria->count; i++) {
         struct criterion *criterion = &summary->criteria->each[i];
         struct run_facts facts = {.results = &summary->worst[i], .result_count = 1};
-        if (criterion_is_soak_limit(criterion))
-            judge_soak(run, criterion);
-        else if (!criterion->collective)
+        if (criterion_is_soak_limit(criterion) && run->history)
+            criterion_judge_soak(criterion, run->soak, NULL, &run->checks);
+        else if (!criterion_is_soak_limit(criterion) && !criterion->collective)
             judge_hardware(run, criterion);
-        else if (summary->worst[i].size > 0)
+        else if (!criterion->collective || summary->worst[i].size > 0)
             criteria_judge(&(struct criteria){criterion, 1}, &facts, &run->checks);
         if (summary->unnamed[i])
             checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,

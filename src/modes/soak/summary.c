@@ -64,13 +64,41 @@ static void check_trend(const struct timeline *timeline, struct checks *checks)
                    timeline->diagnosed_faults, plural(timeline->diagnosed_faults));
 }
 
-static void check_count(struct checks *checks, const char *name, uint64_t count, double limit,
-                        const char *where)
+// Without the counters.
+static struct soak_record totals_of(const struct timeline *timeline)
 {
-    bool holds = (double)count <= limit;
-    checks_add(checks, name, holds ? OUTCOME_PASS : OUTCOME_FAIL,
-               "%" PRIu64 ", and %.0f are allowed%s%s", count, limit, count && where ? "; " : "",
-               count && where ? where : "");
+    double elapsed = timeline_elapsed(timeline);
+    return (struct soak_record){.seconds = elapsed,
+                                .paused_seconds = timeline->paused,
+                                .busy_share = timeline->busy / (elapsed - timeline->paused),
+                                .ops = (int64_t)timeline->ops,
+                                .verified_ops = (int64_t)timeline->verified,
+                                .stalls = (int64_t)timeline->stall_detector.stalls,
+                                .longest_stall = timeline->stall_detector.longest_stall,
+                                .link_errors = (int64_t)timeline->totals.errors,
+                                .flaps = (int64_t)timeline->totals.flaps,
+                                .loss_limit_percent = 100 * timeline->trend.tolerance,
+                                .lasting_loss_percent = 100 * (1 - timeline->trend.lowest_lasting),
+                                .level = trend_share(&timeline->trend)};
+}
+
+static void check_limits(const struct timeline *timeline, const struct criteria *criteria,
+                         struct checks *checks)
+{
+    struct soak_record soak = totals_of(timeline);
+    const char *where = timeline->totals.where;
+    struct criterion limits[] = {{CRITERION_STALL, (char[]){"stalls"}, .limit = INFINITY},
+                                 {CRITERION_FLAPS, (char[]){"link flaps"}, .limit = 0},
+                                 {CRITERION_ERRORS, (char[]){"link errors"}, .limit = 0}};
+    for (struct criterion *each = limits; each < limits + COUNT_OF(limits); each++) {
+        each->limit = criteria_limit(criteria, each->kind, each->limit);
+        if (isfinite(each->limit))
+            criterion_judge_soak(each, &soak, each->kind == CRITERION_STALL ? NULL : where, checks);
+    }
+    uint64_t faults = timeline->totals.gpu_faults + timeline->totals.fatal_events;
+    checks_add(checks, "device faults", faults ? OUTCOME_FAIL : OUTCOME_PASS,
+               "%" PRIu64 ", and 0 are allowed%s%s", faults, faults && where ? "; " : "",
+               faults && where ? where : "");
 }
 
 static void check_criteria(const struct timeline *timeline, const struct criteria *criteria,
@@ -94,17 +122,7 @@ struct checks soak_checks(const struct timeline *timeline, const struct criteria
     struct checks checks = {0};
     check_data(timeline, &checks);
     check_trend(timeline, &checks);
-    double longest = timeline->stall_detector.longest_stall;
-    double limit = criteria_limit(criteria, CRITERION_STALL, INFINITY);
-    if (isfinite(limit))
-        checks_add(&checks, "stalls", longest <= limit ? OUTCOME_PASS : OUTCOME_FAIL,
-                   "the longest took %.3g s, and %g s are allowed", longest, limit);
-    struct counter_totals totals = timeline->totals;
-    check_count(&checks, "link flaps", totals.flaps, criteria_limit(criteria, CRITERION_FLAPS, 0),
-                totals.where);
-    check_count(&checks, "link errors", totals.errors,
-                criteria_limit(criteria, CRITERION_ERRORS, 0), totals.where);
-    check_count(&checks, "device faults", totals.gpu_faults + totals.fatal_events, 0, totals.where);
+    check_limits(timeline, criteria, &checks);
     if (is_final)
         check_criteria(timeline, criteria, &checks);
     return checks;
@@ -126,12 +144,11 @@ static void add_totals(const struct timeline *timeline, char **text)
 {
     const struct session *session = timeline->session;
     const struct stall_detector *stall_detector = &timeline->stall_detector;
-    double elapsed = timeline_elapsed(timeline);
-    double busy = timeline->busy / (elapsed - timeline->paused);
+    struct soak_record soak = totals_of(timeline);
     text_append(text,
                 "#\n# Soaked for %s: %" PRIu64
                 " operations verified, %.0f%% of the time in collectives\n",
-                duration_label(elapsed).text, timeline->verified, 100 * busy);
+                duration_label(soak.seconds).text, timeline->verified, 100 * soak.busy_share);
     text_append(text, "# Events: %" PRIu64 " stall%s", stall_detector->stalls,
                 plural(stall_detector->stalls));
     if (stall_detector->stalls)
@@ -141,19 +158,7 @@ static void add_totals(const struct timeline *timeline, char **text)
     text_append(text, ", %" PRIu64 " fall%s in bandwidth, %" PRIu64 " periodic spike%s\n",
                 timeline->trend.steps_down, plural(timeline->trend.steps_down),
                 stall_detector->periods, plural(stall_detector->periods));
-    struct soak_record soak = {.seconds = elapsed,
-                               .paused_seconds = timeline->paused,
-                               .busy_share = busy,
-                               .ops = (int64_t)timeline->ops,
-                               .verified_ops = (int64_t)timeline->verified,
-                               .stalls = (int64_t)stall_detector->stalls,
-                               .longest_stall = stall_detector->longest_stall,
-                               .link_errors = (int64_t)timeline->totals.errors,
-                               .flaps = (int64_t)timeline->totals.flaps,
-                               .loss_limit_percent = 100 * timeline->trend.tolerance,
-                               .lasting_loss_percent = 100 * (1 - timeline->trend.lowest_lasting),
-                               .level = trend_share(&timeline->trend),
-                               .counters = counter_deltas_list(&timeline->deltas, &session->job)};
+    soak.counters = counter_deltas_list(&timeline->deltas, &session->job);
     recorder_write(session->recorder, record_to_json(&soak_type, &soak));
     free(soak.counters.each);
 }

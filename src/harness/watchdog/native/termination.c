@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "harness/watchdog/native/state.h"
+#include "records/output/failure.h"
 
 // mpirun follows SIGTERM with SIGKILL after a second, and the results must be closed by then.
 #define STATUS_QUERY_SECONDS 0.2

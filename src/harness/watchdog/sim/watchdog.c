@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "records/output/failure.h"
 
 struct watchdog {
     struct heartbeat heartbeat;
