@@ -85,7 +85,7 @@ static json_t *integer_to_json(const struct field *field, int64_t value)
     return field->type == FIELD_FLAG ? json_boolean(value) : json_integer(value);
 }
 
-static json_t *field_to_json(const struct field *field, const void *record)
+json_t *field_to_json(const struct field *field, const void *record)
 {
     const char *member = (const char *)record + field->offset;
     if (field->is_known && !field->is_known(record))

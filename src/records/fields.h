@@ -48,6 +48,7 @@ struct field {
     bool is_limit;     // FIELD_UNLIMITED is written as "unlimited"
     bool required;     // a record without it is not valid
     int column;        // in the CSV export, from 1; it serves all records with a field of this name
+    bool compared;     // `compare` says where it differs between runs
     // For fields that depend on others. They are given the struct, and affect only writing.
     bool (*is_known)(const void *record), (*is_written)(const void *record);
 };
@@ -94,6 +95,7 @@ struct named_text {
 extern const struct record_type text_type, named_text_type;
 
 json_t *record_to_json(const struct record_type *type, const void *record);
+json_t *field_to_json(const struct field *field, const void *record);
 
 // Sets all of `record`: what `json` lacks is null, and NULL lacks everything. False if a required
 // field is missing, or a field has the wrong type and was read as null. Free it in either case.

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#define COMPARED .compared = true
 #define OR_NULL .zero_is_null = true
 #define OR_ABSENT .zero_is_null = true, .optional = true
 
@@ -26,14 +27,14 @@ static bool has_pid(const void *rank)
 }
 
 // A log has no such fields.
-static bool was_launched(const void *run)
+static bool is_own(const void *run)
 {
-    return ((const struct run_record *)run)->processes > 0;
+    return !((const struct run_record *)run)->source;
 }
 
 static bool states_simulation(const void *run)
 {
-    return was_launched(run) || ((const struct run_record *)run)->simulated;
+    return is_own(run) || ((const struct run_record *)run)->simulated;
 }
 
 // clang-format off
@@ -61,10 +62,11 @@ RECORD_TYPE(gpu_group_type, NULL,
 #define RECORD struct host_kind
 RECORD_TYPE(host_kind_type, NULL,
     {FIELD(count)}, {FIELD(hosts)},
-    {LIST_FIELD("nics", nics, nic_groups, nic_group_type), OR_NULL},
-    {LIST_FIELD("gpus", gpus, gpu_groups, gpu_group_type), OR_NULL},
-    {FIELD(driver)}, {FIELD(gpudirect)}, {FIELD(cpus)}, {FIELD(own_cpus)},
-    {FIELD(memlock), .is_limit = true}, {FIELD(shm), .is_limit = true});
+    {LIST_FIELD("nics", nics, nic_groups, nic_group_type), OR_NULL, COMPARED},
+    {LIST_FIELD("gpus", gpus, gpu_groups, gpu_group_type), OR_NULL, COMPARED},
+    {FIELD(driver), COMPARED}, {FIELD(gpudirect), COMPARED},
+    {FIELD(cpus), COMPARED}, {FIELD(own_cpus), COMPARED},
+    {FIELD(memlock), .is_limit = true, COMPARED}, {FIELD(shm), .is_limit = true, COMPARED});
 #undef RECORD
 
 #define RECORD struct host_kinds
@@ -78,10 +80,10 @@ static RECORD_TYPE(replay_groups_type, NULL,
 
 #define RECORD struct replay_plan
 RECORD_TYPE(replay_plan_type, NULL,
-    {FIELD(file)}, {FIELD(format)}, {FIELD(rows)}, {FIELD(ranks)},
-    {FIELD(tp)}, {FIELD(ep)}, {FIELD(dp)}, {FIELD(pp)}, {FIELD(stated_ranks), OR_NULL},
-    {FIELD(type)}, {FIELD(bytes)}, {FIELD(skipped)}, {FIELD(computes)}, {FIELD(compute_us)},
-    {FIELD(buffer_bytes)}, {FIELD(parts)},
+    {FIELD(file), COMPARED}, {FIELD(format)}, {FIELD(rows), COMPARED}, {FIELD(ranks)},
+    {FIELD(tp), COMPARED}, {FIELD(ep), COMPARED}, {FIELD(dp), COMPARED}, {FIELD(pp), COMPARED},
+    {FIELD(stated_ranks), OR_NULL}, {FIELD(type)}, {FIELD(bytes)}, {FIELD(skipped)},
+    {FIELD(computes)}, {FIELD(compute_us), COMPARED}, {FIELD(buffer_bytes)}, {FIELD(parts)},
     {LIST_FIELD("groups", groups, group_count, replay_groups_type)},
     {LIST_FIELD("notes", notes, note_count, text_type)});
 #undef RECORD
@@ -102,16 +104,18 @@ static RECORD_TYPE(setting_type, NULL, {FIELD(name)}, {FIELD_AS(NULL, value)});
 #define TEXT_MAP(member) MAP_FIELD(#member, member.each, member.count, named_text_type)
 RECORD_TYPE(run_record_type, "run",
     {FIELD(schema)}, {FIELD(source), OR_ABSENT}, {FIELD(start_time)},
-    {FIELD(command)}, {TEXT_LIST(arguments), OR_ABSENT}, {FIELD(backend)},
-    {FIELD(ranks), OR_NULL}, {FIELD(processes), OR_ABSENT}, {FIELD(hosts), OR_NULL},
-    {TEXT_LIST(host_names), OR_NULL},
-    {FIELD(seed), .is_written = was_launched}, {FIELD(launcher), .is_written = was_launched},
+    {FIELD(command), COMPARED}, {TEXT_LIST(arguments), OR_ABSENT},
+    {FIELD(backend), COMPARED}, {FIELD(buffers), OR_ABSENT, COMPARED},
+    {FIELD(ranks), OR_NULL, COMPARED}, {FIELD(processes), OR_ABSENT},
+    {FIELD(hosts), OR_NULL, COMPARED}, {TEXT_LIST(host_names), OR_NULL},
+    {FIELD(seed), .is_written = is_own},
+    {FIELD(launcher), .is_written = is_own, COMPARED},
     {TEXT_MAP(versions), OR_NULL},
     {MAP_FIELD("settings", settings, setting_count, setting_type), OR_NULL},
     {TEXT_MAP(environment), OR_NULL}, {TEXT_MAP(environment_files), OR_ABSENT},
     {LIST_FIELD("devices", devices, device_count, rank_info_type), OR_NULL},
     {FIELD(simulated), .is_written = states_simulation},
-    {STRUCT_FIELD(inventory, host_kinds_type), OR_ABSENT}, {FIELD(buffers), OR_ABSENT},
+    {STRUCT_FIELD(inventory, host_kinds_type), OR_ABSENT},
     {TEXT_LIST(host_switches), OR_ABSENT}, {POINTER_FIELD(workload, replay_plan_type), OR_ABSENT});
 // clang-format on
 

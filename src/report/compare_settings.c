@@ -37,47 +37,26 @@ static void add_value(json_t *facts, const char *prefix, const char *key, const 
     free(dump);
 }
 
-// Unless it is negative or NaN.
-static void add_number(json_t *facts, const char *name, double number)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%.9g", number);
-    if (number >= 0)
-        add_fact(facts, name, text);
-}
-
-// These differ between any two runs, and change nothing.
+// These settings differ between any two runs, and change nothing.
 static bool is_incidental(const char *name)
 {
-    static const char *const names[] = {"results",        "output_file", "seed",
-                                        "junit",          "prometheus",  "exclude-file",
-                                        "write-criteria", "count",       "hosts"};
+    static const char *const names[] = {"results",    "output_file",  "seed",          "junit",
+                                        "prometheus", "exclude-file", "write-criteria"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i]) == 0)
             return true;
     return false;
 }
 
-// Every field of the table counts, in the form in which it is stored.
-static void add_host_kind(json_t *facts, const struct host_kind *kind)
+// The fields that the table marks, in the form in which they are stored.
+static void add_fields(json_t *facts, const char *prefix, const struct record_type *type,
+                       const void *record)
 {
-    json_t *fields = record_to_json(&host_kind_type, kind), *value;
-    const char *key;
-    json_object_foreach (fields, key, value)
-        if (!is_incidental(key))
-            add_value(facts, "inventory.", key, value);
-    json_decref(fields);
-}
-
-static void add_workload(json_t *facts, const struct replay_plan *workload)
-{
-    add_text(facts, "workload.", "file", workload->file);
-    add_number(facts, "workload.rows", (double)workload->rows);
-    add_number(facts, "workload.tp", workload->tp);
-    add_number(facts, "workload.ep", workload->ep);
-    add_number(facts, "workload.dp", workload->dp);
-    add_number(facts, "workload.pp", workload->pp);
-    add_number(facts, "workload.compute_us", workload->compute_us);
+    for (const struct field *field = type->fields; field < type->fields + type->count; field++) {
+        json_t *value = field->compared ? field_to_json(field, record) : NULL;
+        add_value(facts, prefix, field->name, value);
+        json_decref(value);
+    }
 }
 
 static void add_variables(json_t *facts, const struct text_map *variables, int nccl_version)
@@ -96,12 +75,7 @@ static void add_variables(json_t *facts, const struct text_map *variables, int n
 
 static void add_run(json_t *facts, const struct run_record *run)
 {
-    add_text(facts, "", "command", run->command);
-    add_text(facts, "", "backend", run->backend);
-    add_text(facts, "", "buffers", run->buffers);
-    add_number(facts, "ranks", run->ranks ? run->ranks : NOBODY);
-    add_number(facts, "hosts", run->hosts ? run->hosts : NOBODY);
-    add_text(facts, "", "launcher", run->launcher);
+    add_fields(facts, "", &run_record_type, run);
     for (size_t i = 0; i < run->host_names.count; i++)
         add_fact(facts, "host_names", run->host_names.each[i]);
     for (size_t i = 0; i < run->device_count; i++)
@@ -115,9 +89,9 @@ static void add_run(json_t *facts, const struct run_record *run)
         if (!is_incidental(run->settings[i].name))
             add_value(facts, "settings.", run->settings[i].name, run->settings[i].value);
     if (run->workload)
-        add_workload(facts, run->workload);
+        add_fields(facts, "workload.", &replay_plan_type, run->workload);
     for (size_t i = 0; i < run->inventory.count; i++)
-        add_host_kind(facts, &run->inventory.each[i]);
+        add_fields(facts, "inventory.", &host_kind_type, &run->inventory.each[i]);
 }
 
 // `other` has the values to leave out, or is NULL.

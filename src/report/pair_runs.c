@@ -1,4 +1,4 @@
-// Sorts stored runs of two hosts into fleets and pairings, and has each fleet judged.
+// Sorts stored runs of two hosts into sets of like runs and pairings, and has each set judged.
 #include "report/pair_runs.h"
 
 #include <stdlib.h>
@@ -15,7 +15,7 @@ struct pair_entry {
 
 // The keys of these objects also keep the parts' names.
 struct numbering {
-    json_t *fleets, *parts[PART_KINDS];
+    json_t *pair_sets, *parts[PART_KINDS];
 };
 
 static int number_of(json_t *numbers, const char *key)
@@ -49,7 +49,7 @@ static char *list_devices(const struct run *run, const char *host, bool by_bus_i
     return list;
 }
 
-static int pair_set_of(const struct run *run, json_t *fleets)
+static int pair_set_of(const struct run *run, json_t *pair_sets)
 {
     char *a = list_devices(run, host_of(run, 0), false);
     char *b = list_devices(run, host_of(run, 1), false);
@@ -57,7 +57,7 @@ static int pair_set_of(const struct run *run, json_t *fleets)
     char *key = text_format(
         "%d\n%s\n%s\n%s\n%s", run->header.ranks, run->header.backend ? run->header.backend : "",
         run->header.buffers ? run->header.buffers : "", ordered ? a : b, ordered ? b : a);
-    int pair_set = number_of(fleets, key);
+    int pair_set = number_of(pair_sets, key);
     free(key);
     free(b);
     free(a);
@@ -98,7 +98,7 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : (a->order > b->order) - (a->order < b->order);
 }
 
-// Sorted by fleet and pairing.
+// Sorted by set and pairing.
 static struct pair_entry *list_entries(struct pair_study *study, struct numbering *numbering,
                                        size_t *count)
 {
@@ -109,7 +109,7 @@ static struct pair_entry *list_entries(struct pair_study *study, struct numberin
         if (!is_pair_run(run))
             continue;
         struct pair_entry *entry = &entries[(*count)++];
-        *entry = (struct pair_entry){run, pair_set_of(run, numbering->fleets), .order = i};
+        *entry = (struct pair_entry){run, pair_set_of(run, numbering->pair_sets), .order = i};
         bool swapped = strcmp(host_of(run, 0), host_of(run, 1)) > 0;
         number_end(study, numbering, entry, 0, host_of(run, swapped));
         number_end(study, numbering, entry, 1, host_of(run, !swapped));
@@ -138,7 +138,7 @@ static void judge_entries(const struct pair_study *study, const struct pair_entr
             pair_set = (struct pair_set){all.pairings + all.count, 0};
         }
     }
-    // A run that ends early may not have said enough to be placed in its fleet.
+    // A run that ends early may not have said enough to be placed in its set.
     pairs_find_shared(study, &all, SYMPTOM_BROKEN);
     free(runs);
     free(all.pairings);
@@ -153,7 +153,7 @@ void report_judge_pairs(struct report *report)
     if (study.counts[PART_HOST] > 2)
         judge_entries(&study, entries, count);
     free(entries);
-    json_decref(numbering.fleets);
+    json_decref(numbering.pair_sets);
     for (int kind = 0; kind < PART_KINDS; kind++) {
         json_decref(numbering.parts[kind]);
         free(study.parts[kind]);

@@ -146,6 +146,27 @@ TEST(a_log_says_what_ran)
                 "'group':0,'ranks':1");
 }
 
+#define RANK_LINE(rank, host, name)                                                                \
+    "#  Rank " rank " Group 0 Pid 7 on " host " device 0 [0x1b] " name "\n"
+
+TEST(like_rank_lines_are_read_and_hide_no_failure)
+{
+    check_field(BANNER RANK_LINE("0", "n9", "GPU") RANK_LINE("1", "na", "GPU")
+                    RANK_LINE("2", "n9", "GPU") HEADING ROW,
+                "'ranks':3,'hosts':2,'host_names':['n9','na']");
+    CHECK(BANNER RANK_LINE("0", "n1", "NVIDIA H100 A") RANK_LINE("1", "n2", "Caught signal"),
+          "error fail |");
+}
+
+TEST(a_stored_run_record_is_read_whole)
+{
+    check_field("{\"record\":\"run\",\"schema\":1,\"inventory\":[{\"count\":2,\"gpus\":[],"
+                "\"memlock\":\"unlimited\",\"shm\":64}],\"environment_files\":{}}\n",
+                "'environment_files':{},'devices':null,'simulated':false,'inventory':[{'count':2,"
+                "'hosts':null,'nics':null,'gpus':[],'driver':null,'gpudirect':null,'cpus':null,"
+                "'own_cpus':null,'memlock':'unlimited','shm':64}]");
+}
+
 TEST(layouts)
 {
     CHECK(HEAD ROW FOOTER, CELLS "pass |");
@@ -328,18 +349,21 @@ TEST(folders)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_log_says_what_ran),
-                                       cmocka_unit_test(layouts),
-                                       cmocka_unit_test(prefixes_and_line_ends),
-                                       cmocka_unit_test(torn_rows_are_joined),
-                                       cmocka_unit_test(failures),
-                                       cmocka_unit_test(a_flawed_log_is_no_pass),
-                                       cmocka_unit_test(several_runs),
-                                       cmocka_unit_test(our_own_sweep),
-                                       cmocka_unit_test(json),
-                                       cmocka_unit_test(results_files),
-                                       cmocka_unit_test(no_cut_passes),
-                                       cmocka_unit_test(refusals),
-                                       cmocka_unit_test(folders)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_log_says_what_ran),
+        cmocka_unit_test(like_rank_lines_are_read_and_hide_no_failure),
+        cmocka_unit_test(a_stored_run_record_is_read_whole),
+        cmocka_unit_test(layouts),
+        cmocka_unit_test(prefixes_and_line_ends),
+        cmocka_unit_test(torn_rows_are_joined),
+        cmocka_unit_test(failures),
+        cmocka_unit_test(a_flawed_log_is_no_pass),
+        cmocka_unit_test(several_runs),
+        cmocka_unit_test(our_own_sweep),
+        cmocka_unit_test(json),
+        cmocka_unit_test(results_files),
+        cmocka_unit_test(no_cut_passes),
+        cmocka_unit_test(refusals),
+        cmocka_unit_test(folders)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,7 +17,7 @@ char *run_host_ranges(const struct run *run, size_t limit)
     return names->count ? host_ranges((const char **)names->each, names->count, limit) : NULL;
 }
 
-// Any JSON value in words, without what is null. It stays NULL if nothing is known.
+// A setting or a group of devices in words, without what is null.
 static void describe(char **text, json_t *value)
 {
     if (json_is_string(value))
@@ -28,33 +28,17 @@ static void describe(char **text, json_t *value)
         text_append(text, "%.9g", json_real_value(value));
     else if (json_is_boolean(value))
         text_append(text, json_is_true(value) ? "yes" : "no");
-    else if (json_is_array(value) && json_array_size(value) == 0)
-        text_append(text, "none");
-    for (size_t i = 0; i < min_size(json_array_size(value), MAX_FACTS); i++) {
-        text_append(text, i ? "\n" : "%s", "");
-        describe(text, json_array_get(value, i));
-    }
     const char *gap = "";
-    if (json_number_in(value, "count") > 0)
-        text_append(text, "%.0f × ", json_number_in(value, "count"));
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
         const char *key = json_object_iter_key(at);
         json_t *member = json_object_iter_value(at);
         if (json_is_null(member) || strcmp(key, "count") == 0)
             continue;
-        bool speaks_for_itself = strcmp(key, "name") == 0 || strcmp(key, "kind") == 0;
+        bool speaks_for_itself = strcmp(key, "kind") == 0;
         text_append(text, speaks_for_itself ? "%s" : "%s%s ", gap, key);
         describe(text, member);
         gap = ", ";
     }
-}
-
-static void write_value(FILE *out, const char *term, json_t *value)
-{
-    char *text = NULL;
-    describe(&text, value);
-    html_fact(out, term, text);
-    free(text);
 }
 
 static void write_figure(FILE *out, const char *term, const char *format, double value)
@@ -94,11 +78,15 @@ static void write_limit(FILE *out, const char *term, int64_t bytes)
 static void write_groups(FILE *out, const char *term, const struct record_type *type,
                          const void *groups, size_t count)
 {
-    json_t *list = groups ? json_array() : NULL;
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, record_to_json(type, (const char *)groups + i * type->size));
-    write_value(out, term, list);
-    json_decref(list);
+    char *text = groups && count == 0 ? text_copy("none") : NULL;
+    for (size_t i = 0; i < min_size(count, MAX_FACTS); i++) {
+        json_t *group = record_to_json(type, (const char *)groups + i * type->size);
+        text_append(&text, "%s%.0f × ", i ? "\n" : "", json_number_in(group, "count"));
+        describe(&text, group);
+        json_decref(group);
+    }
+    html_fact(out, term, text);
+    free(text);
 }
 
 static void write_host_kind(FILE *out, const struct host_kind *kind)
@@ -200,14 +188,6 @@ void write_command(FILE *out, const struct run *run)
     free(line);
 }
 
-static void end_entries(FILE *out, size_t count, bool is_known)
-{
-    fputs("</dl>\n", out);
-    if (count == 0)
-        fprintf(out, "<p><i>%s</i></p>", is_known ? "none recorded" : "unknown");
-    html_left_out(out, MAX_FACTS, count, "entries");
-}
-
 static void write_map(FILE *out, const char *title, const struct text_map *map, const char *layout)
 {
     size_t count = 0;
@@ -215,17 +195,23 @@ static void write_map(FILE *out, const char *title, const struct text_map *map, 
     for (size_t i = 0; i < map->count; i++)
         if (map->each[i].value && count++ < MAX_FACTS)
             html_fact(out, map->each[i].name, map->each[i].value);
-    end_entries(out, count, map->each);
+    fputs("</dl>\n", out);
+    if (count == 0)
+        fprintf(out, "<p><i>%s</i></p>", map->each ? "none recorded" : "unknown");
+    html_left_out(out, MAX_FACTS, count, "entries");
 }
 
 static void write_settings(FILE *out, const struct run_record *run)
 {
-    size_t count = 0;
-    fputs("<h3>Settings</h3><dl class=\"facts columns\">", out);
-    for (size_t i = 0; i < run->setting_count; i++)
-        if (run->settings[i].value && count++ < MAX_FACTS)
-            write_value(out, run->settings[i].name, run->settings[i].value);
-    end_entries(out, count, run->settings);
+    struct text_map map = {run->settings ? NEW(struct named_text, run->setting_count) : NULL, 0};
+    for (; run->settings && map.count < run->setting_count; map.count++) {
+        map.each[map.count].name = run->settings[map.count].name;
+        describe(&map.each[map.count].value, run->settings[map.count].value);
+    }
+    write_map(out, "Settings", &map, "columns");
+    for (size_t i = 0; i < map.count; i++)
+        free(map.each[i].value);
+    free(map.each);
 }
 
 void section_setup(FILE *out, const struct run *run)

@@ -192,6 +192,8 @@ static void take_line(struct log *log, const struct line *line)
     if (reader->has_holes && log->part != PART_NONE && strchr(line->text, HOLE))
         rows_note_unread(&log->rows, reader->line_number);
     log->from_other = take_label(line->text);
+    if (!line->cut && log_next_rank_line(log, line->text + strspn(line->text, " ")))
+        return;
     char *message = debug_message(line->text);
     if (message) {
         take_debug_line(log, line->text, message, line->cut);

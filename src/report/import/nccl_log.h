@@ -29,7 +29,8 @@ struct log {
     bool restarted;   // its header came again before any row
     bool many_processes, singletons;
     struct rank_info first_rank_info;
-    bool from_other; // the launcher says that this line is not the first process's
+    char rank_line[160]; // a line that listed a rank, and held nothing else
+    bool from_other;     // the launcher says that this line is not the first process's
 
     bool values_ok, footer_whole;
     size_t concluded_line; // SIZE_MAX once two more lines have followed
@@ -42,6 +43,7 @@ void log_singletons(struct log *log, const char *host);
 
 // Each returns whether the line was of its kind.
 bool log_header_line(struct log *log, const char *text);
+bool log_next_rank_line(struct log *log, const char *text);
 bool log_failure_line(struct log *log, const char *text);
 bool log_footer_line(struct log *log, const char *text, bool cut);
 // `text` starts at "NCCL INFO".

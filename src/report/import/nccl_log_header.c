@@ -26,12 +26,21 @@ static bool word_after(const char *text, const char *phrase, char word[NAME_ROOM
     return length > 0;
 }
 
-// The number after `phrase`; -1 if there is none.
+// The number that `rest` starts with, after blanks; -1 if there is none or `rest` is NULL.
+static int64_t number_at(const char *rest)
+{
+    while (rest && (*rest == ' ' || *rest == '\t'))
+        rest++;
+    int64_t number = 0;
+    int digits = 0;
+    for (; rest && rest[digits] >= '0' && rest[digits] <= '9'; digits++)
+        number = digits < 18 ? 10 * number + (rest[digits] - '0') : -1;
+    return digits > 0 ? number : -1;
+}
+
 static int64_t number_after(const char *text, const char *phrase)
 {
-    const char *rest = text_after(text, phrase);
-    size_t digits = rest ? strspn(rest, "0123456789") : 0;
-    return digits > 0 && digits < 19 ? strtoll(rest, NULL, 10) : -1;
+    return number_at(text_after(text, phrase));
 }
 
 static void set_library(struct log *log, const char *name, const char *version)
@@ -156,7 +165,7 @@ static bool read_rank_info(const char *text, struct rank_info *rank_info)
     char host[NAME_ROOM];
     if (!pid || !word_after(pid, " on ", host))
         return false;
-    int64_t numbers[] = {number_after(rank, "Rank"), number_after(pid, "Pid"),
+    int64_t numbers[] = {number_at(rank + strlen("Rank")), number_at(pid + strlen("Pid")),
                          number_after(pid, " device"), number_after(rank, "Group")};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (numbers[i] > INT32_MAX || (numbers[i] < 0 && i < 2))
@@ -199,9 +208,33 @@ static bool take_rank_info(struct log *log, const char *text)
     return true;
 }
 
+static bool is_hex_or_blank(char c)
+{
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f') || c == ' ';
+}
+
+// Most lines of a large job's log differ from an earlier rank's line only in their numbers. Those
+// need no search for the dozens of phrases that the earlier line did not hold.
+bool log_next_rank_line(struct log *log, const char *text)
+{
+    const char *known = log->rank_line;
+    size_t length = strlen(known);
+    if (log->part != PART_DEVICES || strlen(text) != length)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (text[i] != known[i] && !(is_hex_or_blank(text[i]) && is_hex_or_blank(known[i])))
+            return false;
+    return take_rank_info(log, text);
+}
+
 bool log_header_line(struct log *log, const char *text)
 {
-    if (take_rank_info(log, text) || take_program(log, text) || take_settings(log, text))
+    if (take_rank_info(log, text)) {
+        if (strlen(text) < sizeof log->rank_line)
+            copy_part(log->rank_line, sizeof log->rank_line, text, strlen(text));
+        return true;
+    }
+    if (take_program(log, text) || take_settings(log, text))
         return true;
     if (log->part == PART_DEVICES && strstr(text, "...") && strlen(text) < 40) // lines left out
         log->partial.devices_missing = true;

@@ -86,6 +86,7 @@ const char *text_after(const char *text, const char *phrase)
     const char *found = strstr(text, phrase);
     if (!found)
         return NULL;
-    found += strlen(phrase);
-    return found + strspn(found, " \t");
+    for (found += strlen(phrase); *found == ' ' || *found == '\t';)
+        found++;
+    return found;
 }

@@ -27,7 +27,7 @@ struct words {
     size_t count;
 };
 
-// The first MOST_WORDS of them.
+// The first MAX_WORDS of them.
 void words_split(const char *text, struct words *words);
 struct word word_of(const char *text, size_t length);
 
