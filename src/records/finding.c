@@ -8,8 +8,8 @@
 const char *const severity_names[] = {NULL, "note", "warning", "doubt", "fault"};
 
 const struct finding_kind_row finding_kinds[] = {
-    {"other", SEVERITY_NOTE, "a kind that this release does not know"},
-#define KIND(id, name, severity, meaning) {name, SEVERITY_##severity, meaning},
+    {"other", SEVERITY_NOTE},
+#define KIND(id, name, severity, meaning) {name, SEVERITY_##severity},
 #include "records/finding_kinds.def"
 };
 

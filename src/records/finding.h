@@ -25,7 +25,6 @@ enum finding_kind {
 extern const struct finding_kind_row {
     const char *name;
     enum severity severity;
-    const char *meaning;
 } finding_kinds[];
 
 struct finding {

@@ -20,13 +20,6 @@ json_t *json_text(const char *text)
     return json;
 }
 
-json_t *json_taken_text(char *text)
-{
-    json_t *json = json_text(text);
-    free(text);
-    return json;
-}
-
 json_t *json_number(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
@@ -35,12 +28,6 @@ json_t *json_number(double value)
 const char *json_text_in(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
-}
-
-const char *json_text_or(const json_t *object, const char *key, const char *otherwise)
-{
-    const char *text = json_text_in(object, key);
-    return text ? text : otherwise;
 }
 
 bool json_has_text(const json_t *object, const char *key, const char *wanted)
@@ -64,9 +51,4 @@ char *record_line(const json_t *record)
     char *line = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(9));
     text_append(&line, "\n");
     return line;
-}
-
-json_t *json_rank(int rank)
-{
-    return rank == NOBODY ? json_null() : json_integer(rank);
 }

@@ -88,7 +88,9 @@ static void check_path(const struct run *run)
     struct host_traffic host = {"a", run->ranks, run->crossed * 1e9, run->parallel * 1e9, nics, 9};
     struct host_findings findings_by_host = {0};
     path_judge(&findings_by_host, &host, 1);
-    assert_string_equal(findings_by_host.count ? finding_kinds[findings_by_host.each->spec.kind].name : "", run->kind);
+    assert_string_equal(
+        findings_by_host.count ? finding_kinds[findings_by_host.each->spec.kind].name : "",
+        run->kind);
     for (size_t i = 0; i < findings_by_host.count; i++) {
         struct finding finding = host_finding_to_finding(&findings_by_host.each[i]);
         assert_false(strstr(finding.message, " on ") || strstr(finding.message, "bandwidth"));

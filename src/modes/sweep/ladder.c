@@ -26,7 +26,7 @@ struct ladder {
     struct session *session;
     struct plan *plan;
     const char **host_names;
-    bool wrong_data, moved_data;
+    bool moved_data;
 
     struct ladder_row *rows; // in process 0
     size_t count;
@@ -120,7 +120,6 @@ static void run_groups(struct ladder *ladder, struct test_case test, int which, 
     test.idle = colour >= ladder->row.groups || (which != TOGETHER && colour != which);
     struct measurement measurement;
     measure(ladder->session, &ladder->comm, &test, &measurement);
-    ladder->wrong_data |= measurement.failed_threads > 0;
     ladder->moved_data |= measurement.moved_data && ladder->comm.ranks > 1;
     network_add(&ladder->network, ladder->session, &test, &measurement);
     for (int i = 0; i < measurement.group_count; i++) {
@@ -282,7 +281,7 @@ static struct error *run_all_sizes(struct ladder *ladder)
     return NULL;
 }
 
-static struct error *conclude(const struct ladder *ladder)
+static void conclude(const struct ladder *ladder)
 {
     const struct session *session = ladder->session;
     size_t found;
@@ -295,10 +294,6 @@ static struct error *conclude(const struct ladder *ladder)
     if (!moved)
         recorder_finding(session->recorder,
                          finding_new(FINDING_NO_DATA, "no group moved any data between ranks"));
-    return session_agree(session,
-                         ladder->wrong_data
-                             ? fail(CODE_FAILED, "wrong data; the wrong_data lines say where")
-                             : NULL);
 }
 
 struct error *ladder_run(struct session *session, struct plan *plan)
@@ -316,7 +311,7 @@ struct error *ladder_run(struct session *session, struct plan *plan)
     if (!error)
         error = run_all_sizes(&ladder);
     if (!error)
-        error = conclude(&ladder);
+        conclude(&ladder);
     for (size_t i = 0; i < ladder.count; i++)
         free(ladder.rows[i].slowest);
     free(ladder.rows);

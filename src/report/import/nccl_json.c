@@ -222,7 +222,7 @@ static void take_tail(struct json_file *file, json_t *tail)
     if (says(average, "false"))
         partial_run_below_minimum(&file->partial);
     if (says(bounds, "true") && (says(average, "true") || says(average, "unchecked")))
-        partial_run_end(&file->partial, ENDING_PASS);
+        partial_run_end(&file->partial, STATUS_PASS);
     close_run(file);
 }
 

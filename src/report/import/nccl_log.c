@@ -25,7 +25,7 @@ static void finish(struct log *log)
     rows_close(&log->rows);
     size_t unread = log->rows.unread;
     // A run that fails within a row leaves it unfinished.
-    if (unread > (partial->ending >= ENDING_INTERRUPTED))
+    if (unread > (partial->ending >= STATUS_INCOMPLETE))
         partial_run_add_finding(
             partial, finding_new(FINDING_DAMAGED, "%zu row%s could not be read, first in line %zu",
                                  unread, plural(unread), log->rows.first_unread_line));
@@ -34,7 +34,7 @@ static void finish(struct log *log)
                                                      "the header comes twice before the first row, "
                                                      "so an earlier start did not finish"));
     if (has_ended(log))
-        partial_run_end(partial, ENDING_PASS);
+        partial_run_end(partial, STATUS_PASS);
     if (log->part != PART_NONE) {
         partial_run_finish(partial);
         log->found = true;
@@ -66,7 +66,7 @@ void log_enter(struct log *log, enum log_part part)
     // Copies that a launcher started side by side mix their headers. Each lists one process.
     bool may_be_copy = log->singletons ? log->part < PART_FOOTER || part > PART_SETTINGS
                                        : log->part < PART_ROWS && !log->partial.begun &&
-                                             !log->many_processes && !log->partial.ending;
+                                             !log->many_processes && !log->partial.has_ended;
     if (too_late && may_be_copy) {
         log->restarted = true;
         return;

@@ -50,10 +50,10 @@ static void take_trace(struct log *log, const char *text, const char *message)
     long code = stated ? strtol(stated, NULL, 10) : 0;
     log->exit_stated |= stated != NULL;
     if (code == CODE_INCONCLUSIVE)
-        partial_run_end(&log->partial, ENDING_INCONCLUSIVE);
+        partial_run_end(&log->partial, STATUS_INCONCLUSIVE);
     else if (code >= CODE_SIGNAL)
-        partial_run_end(&log->partial, ENDING_INTERRUPTED);
-    else if (log->partial.ending != ENDING_FAIL)
+        partial_run_end(&log->partial, STATUS_INCOMPLETE);
+    else if (log->partial.ending != STATUS_FAIL)
         fail_on_host(log, text, pid ? pid : text, message);
 }
 
@@ -98,10 +98,10 @@ static bool take_abort(struct log *log, const char *text)
         !(strstr(text, "srun: error:") && strstr(text, ": task")))
         return false;
     // Only the first says why: the others follow from it.
-    if (!log->exit_stated && log->partial.ending < ENDING_INTERRUPTED) {
+    if (!log->exit_stated && log->partial.ending < STATUS_INCOMPLETE) {
         partial_run_add_finding(&log->partial,
                                 quote(cancelled ? FINDING_INTERRUPTED : FINDING_ERROR, text));
-        partial_run_end(&log->partial, cancelled ? ENDING_INTERRUPTED : ENDING_FAIL);
+        partial_run_end(&log->partial, cancelled ? STATUS_INCOMPLETE : STATUS_FAIL);
     }
     return true;
 }
@@ -123,7 +123,7 @@ static bool take_own_finding(struct log *log, const char *text)
         finding.severity = SEVERITY_WARNING;
     partial_run_add_finding(&log->partial, finding);
     if (finding.kind == FINDING_WRONG_DATA)
-        partial_run_end(&log->partial, ENDING_FAIL);
+        partial_run_end(&log->partial, STATUS_FAIL);
     return true;
 }
 
@@ -136,7 +136,7 @@ static bool take_verdict(struct log *log, const char *text)
                             finding_new(FINDING_NO_DATA, "the printed output of this command is "
                                                          "not read; give its --results file"));
     partial_run_end(&log->partial,
-                    starts_with(verdict, "FAIL") ? ENDING_FAIL : ENDING_INCONCLUSIVE);
+                    starts_with(verdict, "FAIL") ? STATUS_FAIL : STATUS_INCONCLUSIVE);
     return true;
 }
 

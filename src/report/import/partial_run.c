@@ -143,7 +143,7 @@ void partial_run_add_wrong(struct partial_run *partial, size_t size)
 {
     if (partial->wrong_results++ == 0)
         partial->first_wrong_size = size;
-    partial_run_end(partial, ENDING_FAIL);
+    partial_run_end(partial, STATUS_FAIL);
 }
 
 void partial_run_add_result(struct partial_run *partial, struct result *result)
@@ -170,12 +170,13 @@ void partial_run_add_finding(struct partial_run *partial, struct finding finding
 
 void partial_run_fail(struct partial_run *partial, struct finding finding)
 {
-    partial_run_end(partial, ENDING_FAIL);
+    partial_run_end(partial, STATUS_FAIL);
     partial_run_add_finding(partial, finding);
 }
 
-void partial_run_end(struct partial_run *partial, enum log_ending ending)
+void partial_run_end(struct partial_run *partial, enum status ending)
 {
+    partial->has_ended = true;
     if (ending > partial->ending)
         partial->ending = ending;
 }
@@ -195,8 +196,6 @@ void partial_run_below_minimum(struct partial_run *partial)
 
 void partial_run_finish(struct partial_run *partial)
 {
-    static const enum status statuses[] = {STATUS_INCOMPLETE, STATUS_PASS, STATUS_INCONCLUSIVE,
-                                           STATUS_INCOMPLETE, STATUS_FAIL};
     const struct sink *sink = partial->sink;
     begin(partial);
     if (partial->wrong_results > 0)
@@ -204,14 +203,14 @@ void partial_run_finish(struct partial_run *partial)
                      finding_new(FINDING_WRONG_DATA, "wrong values in %zu result%s, first at %s",
                                  partial->wrong_results, plural(partial->wrong_results),
                                  size_label(partial->first_wrong_size).text));
-    if (partial->ending == ENDING_PASS && partial->measured == 0)
+    if (partial->has_ended && partial->ending == STATUS_PASS && partial->measured == 0)
         partial_run_add_finding(
             partial, finding_new(FINDING_NO_DATA, "the run says OK, but shows no measurement"));
-    if (partial->ending == ENDING_PASS && (partial->doubted || partial->reader->error))
-        partial->ending = ENDING_INCONCLUSIVE;
-    struct end end = {statuses[partial->ending], .exit_code = NOBODY, .t = NAN};
+    if (partial->has_ended && (partial->doubted || partial->reader->error))
+        partial_run_end(partial, STATUS_INCONCLUSIVE);
+    struct end end = {partial->has_ended ? partial->ending : STATUS_INCOMPLETE, NOBODY, .t = NAN};
     sink_unstated_findings(sink, partial->findings, end.status);
-    if (partial->ending != ENDING_NONE)
+    if (partial->has_ended)
         sink_record(sink, record_to_json(&end_type, &end));
     sink->finish(sink->context);
 }

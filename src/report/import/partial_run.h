@@ -4,9 +4,6 @@
 
 #include "report/import/formats.h"
 
-// What a file says about the end, in rising order of gravity.
-enum log_ending { ENDING_NONE, ENDING_PASS, ENDING_INCONCLUSIVE, ENDING_INTERRUPTED, ENDING_FAIL };
-
 struct partial_run {
     const struct reader *reader;
     const struct sink *sink;
@@ -21,7 +18,8 @@ struct partial_run {
     size_t measured;  // results with a time or a rate
     size_t wrong_results, first_wrong_size;
     bool doubted; // cannot pass
-    enum log_ending ending;
+    bool has_ended;
+    enum status ending; // the gravest that the file states
 };
 
 struct partial_run partial_run_new(const struct reader *reader, const struct sink *sink,
@@ -50,7 +48,7 @@ void partial_run_add_wrong(struct partial_run *partial, size_t size);
 void partial_run_add_finding(struct partial_run *partial, struct finding finding);
 void partial_run_fail(struct partial_run *partial, struct finding finding);
 
-void partial_run_end(struct partial_run *partial, enum log_ending ending);
+void partial_run_end(struct partial_run *partial, enum status ending);
 // What the two lines of a footer say, where they say FAILED.
 void partial_run_out_of_bounds(struct partial_run *partial);
 void partial_run_below_minimum(struct partial_run *partial);
