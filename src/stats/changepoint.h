@@ -14,13 +14,20 @@ struct change {
     bool is_partial; // recovered, but still lost
 };
 
-enum { CHANGEPOINT_HISTORY = 256, CHANGEPOINT_EARLY = 128 };
+enum {
+    CHANGEPOINT_HISTORY = 256, // samples that give the noise, and within which a step is placed
+    CHANGEPOINT_EARLY = 128,   // samples that give the baseline, at most
+};
 
 struct changepoint_sample {
     double t, value;
-    double smooth; // the level's, once it had taken this sample in
-    double offset; // relative to the level of its time
-    double bend;   // the level's, at that time
+    double wander; // as estimated before this sample
+};
+
+struct cusum {
+    double sum;
+    double from, sigma, dips; // the level, its scatter and its dips, when the sum left 0
+    int length;               // samples since then
 };
 
 // The fields are private. Levels are in the series' units.
@@ -33,35 +40,33 @@ struct changepoint {
     int early_count;
     bool is_baseline_final;
     double rise_since, rise_least; // the present spell above the baseline
-    int64_t rise_count;
 
-    double smooth, slow; // running means with a short and a long memory
-    double scatter;      // mean relative difference between neighbours
-    double bend;         // mean square of the relative second differences of `smooth`
-    int64_t bend_count;
-    double sway; // mean product of neighbouring offsets: swings too quick for `bend`
-    double dips; // a fading count of sudden dips
+    double level;         // a running mean
+    double noise, wander; // a standard deviation and a variance, relative to the level
+    double dips;          // a fading count of samples far below the limit
+    struct cusum down, up;
 
     bool is_lost;
     double lost_since;
     double held;             // the level last reported, or the baseline unless lost
-    double held_at, near_at; // when that was set, and when the series was last close to it
+    int held_count;          // samples that have refined it
+    double held_at, near_at; // when that was set, and when the level was last close to it
 };
 
 // `tolerance` is the least loss that counts, as a share of the baseline.
 struct changepoint changepoint_new(double tolerance);
 
 // Takes one sample. Times must increase, and may have gaps.
-struct change changepoint_add(struct changepoint *level, double t, double value);
+struct change changepoint_add(struct changepoint *series, double t, double value);
 
 // In the series' units; 0 until learnt.
-double changepoint_baseline(const struct changepoint *level);
+double changepoint_baseline(const struct changepoint *series);
 
 // The present level over the baseline; 1 until learnt.
-double changepoint_share(const struct changepoint *level);
+double changepoint_share(const struct changepoint *series);
 
 // Whether a step down or a drift is in force, and when it began.
-bool changepoint_is_lost(const struct changepoint *level);
-double changepoint_lost_since(const struct changepoint *level);
+bool changepoint_is_lost(const struct changepoint *series);
+double changepoint_lost_since(const struct changepoint *series);
 
 #endif

@@ -212,6 +212,160 @@ TEST(only_a_long_rise_raises_the_baseline)
     assert_int_equal(series.count, 0);
 }
 
+// Of 200 healthy soaks of ten minutes, so many may have an event.
+TEST(young_series_raise_few_false_alarms)
+{
+    static const struct {
+        struct noise noise;
+        int most;
+    } cases[] = {{{.white = 0.08}, 0},
+                 {{.white = 0.15}, 2},
+                 {{.white = 0.02, .dips = 0.01}, 6},
+                 {{.white = 0.01, .wander = 0.05, .memory = 0.9}, 2},
+                 {{.white = 0.03, .wander = 0.08, .memory = 0.95}, 20}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int alarms = 0;
+        for (uint64_t seed = 1; seed <= 200; seed++) {
+            struct series series = series_new(cases[i].noise, seed);
+            hold(&series, 1, 600);
+            alarms += series.count > 0;
+        }
+        assert_in_range(alarms, 0, cases[i].most);
+    }
+}
+
+TEST(frequent_dips_are_no_fall_to_the_same_level)
+{
+    for (uint64_t seed = 1; seed <= 200; seed++) {
+        struct series series = series_new((struct noise){.white = 0.03, .dips = 0.2}, seed);
+        hold(&series, 1, 600);
+        assert_true(series.changes[0].to < 0.9);
+    }
+}
+
+TEST(swings_do_not_hide_an_early_fall_to_half)
+{
+    struct series series = series_new((struct noise){.white = 0.02}, 1);
+    for (int i = 0; i < 30; i++)
+        hold(&series, (i < 20 ? 1 : 0.5) * (1 + 0.12 * sin(0.7 * i)), 1);
+    assert_true(changepoint_is_lost(&series.level));
+}
+
+// Of 100 falls to `share`, so many must be seen within so many samples.
+TEST(falls_are_seen_soon_in_noise)
+{
+    static const struct {
+        struct noise noise;
+        double share;
+        int healthy, within, least;
+    } cases[] = {{{.white = 0.05}, 0.85, 600, 10, 92},
+                 {{.white = 0.15}, 0.8, 600, 40, 85},
+                 {{.white = 0.08}, 0.5, 20, 3, 75},
+                 {{.white = 0.05, .tails = 0.05}, 0.8, 600, 6, 85},
+                 {{.white = 0.01, .wander = 0.05, .memory = 0.9}, 0.7, 100, 5, 78}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int seen = 0;
+        for (uint64_t seed = 1; seed <= 100; seed++) {
+            struct series series = series_new(cases[i].noise, seed);
+            hold(&series, 1, cases[i].healthy);
+            hold(&series, cases[i].share, cases[i].within);
+            seen += changepoint_is_lost(&series.level);
+        }
+        assert_in_range(seen, cases[i].least, 100);
+    }
+}
+
+static int samples_to_see(struct series *series, double share)
+{
+    int samples = 0;
+    for (; samples < 100 && !changepoint_is_lost(&series->level); samples++)
+        hold(series, share, 1);
+    return samples;
+}
+
+TEST(usual_dips_delay_an_alarm_until_they_are_forgotten)
+{
+    static const int cases[][3] = {{2, 20, 2}, {4, 20, 5}, {20, 7000, 3}, {20, 12000, 2}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct series series = series_new((struct noise){0}, 1);
+        for (int dip = 0; dip < cases[i][0]; dip++) {
+            hold(&series, 1, 40);
+            hold(&series, 0.5, 1);
+        }
+        hold(&series, 1, cases[i][1]);
+        assert_int_equal(samples_to_see(&series, 0.5), cases[i][2]);
+    }
+}
+
+TEST(noise_that_has_ended_is_forgotten_in_a_few_hundred_samples)
+{
+    struct series series = series_new((struct noise){.white = 0.15}, 1);
+    hold(&series, 1, 3000);
+    series.noise.white = 0;
+    hold(&series, 1, 256);
+    assert_in_range(samples_to_see(&series, 0.85), 5, 8);
+}
+
+TEST(an_outlier_moves_the_level_no_more_than_noise_can)
+{
+    struct series series = series_new((struct noise){.white = 0.05}, 1);
+    hold(&series, 1, 500);
+    double before = changepoint_share(&series.level);
+    hold(&series, 0, 1);
+    assert_float_equal(before - changepoint_share(&series.level), 0.01, 0.003);
+}
+
+TEST(a_new_level_settles_in_its_first_minute)
+{
+    struct series series = series_new((struct noise){0}, 1);
+    hold(&series, 1, 1000);
+    hold(&series, 0.5, 34);
+    hold(&series, 0.54, 500);
+    hold(&series, 1, 2);
+    assert_float_equal(series.changes[1].from, 0.511, 0.005);
+}
+
+// The loss settles at 88%.
+TEST(a_loss_ends_well_above_its_settled_level)
+{
+    struct series series = series_new((struct noise){0}, 1);
+    hold(&series, 1, 1000);
+    hold(&series, 0.8, 10);
+    hold(&series, 0.895, 60);
+    hold(&series, 0.91, 500);
+    assert_int_equal(series.count, 1);
+    hold(&series, 0.925, 20);
+    assert_false(changepoint_is_lost(&series.level));
+}
+
+TEST(the_baseline_is_the_median_of_three_minutes_or_128_samples)
+{
+    static const struct {
+        double window;
+        int first;
+        double baseline;
+    } cases[] = {{1, 50, 39}, {1, 80, 40}, {5, 14, 39}, {5, 24, 40}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct series series = series_new((struct noise){0}, 1);
+        series.window = cases[i].window;
+        hold(&series, 1, cases[i].first);
+        hold(&series, 39.0 / 40, 300);
+        assert_float_equal(changepoint_baseline(&series.level), cases[i].baseline, 0.01);
+    }
+}
+
+TEST(a_rise_becomes_the_baseline_after_a_quarter_of_an_hour)
+{
+    struct series series = series_new((struct noise){0}, 1);
+    hold(&series, 1, 200);
+    hold(&series, 1.04, 16);
+    assert_float_equal(changepoint_share(&series.level), 1.026, 0.004);
+    hold(&series, 1.04, 800);
+    assert_true(changepoint_baseline(&series.level) == 40);
+    hold(&series, 1.04, 1100);
+    assert_float_equal(changepoint_baseline(&series.level), 41.6, 0.01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +378,17 @@ int main(void)
         cmocka_unit_test(a_level_at_the_tolerance_does_not_flap),
         cmocka_unit_test(drift_is_told_from_a_step_at_any_pace),
         cmocka_unit_test(only_a_long_rise_raises_the_baseline),
+        cmocka_unit_test(young_series_raise_few_false_alarms),
+        cmocka_unit_test(swings_do_not_hide_an_early_fall_to_half),
+        cmocka_unit_test(noise_that_has_ended_is_forgotten_in_a_few_hundred_samples),
+        cmocka_unit_test(an_outlier_moves_the_level_no_more_than_noise_can),
+        cmocka_unit_test(a_new_level_settles_in_its_first_minute),
+        cmocka_unit_test(frequent_dips_are_no_fall_to_the_same_level),
+        cmocka_unit_test(falls_are_seen_soon_in_noise),
+        cmocka_unit_test(usual_dips_delay_an_alarm_until_they_are_forgotten),
+        cmocka_unit_test(a_loss_ends_well_above_its_settled_level),
+        cmocka_unit_test(the_baseline_is_the_median_of_three_minutes_or_128_samples),
+        cmocka_unit_test(a_rise_becomes_the_baseline_after_a_quarter_of_an_hour),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
