@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "harness/buffers.h"
+#include "stats/quantile.h"
 
 void comm_form(struct session *session, struct comm *comm, int colour, enum pattern pattern)
 {
@@ -66,16 +67,11 @@ int comm_job_rank(const struct session *session, const struct comm *comm, int ra
     return comm->processes[rank / each] * each + rank % each;
 }
 
-static int compare_processes(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
 int comm_rank_of(const struct session *session, const struct comm *comm, int job_rank)
 {
     int each = session->rank_count, process = job_rank / each;
     const int *found = bsearch(&process, comm->processes, (size_t)comm->group.size, sizeof process,
-                               compare_processes);
+                               compare_integers);
     return (int)(found - comm->processes) * each + job_rank % each;
 }
 

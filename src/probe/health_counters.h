@@ -34,7 +34,7 @@ enum health_counter {
 
 const char *health_counter_name(enum health_counter which);
 enum health_class health_counter_class(enum health_counter which);
-// What to try; NULL for a health counter that moves on healthy hosts too.
+// What to try; NULL for a counter that moves on healthy hosts too.
 const char *health_counter_advice(enum health_counter which);
 // For a counter's file name; HEALTH_COUNT if it is no health counter.
 enum health_counter health_counter_of_file(const char *file);

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "stats/distributions.h"
+
 #define FALSE_ALARMS 0.05 // of whole comparisons
 #define LARGE_BYTES MIB
 // Small messages differ by this much between launches, however steady each launch is.
@@ -10,13 +12,6 @@
 #define GROSS (1.0 / 3)
 
 const char *const change_words[] = {"same", "unsure", "better", "WORSE"};
-
-// The value that Student's t exceeds, either way, with probability `chance`; within a few percent.
-static double t_limit(double chance, double freedom)
-{
-    double tail = -2 * log(chance / 2), z = sqrt(tail - log(tail) - log(2 * M_PI) + 2 / tail);
-    return sqrt(freedom * expm1(z * z * (freedom - 1.5) / ((freedom - 1) * (freedom - 1))));
-}
 
 // In log time. A few repeats say little about their scatter, so the sizes beside them help.
 static double noise_at(const struct curve_change *curve, size_t at, size_t sizes)
@@ -34,7 +29,8 @@ static double noise_at(const struct curve_change *curve, size_t at, size_t sizes
     if (freedom < 4 || own->base.repeats + own->new.repeats == 2)
         return hypot(own->base.interval, own->new.interval);
     double weight = 1 / (double)own->base.repeats + 1 / (double)own->new.repeats;
-    return t_limit(FALSE_ALARMS / (double)sizes, freedom) * sqrt(squares / freedom * weight);
+    return student_t_limit(FALSE_ALARMS / (double)sizes, (size_t)freedom) *
+           sqrt(squares / freedom * weight);
 }
 
 // The share of its speed that the slower side lacks, if that is the side that `sign` names.

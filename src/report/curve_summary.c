@@ -4,10 +4,10 @@
 
 #include "base/alloc.h"
 #include "report/run.h"
+#include "stats/growth.h"
 #include "stats/quantile.h"
 
-#define STILL_RISING 1.05 // for twice the size
-#define CLIFF 0.7         // of the size before
+#define CLIFF 0.7 // of the size before
 
 // Logs round a small message's busbw to 0.00, and keep more digits of its time.
 static double speed_of(const struct point *point)
@@ -48,9 +48,8 @@ static void find_plateau(struct curve_summary *summary, const struct curve *curv
     const struct point *last = &curve->points[curve->count - 1], *half = last;
     while (half > curve->points && half->size > last->size / 2)
         half--;
-    double doublings = log2((double)last->size / (double)half->size);
     summary->still_rising =
-        doublings > 0 && last->busbw > half->busbw * pow(STILL_RISING, doublings);
+        is_still_rising(last->busbw / half->busbw, (double)last->size / (double)half->size);
     double *rates = NEW(double, curve->count);
     size_t count = 0;
     for (const struct point *point = curve->points; point <= last; point++)

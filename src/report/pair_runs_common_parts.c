@@ -5,12 +5,13 @@
 
 #include "base/alloc.h"
 #include "report/pair_runs.h"
+#include "stats/distributions.h"
 
 #define LEAD_CHANCE 1e-3 // that we allow, for each kind of part
 enum { MAX_LEADS = 8 };
 
 struct part_count {
-    int ill, all; // pairings
+    int affected, all; // pairings
 };
 
 struct common_part {
@@ -20,24 +21,6 @@ struct common_part {
     double log_chance; // that any part of its kind gathers so many
 };
 
-static double log_choose(int n, int k)
-{
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
-}
-
-// Fisher's exact test, one-sided. The terms are scaled by the first, which may underflow.
-static double log_tail(struct part_count with, struct part_count total)
-{
-    double first = 0, sum = 0;
-    for (int ill = with.ill; ill <= with.all && ill <= total.ill; ill++) {
-        double term =
-            log_choose(total.ill, ill) + log_choose(total.all - total.ill, with.all - ill);
-        first = ill == with.ill ? term : first;
-        sum += exp(term - first);
-    }
-    return first + log(sum) - log_choose(total.all, with.all);
-}
-
 static void find_common_part(const struct pair_study *study, const struct pair_set *pair_set,
                              enum symptom symptom, const bool *counted, enum part_kind kind,
                              struct common_part *best)
@@ -46,16 +29,18 @@ static void find_common_part(const struct pair_study *study, const struct pair_s
     EACH_PAIRING (pairing, pair_set) {
         if (!counted[pairing - pair_set->pairings])
             continue;
-        bool ill = symptom == SYMPTOM_SLOW ? pairing->slow > 0 : pairing->broken;
+        bool affected = symptom == SYMPTOM_SLOW ? pairing->slow > 0 : pairing->broken;
         const int *ends = pairing->ends[kind];
-        total.all++, total.ill += ill;
+        total.all++, total.affected += affected;
         for (int end = 0; end < (ends[0] == ends[1] ? 1 : 2); end++)
-            counts[ends[end]].all++, counts[ends[end]].ill += ill;
+            counts[ends[end]].all++, counts[ends[end]].affected += affected;
     }
     for (int part = 0; part < study->counts[kind]; part++) {
-        if (!counts[part].ill || (kind != PART_HOST && !study->parts[kind][part].bus_id))
+        if (!counts[part].affected || (kind != PART_HOST && !study->parts[kind][part].bus_id))
             continue;
-        double log_chance = log_tail(counts[part], total) + log(study->counts[kind]);
+        double log_chance = hypergeometric_log_tail(counts[part].affected, counts[part].all,
+                                                    total.affected, total.all) +
+                            log(study->counts[kind]);
         if (log_chance < best->log_chance)
             *best = (struct common_part){kind, part, counts[part], total, log_chance};
     }
@@ -72,16 +57,17 @@ static void state_common_part(const struct pair_study *study, const struct commo
         "It is a suspect only: check that GPU's NIC and PCIe link, and run those pairs again",
         "Check what that slot has in every host: its NIC, its PCIe switch and its rail"};
     struct finding finding = about_part(kinds[lead->kind], &study->parts[lead->kind][lead->part]);
-    int others_with = lead->with.all - lead->with.ill, others = lead->total.all - lead->total.ill;
+    int others_with = lead->with.all - lead->with.affected,
+        others = lead->total.all - lead->total.affected;
     text_append(&finding.message,
                 " is in %d of the %d %s, and in %d of the %d others: too many for chance.\n%s",
-                lead->with.ill, lead->total.ill,
+                lead->with.affected, lead->total.affected,
                 symptom == SYMPTOM_SLOW ? "slow pairs" : "pairs that failed or did not finish",
                 others_with, others, advice[lead->kind]);
-    finding.evidence =
-        json_pack("{ss si si si si so}", "symptom", symptom == SYMPTOM_SLOW ? "slow" : "broken",
-                  "affected_with", lead->with.ill, "affected", lead->total.ill, "others_with",
-                  others_with, "others", others, "chance", json_number(exp(lead->log_chance)));
+    finding.evidence = json_pack(
+        "{ss si si si si so}", "symptom", symptom == SYMPTOM_SLOW ? "slow" : "broken",
+        "affected_with", lead->with.affected, "affected", lead->total.affected, "others_with",
+        others_with, "others", others, "chance", json_number(exp(lead->log_chance)));
     report_add_finding(study->report, finding);
 }
 

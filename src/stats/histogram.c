@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "stats/quantile.h"
+
 // A double's exponent and leading mantissa bits already are a log-linear bucket number.
 enum {
     SHIFT = 52 - HISTOGRAM_BITS,
@@ -50,14 +52,13 @@ void histogram_clear(struct histogram *histogram)
 
 double histogram_quantile(const struct histogram *histogram, double share)
 {
-    // The slack keeps a product such as 0.07 * 100 from rounding up a whole rank.
-    double rank = ceil(share * (double)histogram->count * (1 - 1e-14));
+    size_t rank = nearest_rank(histogram->count, share);
     if (rank <= 1)
         return histogram->min;
-    if (rank >= (double)histogram->count)
+    if (rank >= histogram->count)
         return histogram->max;
     size_t bucket = bucket_of(histogram->min);
-    for (uint64_t seen = histogram->buckets[bucket]; (double)seen < rank;)
+    for (uint64_t seen = histogram->buckets[bucket]; seen < rank;)
         seen += histogram->buckets[++bucket];
     return fmin(fmax(middle_of(bucket), histogram->min), histogram->max);
 }

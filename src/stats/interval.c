@@ -7,12 +7,10 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "stats/distributions.h"
 #include "stats/quantile.h"
 
-// Student's t for 99%, by degrees of freedom: the margin pays for stopping once the interval is
-// narrow.
-static const double t_values[INTERVAL_BLOCKS] = {INFINITY, 63.7, 9.92, 5.84, 4.60,
-                                                 4.03,     3.71, 3.50, 3.36, 3.25};
+#define MISS_CHANCE 0.01 // and not 5%: the margin pays for stopping once the interval is narrow
 
 double median_interval(const double *times, size_t count)
 {
@@ -33,5 +31,6 @@ double median_interval(const double *times, size_t count)
     free(logs);
     // In short stretches the medians scatter like a mean, and the overall median a quarter more.
     double widening = count < 5 * blocks ? 1.25 : 1;
-    return expm1(widening * t_values[blocks - 1] * sqrt(squares / (double)(blocks * (blocks - 1))));
+    return expm1(widening * student_t_limit(MISS_CHANCE, blocks - 1) *
+                 sqrt(squares / (double)(blocks * (blocks - 1))));
 }

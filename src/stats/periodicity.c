@@ -1,11 +1,13 @@
 // Each distance from a new spike to a recent one is tried as a period, by walking back along its
-// periods. It counts if chance, at the density of spikes over that stretch, would hardly ever fill
-// as many periods in all the trials made so far.
+// beats. It counts if chance, at the density of spikes over that stretch, would hardly ever fill
+// as many beats in all the trials made so far.
 #include "stats/periodicity.h"
 
 #include <math.h>
 
 #include "base/alloc.h"
+#include "stats/distributions.h"
+#include "stats/majority.h"
 #include "stats/quantile.h"
 
 enum { CANDIDATES = 64, MAX_BEATS = 48, MIN_SPIKES = 6 };
@@ -21,11 +23,11 @@ struct view {
     double jitter;
 };
 
-// The periods before the newest spike, which is period 0.
+// The beats before the newest spike, which is beat 0.
 struct chain {
     double period;
-    int beats, hits;          // without period 0
-    int backs[MAX_BEATS + 1]; // each period's onset, or -1
+    int beats, hits;          // without beat 0
+    int backs[MAX_BEATS + 1]; // each beat's onset, or -1
 };
 
 static size_t first_onset(int subset)
@@ -56,13 +58,13 @@ static double position_at(const struct view *view, int back)
     return onset_at(view, back)->position;
 }
 
-// How far from its period a spike may lie. Timers that sleep between rounds slip with the period.
+// How far from its beat a spike may lie. Timers that sleep between rounds slip with the period.
 static double slack_of(double jitter, double period)
 {
     return jitter > 0 ? 1.5 * jitter + period / 1000 : 0.25;
 }
 
-// Of a period, in positions.
+// Of a beat, in positions.
 static double width_of(double jitter, double period)
 {
     return jitter > 0 ? 2 * slack_of(jitter, period) : 1;
@@ -80,7 +82,7 @@ static int find_onset(const struct view *view, double position, double slack)
     return miss <= slack ? back : -1;
 }
 
-// Walks back until too many periods are missing, and ends on a hit.
+// Walks back until too many beats are missing, and ends on a hit.
 static void walk(const struct view *view, int first, struct chain *chain)
 {
     double now = position_at(view, 0), last = position_at(view, first);
@@ -89,27 +91,18 @@ static void walk(const struct view *view, int first, struct chain *chain)
     chain->backs[0] = 0;
     chain->backs[1] = first;
     double slack = slack_of(view->jitter, chain->period);
-    for (int periodic = 2; periodic <= MAX_BEATS; periodic++) {
-        int gap = periodic - chain->beats;
-        int back = chain->backs[periodic] = find_onset(view, last - gap * chain->period, slack);
+    for (int beat = 2; beat <= MAX_BEATS; beat++) {
+        int gap = beat - chain->beats;
+        int back = chain->backs[beat] = find_onset(view, last - gap * chain->period, slack);
         if (back >= 0) {
             last = position_at(view, back);
-            chain->period = (now - last) / periodic;
-            chain->beats = periodic;
+            chain->period = (now - last) / beat;
+            chain->beats = beat;
             chain->hits++;
-        } else if (gap > 3 || periodic - chain->hits > 1 + chain->hits / 2) {
+        } else if (gap > 3 || beat - chain->hits > 1 + chain->hits / 2) {
             return;
         }
     }
-}
-
-// Bounds the chance that `hits` of `tries` succeed, at `rate` each.
-static double chance_of(int hits, int tries, double rate)
-{
-    double chance = 1;
-    for (int i = 0; i < hits; i++)
-        chance *= rate * (tries - i) / (i + 1);
-    return chance;
 }
 
 static double spikes_in(const struct view *view, const struct chain *chain)
@@ -122,7 +115,7 @@ static double slots_in(const struct view *view, const struct chain *chain)
     return chain->beats * chain->period / width_of(view->jitter, chain->period);
 }
 
-// The chance that the stretch's spikes, shuffled, fill as many periods. The first hit is no
+// The chance that the stretch's spikes, shuffled, fill as many beats. The first hit is no
 // evidence, since it defines the period.
 static double chance_of_chain(const struct view *view, const struct chain *chain)
 {
@@ -134,22 +127,22 @@ static double chance_of_chain(const struct view *view, const struct chain *chain
     return chance;
 }
 
-// Whether every `step`th period carries the chain, as when 150 is tried and the period is 300.
+// Whether every `step`th beat carries the chain, as when 150 is tried and the period is 300.
 static bool is_carried(const struct chain *chain, int step, double background)
 {
     for (int phase = 0; phase < step; phase++) {
         int tries = 0, hits = 0;
-        for (int periodic = 0; periodic <= chain->beats; periodic++) {
-            tries += periodic % step != phase;
-            hits += periodic % step != phase && chain->backs[periodic] >= 0;
+        for (int beat = 0; beat <= chain->beats; beat++) {
+            tries += beat % step != phase;
+            hits += beat % step != phase && chain->backs[beat] >= 0;
         }
-        if (hits < 3 || 2 * hits < tries || chance_of(hits, tries, background) > 1e-3)
+        if (hits < 3 || 2 * hits < tries || binomial_tail(hits, tries, background) > 1e-3)
             return true;
     }
     return false;
 }
 
-// Whether spikes also fall between the periods, as when 600 is tried and the period is 300.
+// Whether spikes also fall between the beats, as when 600 is tried and the period is 300.
 static bool is_divided(const struct view *view, const struct view *among, const struct chain *chain,
                        int parts)
 {
@@ -157,8 +150,8 @@ static bool is_divided(const struct view *view, const struct view *among, const 
     double oldest = position_at(among, among->count - 1);
     int tries = 0, hits = 0;
     double position = 0;
-    for (int periodic = 0; periodic <= chain->beats; periodic++) {
-        int back = chain->backs[periodic];
+    for (int beat = 0; beat <= chain->beats; beat++) {
+        int back = chain->backs[beat];
         position = back >= 0 ? position_at(view, back) : position - chain->period;
         for (int i = 1; i < parts && position - i * part >= oldest; i++, tries++)
             hits += find_onset(among, position - i * part, slack) >= 0;
@@ -170,7 +163,7 @@ static bool is_divided(const struct view *view, const struct view *among, const 
 }
 
 // Whether spikes often follow each other at `distance`, in any phase. This sees a shorter period
-// whose periods happen to be missing along the chain.
+// whose beats happen to be missing along the chain.
 static bool is_common(const struct view *view, double distance, int min)
 {
     int count = view->count < PERIODICITY_SIDE_ONSETS ? view->count : PERIODICITY_SIDE_ONSETS,
@@ -224,21 +217,20 @@ static struct periodic_spike describe(const struct view *view, const struct chai
 {
     double sizes[MAX_BEATS + 1];
     int ranks[MAX_BEATS + 1], count = 0;
-    for (int periodic = 0; periodic <= chain->beats; periodic++) {
-        if (chain->backs[periodic] < 0)
+    for (int beat = 0; beat <= chain->beats; beat++) {
+        if (chain->backs[beat] < 0)
             continue;
-        sizes[count] = onset_at(view, chain->backs[periodic])->size;
-        ranks[count++] = onset_at(view, chain->backs[periodic])->rank;
+        sizes[count] = onset_at(view, chain->backs[beat])->size;
+        ranks[count++] = onset_at(view, chain->backs[beat])->rank;
     }
-    struct periodic_spike periodic = {chain->period, quantile(sizes, (size_t)count, 0.5), count,
-                                      -1};
-    for (int i = 0; i < count; i++) {
-        int votes = 0;
-        for (int j = 0; j < count; j++)
-            votes += ranks[j] == ranks[i];
-        periodic.rank = 2 * votes > count ? ranks[i] : periodic.rank;
-    }
-    return periodic;
+    int leader = 0, votes = 0;
+    double lead = 0;
+    for (int i = 0; i < count; i++)
+        majority_vote(&leader, &lead, ranks[i], 1);
+    for (int i = 0; i < count; i++)
+        votes += ranks[i] == leader;
+    return (struct periodic_spike){chain->period, quantile(sizes, (size_t)count, 0.5), count,
+                                   2 * votes > count ? leader : -1};
 }
 
 enum trial { NO_PERIOD, A_MULTIPLE, A_PERIOD };
@@ -262,7 +254,7 @@ static enum trial try_period(const struct periodicity *periodicity, const struct
     return A_PERIOD;
 }
 
-// Tries only periods whose last three periods are all there, which one pass over the subset finds.
+// Tries only periods whose last three beats are all there, which one pass over the subset finds.
 static bool search(struct periodicity *periodicity, int subset, struct periodic_spike *found)
 {
     struct view view = view_of(periodicity, subset);

@@ -7,7 +7,7 @@
 
 struct periodic_spike {
     double period;
-    double size; // the median of the spikes on the period
+    double size; // the median of the spikes on the beat
     int spikes;  // that support it
     int rank;    // that most of those were tagged with, or -1
 };
@@ -47,7 +47,7 @@ struct periodicity {
     int period_count;
 };
 
-// `jitter` is how far a spike may lie from its period: 0 for indices.
+// `jitter` is how far a spike may lie from its beat: 0 for indices.
 struct periodicity periodicity_new(double jitter);
 
 // Takes one spike, with -1 for no rank. Positions must increase. True once for each new period,

@@ -1,6 +1,13 @@
 #include "stats/quantile.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+int compare_integers(const void *left, const void *right)
+{
+    int a = *(const int *)left, b = *(const int *)right;
+    return (a > b) - (a < b);
+}
 
 static int compare_numbers(const void *left, const void *right)
 {
@@ -37,4 +44,10 @@ double quantile(double *values, size_t count, double share)
         high = left > wanted ? right : high;
     }
     return values[wanted];
+}
+
+size_t nearest_rank(size_t count, double share)
+{
+    // The slack keeps a product such as 0.07 * 100 from rounding up a whole rank.
+    return (size_t)fmax(1, ceil(share * (double)count * (1 - 1e-14)));
 }

@@ -7,11 +7,6 @@
 #include "base/alloc.h"
 #include "stats/quantile.h"
 
-static double nearest_rank(const double *sorted, size_t count, size_t percent)
-{
-    return sorted[(count * percent + 99) / 100 - 1];
-}
-
 // By nccl-tests' definitions, from the times that are not skipped.
 static void summarise(struct iteration_stats *iteration_stats)
 {
@@ -30,8 +25,8 @@ static void summarise(struct iteration_stats *iteration_stats)
     iteration_stats->min = sorted[0];
     iteration_stats->max = sorted[count - 1];
     iteration_stats->p50 = sorted[count / 2];
-    iteration_stats->p95 = nearest_rank(sorted, count, 95);
-    iteration_stats->p99 = nearest_rank(sorted, count, 99);
+    iteration_stats->p95 = sorted[nearest_rank(count, 0.95) - 1];
+    iteration_stats->p99 = sorted[nearest_rank(count, 0.99) - 1];
     free(sorted);
 }
 

@@ -5,12 +5,12 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "stats/growth.h"
 
 // Libraries have flat stretches where they change protocol, which shorter operations may lie in.
 #define SHORTEST_US 10e3
 #define LONGEST_US 150e3
 #define LEVEL_GAIN 1.05 // over two doublings
-#define RISING_GAIN 1.1 // over one
 enum { COMPARED = 3 };
 
 // Published runs of NCCL's all_reduce on healthy fabrics reach 80 to 95% of the ceiling.
@@ -75,7 +75,8 @@ void plateau_judge(const struct result *results, size_t count, const struct plat
     double min = min_share(ceiling, params);
     text_append(&check->detail, " is %.0f%% of %.4g GB/s, and %.0f%% is needed",
                 100 * ceiling->share, ceiling->busbw, 100 * min);
-    bool rising = count < 2 || rate(plateau) > RISING_GAIN * rate(plateau - 1);
+    bool rising = count < 2 || is_still_rising(rate(plateau) / rate(plateau - 1),
+                                               (double)plateau->size / (double)plateau[-1].size);
     if (!(ceiling->share >= min))
         weigh_shortfall(check, rising && !plateau_reached(results, count), params);
 }

@@ -229,9 +229,9 @@ static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *
     finding.host = cluster->hosts[host].name;
     if (unsteady) {
         text_append(&finding.message, "is fast only at times, and otherwise runs at");
-        add_shortfall(&finding, intermittency->sum / intermittency->lapses,
-                      intermittency->expected / intermittency->lapses, "its peers",
-                      intermittency->lapses);
+        add_shortfall(&finding, intermittency->sum / intermittency->slow_trials,
+                      intermittency->expected / intermittency->slow_trials, "its peers",
+                      intermittency->slow_trials);
         text_append(&finding.message,
                     " of %d.\nLook for a link that flaps, heat, or another job there",
                     intermittency->trials);

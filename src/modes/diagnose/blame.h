@@ -8,7 +8,7 @@
 struct diagnosis {
     struct finding *findings; // they point into the cluster
     size_t count;
-    bool cpu_contended_latency, cpu_contended_intra_host; // so that these were not judged
+    bool cpu_contended_latency, cpu_contended_intra_host; // and therefore not judged
     bool *bad_hosts;                                      // those to keep out of jobs
     double bandwidth, latency_us, noise;                  // of a usual pair
 };

@@ -16,14 +16,14 @@ struct corruption {
     int first_partner;
 };
 
-// A host's quiet rounds with partners with which it has been fast, and its lapses in those.
+// A host's quiet rounds with partners with which it has been fast, and the slow ones among them.
 struct intermittency {
     enum health health;
-    int trials, lapses;
+    int trials, slow_trials;
     bool several_partners;
     bool unlikely;        // by chance, if not yet proof
-    double sum, expected; // of the lapses' bandwidths, and of their baselines
-    int partner, last_trial, last_lapse;
+    double sum, expected; // of the slow rounds' bandwidths, and of their baselines
+    int partner, last_trial, last_slow_trial;
 };
 
 // Each pair of ports that was slow at least once, in one direction. Sorted by the ports.
@@ -38,10 +38,10 @@ struct slow_pairs {
 struct port_evidence {
     struct slow_pairs slow_pairs;
     struct intermittency *intermittency; // by host
-    struct scoreboard
-        loaded; // by host, with all rails at once, in a class for each number of rails
-    struct scoreboard bandwidth,
-        latency; // by port, in a class for each rail; latency as its inverse
+    // By host, with all rails at once, in a class for each number of rails.
+    struct scoreboard loaded;
+    // By port, in a class for each rail; latency as its inverse.
+    struct scoreboard bandwidth, latency;
     struct corruption (*corruption)[WAY_COUNT];
     int *class_of_rail, classes; // a rail that too few hosts have is compared with rail 0
 };

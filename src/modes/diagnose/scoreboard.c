@@ -32,8 +32,7 @@ static double find_noise(const struct observations *observations, double *scratc
         if (a->quiet && a->from == b->to && a->to == b->from && a->round == b->round)
             scratch[count++] = 2 * fabs(a->value - b->value) / (a->value + b->value);
     }
-    // With few pairs the estimate is itself noisy, and errs on the low side; `slow_share` guards
-    // then.
+    // With few pairs the estimate is noisy and errs low, and `slow_share` is the safeguard.
     return count ? quantile(scratch, count, fmax(0, 0.25 - 0.5 / sqrt((double)count))) / 0.45 : 0;
 }
 

@@ -76,8 +76,7 @@ struct flow {
     float bandwidth;    // GB/s
     float latency_us;   // 0 if not measured
     bool wrong;         // data
-    bool cpu_contended; // a rank had to share its CPU while latency, or its own collective, was
-                        // timed
+    bool cpu_contended; // a rank shared its CPU while latency or its own collective was timed
 };
 
 struct trials {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "stats/majority.h"
 
 #define CLOCK_NAME "gpu_clock_mhz"
 #define TEMPERATURE_NAME "gpu_temperature_c"
@@ -18,13 +19,8 @@ static void add_delta(struct counter_delta *sum, const struct counter_delta *mor
 {
     sum->change += more->change;
     sum->state = more->state > sum->state ? more->state : sum->state;
-    if (more->process == sum->process) {
-        sum->lead += more->lead;
-        return;
-    }
-    if (more->lead > sum->lead || sum->change == more->change)
-        sum->process = more->process;
-    sum->lead = fabs(sum->lead - more->lead);
+    sum->process = sum->change == more->change ? more->process : sum->process;
+    majority_vote(&sum->process, &sum->lead, more->process, more->lead);
 }
 
 void counter_deltas_add(struct counter_deltas *sum, const struct counter_deltas *more)

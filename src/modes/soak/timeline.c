@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "stats/majority.h"
 
 #define DEFAULT_LOSS_PERCENT 10
 // An operation this short feels what ran before it.
@@ -62,11 +63,7 @@ static void vote(struct load_figures *figures, const struct op_sample *sample)
 {
     int straggler = op_sample_straggler(sample, sample->slowest);
     int rank = straggler == NOBODY ? sample->last_rank : straggler;
-    figures->lead += rank == figures->last_rank ? sample->slowest : -sample->slowest;
-    if (figures->lead < 0) {
-        figures->last_rank = rank;
-        figures->lead = -figures->lead;
-    }
+    majority_vote(&figures->last_rank, &figures->lead, rank, sample->slowest);
 }
 
 void timeline_add(struct timeline *timeline, size_t load, struct op_samples *samples,

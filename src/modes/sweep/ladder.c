@@ -251,11 +251,6 @@ static struct error *run_row(struct ladder *ladder, int hosts, int level)
     return comms_close(session, connect_and_run(ladder));
 }
 
-static int compare_integers(const void *left, const void *right)
-{
-    return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
-}
-
 static struct error *run_all_sizes(struct ladder *ladder)
 {
     struct session *session = ladder->session;
