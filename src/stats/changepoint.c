@@ -245,7 +245,7 @@ static struct change report(struct changepoint *series, enum direction direction
     series->level = series->rise_least = to;
     series->held = series->is_lost ? to : series->baseline;
     series->held_at = series->near_at = series->rise_since = now;
-    series->held_count = 0;
+    series->held_count = 2; // the least that an alarm rests on
     return change;
 }
 
@@ -281,8 +281,10 @@ struct change changepoint_add(struct changepoint *series, double t, double value
         raise_baseline(series, t);
         series->held = series->baseline;
     } else if (series->held_count < SETTLING) {
-        series->held += (series->level - series->held) / ++series->held_count;
-        series->held = fmin(series->held, series->baseline - least_change(series));
+        double median = median_of(series, 0, ++series->held_count);
+        // It must not follow the next change.
+        if (series->up.sum == 0 && fabs(median - series->held) < least_change(series) / 2)
+            series->held = fmin(median, series->baseline - least_change(series));
     }
     if (series->level > series->held - least_change(series) / 4)
         series->near_at = t;

@@ -317,24 +317,37 @@ TEST(an_outlier_moves_the_level_no_more_than_noise_can)
 
 TEST(a_new_level_settles_in_its_first_minute)
 {
-    struct series series = series_new((struct noise){0}, 1);
-    hold(&series, 1, 1000);
-    hold(&series, 0.5, 34);
-    hold(&series, 0.54, 500);
-    hold(&series, 1, 2);
-    assert_float_equal(series.changes[1].from, 0.511, 0.005);
+    for (int first = 24; first <= 48; first += 24) {
+        struct series series = series_new((struct noise){0}, 1);
+        hold(&series, 1, 1000);
+        hold(&series, 0.5, first);
+        hold(&series, 0.54, 500);
+        hold(&series, 1, 2);
+        assert_float_equal(series.changes[1].from, first < 32 ? 0.54 : 0.5, 0.005);
+    }
 }
 
-// The loss settles at 88%.
+TEST(a_small_rise_right_after_an_early_fall_is_seen)
+{
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        struct series series = series_new((struct noise){.white = 0.02}, seed);
+        hold(&series, 1, 6);
+        hold(&series, 0.26, 2 + (int)seed % 3);
+        hold(&series, 0.26 + 0.14 * uniform(&series), 1);
+        hold(&series, 0.4, 12);
+        assert_int_equal(series.count, 2);
+        assert_change(&series, 1, CHANGE_RECOVERED, 0.4);
+    }
+}
+
 TEST(a_loss_ends_well_above_its_settled_level)
 {
     struct series series = series_new((struct noise){0}, 1);
     hold(&series, 1, 1000);
-    hold(&series, 0.8, 10);
-    hold(&series, 0.895, 60);
-    hold(&series, 0.91, 500);
+    hold(&series, 0.88, 100);
+    hold(&series, 0.915, 500);
     assert_int_equal(series.count, 1);
-    hold(&series, 0.925, 20);
+    hold(&series, 0.93, 20);
     assert_false(changepoint_is_lost(&series.level));
 }
 
@@ -379,6 +392,7 @@ int main(void)
         cmocka_unit_test(drift_is_told_from_a_step_at_any_pace),
         cmocka_unit_test(only_a_long_rise_raises_the_baseline),
         cmocka_unit_test(young_series_raise_few_false_alarms),
+        cmocka_unit_test(a_small_rise_right_after_an_early_fall_is_seen),
         cmocka_unit_test(swings_do_not_hide_an_early_fall_to_half),
         cmocka_unit_test(noise_that_has_ended_is_forgotten_in_a_few_hundred_samples),
         cmocka_unit_test(an_outlier_moves_the_level_no_more_than_noise_can),
