@@ -100,8 +100,10 @@ static RECORD_TYPE(setting_type, NULL, {FIELD(name)}, {FIELD_AS(NULL, value)});
 #undef RECORD
 
 #define RECORD struct run_record
+// NOLINTBEGIN(bugprone-macro-parentheses): offsetof takes none
 #define TEXT_LIST(member) LIST_FIELD(#member, member.each, member.count, text_type)
 #define TEXT_MAP(member) MAP_FIELD(#member, member.each, member.count, named_text_type)
+// NOLINTEND(bugprone-macro-parentheses)
 RECORD_TYPE(run_record_type, "run",
     {FIELD(schema)}, {FIELD(source), OR_ABSENT}, {FIELD(start_time)},
     {FIELD(command), COMPARED}, {TEXT_LIST(arguments), OR_ABSENT},

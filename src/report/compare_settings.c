@@ -61,8 +61,6 @@ static void add_fields(json_t *facts, const char *prefix, const struct record_ty
 
 static void add_variables(json_t *facts, const struct text_map *variables, int nccl_version)
 {
-    if (variables->each)
-        add_fact(facts, VARIABLE, "");
     for (size_t i = 0; i < variables->count; i++) {
         const struct named_text *variable = &variables->each[i];
         if (!variable->value)
@@ -83,8 +81,6 @@ static void add_run(json_t *facts, const struct run_record *run)
             add_fact(facts, "devices", run->devices[i].name);
     for (size_t i = 0; i < run->versions.count; i++)
         add_text(facts, "versions.", run->versions.each[i].name, run->versions.each[i].value);
-    if (run->settings)
-        add_fact(facts, "settings.", "");
     for (size_t i = 0; i < run->setting_count; i++)
         if (!is_incidental(run->settings[i].name))
             add_value(facts, "settings.", run->settings[i].name, run->settings[i].value);
