@@ -193,7 +193,9 @@ def test_hostile_text_stays_text(browser, tmp_path):
         "",
     ]
     assert "from <b>\"'&" in browser.hover(".tiles .shade5")
-    assert HOSTILE in browser.open(page(tmp_path, "compare", store(tmp_path / "c", sweep()), swept))
+    assert HOSTILE in browser.open(
+        page(tmp_path, "compare", store(tmp_path / "c", sweep()), swept, code=7)
+    )
 
 
 def test_a_week_keeps_a_dip_of_one_window(browser, tmp_path):
