@@ -38,9 +38,9 @@ void add_tournament_round(struct round *round, const int *parts, int count, int 
     number %= turning;
     if (turning < count)
         add_pair(round, parts[number], parts[turning]);
-    for (int test = 1; test <= turning / 2; test++)
-        add_pair(round, parts[(number + test) % turning],
-                 parts[(number + turning - test) % turning]);
+    for (int step = 1; step <= turning / 2; step++)
+        add_pair(round, parts[(number + step) % turning],
+                 parts[(number + turning - step) % turning]);
 }
 
 // The free good part that is nearest to `from`, after passing over `skip` of them; or -1.
@@ -48,8 +48,8 @@ static int nearest_free(const bool *is_free, int count, int from, int skip)
 {
     enum { FURTHEST = 4096 }; // keeps the search linear where nearly all are suspects
     int found = -1;
-    for (int test = 0; test < 2 * count && test < FURTHEST && skip >= 0; test++) {
-        int at = test % 2 ? from + (test + 1) / 2 : from - test / 2;
+    for (int step = 0; step < 2 * count && step < FURTHEST && skip >= 0; step++) {
+        int at = step % 2 ? from + (step + 1) / 2 : from - step / 2;
         if (at >= 0 && at < count && is_free[at]) {
             found = at;
             skip--;
