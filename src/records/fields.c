@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "records/records.h"
-
 const struct record_type text_type = {
     NULL, sizeof(char *), &(const struct field){.type = FIELD_TEXT, .size = sizeof(char *)}, 1};
 

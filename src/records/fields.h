@@ -7,13 +7,12 @@
 #ifndef RECORDS_FIELDS_H
 #define RECORDS_FIELDS_H
 
-#include <jansson.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
+#include "records/json.h"
 
 #define FIELD_UNLIMITED INT64_MAX
 

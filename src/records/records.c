@@ -1,54 +1,19 @@
 #include "records/records.h"
 
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+#include "records/checks.h"
+#include "records/pair.h"
+#include "records/path.h"
+#include "records/replay.h"
+#include "records/soak.h"
+#include "records/verdict.h"
 
-#include "base/alloc.h"
-
-json_t *json_text(const char *text)
+const struct record_type *record_type_named(const char *kind)
 {
-    json_t *json = text ? json_string(text) : json_null();
-    if (json)
-        return json;
-    char *plain = text_format("%s", text);
-    for (char *c = plain; *c; c++)
-        if (*c & 0x80)
-            *c = '?';
-    json = json_string(plain);
-    free(plain);
-    return json;
-}
-
-json_t *json_number(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-const char *json_text_in(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-bool json_has_text(const json_t *object, const char *key, const char *wanted)
-{
-    return same_text(json_text_in(object, key), wanted);
-}
-
-double json_number_in(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-json_int_t json_integer_in(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-char *record_line(const json_t *record)
-{
-    char *line = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(9));
-    text_append(&line, "\n");
-    return line;
+    static const struct record_type *const types[] = {
+        &window_type, &pair_type,   &result_type, &finding_type,    &step_type, &check_type,
+        &soak_type,   &replay_type, &path_type,   &run_record_type, &end_type};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (same_text(kind, types[i]->kind))
+            return types[i];
+    return NULL;
 }

@@ -1,40 +1,12 @@
-// What a run finds out, as doc/results.md describes it.
+// All kinds of record, as doc/results.md describes them.
 #ifndef RECORDS_RECORDS_H
 #define RECORDS_RECORDS_H
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/error.h"
-#include "base/numbers.h"
 #include "records/finding.h"
 #include "records/result.h"
+#include "records/run_record.h"
 
-#define RESULTS_SCHEMA 1
-
-// A rank's line in the header and the run record.
-struct rank_info {
-    int rank, group, pid, device;
-    char host[68];
-    char bus_id[16];
-    char name[96];
-    char uuid[48];
-};
-
-// A string, with '?' for bytes that are not UTF-8; null for NULL.
-json_t *json_text(const char *text);
-// Null for NaN and infinity.
-json_t *json_number(double value);
-
-// A member of an object, which may be NULL; NULL or NaN if it is absent or of another type.
-const char *json_text_in(const json_t *object, const char *key);
-double json_number_in(const json_t *object, const char *key);
-// 0 if it is absent or of another type.
-json_int_t json_integer_in(const json_t *object, const char *key);
-bool json_has_text(const json_t *object, const char *key, const char *wanted);
-
-// A record as a results file holds it. Free it.
-char *record_line(const json_t *record);
+// NULL for a kind of a later release.
+const struct record_type *record_type_named(const char *kind);
 
 #endif

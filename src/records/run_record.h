@@ -4,7 +4,17 @@
 #define RECORDS_RUN_RECORD_H
 
 #include "records/fields.h"
-#include "records/records.h"
+
+#define RESULTS_SCHEMA 1
+
+// A rank's line in the header and the run record.
+struct rank_info {
+    int rank, group, pid, device;
+    char host[68];
+    char bus_id[16];
+    char name[96];
+    char uuid[48];
+};
 
 // "Best" is what both ends can do, so a card in a narrower slot is at its best.
 struct pcie_link {

@@ -48,8 +48,10 @@ static void put_row(const struct exporter *exporter, const char *kind, const jso
     putc('\n', out);
 }
 
-static void put_record(void *context, const char *kind, json_t *record)
+static void put_record(void *context, const struct record_type *type, const void *fields,
+                       json_t *record)
 {
+    (void)fields; // the JSON also has what later releases add
     const struct exporter *exporter = context;
     if (exporter->reads_itself)
         return;
@@ -59,14 +61,14 @@ static void put_record(void *context, const char *kind, json_t *record)
         free(line);
     }
     for (size_t i = 0; exporter->as_csv && i < COUNT_OF(csv_types); i++)
-        if (same_text(kind, csv_types[i]->kind))
-            put_row(exporter, kind, record);
+        if (type == csv_types[i])
+            put_row(exporter, type->kind, record);
 }
 
 static void put_result(void *context, const struct result *result, json_t *record)
 {
     json_t *made = record ? NULL : record_to_json(&result_type, result);
-    put_record(context, "result", record ? record : made);
+    put_record(context, &result_type, result, record ? record : made);
     json_decref(made);
 }
 
@@ -85,7 +87,7 @@ static void begin(void *context, const char *path, const struct run_record *run,
     exporter->path = text_format("%s", path);
     exporter->runs++;
     json_t *made = record || exporter->as_csv ? NULL : record_to_json(&run_record_type, run);
-    put_record(exporter, "run", record ? record : made);
+    put_record(exporter, &run_record_type, run, record ? record : made);
     json_decref(made);
 }
 
@@ -98,8 +100,8 @@ static void put_empty(void *context, const char *path, const char *reason, bool 
     json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);
     struct finding finding = finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason);
     json_t *record = record_to_json(&finding_type, &finding);
-    put_record(exporter, "run", run);
-    put_record(exporter, "finding", record);
+    put_record(exporter, &run_record_type, NULL, run);
+    put_record(exporter, &finding_type, &finding, record);
     json_decref(record);
     finding_free(&finding);
     json_decref(run);

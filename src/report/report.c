@@ -56,13 +56,14 @@ static void take_result(void *context, const struct result *result, json_t *reco
         copy->result(copy->context, result, record);
 }
 
-static void take_record(void *context, const char *kind, json_t *record)
+static void take_record(void *context, const struct record_type *type, const void *fields,
+                        json_t *record)
 {
     struct report_reader *reader = context;
     const struct sink *copy = reader->params->copy;
-    run_summary_record(&reader->summary, kind, record);
+    run_summary_record(&reader->summary, type, fields);
     if (copy)
-        copy->record(copy->context, kind, record);
+        copy->record(copy->context, type, fields, record);
 }
 
 static void finish(void *context)

@@ -3,8 +3,8 @@
 #define REPORT_RUN_H
 
 #include "records/path.h"
+#include "records/records.h"
 #include "records/replay.h"
-#include "records/run_record.h"
 #include "records/soak.h"
 #include "records/verdict.h"
 

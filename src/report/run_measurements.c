@@ -79,9 +79,8 @@ void run_summary_result(struct run_summary *summary, const struct result *result
 }
 
 // Rounds under load share the fabric by design, and a host's own collective is no pair.
-static void add_pair(struct run *run, const void *record)
+static void add_pair(struct run *run, const struct pair_record *pair)
 {
-    const struct pair_record *pair = record;
     const char *sender = pair->host, *receiver = pair->peer_host, *purpose = pair->purpose;
     if (!sender || !receiver || !strcmp(sender, receiver) || (purpose && strstr(purpose, "_load")))
         return;
@@ -94,9 +93,8 @@ static void add_pair(struct run *run, const void *record)
 }
 
 // Steps with and without computing are different things to compare.
-static void add_step(struct run *run, const void *record)
+static void add_step(struct run *run, const struct step_record *step)
 {
-    const struct step_record *step = record;
     static const char *const names[] = {"step without compute", "step", "exposed communication"};
     const struct replay_plan *workload = run->header.workload;
     if (!workload || workload->bytes == 0)
@@ -115,38 +113,34 @@ static void add_step(struct run *run, const void *record)
     }
 }
 
-static void add_check(struct run *run, const void *record)
+static void add_check(struct run *run, const struct check *check)
 {
-    const struct check *check = record;
     if (run->checks.count < MAX_CHECKS)
         checks_add(&run->checks, check->name ? check->name : "", check->outcome, "%s",
                    check->detail ? check->detail : "");
 }
 
-static void add_window(struct run *run, const void *window)
+static void *copy_of(const struct record_type *type, const void *fields)
 {
-    history_add_window(&run->history, window);
+    void *copy = allocate(1, type->size);
+    record_copy(type, copy, fields);
+    return copy;
 }
 
-void run_add_measurement(struct run *run, const char *kind, const json_t *json)
+void run_add_measurement(struct run *run, const struct record_type *type, const void *fields)
 {
-    static const struct {
-        const struct record_type *type;
-        void (*add)(struct run *run, const void *record);
-    } folded[] = {{&window_type, add_window},
-                  {&pair_type, add_pair},
-                  {&step_type, add_step},
-                  {&check_type, add_check}};
-    for (size_t i = 0; i < COUNT_OF(folded); i++)
-        if (same_text(kind, folded[i].type->kind)) {
-            void *record = record_new(folded[i].type, json);
-            folded[i].add(run, record);
-            record_delete(folded[i].type, record);
-        }
-    if (!run->soak && same_text(kind, soak_type.kind))
-        run->soak = record_new(&soak_type, json);
-    if (!run->replay && same_text(kind, replay_type.kind))
-        run->replay = record_new(&replay_type, json);
-    if (!run->nic_path && same_text(kind, path_type.kind))
-        run->nic_path = record_new(&path_type, json);
+    if (type == &window_type)
+        history_add_window(&run->history, fields);
+    else if (type == &pair_type)
+        add_pair(run, fields);
+    else if (type == &step_type)
+        add_step(run, fields);
+    else if (type == &check_type)
+        add_check(run, fields);
+    else if (type == &soak_type && !run->soak)
+        run->soak = copy_of(type, fields);
+    else if (type == &replay_type && !run->replay)
+        run->replay = copy_of(type, fields);
+    else if (type == &path_type && !run->nic_path)
+        run->nic_path = copy_of(type, fields);
 }

@@ -48,44 +48,40 @@ struct run_summary run_summary_begin(const char *path, const struct criteria *cr
                                 .unnamed = NEW(bool, criteria->count)};
 }
 
-static void add_finding(struct run_summary *summary, const json_t *record)
+static void add_finding(struct run_summary *summary, const struct finding *finding)
 {
     struct run *run = summary->run;
-    struct finding finding = finding_from_json(record);
-    const char *name = finding.name;
-    if (!finding.kind && !json_object_get(run->finding_counts, name) &&
+    const char *name = finding->name;
+    if (!finding->kind && !json_object_get(run->finding_counts, name) &&
         json_object_size(run->finding_counts) >= MAX_KINDS)
         name = finding_kinds[FINDING_UNKNOWN].name;
     json_int_t count = json_integer_in(run->finding_counts, name);
     json_object_set_new(run->finding_counts, name, json_integer(count + 1));
-    verdict_add_finding(&summary->verdict, &finding);
-    if (finding.kind == FINDING_STALL)
-        history_add_stall(run->history, finding.t);
-    if (count < FINDINGS_KEPT)
-        APPEND(run->findings.each, run->findings.count, finding);
-    else
-        record_free(&finding_type, &finding);
+    verdict_add_finding(&summary->verdict, finding);
+    if (finding->kind == FINDING_STALL)
+        history_add_stall(run->history, finding->t);
+    if (count < FINDINGS_KEPT) {
+        APPEND(run->findings.each, run->findings.count, *finding);
+        record_copy(&finding_type, &run->findings.each[run->findings.count - 1], finding);
+    }
 }
 
-static void add_end(struct run_summary *summary, const json_t *record)
+static void add_end(struct run_summary *summary, const struct end *end)
 {
-    struct end end;
-    record_from_json(&end_type, record, &end);
-    verdict_add_ending(&summary->verdict, end.status, NULL);
-    summary->run->seconds = end.t;
+    verdict_add_ending(&summary->verdict, end->status, NULL);
+    summary->run->seconds = end->t;
     summary->has_ended = true;
-    record_free(&end_type, &end);
 }
 
-void run_summary_record(struct run_summary *summary, const char *kind, const json_t *record)
+void run_summary_record(struct run_summary *summary, const struct record_type *type,
+                        const void *fields)
 {
-    struct run *run = summary->run;
-    if (strcmp(kind, "finding") == 0)
-        add_finding(summary, record);
-    else if (strcmp(kind, "end") == 0)
-        add_end(summary, record);
+    if (type == &finding_type)
+        add_finding(summary, fields);
+    else if (type == &end_type)
+        add_end(summary, fields);
     else
-        run_add_measurement(run, kind, record);
+        run_add_measurement(summary->run, type, fields);
 }
 
 static void conclude(struct run_summary *summary)

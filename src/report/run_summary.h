@@ -19,12 +19,13 @@ struct run_summary run_summary_begin(const char *path, const struct criteria *cr
 // Copies the run record, but for the fields that it can share with `earlier`, which may be NULL.
 void run_keep_header(struct run *run, const struct run_record *header, const struct run *earlier);
 void run_summary_result(struct run_summary *summary, const struct result *result);
-void run_summary_record(struct run_summary *summary, const char *kind, const json_t *record);
+void run_summary_record(struct run_summary *summary, const struct record_type *type,
+                        const void *fields);
 // Sets `matched` for the thresholds that this run has a measurement for.
 struct run *run_summary_finish(struct run_summary *summary, bool *matched);
 
 // Takes the kinds of record that hold figures, and ignores others (run_measurements.c).
-void run_add_measurement(struct run *run, const char *kind, const json_t *json);
+void run_add_measurement(struct run *run, const struct record_type *type, const void *fields);
 
 // Adds a check for each criterion that the run can be held to (run_criteria.c).
 void run_summary_apply_criteria(const struct run_summary *summary, bool *matched);

@@ -62,8 +62,10 @@ static void on_result(void *context, const struct result *result,
     seen->result = record_to_json(&result_type, result);
 }
 
-static void on_record(void *context, const char *kind, json_t *record)
+static void on_record(void *context, const struct record_type *type __attribute__((unused)),
+                      const void *fields __attribute__((unused)), json_t *record)
 {
+    const char *kind = json_text_in(record, "record");
     const char *key = strcmp(kind, "end") == 0 ? "status" : "kind";
     const char *name = json_string_value(json_object_get(record, key));
     const char *host = json_string_value(json_object_get(record, "host"));

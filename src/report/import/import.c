@@ -15,7 +15,16 @@
 
 void sink_record(const struct sink *sink, json_t *record)
 {
-    sink->record(sink->context, json_text_in(record, "record"), record);
+    const struct record_type *type = record_type_named(json_text_in(record, "record"));
+    void *fields = NULL;
+    if (type == &finding_type) {
+        fields = allocate(1, type->size);
+        *(struct finding *)fields = finding_from_json(record);
+    } else if (type) {
+        fields = record_new(type, record);
+    }
+    sink->record(sink->context, type, fields, record);
+    record_delete(type, fields);
     json_decref(record);
 }
 

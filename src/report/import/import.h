@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "records/run_record.h"
+#include "records/records.h"
 
 // Each run is `begin`, any number of `result` and `record`, and `finish`. Runs never overlap.
 // What a call is given lasts only until it returns; keep it with record_copy or json_deep_copy.
@@ -19,8 +19,10 @@ struct sink {
     // `record` is the stored one, with any further fields; NULL for a log's row.
     void (*result)(void *context, const struct result *result, json_t *record);
 
-    // Any other kind: window, pair, finding, check, and `end` if the run has one.
-    void (*record)(void *context, const char *kind, json_t *record);
+    // Any other kind, `end` too if the run has one. `fields` is the struct of that `type`, with
+    // what is mistyped as null. Both are NULL for a kind of a later release.
+    void (*record)(void *context, const struct record_type *type, const void *fields,
+                   json_t *record);
 
     void (*finish)(void *context);
 

@@ -150,7 +150,7 @@ static void take_record(struct stored *file, const char *kind, json_t *record)
     else if (strcmp(kind, "finding") == 0)
         take_finding(file, record);
     else
-        file->sink->record(file->sink->context, kind, record);
+        sink_record(file->sink, json_incref(record));
 }
 
 bool import_stored(struct reader *reader, const struct sink *sink)
