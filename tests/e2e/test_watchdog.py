@@ -184,7 +184,7 @@ def test_a_killed_rank_is_named(tmp_path):
     os.kill(job.pids[2], signal.SIGKILL)
     assert job.finish().code == 128 + signal.SIGKILL
     assert [f["rank"] for f in job.findings("lost_rank")] == [2]
-    assert job.status == "interrupted"
+    assert job.status == "fail"
 
 
 def test_a_killed_writer_leaves_a_readable_incomplete_file(tmp_path):
