@@ -4,7 +4,7 @@
 #define HARNESS_SESSION_H
 
 #include "backends/registry.h"
-#include "harness/options.h"
+#include "harness/command_line_options.h"
 #include "harness/thread_pool.h"
 #include "harness/watchdog/watchdog.h"
 #include "probe/inventories.h"

@@ -3,7 +3,7 @@
 #ifndef MODES_SWEEP_NCCL_TABLE_H
 #define MODES_SWEEP_NCCL_TABLE_H
 
-#include "harness/options.h"
+#include "harness/command_line_options.h"
 #include "records/records.h"
 
 // A placement that was not run has no result.

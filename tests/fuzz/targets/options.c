@@ -1,6 +1,6 @@
 // A command line, one argument a line. The first byte picks the command.
-#include "harness/options.h"
 #include "base/file.h"
+#include "harness/command_line_options.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

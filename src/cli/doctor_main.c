@@ -1,8 +1,8 @@
 // `collbench doctor`: what each host has, and where hosts differ.
-#include "modes/doctor/doctor.h"
 #include "base/alloc.h"
 #include "cli/commands.h"
 #include "cli/job_command.h"
+#include "modes/doctor/doctor.h"
 
 static const char help[] =
     "USAGE: %1$s [OPTIONS]\n\n"

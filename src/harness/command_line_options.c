@@ -1,4 +1,4 @@
-#include "harness/options.h"
+#include "harness/command_line_options.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 // Every option of every command. They are constant once parsed.
-#ifndef HARNESS_OPTIONS_H
-#define HARNESS_OPTIONS_H
+#ifndef HARNESS_COMMAND_LINE_OPTIONS_H
+#define HARNESS_COMMAND_LINE_OPTIONS_H
 
 #include "backends/registry.h"
 #include "base/option_parser.h"
