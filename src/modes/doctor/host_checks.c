@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/units.h"
 #include "modes/doctor/checks.h"
-#include "modes/doctor/host_attributes.h"
+#include "modes/doctor/host_comparison_rules.h"
 
 // Totals since boot include the errors of plugging a cable in.
 enum { NOTABLE_ERRORS = 100, NOTABLE_DOWNS = 20 };

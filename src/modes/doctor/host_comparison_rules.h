@@ -1,6 +1,6 @@
 // The respects in which doctor compares hosts.
-#ifndef MODES_DOCTOR_HOST_ATTRIBUTES_H
-#define MODES_DOCTOR_HOST_ATTRIBUTES_H
+#ifndef MODES_DOCTOR_HOST_COMPARISON_RULES_H
+#define MODES_DOCTOR_HOST_COMPARISON_RULES_H
 
 #include "probe/inventory.h"
 #include "records/host_findings.h"

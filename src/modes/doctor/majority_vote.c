@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/ranges.h"
 #include "modes/doctor/checks.h"
-#include "modes/doctor/host_attributes.h"
+#include "modes/doctor/host_comparison_rules.h"
 
 enum { VALUES_SHOWN = 4, RANGES_SHOWN = 4 };
 

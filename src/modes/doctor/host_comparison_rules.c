@@ -1,4 +1,4 @@
-#include "modes/doctor/host_attributes.h"
+#include "modes/doctor/host_comparison_rules.h"
 
 #include <stdlib.h>
 #include <string.h>
