@@ -74,7 +74,7 @@ struct connection {
     const int *processes; // the group's, by their numbers in the job
     struct backend_settings settings;
     enum pattern pattern;
-    char ticket[128]; // from `rendezvous`
+    char unique_id[128]; // from `rendezvous`
 };
 
 enum in_place {
@@ -106,8 +106,8 @@ struct backend {
                                enum vf_type type, enum vf_op op);
     enum in_place (*in_place)(enum primitive primitive);
     // Optional: why this will run without the library's own call, as a constant string; or NULL.
-    const char *(*detour)(const struct backend_settings *settings, enum primitive primitive,
-                          int root, bool in_place);
+    const char *(*workaround)(const struct backend_settings *settings, enum primitive primitive,
+                              int root, bool in_place);
     // Optional: the library's fault that explains wrong output at `offset`, likewise; or NULL.
     const char *(*known_fault)(const struct layout *layout, size_t offset);
 

@@ -48,7 +48,7 @@ static const struct {
     {"tx_dropped", CLASS_LOSS, NULL},
 };
 
-_Static_assert(COUNT_OF(health_counters) == HEALTH_COUNT, "SIGN_COUNT must match the table");
+_Static_assert(COUNT_OF(health_counters) == HEALTH_COUNT, "HEALTH_COUNT must match the table");
 
 const char *health_counter_name(enum health_counter which)
 {

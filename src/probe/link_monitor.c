@@ -144,7 +144,7 @@ static void report(struct link *link, struct readings *readings)
     for (enum source source = 0; source < SOURCE_COUNT; source++)
         for (size_t i = 0; i < link->counters[source].count; i++)
             report_counter(&link->counters[source].each[i], readings);
-    // The witnesses of one flap may show it in different samples, so compare their totals.
+    // The sources of one flap may show it in different samples, so compare their totals.
     uint64_t flaps = greater(link->down_events, greater(link->downs[OWN], link->downs[NETDEV]));
     readings->of[HEALTH_FLAP].change = flaps - link->flaps;
     link->flaps = flaps;

@@ -30,7 +30,7 @@ static MPI_Datatype element_type(enum vf_type type)
     return vf_type_size(type) == 2 ? MPI_UINT16_T : MPI_UINT8_T;
 }
 
-int plan_copy(struct prepared_call *prepared, char *to, const char *from, size_t bytes)
+int prepared_call_copy(struct prepared_call *prepared, char *to, const char *from, size_t bytes)
 {
     prepared->failure = device_copy_now(prepared->endpoint->device, to, from, bytes);
     return prepared->failure ? MPI_ERR_OTHER : MPI_SUCCESS;
@@ -76,8 +76,8 @@ static int run_broadcast(struct prepared_call *prepared, char *send, char *recv)
                          prepared->layout->root, prepared->comm);
     if (code != MPI_SUCCESS || !prepared->is_root || prepared->in_place)
         return code;
-    return plan_copy(prepared, recv, send,
-                     (size_t)prepared->count * vf_type_size(prepared->layout->type));
+    return prepared_call_copy(prepared, recv, send,
+                              (size_t)prepared->count * vf_type_size(prepared->layout->type));
 }
 
 static int run_all_gather(struct prepared_call *prepared, char *send, char *recv)
@@ -110,7 +110,7 @@ static int run_alltoallv(struct prepared_call *prepared, char *send, char *recv)
 {
     if (prepared->in_place) {
         char *spare = prepared->endpoint->call.spare;
-        if (plan_copy(prepared, spare, send, prepared->layout->send_bytes) != MPI_SUCCESS)
+        if (prepared_call_copy(prepared, spare, send, prepared->layout->send_bytes) != MPI_SUCCESS)
             return MPI_ERR_OTHER;
         send = spare;
     }
@@ -166,7 +166,7 @@ static int run_in_pieces(struct prepared_call *prepared, char *send, char *recv)
     return code;
 }
 
-int plan_start(struct prepared_call *prepared, char *send, char *recv)
+int prepared_call_start(struct prepared_call *prepared, char *send, char *recv)
 {
     MPI_Request *request = &prepared->started;
     int count = prepared->count;
@@ -210,7 +210,7 @@ static int prepare_alltoallv(struct prepared_call *prepared)
     int large = max_size(layout->send_bytes, layout->recv_bytes) / element > INT_MAX;
     int code = PMPI_Allreduce(MPI_IN_PLACE, &large, 1, MPI_INT, MPI_MAX, prepared->comm);
     if (large) {
-        plan_use_transfers(prepared);
+        prepared_call_use_transfers(prepared);
         return code;
     }
     prepared->table = NEW(int, 4 * ranks);
@@ -223,7 +223,7 @@ static int prepare_alltoallv(struct prepared_call *prepared)
     return code;
 }
 
-void plan_clear(struct prepared_call *prepared)
+void prepared_call_clear(struct prepared_call *prepared)
 {
     if (prepared->layout && prepared->type != prepared->element)
         MPI_Type_free(&prepared->type);
@@ -232,9 +232,9 @@ void plan_clear(struct prepared_call *prepared)
     *prepared = (struct prepared_call){.comm = prepared->comm, .endpoint = prepared->endpoint};
 }
 
-int plan_prepare(struct prepared_call *prepared)
+int prepared_call_build(struct prepared_call *prepared)
 {
-    plan_clear(prepared);
+    prepared_call_clear(prepared);
     struct call *call = &prepared->endpoint->call;
     const struct layout *layout = prepared->layout = call->layout;
     enum primitive primitive = layout->primitive;
@@ -252,7 +252,7 @@ int plan_prepare(struct prepared_call *prepared)
     if (primitive == PRIMITIVE_SENDRECV)
         counted *= vf_type_size(layout->type);
     if (primitive == PRIMITIVE_TRANSFERS) {
-        plan_use_transfers(prepared);
+        prepared_call_use_transfers(prepared);
     } else if (counted <= INT_MAX) {
         prepared->count = (int)layout->count;
         // In place, MPI leaves this result at the start of the buffer, not at the rank's block.

@@ -74,7 +74,7 @@ static struct error *connect_endpoints(const struct endpoints *endpoints,
 static struct error *disconnect(const struct endpoints *endpoints)
 {
     struct prepared_call *prepared = endpoints->each->state;
-    plan_clear(prepared);
+    prepared_call_clear(prepared);
     int code = MPI_Comm_free(&prepared->comm);
     free(prepared);
     return mpi_error("MPI_Comm_free", code);
@@ -82,7 +82,7 @@ static struct error *disconnect(const struct endpoints *endpoints)
 
 static struct error *prepare(const struct endpoints *endpoints)
 {
-    return mpi_error("MPI_Type_commit", plan_prepare(endpoints->each->state));
+    return mpi_error("MPI_Type_commit", prepared_call_build(endpoints->each->state));
 }
 
 static struct error *launch(const struct endpoints *endpoints, size_t slot)
@@ -99,7 +99,8 @@ static struct error *launch(const struct endpoints *endpoints, size_t slot)
 static struct error *start(const struct endpoints *endpoints)
 {
     struct prepared_call *prepared = endpoints->each->state;
-    int code = plan_start(prepared, endpoints->each->call.send, endpoints->each->call.recv);
+    int code =
+        prepared_call_start(prepared, endpoints->each->call.send, endpoints->each->call.recv);
     return prepared->failure ? prepared->failure : mpi_error(prepared->call_name, code);
 }
 

@@ -27,7 +27,7 @@ struct prepared_call {
 
     int *table;            // MPI_Alltoallv's four arrays, one after the other
     MPI_Request *requests; // for a stage of transfers
-    MPI_Request started;   // by plan_start
+    MPI_Request started;   // by prepared_call_start
     struct error *failure; // of a local copy
 };
 
@@ -35,16 +35,16 @@ struct prepared_call {
 MPI_Datatype mpi_reduced_type(enum vf_type type);
 MPI_Op mpi_op(enum vf_op op);
 
-int plan_prepare(struct prepared_call *prepared);
-void plan_clear(struct prepared_call *prepared);
+int prepared_call_build(struct prepared_call *prepared);
+void prepared_call_clear(struct prepared_call *prepared);
 
 // Starts the operation, or runs it whole where MPI has no single nonblocking call for it.
-int plan_start(struct prepared_call *prepared, char *send, char *recv);
+int prepared_call_start(struct prepared_call *prepared, char *send, char *recv);
 
-int plan_copy(struct prepared_call *prepared, char *to, const char *from, size_t bytes);
+int prepared_call_copy(struct prepared_call *prepared, char *to, const char *from, size_t bytes);
 
 // Runs the layout's transfers as sends and receives.
-void plan_use_transfers(struct prepared_call *prepared);
+void prepared_call_use_transfers(struct prepared_call *prepared);
 int run_transfers(struct prepared_call *prepared, char *send, char *recv);
 
 #endif

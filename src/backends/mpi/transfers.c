@@ -9,7 +9,7 @@ struct mpi_stage {
     const struct transfer *first, *end;
 };
 
-void plan_use_transfers(struct prepared_call *prepared)
+void prepared_call_use_transfers(struct prepared_call *prepared)
 {
     size_t pieces = 0;
     for (size_t i = 0; i < prepared->layout->transfer_count; i++)
@@ -49,7 +49,8 @@ static int run_stage(const struct mpi_stage *stage)
             code = post(stage, t, &posted);
     }
     if (code == MPI_SUCCESS && own[0] && own[1])
-        code = plan_copy(prepared, address(stage, own[1]), address(stage, own[0]), own[0]->bytes);
+        code = prepared_call_copy(prepared, address(stage, own[1]), address(stage, own[0]),
+                                  own[0]->bytes);
     if (code != MPI_SUCCESS || posted == 0)
         return code;
     return MPI_Waitall(posted, prepared->requests, MPI_STATUSES_IGNORE);

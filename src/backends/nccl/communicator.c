@@ -10,7 +10,7 @@
 
 enum { WINDOW_SYMMETRIC = 1 }; // NCCL_WIN_COLL_SYMMETRIC
 
-_Static_assert(sizeof(ncclUniqueId) == sizeof((struct connection){0}.ticket), "the id must fit");
+_Static_assert(sizeof(ncclUniqueId) == sizeof((struct connection){0}.unique_id), "the id must fit");
 
 static struct error *read_state(const struct endpoint *endpoint, const char *call, bool *busy)
 {
@@ -64,7 +64,7 @@ struct error *nccl_rendezvous(struct connection *connection)
     ncclUniqueId id = {{0}};
     struct error *error = connection->group->index == 0 ? NCCL_CALL(GetUniqueId, &id) : NULL;
     group_broadcast(connection->group, 0, &id, sizeof id);
-    memcpy(connection->ticket, &id, sizeof id);
+    memcpy(connection->unique_id, &id, sizeof id);
     return error;
 }
 
@@ -74,7 +74,7 @@ static struct error *join(struct endpoint *endpoint, const struct connection *co
     struct nccl_comm *communicator = endpoint->state = NEW(struct nccl_comm, 1);
     communicator->settings = connection->settings;
     ncclUniqueId id;
-    memcpy(&id, connection->ticket, sizeof id);
+    memcpy(&id, connection->unique_id, sizeof id);
     TRY(cuda_select(endpoint->device));
     return NCCL_CALL(CommInitRankConfig, &communicator->comm, endpoint->ranks, id, endpoint->rank,
                      &config->declared);

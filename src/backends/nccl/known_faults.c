@@ -13,8 +13,8 @@ static bool may_use_copy_engines(const struct backend_settings *settings)
 
 // ncclCeScatter adds the receiver's block to a pointer that already holds the root's, and so writes
 // to the wrong block or past the buffer. No release up to 2.30.7 mends it.
-const char *nccl_detour(const struct backend_settings *settings, enum primitive primitive, int root,
-                        bool in_place)
+const char *nccl_workaround(const struct backend_settings *settings, enum primitive primitive,
+                            int root, bool in_place)
 {
     if (primitive != PRIMITIVE_SCATTER || root == 0 || !in_place || !may_use_copy_engines(settings))
         return NULL;

@@ -4,9 +4,9 @@
 
 #include "backends/backend.h"
 
-// The back end's `detour` and `known_fault`.
-const char *nccl_detour(const struct backend_settings *settings, enum primitive primitive, int root,
-                        bool in_place);
+// The back end's `workaround` and `known_fault`.
+const char *nccl_workaround(const struct backend_settings *settings, enum primitive primitive,
+                            int root, bool in_place);
 const char *nccl_known_fault(const struct layout *layout, size_t offset);
 
 #endif

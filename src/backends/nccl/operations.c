@@ -100,9 +100,9 @@ struct error *nccl_prepare(const struct endpoints *endpoints)
         TRY(cuda_select(endpoint->device));
         communicator->type = (ncclDataType_t)types[layout->type].code;
         communicator->element_bytes = vf_type_size(layout->type);
-        communicator->by_transfers =
-            !has_call(layout->primitive) || nccl_detour(&communicator->settings, layout->primitive,
-                                                        layout->root, endpoint->call.in_place);
+        communicator->by_transfers = !has_call(layout->primitive) ||
+                                     nccl_workaround(&communicator->settings, layout->primitive,
+                                                     layout->root, endpoint->call.in_place);
         TRY(choose_op(communicator, layout));
     }
     return NULL;

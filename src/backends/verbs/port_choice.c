@@ -194,17 +194,17 @@ static void keep_nearest(struct port_choice *choice, const char *bus_id)
 }
 
 // How many of the host's earlier ranks choose among the same ports.
-static size_t rivals_before(const struct port_choice *choice, const struct group *host)
+static size_t sharers_before(const struct port_choice *choice, const struct group *host)
 {
     uint64_t mine = 0;
     for (size_t i = 0; i < choice->count; i++)
         mine = hash_text(mine, port_name(&choice->ports[i]).text);
     uint64_t *all = group_all_gather(host, &mine, sizeof mine);
-    size_t rivals = 0;
+    size_t sharers = 0;
     for (int i = 0; i < host->index; i++)
-        rivals += all[i] == mine;
+        sharers += all[i] == mine;
     free(all);
-    return rivals;
+    return sharers;
 }
 
 struct error *port_choice_pick(const struct connection *connection, const char *bus_id,
@@ -216,8 +216,8 @@ struct error *port_choice_pick(const struct connection *connection, const char *
     if (!error && !settings->ports)
         keep_nearest(&choice, bus_id);
     const struct group *host = &connection->job->host;
-    size_t rivals = rivals_before(&choice, host);
-    *port = port_in_turn(&choice, settings->ports ? (size_t)host->index : rivals);
+    size_t sharers = sharers_before(&choice, host);
+    *port = port_in_turn(&choice, settings->ports ? (size_t)host->index : sharers);
     free(choice.ports);
     return error;
 }

@@ -8,14 +8,15 @@
 #include "base/clock.h"
 
 #define COMPLETIONS_PER_POLL 32
-#define KNOCK_AFTER_SECONDS 1.0
+#define PROBE_AFTER_SECONDS 1.0
 
-// A request's id is its queue pair's address, with this added for a note: a refund or a knock.
-#define NOTE_MARK ((uint64_t)1)
+// A request's id is its queue pair's address, with this added for a control message: a return of
+// credits, or a probe.
+#define CONTROL_MARK ((uint64_t)1)
 
 static struct queue_pair *pair_of(const struct ibv_wc *completion)
 {
-    return (struct queue_pair *)(uintptr_t)(completion->wr_id & ~NOTE_MARK);
+    return (struct queue_pair *)(uintptr_t)(completion->wr_id & ~CONTROL_MARK);
 }
 
 static bool tells_a_cause(const struct ibv_wc *completion)
@@ -71,19 +72,19 @@ static int credit_batch(const struct verbs_comm *verbs)
     return verbs->window / CREDIT_RETURNS_PER_WINDOW;
 }
 
-static struct error *post_note(struct verbs_comm *verbs, struct queue_pair *pair,
-                               enum ibv_wr_opcode opcode)
+static struct error *post_control(struct verbs_comm *verbs, struct queue_pair *pair,
+                                  enum ibv_wr_opcode opcode)
 {
-    verbs->notes++;
+    verbs->controls++;
     return post(verbs, pair,
-                &(struct ibv_send_wr){.wr_id = (uintptr_t)pair | NOTE_MARK, .opcode = opcode});
+                &(struct ibv_send_wr){.wr_id = (uintptr_t)pair | CONTROL_MARK, .opcode = opcode});
 }
 
 static struct error *return_credits(struct verbs_comm *verbs, struct queue_pair *pair)
 {
     while (pair->unreturned >= credit_batch(verbs) && pair->posted < verbs_queue_depth(verbs)) {
         pair->unreturned -= credit_batch(verbs);
-        TRY(post_note(verbs, pair, IBV_WR_SEND));
+        TRY(post_control(verbs, pair, IBV_WR_SEND));
     }
     return NULL;
 }
@@ -95,13 +96,13 @@ static struct error *probe_if_quiet(struct verbs_comm *verbs)
     double now = clock_now();
     if (verbs->quiet_since == 0)
         verbs->quiet_since = now;
-    if (now - verbs->quiet_since < KNOCK_AFTER_SECONDS)
+    if (now - verbs->quiet_since < PROBE_AFTER_SECONDS)
         return NULL;
     verbs->quiet_since = now;
     for (size_t i = 0; i < verbs_pair_count(verbs); i++) {
         struct queue_pair *pair = &verbs->pairs[i];
         if (pair->qp && pair->posted == 0 && (pair->due > 0 || pair->credits == 0))
-            TRY(post_note(verbs, pair, IBV_WR_RDMA_WRITE));
+            TRY(post_control(verbs, pair, IBV_WR_RDMA_WRITE));
     }
     return NULL;
 }
@@ -116,7 +117,7 @@ static struct error *complete(struct verbs_comm *verbs, const struct ibv_wc *com
         pair->credits += credit_batch(verbs);
     } else {
         pair->posted--;
-        --*(completion->wr_id & NOTE_MARK ? &verbs->notes : &verbs->writes);
+        --*(completion->wr_id & CONTROL_MARK ? &verbs->controls : &verbs->writes);
     }
     if (completion->opcode & IBV_WC_RECV)
         TRY(queue_pairs_post_receive(verbs, pair));
@@ -234,7 +235,7 @@ struct error *writes_poll(struct verbs_comm *verbs, bool *idle)
 
 struct error *writes_settle(struct verbs_comm *verbs)
 {
-    while (verbs->writes + verbs->notes > 0)
+    while (verbs->writes + verbs->controls > 0)
         TRY(wait_turn(verbs));
     return NULL;
 }

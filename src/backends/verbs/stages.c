@@ -13,7 +13,7 @@ struct target {
     uint64_t bytes; // 0 where a pair of ranks has fewer transfers than others
 };
 
-// A row of `most` targets for each rank, taken in order.
+// A row of `max` targets for each rank, taken in order.
 struct targets {
     struct target *rows;
     size_t max, *taken;

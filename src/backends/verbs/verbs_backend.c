@@ -63,7 +63,7 @@ static struct error *attach(const struct endpoints *endpoints, const struct conn
     return nic_register(endpoints->each->state, buffers);
 }
 
-// A refund that met a closed queue pair would show in a healthy port's error counters.
+// A return of credits that met a closed queue pair would show in a healthy port's error counters.
 static struct error *disconnect(const struct endpoints *endpoints)
 {
     struct verbs_comm *verbs = endpoints->each->state;

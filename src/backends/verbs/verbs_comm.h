@@ -71,10 +71,10 @@ struct verbs_comm {
     struct verbs_stage *stages;
     int stage_count;
 
-    int64_t writes, notes; // posted, and not yet completed; notes carry no data
-    double quiet_since;    // since when a wait has seen no completion; or 0
-    int64_t due;           // the sum of the queue pairs' positive `due`
-    bool copying;          // the device may have an own block still to copy
+    int64_t writes, controls; // posted, and not yet completed; controls carry no data
+    double quiet_since;       // since when a wait has seen no completion; or 0
+    int64_t due;              // the sum of the queue pairs' positive `due`
+    bool copying;             // the device may have an own block still to copy
 };
 
 static inline struct queue_pair *verbs_pairs_to(const struct verbs_comm *verbs, int peer)

@@ -64,14 +64,14 @@ static char *drop_unsupported(struct series *series, const struct session *sessi
     return reasons;
 }
 
-static void note_detour(const struct plan *plan, const struct session *session,
-                        const struct comm *comm, const struct collective *collective)
+static void note_workaround(const struct plan *plan, const struct session *session,
+                            const struct comm *comm, const struct collective *collective)
 {
-    if (!session->backend->detour)
+    if (!session->backend->workaround)
         return;
     int last_root = plan->options->root == OPTION_ALL ? comm->ranks - 1 : (int)plan->options->root;
-    const char *reason = session->backend->detour(&session->settings, collective->primitive,
-                                                  last_root, plan_has_placement(plan, true));
+    const char *reason = session->backend->workaround(&session->settings, collective->primitive,
+                                                      last_root, plan_has_placement(plan, true));
     if (reason)
         recorder_finding(session->recorder, finding_new(FINDING_SETTING_LOWERED, "%s", reason));
 }
@@ -92,7 +92,7 @@ struct error *fit_backend(struct plan *plan, const struct session *session, cons
                              finding_new(FINDING_SKIPPED, "%s%s: %s", any_left ? "part of " : "",
                                          name, reasons));
         if (any_left) {
-            note_detour(plan, session, comm, series->collective);
+            note_workaround(plan, session, comm, series->collective);
             plan->series[kept++] = *series;
         }
         free(reasons);

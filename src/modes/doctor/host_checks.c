@@ -47,7 +47,7 @@ static const struct finding_spec
     far_binding = {FINDING_FAR_BINDING,
                    .remedy = "Check the launcher's binding (--bind-to, --cpu-bind)"};
 
-struct visit {
+struct checked_host {
     struct host_findings *findings_by_host;
     const char *name;
     const struct inventory *host;
@@ -59,36 +59,37 @@ static struct finding_spec fault_if(struct finding_spec spec, bool fault)
     return spec;
 }
 
-static void check_width(const struct visit *visit, const char *device, const struct pcie_link *link,
-                        bool matters)
+static void check_width(const struct checked_host *checked, const char *device,
+                        const struct pcie_link *link, bool matters)
 {
     if (link->width > 0 && link->width < link->best_width)
-        host_findings_add(visit->findings_by_host, fault_if(narrow_link, matters), visit->name,
+        host_findings_add(checked->findings_by_host, fault_if(narrow_link, matters), checked->name,
                           device, "the PCIe path of %s is x%d instead of x%d", device, link->width,
                           link->best_width);
 }
 
 // Unlike a GPU, a NIC in use keeps its link's speed. Beside RDMA, Ethernet is for management.
-static void check_nic(const struct visit *visit, const struct nic *nic, const struct fabric *fabric)
+static void check_nic(const struct checked_host *checked, const struct nic *nic,
+                      const struct fabric *fabric)
 {
     struct nic_name name = nic_name(nic);
     const struct pcie_link *link = &nic->pcie;
     bool matters = nic_is_rdma(nic) || !fabric->rdma;
     if (strcmp(nic->state, "INIT/LinkUp") == 0)
-        host_findings_add(visit->findings_by_host, no_manager, visit->name, name.text,
+        host_findings_add(checked->findings_by_host, no_manager, checked->name, name.text,
                           "%s has a link, but no subnet manager has set it up", name.text);
     if (!nic->active)
         return;
-    check_width(visit, name.text, link, matters);
+    check_width(checked, name.text, link, matters);
     if (link->speed > 0 && link->speed < link->best_speed)
-        host_findings_add(visit->findings_by_host, fault_if(slow_link, matters), visit->name,
+        host_findings_add(checked->findings_by_host, fault_if(slow_link, matters), checked->name,
                           name.text, "the PCIe link of %s runs at %g GT/s instead of %g", name.text,
                           link->speed, link->best_speed);
     if (nic->kind == NIC_ROCE && nic->gid_index < 0 && nic->gbps >= fabric->gbps)
-        host_findings_add(visit->findings_by_host, no_gid, visit->name, name.text,
+        host_findings_add(checked->findings_by_host, no_gid, checked->name, name.text,
                           "%s has no RoCE v2 GID", name.text);
     if (nic->saturated || nic->link_errors >= NOTABLE_ERRORS || nic->link_downs >= NOTABLE_DOWNS)
-        host_findings_add(visit->findings_by_host, link_errors, visit->name, name.text,
+        host_findings_add(checked->findings_by_host, link_errors, checked->name, name.text,
                           "%s has counted %" PRIu64 " link errors and %" PRIu64 " link losses%s",
                           name.text, nic->link_errors, nic->link_downs,
                           nic->saturated ? ", and a counter is saturated, so it hides new ones"
@@ -96,35 +97,35 @@ static void check_nic(const struct visit *visit, const struct nic *nic, const st
 }
 
 // Where bridges join only some GPUs, one with no link at all may be meant so.
-static void check_nvlinks(const struct visit *visit, const struct gpu *gpu)
+static void check_nvlinks(const struct checked_host *checked, const struct gpu *gpu)
 {
-    const struct inventory *host = visit->host;
+    const struct inventory *host = checked->host;
     int max = max_nvlinks(host);
     size_t linked = 0;
     for (size_t i = 0; i < host->gpu_count; i++)
         linked += inventory_gpus(host)[i].nvlinks_up > 0;
     if (gpu->answered && gpu->nvlinks_up < max &&
         (gpu->nvlinks_up > 0 || 4 * linked >= 3 * inventory_answering_gpus(host)))
-        host_findings_add(visit->findings_by_host, nvlink_down, visit->name, gpu->bus_id,
+        host_findings_add(checked->findings_by_host, nvlink_down, checked->name, gpu->bus_id,
                           "GPU %s has %d active NVLinks, where others of its host have %d",
                           gpu->bus_id, gpu->nvlinks_up, max);
 }
 
-static void check_gpu(const struct visit *visit, const struct gpu *gpu)
+static void check_gpu(const struct checked_host *checked, const struct gpu *gpu)
 {
-    check_nvlinks(visit, gpu);
+    check_nvlinks(checked, gpu);
     if (gpu->nearest_nic == NEAR_OTHER_NUMA_NODE &&
-        (size_t)inventory_fabric(visit->host).nics >= visit->host->gpu_count)
-        host_findings_add(visit->findings_by_host, far_nic, visit->name, gpu->bus_id,
+        (size_t)inventory_fabric(checked->host).nics >= checked->host->gpu_count)
+        host_findings_add(checked->findings_by_host, far_nic, checked->name, gpu->bus_id,
                           "the NUMA node of GPU %s has none of the fast NICs", gpu->bus_id);
-    check_width(visit, gpu->bus_id, &gpu->pcie, true);
+    check_width(checked, gpu->bus_id, &gpu->pcie, true);
     if (gpu->ecc_errors)
-        host_findings_add(visit->findings_by_host, ecc, visit->name, gpu->bus_id,
+        host_findings_add(checked->findings_by_host, ecc, checked->name, gpu->bus_id,
                           "GPU %s has %" PRIu64 " uncorrected ECC error%s", gpu->bus_id,
                           gpu->ecc_errors, plural(gpu->ecc_errors));
     bool severe = gpu->throttle & (THROTTLE_HOT | THROTTLE_POWER_BRAKE);
     if (gpu->throttle)
-        host_findings_add(visit->findings_by_host, fault_if(throttled, severe), visit->name,
+        host_findings_add(checked->findings_by_host, fault_if(throttled, severe), checked->name,
                           gpu->bus_id, "GPU %s is slowed by %s", gpu->bus_id,
                           gpu->throttle & THROTTLE_POWER_BRAKE ? "the power brake"
                           : gpu->throttle & THROTTLE_HOT       ? "overheating"
@@ -132,51 +133,51 @@ static void check_gpu(const struct visit *visit, const struct gpu *gpu)
                                                                : "its hardware");
 }
 
-static void check_gpu_software(const struct visit *visit, bool has_rdma)
+static void check_gpu_software(const struct checked_host *checked, bool has_rdma)
 {
-    const struct inventory *host = visit->host;
+    const struct inventory *host = checked->host;
     size_t answered = inventory_answering_gpus(host);
     // A host without GPUs may have the library all the same, which then fails to start.
     if (*host->nvml.failure && (host->gpu_count || *host->driver))
-        host_findings_add(visit->findings_by_host, nvml_fails, visit->name, NULL,
+        host_findings_add(checked->findings_by_host, nvml_fails, checked->name, NULL,
                           "NVML reports '%s'", host->nvml.failure);
     else if (host->gpu_count && !answered && !*host->driver)
-        host_findings_add(visit->findings_by_host, no_driver, visit->name, NULL,
+        host_findings_add(checked->findings_by_host, no_driver, checked->name, NULL,
                           "no driver runs the GPUs");
     else if (answered < host->gpu_count && !host->nvml.loaded)
-        host_findings_add(visit->findings_by_host, no_nvml, visit->name, NULL,
+        host_findings_add(checked->findings_by_host, no_nvml, checked->name, NULL,
                           "NVML cannot be loaded, so ECC, NVLink and throttling went unchecked");
     else if (answered < host->gpu_count)
-        host_findings_add(visit->findings_by_host, hidden_gpus, visit->name, NULL,
+        host_findings_add(checked->findings_by_host, hidden_gpus, checked->name, NULL,
                           "NVML shows %zu of the %zu GPUs, so the rest went unchecked", answered,
                           host->gpu_count);
     if (host->gpu_count && has_rdma && *host->driver && !*host->gpudirect)
         host_findings_add(
-            visit->findings_by_host, no_gpudirect, visit->name, NULL,
+            checked->findings_by_host, no_gpudirect, checked->name, NULL,
             "without GPUDirect RDMA, traffic between GPUs and NICs passes through host memory");
 }
 
-static void check_host(const struct visit *visit)
+static void check_host(const struct checked_host *checked)
 {
-    const struct inventory *host = visit->host;
+    const struct inventory *host = checked->host;
     struct fabric fabric = inventory_fabric(host);
     for (size_t i = 0; i < host->nic_count; i++)
-        check_nic(visit, &host->nics[i], &fabric);
+        check_nic(checked, &host->nics[i], &fabric);
     for (size_t i = 0; i < host->gpu_count; i++)
-        check_gpu(visit, &inventory_gpus(host)[i]);
-    check_gpu_software(visit, fabric.rdma);
+        check_gpu(checked, &inventory_gpus(host)[i]);
+    check_gpu_software(checked, fabric.rdma);
     if (fabric.rdma && host->memlock < GIB)
-        host_findings_add(visit->findings_by_host, fault_if(low_memlock, host->memlock < 64 * MIB),
-                          visit->name, NULL,
+        host_findings_add(checked->findings_by_host,
+                          fault_if(low_memlock, host->memlock < 64 * MIB), checked->name, NULL,
                           "a process may lock only %s, and RDMA locks its buffers and queues",
                           size_label(host->memlock).text);
     if (host->gpu_count > 1 && host->shm < GIB)
-        host_findings_add(visit->findings_by_host, small_shm, visit->name, NULL,
+        host_findings_add(checked->findings_by_host, small_shm, checked->name, NULL,
                           "/dev/shm holds only %s, and NCCL may need it between a host's GPUs",
                           size_label(host->shm).text);
     if (host->cpus_to_gpu == NEAR_OTHER_NUMA_NODE)
         host_findings_add(
-            visit->findings_by_host, far_binding, visit->name, NULL,
+            checked->findings_by_host, far_binding, checked->name, NULL,
             "the first process is bound to another NUMA node than that of the first GPU");
 }
 
@@ -201,6 +202,7 @@ static void weigh_by_spread(struct host_findings *findings_by_host, size_t hosts
 void check_each_host(struct host_findings *findings_by_host, const struct inventories *inventories)
 {
     for (size_t i = 0; i < inventories->count; i++)
-        check_host(&(struct visit){findings_by_host, inventories->names[i], inventories->hosts[i]});
+        check_host(
+            &(struct checked_host){findings_by_host, inventories->names[i], inventories->hosts[i]});
     weigh_by_spread(findings_by_host, inventories->count);
 }

@@ -113,13 +113,13 @@ static char *firmware(const struct inventory *host)
 #define CABLE "Check the cable, its transceivers and the switch port"
 #define CARD "Check that the card is seated and has a driver (lspci, dmesg)"
 #define SLOT "Compare the slot and its BIOS settings with the other hosts' (lspci -vv)"
-#define LINK_AILMENTS                                                                              \
+#define LINK_FINDINGS                                                                              \
     .lower = {FINDING_SLOW_PORT, .remedy = CABLE}, .fewer = {FINDING_MISSING_NIC, .remedy = CARD}, \
     .down = {FINDING_PORT_DOWN, .remedy = CABLE}
 
 const struct host_attribute host_attributes[] = {
-    {"active RDMA ports", " Gb/s", .of_nic = port_rate, LINK_AILMENTS},
-    {"Ethernet links", " Gb/s", .of_nic = interface_rate, LINK_AILMENTS, .minor_beside_rdma = true},
+    {"active RDMA ports", " Gb/s", .of_nic = port_rate, LINK_FINDINGS},
+    {"Ethernet links", " Gb/s", .of_nic = interface_rate, LINK_FINDINGS, .minor_beside_rdma = true},
     {"MTU", "", .of_nic = nic_mtu,
      .lower = {FINDING_MIXED_MTU, .remedy = "Give all hosts and switch ports the same MTU"}},
     {"NIC PCIe width", " lanes", .of_nic = nic_lanes,

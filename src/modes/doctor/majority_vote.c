@@ -217,7 +217,7 @@ static void show_split(struct host_findings *findings_by_host, const struct majo
     free(names);
 }
 
-// Returns the ballot that more than half cast, or NULL.
+// Returns the value that more than half have, or NULL.
 static const struct host_value *count_votes(struct majority *majority)
 {
     json_t *firsts = json_object();

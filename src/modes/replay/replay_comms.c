@@ -74,15 +74,15 @@ static struct error *form_comm(struct replay_comms *replay_comms, enum group_kin
     struct comm *comm = &replay_comms->comms[kind][overlaps];
     int rank = session->ranks->number, colour = grid_group_of(grid, kind, rank);
     bool needs_queue = overlaps && session->backend->poll;
-    if (needs_queue && !replay_comms->beside.memory) {
-        struct device beside;
-        struct error *error = session->memory->open(&beside, session->ranks->device.index, false);
-        replay_comms->beside = error ? replay_comms->beside : beside;
+    if (needs_queue && !replay_comms->second_queue.memory) {
+        struct device opened;
+        struct error *error = session->memory->open(&opened, session->ranks->device.index, false);
+        replay_comms->second_queue = error ? replay_comms->second_queue : opened;
         TRY(session_agree(session, error));
     }
     comm_form(session, comm, colour == NOBODY ? grid->ranks + rank : colour, PATTERN_ANY);
     if (needs_queue)
-        comm->all.each->device = &replay_comms->beside;
+        comm->all.each->device = &replay_comms->second_queue;
     return NULL;
 }
 
@@ -115,8 +115,8 @@ struct error *replay_comms_open(struct replay_comms *replay_comms, struct sessio
 void replay_comms_free(struct replay_comms *replay_comms)
 {
     const struct workload *workload = replay_comms->schedule->workload;
-    if (replay_comms->beside.memory)
-        replay_comms->beside.memory->close(&replay_comms->beside);
+    if (replay_comms->second_queue.memory)
+        replay_comms->second_queue.memory->close(&replay_comms->second_queue);
     for (size_t i = 0; i < route_count(&workload->grid); i++)
         free((void *)replay_comms->routes[i].targets);
     for (size_t i = 0; i < workload->count; i++)

@@ -105,8 +105,8 @@ static void add_cause(char **text, const struct job *job, const struct status_qu
 }
 
 // Where the suspect is, if it says so, and otherwise the least advanced of those that wait.
-static int telling_process(const struct job *job, const struct status_query *query,
-                           const struct hang *hang)
+static int process_to_locate(const struct job *job, const struct status_query *query,
+                             const struct hang *hang)
 {
     if (hang->count > 0 && query->peers[hang->suspects[0]].state == PEER_ANSWERS)
         return hang->suspects[0];
@@ -121,8 +121,8 @@ static int telling_process(const struct job *job, const struct status_query *que
 struct termination describe_hang(const struct job *job, const struct status_query *query,
                                  const struct hang *hang)
 {
-    int teller = telling_process(job, query, hang), unknown = 0;
-    char *text = describe_place(&query->locations[teller], query->peers[teller].iteration);
+    int located = process_to_locate(job, query, hang), unknown = 0;
+    char *text = describe_place(&query->locations[located], query->peers[located].iteration);
     text_append(&text, ". ");
     if (hang->count > 0)
         add_cause(&text, job, query, hang);

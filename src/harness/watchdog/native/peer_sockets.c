@@ -40,20 +40,20 @@ static socklen_t address_of(const struct peer_sockets *sockets, const struct in6
 }
 
 // IPv6 only for a host that has no IPv4 address.
-static void find_addresses(struct peer_address *contact)
+static void find_addresses(struct peer_address *peer)
 {
     struct ifaddrs *interfaces = NULL;
     getifaddrs(&interfaces);
     const int families[] = {AF_INET, AF_INET6};
-    for (size_t i = 0; i < COUNT_OF(families) && contact->address_count == 0; i++) {
+    for (size_t i = 0; i < COUNT_OF(families) && peer->address_count == 0; i++) {
         for (struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
             const union socket_address *address = (const void *)at->ifa_addr;
             if (!address || address->any.sa_family != families[i] ||
                 (at->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) != IFF_RUNNING ||
                 (families[i] == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr)) ||
-                contact->address_count == MAX_ADDRESSES)
+                peer->address_count == MAX_ADDRESSES)
                 continue;
-            contact->addresses[contact->address_count++] =
+            peer->addresses[peer->address_count++] =
                 families[i] == AF_INET ? mapped(address->v4.sin_addr) : address->v6.sin6_addr;
         }
     }
@@ -165,10 +165,10 @@ void peer_sockets_send(const struct peer_sockets *sockets, struct message *messa
 void peer_sockets_relay(const struct peer_sockets *sockets, struct message *message, int by,
                         unsigned addresses)
 {
-    const struct peer_address *contact = &sockets->peer_addresses[by];
-    for (int i = 0; i < contact->address_count; i++) {
+    const struct peer_address *peer = &sockets->peer_addresses[by];
+    for (int i = 0; i < peer->address_count; i++) {
         union socket_address address;
-        address_of(sockets, &contact->addresses[i], contact->datagram_port, &address);
+        address_of(sockets, &peer->addresses[i], peer->datagram_port, &address);
         if (message->kind == MESSAGE_PING)
             message->serial = (unsigned)i;
         if (addresses >> i & 1)
@@ -201,7 +201,7 @@ bool peer_sockets_receive(const struct peer_sockets *sockets, struct message *me
     return false;
 }
 
-// An address that this host has too, such as a container bridge's, would knock here instead.
+// An address that this host has too, such as a container bridge's, would lead here instead.
 static bool is_also_ours(const struct peer_sockets *sockets, int process,
                          const struct in6_addr *address)
 {
@@ -226,13 +226,12 @@ static void note_tcp_probe(enum peer_state *state, int failure)
 static int start_tcp_probe(const struct peer_sockets *sockets, int process, int index,
                            enum peer_state *state)
 {
-    const struct peer_address *contact = &sockets->peer_addresses[process];
-    if (index >= contact->address_count || contact->stream_port == 0 ||
-        is_also_ours(sockets, process, &contact->addresses[index]))
+    const struct peer_address *peer = &sockets->peer_addresses[process];
+    if (index >= peer->address_count || peer->stream_port == 0 ||
+        is_also_ours(sockets, process, &peer->addresses[index]))
         return -1;
     union socket_address address;
-    socklen_t length =
-        address_of(sockets, &contact->addresses[index], contact->stream_port, &address);
+    socklen_t length = address_of(sockets, &peer->addresses[index], peer->stream_port, &address);
     int descriptor = new_socket(sockets, SOCK_STREAM);
     if (descriptor < 0)
         return -1;
@@ -245,27 +244,27 @@ static int start_tcp_probe(const struct peer_sockets *sockets, int process, int 
 }
 
 void peer_sockets_tcp_probe(const struct peer_sockets *sockets, const int *processes, size_t count,
-                            double seconds, enum peer_state *sched_times)
+                            double seconds, enum peer_state *states)
 {
-    struct pollfd *knocks = allocate(count * MAX_ADDRESSES, sizeof *knocks);
+    struct pollfd *probes = allocate(count * MAX_ADDRESSES, sizeof *probes);
     for (size_t i = 0; i < count; i++) {
-        sched_times[i] = PEER_UNREACHABLE;
+        states[i] = PEER_UNREACHABLE;
         for (int k = 0; k < MAX_ADDRESSES; k++)
-            knocks[i * MAX_ADDRESSES + (size_t)k] = (struct pollfd){
-                start_tcp_probe(sockets, processes[i], k, &sched_times[i]), POLLOUT, 0};
+            probes[i * MAX_ADDRESSES + (size_t)k] =
+                (struct pollfd){start_tcp_probe(sockets, processes[i], k, &states[i]), POLLOUT, 0};
     }
     double deadline = clock_now() + seconds;
     for (size_t i = 0; i < count * MAX_ADDRESSES; i++) {
-        enum peer_state *state = &sched_times[i / MAX_ADDRESSES];
+        enum peer_state *state = &states[i / MAX_ADDRESSES];
         double left = *state == PEER_FROZEN ? 0 : deadline - clock_now();
         int failure;
-        if (knocks[i].fd < 0)
+        if (probes[i].fd < 0)
             continue;
-        if (poll(&knocks[i], 1, left > 0 ? (int)(left * 1000) : 0) > 0 &&
-            getsockopt(knocks[i].fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(int)}) ==
+        if (poll(&probes[i], 1, left > 0 ? (int)(left * 1000) : 0) > 0 &&
+            getsockopt(probes[i].fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(int)}) ==
                 0)
             note_tcp_probe(state, failure);
-        close(knocks[i].fd);
+        close(probes[i].fd);
     }
-    free(knocks);
+    free(probes);
 }

@@ -95,6 +95,6 @@ bool peer_sockets_receive(const struct peer_sockets *sockets, struct message *me
 
 // Asks the kernels of processes that do not answer what has become of them.
 void peer_sockets_tcp_probe(const struct peer_sockets *sockets, const int *processes, size_t count,
-                            double seconds, enum peer_state *sched_times);
+                            double seconds, enum peer_state *states);
 
 #endif

@@ -9,10 +9,10 @@
 #include "harness/watchdog/native/state.h"
 
 #define REPEAT_AFTER 0.1   // seconds, for a question without an answer
-#define GREETING_LOST 0.45 // seconds
+#define PING_TIMEOUT 0.45  // seconds
 #define LEADER_TRUSTED 3.0 // seconds after a lower process's question
 
-enum { MAX_KNOCKS = 64 };
+enum { MAX_PROBES = 64 };
 
 void ping_next_host(struct watchdog *watchdog, unsigned addresses)
 {
@@ -50,7 +50,7 @@ static bool close_answer(struct watchdog *watchdog, struct message *message)
     ping_next_host(watchdog, unheard);
     *message = *kept;
     message->answer.peer.lost_next_host = unheard != 0;
-    return unheard == 0 || clock_now() - watchdog->inspected_at > GREETING_LOST;
+    return unheard == 0 || clock_now() - watchdog->inspected_at > PING_TIMEOUT;
 }
 
 static bool answer(struct watchdog *watchdog, enum message_kind kind, struct message *message)
@@ -119,14 +119,14 @@ static void ask_the_silent(struct watchdog *watchdog, enum message_kind kind, in
 {
     const struct group *world = &watchdog->sockets.job->world;
     const struct status_query *query = watchdog->query;
-    int detours = 0;
+    int relayed = 0;
     for (int i = 0; i < world->size; i++) {
         struct message message = {.kind = kind, .serial = query->serial};
         if (has_answered(&query->peers[i]))
             continue;
         if (i != world->index) {
             peer_sockets_send(&watchdog->sockets, &message, i, round == 0 ? 1 : EVERY_ADDRESS);
-            int by = round >= 2 && detours++ < MAX_KNOCKS ? relay_of(watchdog, i, round) : -1;
+            int by = round >= 2 && relayed++ < MAX_PROBES ? relay_of(watchdog, i, round) : -1;
             if (by >= 0)
                 peer_sockets_relay(&watchdog->sockets, &message, by, EVERY_ADDRESS);
         } else if (answer(watchdog, kind, &message)) {
@@ -147,7 +147,7 @@ static bool was_reachable(const struct job *job, const struct status_query *quer
     return heard[host] || query->reached_next_host[heard[before] ? before : job_self(job)->host];
 }
 
-// Of very many silent processes, the later ones are taken to share the last knock's fate.
+// Of very many silent processes, the later ones are taken to share the last probe's result.
 static void explain_silence(const struct watchdog *watchdog, struct status_query *query,
                             double seconds)
 {
@@ -161,11 +161,11 @@ static void explain_silence(const struct watchdog *watchdog, struct status_query
         if (query->peers[i].state != PEER_ANSWERS &&
             was_reachable(job, query, heard, job->processes[i].host))
             APPEND(silent, count, i);
-    enum peer_state found[MAX_KNOCKS];
-    peer_sockets_tcp_probe(&watchdog->sockets, silent, min_size(count, MAX_KNOCKS), seconds, found);
+    enum peer_state found[MAX_PROBES];
+    peer_sockets_tcp_probe(&watchdog->sockets, silent, min_size(count, MAX_PROBES), seconds, found);
     bool leaving = watchdog->phase.is_last;
     for (size_t i = 0; i < count; i++) {
-        enum peer_state state = found[min_size(i, MAX_KNOCKS - 1)];
+        enum peer_state state = found[min_size(i, MAX_PROBES - 1)];
         if (state == PEER_UNREACHABLE && heard[job->processes[silent[i]].host])
             state = PEER_FROZEN;
         query->peers[silent[i]].state = state == PEER_GONE && leaving ? PEER_FINISHED : state;

@@ -8,26 +8,26 @@
 #include "base/alloc.h"
 #include "job/mpi/channel.h"
 
-struct offer {
+struct contribution {
     const char *data;
     size_t bytes;
 };
 
 // One for the whole group.
-struct board {
+struct shared_state {
     sg_bar_t barrier;
-    struct offer *offers; // by member
+    struct contribution *contributions; // by member
     int users;
 };
 
 struct channel {
     MPI_Comm comm;
-    struct board *board;
+    struct shared_state *shared;
 };
 
-static struct board *board_of(const struct group *group)
+static struct shared_state *shared_of(const struct group *group)
 {
-    return ((struct channel *)group->channel)->board;
+    return ((struct channel *)group->channel)->shared;
 }
 
 void channel_open(struct group *group, MPI_Comm comm)
@@ -35,59 +35,60 @@ void channel_open(struct group *group, MPI_Comm comm)
     struct channel *channel = group->channel = NEW(struct channel, 1);
     channel->comm = comm;
     if (group->index == 0) {
-        channel->board = NEW(struct board, 1);
-        *channel->board = (struct board){sg_barrier_init((unsigned)group->size),
-                                         NEW(struct offer, group->size), group->size};
+        channel->shared = NEW(struct shared_state, 1);
+        *channel->shared =
+            (struct shared_state){sg_barrier_init((unsigned)group->size),
+                                  NEW(struct contribution, group->size), group->size};
     }
-    PMPI_Bcast(&channel->board, sizeof channel->board, MPI_BYTE, 0, comm);
+    PMPI_Bcast(&channel->shared, sizeof channel->shared, MPI_BYTE, 0, comm);
 }
 
 void channel_close(struct group *group)
 {
-    struct board *board = board_of(group);
-    if (--board->users == 0) {
-        sg_barrier_destroy(board->barrier);
-        free(board->offers);
-        free(board);
+    struct shared_state *shared = shared_of(group);
+    if (--shared->users == 0) {
+        sg_barrier_destroy(shared->barrier);
+        free(shared->contributions);
+        free(shared);
     }
     free(group->channel);
 }
 
 void group_barrier(const struct group *group)
 {
-    sg_barrier_wait(board_of(group)->barrier);
+    sg_barrier_wait(shared_of(group)->barrier);
 }
 
-// Returns all members' offers, which hold until the barrier that must follow.
-static const struct offer *share(const struct group *group, const void *mine, size_t bytes)
+// Returns all members' contributions, which hold until the barrier that must follow.
+static const struct contribution *share(const struct group *group, const void *mine, size_t bytes)
 {
-    struct offer *offers = board_of(group)->offers;
-    offers[group->index] = (struct offer){mine, bytes};
+    struct contribution *contributions = shared_of(group)->contributions;
+    contributions[group->index] = (struct contribution){mine, bytes};
     group_barrier(group);
-    return offers;
+    return contributions;
 }
 
-// In the members that want them: all offers, joined, each from `start` on.
-static void *collect(const struct group *group, bool wanted, struct offer mine, size_t start,
+// In the members that want them: all contributions, joined, each from `start` on.
+static void *collect(const struct group *group, bool wanted, struct contribution mine, size_t start,
                      size_t *total)
 {
-    const struct offer *offers = share(group, mine.data, mine.bytes);
+    const struct contribution *contributions = share(group, mine.data, mine.bytes);
     *total = 0;
     for (int i = 0; wanted && i < group->size; i++)
-        *total += offers[i].bytes;
+        *total += contributions[i].bytes;
     char *all = wanted ? allocate(*total, 1) : NULL, *end = all;
     for (int i = 0; wanted && i < group->size; i++)
-        if (offers[i].bytes > 0)
-            end = mempcpy(end, offers[i].data + start, offers[i].bytes);
+        if (contributions[i].bytes > 0)
+            end = mempcpy(end, contributions[i].data + start, contributions[i].bytes);
     group_barrier(group);
     return all;
 }
 
 void group_broadcast(const struct group *group, int from, void *data, size_t bytes)
 {
-    const struct offer *offers = share(group, data, bytes);
+    const struct contribution *contributions = share(group, data, bytes);
     if (group->index != from && bytes > 0)
-        memcpy(data, offers[from].data, bytes);
+        memcpy(data, contributions[from].data, bytes);
     group_barrier(group);
 }
 
@@ -125,16 +126,16 @@ void *group_gather(const struct group *group, const void *mine, size_t bytes)
 
 void *group_all_gather(const struct group *group, const void *mine, size_t bytes)
 {
-    return collect(group, true, (struct offer){mine, bytes}, 0, &(size_t){0});
+    return collect(group, true, (struct contribution){mine, bytes}, 0, &(size_t){0});
 }
 
 void *group_gather_pieces(const struct group *group, const void *mine, size_t bytes, size_t *total)
 {
-    return collect(group, group->index == 0, (struct offer){mine, bytes}, 0, total);
+    return collect(group, group->index == 0, (struct contribution){mine, bytes}, 0, total);
 }
 
 void *group_exchange(const struct group *group, const void *mine, size_t piece_bytes)
 {
-    return collect(group, true, (struct offer){mine, piece_bytes},
+    return collect(group, true, (struct contribution){mine, piece_bytes},
                    (size_t)group->index * piece_bytes, &(size_t){0});
 }

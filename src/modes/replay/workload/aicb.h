@@ -1,5 +1,5 @@
 // AICB's CSV: aicb_read.c reads a file, aicb_step.c finds its grid and its step, and aicb_stages.c
-// weaves the sections of a pipeline into one list.
+// interleaves the sections of a pipeline into one list.
 #ifndef MODES_REPLAY_WORKLOAD_AICB_H
 #define MODES_REPLAY_WORKLOAD_AICB_H
 
@@ -33,7 +33,7 @@ struct aicb_file {
 bool aicb_recognises(const char *text);
 // The caller frees the sections and their rows, after an error too.
 struct error *aicb_read(struct builder *builder, struct aicb_file *file);
-struct error *aicb_weave_stages(struct builder *builder, const struct aicb_file *file);
+struct error *aicb_interleave_stages(struct builder *builder, const struct aicb_file *file);
 struct error *aicb_parse(struct builder *builder);
 
 #endif

@@ -129,7 +129,7 @@ static bool takes_part(const struct pipeline *pipeline, enum group_kind group, i
 }
 
 // Runs the first stage's collective across stages, once every member has reached it.
-static struct error *try_meeting(struct pipeline *pipeline, const struct action *action)
+static struct error *try_across_stages(struct pipeline *pipeline, const struct action *action)
 {
     for (int i = 1; i < pipeline->count; i++) {
         if (!takes_part(pipeline, action->group, i))
@@ -160,7 +160,7 @@ static struct error *take_turn(struct pipeline *pipeline, int index)
     enum group_kind group = action->group;
     bool spans = group == GROUP_PP || group == GROUP_EMBEDDING || group == GROUP_ALL;
     if (spans && takes_part(pipeline, group, index))
-        return index == 0 ? try_meeting(pipeline, action) : NULL;
+        return index == 0 ? try_across_stages(pipeline, action) : NULL;
     finish_row(pipeline, &pipeline->stages[index]);
     return spans ? NULL : add_for_stage(pipeline, *action, index);
 }
@@ -196,7 +196,7 @@ static struct error *run_stages(struct pipeline *pipeline)
     return check_all_done(pipeline);
 }
 
-struct error *aicb_weave_stages(struct builder *builder, const struct aicb_file *file)
+struct error *aicb_interleave_stages(struct builder *builder, const struct aicb_file *file)
 {
     struct pipeline pipeline = {.builder = builder,
                                 .stages = NEW(struct pipeline_stage, file->section_count),

@@ -189,7 +189,7 @@ static struct error *add_step(struct builder *builder, struct aicb_file *file)
     if (builder->params->pipeline)
         add_note(builder, "--pipeline adds nothing to a CSV, which lists its own transfers");
     if (file->has_stages)
-        return aicb_weave_stages(builder, file);
+        return aicb_interleave_stages(builder, file);
     return file->section_count && file->sections->count ? add_shared_rows(builder, file->sections)
                                                         : NULL;
 }
