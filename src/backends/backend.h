@@ -83,6 +83,19 @@ enum in_place {
     IN_PLACE_UNDEFINED // runs on overlapping buffers, as in nccl-tests, and cannot be verified
 };
 
+// Whether, in place, a block arrives where the rank's input has yet to leave.
+static inline bool overwrites_input(enum primitive primitive)
+{
+    return primitive == PRIMITIVE_ALLTOALL || primitive == PRIMITIVE_ALLTOALLV ||
+           primitive == PRIMITIVE_SENDRECV;
+}
+
+// The `in_place` of a library that makes no copy of its input.
+static inline enum in_place in_place_without_copy(enum primitive primitive)
+{
+    return overwrites_input(primitive) ? IN_PLACE_UNDEFINED : IN_PLACE_DEFINED;
+}
+
 struct backend {
     const char *name;
     bool needs_gpu; // its work goes into the device's stream; it takes -G, -R and -x

@@ -83,6 +83,21 @@ bool file_peek(char *text, size_t size, const char *path_format, ...)
     return true;
 }
 
+size_t file_peek_number(const char *folder, const char *name, const char *key, int base,
+                        size_t absent)
+{
+    char text[8192], *rest = text;
+    file_peek(text, sizeof text, "%s/%s", folder, name);
+    for (char *line; (line = next_line(&rest));) {
+        if (strncmp(line, key, strlen(key)) != 0)
+            continue;
+        char *start = line + strlen(key), *end;
+        size_t number = strtoull(start, &end, base);
+        return end == start ? absent : number;
+    }
+    return absent;
+}
+
 bool file_write_all(int descriptor, const char *text)
 {
     for (size_t left = strlen(text); left > 0;) {

@@ -13,6 +13,10 @@ char *next_line(char **rest);
 
 // The start of a small system file, without its last newline. False if it cannot be read.
 bool file_peek(char *text, size_t size, const char *path_format, ...) PRINTF_LIKE(3);
+// The number after `key` at the start of a line of such a file, or `absent`. An empty key takes the
+// first line.
+size_t file_peek_number(const char *folder, const char *name, const char *key, int base,
+                        size_t absent);
 
 // Opens a file that does not exist yet, or a device or pipe; -1 and errno if it cannot.
 int file_open_new(const char *path);

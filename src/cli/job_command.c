@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/units.h"
 #include "records/output/failure.h"
 
 struct error *refuse_operands(const struct options *options, size_t allowed)

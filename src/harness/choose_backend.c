@@ -15,7 +15,9 @@ static bool has_hardware(const struct memory_entry *memory)
 {
     if (machine_is_simulated())
         return false;
-    if (probe_has_gpu_of(memory->pci_vendor))
+    size_t on_the_bus;
+    free(probe_gpus("", memory->pci_vendor, &on_the_bus));
+    if (on_the_bus > 0)
         return true;
     int devices = 0;
     if (memory->built)

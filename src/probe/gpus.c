@@ -24,7 +24,7 @@ static int compare_names(const void *left, const void *right)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-struct gpu *probe_gpus(const char *root, size_t *count)
+struct gpu *probe_gpus(const char *root, const char *vendor, size_t *count)
 {
     struct gpu *gpus = NULL;
     struct directory devices = directory_read(root, "sys/bus/pci/devices");
@@ -34,7 +34,7 @@ struct gpu *probe_gpus(const char *root, size_t *count)
     *count = 0;
     for (int i = 0; i < devices.count; i++) {
         const char *bus_id = devices.entries[i]->d_name;
-        if (!is_gpu(root, bus_id, "0x10de"))
+        if (!is_gpu(root, bus_id, vendor))
             continue;
         struct gpu gpu = {.nearest_nic = NEAR_UNKNOWN};
         snprintf(gpu.bus_id, sizeof gpu.bus_id, "%.15s", bus_id);
@@ -43,14 +43,4 @@ struct gpu *probe_gpus(const char *root, size_t *count)
     }
     directory_free(&devices);
     return gpus;
-}
-
-bool probe_has_gpu_of(const char *pci_vendor)
-{
-    struct directory devices = directory_read("", "sys/bus/pci/devices");
-    bool found = false;
-    for (int i = 0; i < devices.count && !found; i++)
-        found = is_gpu("", devices.entries[i]->d_name, pci_vendor);
-    directory_free(&devices);
-    return found;
 }

@@ -37,13 +37,13 @@ struct nvml_status {
     char failure[96]; // of the library as a whole, or of a GPU that it lists; or empty
 };
 
+#define PCI_VENDOR_NVIDIA "0x10de" // as sysfs writes it
+
 // Those on the PCI bus, by bus id, whether or not a driver runs them. The caller frees them.
-struct gpu *probe_gpus(const char *root, size_t *count);
+struct gpu *probe_gpus(const char *root, const char *vendor, size_t *count);
 
 // Loads the library `name`, and adds what it knows, also GPUs that a container hides from the bus.
 // It can take seconds.
 struct nvml_status probe_nvml(const char *name, struct gpu **gpus, size_t *count);
-// The vendor as sysfs writes it.
-bool probe_has_gpu_of(const char *pci_vendor);
 
 #endif

@@ -8,12 +8,11 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "probe/directory.h"
+#include "probe/pcie.h"
 
 static long number(const char *folder, const char *name)
 {
-    char text[32];
-    file_peek(text, sizeof text, "%s/%s", folder, name);
-    return strtol(text, NULL, 10);
+    return (long)file_peek_number(folder, name, "", 10, 0);
 }
 
 static bool is_stacked(const char *folder)
@@ -28,18 +27,14 @@ static bool is_stacked(const char *folder)
 
 static bool read_interface(struct interface *interface, const char *folder)
 {
-    char text[1024];
     if (number(folder, "type") != ARPHRD_ETHER || is_stacked(folder))
         return false;
-    file_peek(text, sizeof text, "%s/device/uevent", folder);
-    const char *line = strstr(text, "PCI_SLOT_NAME=");
-    if (line)
-        sscanf(line, "PCI_SLOT_NAME=%15s", interface->bus_id);
+    bool on_bus = probe_bus_id(folder, interface->bus_id);
     interface->up = number(folder, "carrier") == 1;
     interface->mtu = (int)number(folder, "mtu");
-    long mbps = line && interface->up ? number(folder, "speed") : 0;
+    long mbps = on_bus && interface->up ? number(folder, "speed") : 0;
     interface->gbps = mbps > 0 && mbps < 100000000 ? (double)mbps / 1000 : 0;
-    return line || interface->up;
+    return on_bus || interface->up;
 }
 
 struct interface *probe_interfaces(const char *root, size_t *count)

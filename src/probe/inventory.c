@@ -13,28 +13,18 @@
 #include "probe/nic_counters.h"
 #include "probe/nvml.h"
 
-// The number after `label` in a file of /proc/self, or `otherwise`.
-static uint64_t own_figure(const char *root, const char *file, const char *label, int base,
-                           uint64_t otherwise)
-{
-    char text[4096], *end;
-    file_peek(text, sizeof text, "%s/proc/self/%s", root, file);
-    const char *line = strstr(text, label);
-    if (!line)
-        return otherwise;
-    uint64_t value = strtoull(line + strlen(label), &end, base);
-    return end == line + strlen(label) ? otherwise : value;
-}
-
 static void read_limits(struct inventory *inventory, const char *root)
 {
     // The capability counts only outside user namespaces, where all ids map to themselves.
     char ids[128];
     bool enclosed =
         file_peek(ids, sizeof ids, "%s/proc/self/uid_map", root) && !strstr(ids, " 4294967295");
-    bool exempt = !enclosed && (own_figure(root, "status", "CapEff:", 16, 0) >> CAP_IPC_LOCK & 1);
+    bool exempt =
+        !enclosed &&
+        (file_peek_number(root, "proc/self/status", "CapEff:", 16, 0) >> CAP_IPC_LOCK & 1);
     inventory->memlock =
-        exempt ? UNLIMITED : own_figure(root, "limits", "Max locked memory", 10, UNLIMITED);
+        exempt ? UNLIMITED
+               : file_peek_number(root, "proc/self/limits", "Max locked memory", 10, UNLIMITED);
 
     struct statvfs space;
     char *path = text_format("%s/dev/shm", root);
@@ -110,7 +100,7 @@ struct inventory *probe_inventory(const char *root, bool thorough)
 {
     struct inventory head = {.cpus_to_gpu = NEAR_UNKNOWN};
     struct nic *nics = probe_nics(root, thorough, &head.nic_count);
-    struct gpu *gpus = probe_gpus(root, &head.gpu_count);
+    struct gpu *gpus = probe_gpus(root, PCI_VENDOR_NVIDIA, &head.gpu_count);
     if (thorough && !*root)
         head.nvml = probe_nvml(NVML_LIBRARY, &gpus, &head.gpu_count);
 

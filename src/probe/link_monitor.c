@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/numbers.h"
 #include "probe/inventory.h"
 #include "probe/nic_counters.h"
 #include "probe/port_events.h"
@@ -103,11 +104,6 @@ struct link_monitor link_monitor_open(const char *root, bool alone)
     return monitor;
 }
 
-static uint64_t greater(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static void read_counters(struct link *link)
 {
     uint64_t bytes = 0;
@@ -115,8 +111,8 @@ static void read_counters(struct link *link)
         struct nic_counters *counters = &link->counters[source];
         counters_sample(counters);
         link->downs[source] += counters_sum(counters, COUNTER_LINK_DOWN).change;
-        bytes = greater(bytes, counters_sum(counters, COUNTER_SENT).change +
-                                   counters_sum(counters, COUNTER_RECEIVED).change);
+        bytes = max_size(bytes, counters_sum(counters, COUNTER_SENT).change +
+                                    counters_sum(counters, COUNTER_RECEIVED).change);
     }
     link->bytes += bytes;
 }
@@ -145,7 +141,7 @@ static void report(struct link *link, struct readings *readings)
         for (size_t i = 0; i < link->counters[source].count; i++)
             report_counter(&link->counters[source].each[i], readings);
     // The sources of one flap may show it in different samples, so compare their totals.
-    uint64_t flaps = greater(link->down_events, greater(link->downs[OWN], link->downs[NETDEV]));
+    uint64_t flaps = max_size(link->down_events, max_size(link->downs[OWN], link->downs[NETDEV]));
     readings->of[HEALTH_FLAP].change = flaps - link->flaps;
     link->flaps = flaps;
 }
@@ -155,7 +151,7 @@ void link_monitor_sample(struct link_monitor *monitor, struct readings *readings
     uint64_t busiest = 0;
     for (size_t i = 0; i < monitor->count; i++) {
         read_counters(&monitor->links[i]);
-        busiest = greater(busiest, monitor->links[i].bytes);
+        busiest = max_size(busiest, monitor->links[i].bytes);
     }
     for (size_t i = 0; i < monitor->count; i++) {
         struct link *link = &monitor->links[i];

@@ -8,21 +8,6 @@
 #include "base/file.h"
 #include "base/numbers.h"
 
-// The number after `key` at the start of a line, or `absent`. An empty key takes the first line.
-static size_t number_in(const char *folder, const char *file, const char *key, size_t absent)
-{
-    char text[8192], *rest = text;
-    file_peek(text, sizeof text, "%s/%s", folder, file);
-    for (char *line; (line = next_line(&rest));) {
-        if (strncmp(line, key, strlen(key)) != 0)
-            continue;
-        char *start = line + strlen(key), *end;
-        size_t number = strtoull(start, &end, 10);
-        return end == start ? absent : number;
-    }
-    return absent;
-}
-
 static size_t left_of(size_t limit, size_t used)
 {
     return limit - min_size(limit, used);
@@ -35,12 +20,12 @@ struct cgroup_files {
 // Page cache counts as used, but gives way when we need the memory.
 static size_t left_in_cgroup(const char *folder, const struct cgroup_files *files)
 {
-    size_t limit = number_in(folder, files->limit, "", SIZE_MAX);
+    size_t limit = file_peek_number(folder, files->limit, "", 10, SIZE_MAX);
     if (limit > LARGEST_SIZE)
         return SIZE_MAX;
-    size_t cache = number_in(folder, "memory.stat", files->idle_cache, 0) +
-                   number_in(folder, "memory.stat", files->busy_cache, 0);
-    return left_of(limit, left_of(number_in(folder, files->usage, "", 0), cache));
+    size_t cache = file_peek_number(folder, "memory.stat", files->idle_cache, 10, 0) +
+                   file_peek_number(folder, "memory.stat", files->busy_cache, 10, 0);
+    return left_of(limit, left_of(file_peek_number(folder, files->usage, "", 10, 0), cache));
 }
 
 // Slurm sets the limit on the job and a container on its root, so every ancestor counts.
@@ -65,7 +50,8 @@ size_t probe_free_memory(const char *root)
                                                   "total_active_file "};
     static const struct cgroup_files version_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
                                                   "inactive_file ", "active_file "};
-    size_t left = multiply_sizes(number_in(root, "proc/meminfo", "MemAvailable:", SIZE_MAX), KIB);
+    size_t left =
+        multiply_sizes(file_peek_number(root, "proc/meminfo", "MemAvailable:", 10, SIZE_MAX), KIB);
     char text[8192], *rest = text;
     file_peek(text, sizeof text, "%s/proc/self/cgroup", root);
     for (char *line; (line = next_line(&rest));) {
@@ -83,7 +69,7 @@ static size_t left_under(int resource, const char *key)
     struct rlimit limit;
     if (getrlimit((__rlimit_resource_t)resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
         return SIZE_MAX;
-    return left_of(limit.rlim_cur, number_in("/proc/self", "status", key, 0) * KIB);
+    return left_of(limit.rlim_cur, file_peek_number("/proc/self", "status", key, 10, 0) * KIB);
 }
 
 size_t probe_free_address_space(void)
@@ -93,5 +79,5 @@ size_t probe_free_address_space(void)
 
 size_t probe_resident_memory(void)
 {
-    return number_in("/proc/self", "status", "VmRSS:", 0) * KIB;
+    return file_peek_number("/proc/self", "status", "VmRSS:", 10, 0) * KIB;
 }

@@ -1,7 +1,9 @@
 #include "probe/pcie.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -51,4 +53,12 @@ struct pcie_link probe_pcie_link(const char *root, const char *bus_id)
     }
     free(folder);
     return link;
+}
+
+bool probe_bus_id(const char *folder, char bus_id[static 16])
+{
+    char text[1024];
+    file_peek(text, sizeof text, "%s/device/uevent", folder);
+    const char *line = strstr(text, "PCI_SLOT_NAME=");
+    return line && sscanf(line, "PCI_SLOT_NAME=%15s", bus_id) == 1;
 }

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "probe/directory.h"
+#include "probe/pcie.h"
 
 #define DEVICES "sys/class/infiniband"
 #define BEST_MERIT 4
@@ -129,13 +130,9 @@ static void read_port(struct port *port, const char *folder)
 // Soft-RoCE has a `parent` file, and on old kernels poses as that interface's PCI device.
 static void read_bus_id(struct port *port, const char *folder)
 {
-    char text[1024];
-    if (file_peek(text, sizeof text, "%s/parent", folder))
-        return;
-    file_peek(text, sizeof text, "%s/device/uevent", folder);
-    const char *line = strstr(text, "PCI_SLOT_NAME=");
-    if (line)
-        sscanf(line, "PCI_SLOT_NAME=%15s", port->bus_id);
+    char text[32];
+    if (!file_peek(text, sizeof text, "%s/parent", folder))
+        probe_bus_id(folder, port->bus_id);
 }
 
 static void add_device(struct port **ports, size_t *count, const char *root, const char *name)

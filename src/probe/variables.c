@@ -9,7 +9,6 @@
 
 #include "base/alloc.h"
 #include "probe/environment.h"
-#include "probe/nccl_values.h"
 
 #define SYSTEM_FILE "/etc/nccl.conf"
 

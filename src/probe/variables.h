@@ -3,7 +3,6 @@
 #ifndef PROBE_VARIABLES_H
 #define PROBE_VARIABLES_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct variable {

@@ -29,7 +29,7 @@ TEST(free_memory_is_the_least_of_host_and_cgroups)
 static size_t count_gpus(const char *root)
 {
     size_t count;
-    free(probe_gpus(root, &count));
+    free(probe_gpus(root, PCI_VENDOR_NVIDIA, &count));
     return count;
 }
 

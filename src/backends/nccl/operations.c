@@ -69,13 +69,6 @@ const char *nccl_unsupported(const struct endpoint *endpoint, enum primitive pri
     return NULL;
 }
 
-enum in_place nccl_in_place(enum primitive primitive)
-{
-    bool overlaps = primitive == PRIMITIVE_ALLTOALL || primitive == PRIMITIVE_ALLTOALLV ||
-                    primitive == PRIMITIVE_SENDRECV;
-    return overlaps ? IN_PLACE_UNDEFINED : IN_PLACE_DEFINED;
-}
-
 static struct error *choose_op(struct nccl_comm *communicator, const struct layout *layout)
 {
     enum vf_op op = layout->op;

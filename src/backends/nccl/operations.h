@@ -6,7 +6,6 @@
 
 const char *nccl_unsupported(const struct endpoint *endpoint, enum primitive primitive,
                              enum vf_type type, enum vf_op op);
-enum in_place nccl_in_place(enum primitive primitive);
 
 struct error *nccl_prepare(const struct endpoints *endpoints);
 struct error *nccl_launch(const struct endpoints *endpoints, size_t slot);

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "base/library.h"
+
 // Loading again only finds what is loaded. LD_LIBRARY_PATH comes before the build's own.
 struct error *ucc_find(struct ucc_functions *ucc)
 {
@@ -11,10 +13,7 @@ struct error *ucc_find(struct ucc_functions *ucc)
     if (!library)
         return fail(CODE_UNSUPPORTED, "cannot load UCC: %s", dlerror());
 #define UCC_ENTRY(name) {"ucc_" #name, (void **)&ucc->name},
-    const struct {
-        const char *name;
-        void **pointer;
-    } entries[] = {UCC_FUNCTIONS(UCC_ENTRY)};
+    const struct library_function entries[] = {UCC_FUNCTIONS(UCC_ENTRY)};
     for (size_t i = 0; i < sizeof entries / sizeof entries[0]; i++) {
         *entries[i].pointer = dlsym(library, entries[i].name);
         if (!*entries[i].pointer)

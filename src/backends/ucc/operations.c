@@ -52,9 +52,7 @@ const char *ucc_unsupported(const struct endpoint *endpoint, enum primitive prim
 
 enum in_place ucc_in_place(enum primitive primitive)
 {
-    bool exchanges = primitive == PRIMITIVE_ALLTOALL || primitive == PRIMITIVE_ALLTOALLV ||
-                     primitive == PRIMITIVE_SENDRECV;
-    return exchanges ? IN_PLACE_STAGED : IN_PLACE_DEFINED;
+    return overwrites_input(primitive) ? IN_PLACE_STAGED : IN_PLACE_DEFINED;
 }
 
 static bool by_transfers(const struct layout *layout)
@@ -94,7 +92,7 @@ struct error *ucc_prepare(const struct endpoints *endpoints)
     struct ucc_member *member = endpoint->state;
     ucc_coll_args_t *arguments = &member->arguments;
     ucc_memory_type_t memory =
-        !endpoint->device->memory->on_gpu ? UCC_MEMORY_TYPE_HOST : UCC_MEMORY_TYPE_CUDA;
+        endpoint->device->memory->on_gpu ? UCC_MEMORY_TYPE_CUDA : UCC_MEMORY_TYPE_HOST;
     size_t element = vf_type_size(layout->type), ranks = (size_t)layout->ranks;
     bool in_place = uses_in_place_flag(&endpoint->call);
     *arguments = (ucc_coll_args_t){

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/numbers.h"
 #include "base/units.h"
+#include "probe/verbs/library.h"
 
 // perftest's depth. Large groups get less, so that their queues stay within a few MiB.
 #define WIDEST_WINDOW 128
@@ -31,19 +32,6 @@ struct error *nic_refusal(const struct verbs_comm *verbs, const char *what)
         text_append(&error->message, ". The memlock limit allows %s; " MEMLOCK_REMEDY,
                     size_label(memlock_limit()).text);
     return error;
-}
-
-static struct ibv_context *open_device(const char *name)
-{
-    struct ibv_device **devices = ibv_get_device_list(NULL), **device = devices;
-    if (!devices)
-        return NULL;
-    while (*device && strcmp(ibv_get_device_name(*device), name) != 0)
-        device++;
-    errno = ENODEV;
-    struct ibv_context *context = *device ? ibv_open_device(*device) : NULL;
-    ibv_free_device_list(devices);
-    return context;
 }
 
 static struct error *read_port_info(const struct verbs_comm *verbs, struct port_info *port_info)
@@ -89,7 +77,7 @@ static void fit_window(struct verbs_comm *verbs)
 struct error *nic_open(struct verbs_comm *verbs)
 {
     struct port_info port_info = {0};
-    if (!(verbs->context = open_device(verbs->port.device)))
+    if (!(verbs->context = verbs_open_device(verbs->port.device)))
         return nic_refusal(verbs, "to open");
     TRY(read_port_info(verbs, &port_info));
     verbs->port_infos = group_all_gather(verbs->connection.group, &port_info, sizeof port_info);

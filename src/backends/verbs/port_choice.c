@@ -154,7 +154,7 @@ static struct error *disagreement(const struct connection *connection,
     return error;
 }
 
-struct error *port_choice_compare(const struct connection *connection)
+struct error *port_choice_compare(struct connection *connection)
 {
     const struct rdma_settings *settings = &connection->settings.rdma;
     struct port_choice choice;

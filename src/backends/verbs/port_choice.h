@@ -17,7 +17,7 @@ struct error *port_choice_make(struct port_choice *choice, const char *root,
                                const struct rdma_settings *settings);
 
 // Collective over the group: refuses ports that cannot talk to each other.
-struct error *port_choice_compare(const struct connection *connection);
+struct error *port_choice_compare(struct connection *connection);
 
 // Collective over the host. `bus_id` is the rank's GPU, or empty.
 struct error *port_choice_pick(const struct connection *connection, const char *bus_id,

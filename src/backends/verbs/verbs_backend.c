@@ -28,19 +28,6 @@ static const char *unsupported(const struct endpoint *endpoint, enum primitive p
     return op == VF_COPY ? NULL : "the verbs back end only moves data, and has no reductions";
 }
 
-// Where a rank's input is also its output, a peer's write may land before the input has left.
-static enum in_place in_place(enum primitive primitive)
-{
-    bool overwrites = primitive == PRIMITIVE_ALLTOALL || primitive == PRIMITIVE_ALLTOALLV ||
-                      primitive == PRIMITIVE_SENDRECV;
-    return overwrites ? IN_PLACE_UNDEFINED : IN_PLACE_DEFINED;
-}
-
-static struct error *rendezvous(struct connection *connection)
-{
-    return port_choice_compare(connection);
-}
-
 // With one rank per process, every call here comes from the main thread, and may use the group.
 static struct error *connect_endpoints(const struct endpoints *endpoints,
                                        const struct connection *connection)
@@ -98,8 +85,8 @@ const struct backend verbs_backend = {
     .takes_rdma_settings = true,
     .load = load,
     .unsupported = unsupported,
-    .in_place = in_place,
-    .rendezvous = rendezvous,
+    .in_place = in_place_without_copy,
+    .rendezvous = port_choice_compare,
     .connect = connect_endpoints,
     .attach = attach,
     .disconnect = disconnect,

@@ -53,6 +53,9 @@ struct checked_host {
     const struct inventory *host;
 };
 
+#define ADD_FINDING(checked, spec, device, ...)                                                    \
+    host_findings_add((checked)->findings_by_host, spec, (checked)->name, device, __VA_ARGS__)
+
 static struct finding_spec fault_if(struct finding_spec spec, bool fault)
 {
     spec.severity = fault ? SEVERITY_FAULT : SEVERITY_WARNING;
@@ -63,9 +66,9 @@ static void check_width(const struct checked_host *checked, const char *device,
                         const struct pcie_link *link, bool matters)
 {
     if (link->width > 0 && link->width < link->best_width)
-        host_findings_add(checked->findings_by_host, fault_if(narrow_link, matters), checked->name,
-                          device, "the PCIe path of %s is x%d instead of x%d", device, link->width,
-                          link->best_width);
+        ADD_FINDING(checked, fault_if(narrow_link, matters), device,
+                    "the PCIe path of %s is x%d instead of x%d", device, link->width,
+                    link->best_width);
 }
 
 // Unlike a GPU, a NIC in use keeps its link's speed. Beside RDMA, Ethernet is for management.
@@ -76,24 +79,22 @@ static void check_nic(const struct checked_host *checked, const struct nic *nic,
     const struct pcie_link *link = &nic->pcie;
     bool matters = nic_is_rdma(nic) || !fabric->rdma;
     if (strcmp(nic->state, "INIT/LinkUp") == 0)
-        host_findings_add(checked->findings_by_host, no_manager, checked->name, name.text,
-                          "%s has a link, but no subnet manager has set it up", name.text);
+        ADD_FINDING(checked, no_manager, name.text,
+                    "%s has a link, but no subnet manager has set it up", name.text);
     if (!nic->active)
         return;
     check_width(checked, name.text, link, matters);
     if (link->speed > 0 && link->speed < link->best_speed)
-        host_findings_add(checked->findings_by_host, fault_if(slow_link, matters), checked->name,
-                          name.text, "the PCIe link of %s runs at %g GT/s instead of %g", name.text,
-                          link->speed, link->best_speed);
+        ADD_FINDING(checked, fault_if(slow_link, matters), name.text,
+                    "the PCIe link of %s runs at %g GT/s instead of %g", name.text, link->speed,
+                    link->best_speed);
     if (nic->kind == NIC_ROCE && nic->gid_index < 0 && nic->gbps >= fabric->gbps)
-        host_findings_add(checked->findings_by_host, no_gid, checked->name, name.text,
-                          "%s has no RoCE v2 GID", name.text);
+        ADD_FINDING(checked, no_gid, name.text, "%s has no RoCE v2 GID", name.text);
     if (nic->saturated || nic->link_errors >= NOTABLE_ERRORS || nic->link_downs >= NOTABLE_DOWNS)
-        host_findings_add(checked->findings_by_host, link_errors, checked->name, name.text,
-                          "%s has counted %" PRIu64 " link errors and %" PRIu64 " link losses%s",
-                          name.text, nic->link_errors, nic->link_downs,
-                          nic->saturated ? ", and a counter is saturated, so it hides new ones"
-                                         : "");
+        ADD_FINDING(checked, link_errors, name.text,
+                    "%s has counted %" PRIu64 " link errors and %" PRIu64 " link losses%s",
+                    name.text, nic->link_errors, nic->link_downs,
+                    nic->saturated ? ", and a counter is saturated, so it hides new ones" : "");
 }
 
 // Where bridges join only some GPUs, one with no link at all may be meant so.
@@ -106,9 +107,9 @@ static void check_nvlinks(const struct checked_host *checked, const struct gpu *
         linked += inventory_gpus(host)[i].nvlinks_up > 0;
     if (gpu->answered && gpu->nvlinks_up < max &&
         (gpu->nvlinks_up > 0 || 4 * linked >= 3 * inventory_answering_gpus(host)))
-        host_findings_add(checked->findings_by_host, nvlink_down, checked->name, gpu->bus_id,
-                          "GPU %s has %d active NVLinks, where others of its host have %d",
-                          gpu->bus_id, gpu->nvlinks_up, max);
+        ADD_FINDING(checked, nvlink_down, gpu->bus_id,
+                    "GPU %s has %d active NVLinks, where others of its host have %d", gpu->bus_id,
+                    gpu->nvlinks_up, max);
 }
 
 static void check_gpu(const struct checked_host *checked, const struct gpu *gpu)
@@ -116,21 +117,20 @@ static void check_gpu(const struct checked_host *checked, const struct gpu *gpu)
     check_nvlinks(checked, gpu);
     if (gpu->nearest_nic == NEAR_OTHER_NUMA_NODE &&
         (size_t)inventory_fabric(checked->host).nics >= checked->host->gpu_count)
-        host_findings_add(checked->findings_by_host, far_nic, checked->name, gpu->bus_id,
-                          "the NUMA node of GPU %s has none of the fast NICs", gpu->bus_id);
+        ADD_FINDING(checked, far_nic, gpu->bus_id,
+                    "the NUMA node of GPU %s has none of the fast NICs", gpu->bus_id);
     check_width(checked, gpu->bus_id, &gpu->pcie, true);
     if (gpu->ecc_errors)
-        host_findings_add(checked->findings_by_host, ecc, checked->name, gpu->bus_id,
-                          "GPU %s has %" PRIu64 " uncorrected ECC error%s", gpu->bus_id,
-                          gpu->ecc_errors, plural(gpu->ecc_errors));
+        ADD_FINDING(checked, ecc, gpu->bus_id, "GPU %s has %" PRIu64 " uncorrected ECC error%s",
+                    gpu->bus_id, gpu->ecc_errors, plural(gpu->ecc_errors));
     bool severe = gpu->throttle & (THROTTLE_HOT | THROTTLE_POWER_BRAKE);
     if (gpu->throttle)
-        host_findings_add(checked->findings_by_host, fault_if(throttled, severe), checked->name,
-                          gpu->bus_id, "GPU %s is slowed by %s", gpu->bus_id,
-                          gpu->throttle & THROTTLE_POWER_BRAKE ? "the power brake"
-                          : gpu->throttle & THROTTLE_HOT       ? "overheating"
-                          : gpu->throttle & THROTTLE_WARM      ? "warmth"
-                                                               : "its hardware");
+        ADD_FINDING(checked, fault_if(throttled, severe), gpu->bus_id, "GPU %s is slowed by %s",
+                    gpu->bus_id,
+                    gpu->throttle & THROTTLE_POWER_BRAKE ? "the power brake"
+                    : gpu->throttle & THROTTLE_HOT       ? "overheating"
+                    : gpu->throttle & THROTTLE_WARM      ? "warmth"
+                                                         : "its hardware");
 }
 
 static void check_gpu_software(const struct checked_host *checked, bool has_rdma)
@@ -139,21 +139,19 @@ static void check_gpu_software(const struct checked_host *checked, bool has_rdma
     size_t answered = inventory_answering_gpus(host);
     // A host without GPUs may have the library all the same, which then fails to start.
     if (*host->nvml.failure && (host->gpu_count || *host->driver))
-        host_findings_add(checked->findings_by_host, nvml_fails, checked->name, NULL,
-                          "NVML reports '%s'", host->nvml.failure);
+        ADD_FINDING(checked, nvml_fails, NULL, "NVML reports '%s'", host->nvml.failure);
     else if (host->gpu_count && !answered && !*host->driver)
-        host_findings_add(checked->findings_by_host, no_driver, checked->name, NULL,
-                          "no driver runs the GPUs");
+        ADD_FINDING(checked, no_driver, NULL, "no driver runs the GPUs");
     else if (answered < host->gpu_count && !host->nvml.loaded)
-        host_findings_add(checked->findings_by_host, no_nvml, checked->name, NULL,
-                          "NVML cannot be loaded, so ECC, NVLink and throttling went unchecked");
+        ADD_FINDING(checked, no_nvml, NULL,
+                    "NVML cannot be loaded, so ECC, NVLink and throttling went unchecked");
     else if (answered < host->gpu_count)
-        host_findings_add(checked->findings_by_host, hidden_gpus, checked->name, NULL,
-                          "NVML shows %zu of the %zu GPUs, so the rest went unchecked", answered,
-                          host->gpu_count);
+        ADD_FINDING(checked, hidden_gpus, NULL,
+                    "NVML shows %zu of the %zu GPUs, so the rest went unchecked", answered,
+                    host->gpu_count);
     if (host->gpu_count && has_rdma && *host->driver && !*host->gpudirect)
-        host_findings_add(
-            checked->findings_by_host, no_gpudirect, checked->name, NULL,
+        ADD_FINDING(
+            checked, no_gpudirect, NULL,
             "without GPUDirect RDMA, traffic between GPUs and NICs passes through host memory");
 }
 
@@ -167,18 +165,16 @@ static void check_host(const struct checked_host *checked)
         check_gpu(checked, &inventory_gpus(host)[i]);
     check_gpu_software(checked, fabric.rdma);
     if (fabric.rdma && host->memlock < GIB)
-        host_findings_add(checked->findings_by_host,
-                          fault_if(low_memlock, host->memlock < 64 * MIB), checked->name, NULL,
-                          "a process may lock only %s, and RDMA locks its buffers and queues",
-                          size_label(host->memlock).text);
+        ADD_FINDING(checked, fault_if(low_memlock, host->memlock < 64 * MIB), NULL,
+                    "a process may lock only %s, and RDMA locks its buffers and queues",
+                    size_label(host->memlock).text);
     if (host->gpu_count > 1 && host->shm < GIB)
-        host_findings_add(checked->findings_by_host, small_shm, checked->name, NULL,
-                          "/dev/shm holds only %s, and NCCL may need it between a host's GPUs",
-                          size_label(host->shm).text);
+        ADD_FINDING(checked, small_shm, NULL,
+                    "/dev/shm holds only %s, and NCCL may need it between a host's GPUs",
+                    size_label(host->shm).text);
     if (host->cpus_to_gpu == NEAR_OTHER_NUMA_NODE)
-        host_findings_add(
-            checked->findings_by_host, far_binding, checked->name, NULL,
-            "the first process is bound to another NUMA node than that of the first GPU");
+        ADD_FINDING(checked, far_binding, NULL,
+                    "the first process is bound to another NUMA node than that of the first GPU");
 }
 
 // Three or more hosts do not all break alike: some boards wire fewer lanes than their ports claim.

@@ -1,6 +1,5 @@
 #include "modes/doctor/host_comparison_rules.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"

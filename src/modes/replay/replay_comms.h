@@ -11,7 +11,7 @@ struct replay_comms {
     const struct schedule *schedule;
     // The second of each kind is for calls that overlap.
     struct comm comms[GROUP_KIND_COUNT][2];
-    struct device second_queue;  // a second queue on the rank's device, for those calls
+    struct device second_queue;  // on the rank's device, for those calls
     struct traffic *routes;      // between stages: see route_of
     struct sequence_item *items; // by action
 };

@@ -1,6 +1,5 @@
 #include "modes/replay/timings.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

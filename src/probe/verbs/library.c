@@ -1,5 +1,8 @@
 #include "probe/verbs/library.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/library.h"
 
@@ -53,4 +56,19 @@ struct error *load_verbs(void)
 {
     static const struct library_function functions[] = {FUNCTIONS(LIBRARY_ENTRY)};
     return library_load("libibverbs.so.1", functions, COUNT_OF(functions));
+}
+
+struct ibv_context *verbs_open_device(const char *name)
+{
+    struct ibv_device **devices =
+        library_is_loaded(load_verbs()) ? ibv_get_device_list(NULL) : NULL;
+    if (!devices)
+        return NULL;
+    struct ibv_device **device = devices;
+    while (*device && strcmp(ibv_get_device_name(*device), name) != 0)
+        device++;
+    errno = ENODEV;
+    struct ibv_context *context = *device ? ibv_open_device(*device) : NULL;
+    ibv_free_device_list(devices);
+    return context;
 }

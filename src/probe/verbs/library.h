@@ -9,4 +9,7 @@
 // Must have succeeded before any of the library's functions is called. library.c lists them.
 struct error *load_verbs(void);
 
+// Loads the library too. NULL and errno if the device cannot be opened.
+struct ibv_context *verbs_open_device(const char *name);
+
 #endif

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
-#include "base/library.h"
 #include "probe/verbs/library.h"
 
 enum { MAX_AT_ONCE = 1024 };
@@ -15,23 +13,9 @@ struct port_events {
     int port;
 };
 
-static struct ibv_context *open_named(const char *name)
-{
-    struct ibv_context *context = NULL;
-    struct ibv_device **devices =
-        library_is_loaded(load_verbs()) ? ibv_get_device_list(NULL) : NULL;
-    if (!devices)
-        return NULL;
-    for (struct ibv_device **device = devices; *device && !context; device++)
-        if (strcmp(ibv_get_device_name(*device), name) == 0)
-            context = ibv_open_device(*device);
-    ibv_free_device_list(devices);
-    return context;
-}
-
 struct port_events *port_events_open(const char *root, const struct nic *nic)
 {
-    struct ibv_context *context = *root ? NULL : open_named(nic->device);
+    struct ibv_context *context = *root ? NULL : verbs_open_device(nic->device);
     if (!context)
         return NULL;
     if (fcntl(context->async_fd, F_SETFL, fcntl(context->async_fd, F_GETFL) | O_NONBLOCK) != 0) {

@@ -96,13 +96,13 @@ static void record_stated(struct builder *builder, const struct stated_grid *sta
     long long model =
         (long long)(stated->tp ? stated->tp : grid->tp) * (stated->pp ? stated->pp : grid->pp);
     workload->stated_ranks = stated->ranks;
-    workload->stated_dp = stated->ranks % model ? 0 : (int)(stated->ranks / model);
+    int stated_dp = stated->ranks % model ? 0 : (int)(stated->ranks / model);
     if (!stated->ranks)
         add_note(builder, "the file states no GPU count, so the %d ranks give dp %d", grid->ranks,
                  grid->dp);
-    else if (stated->ranks != grid->ranks && workload->stated_dp)
+    else if (stated->ranks != grid->ranks && stated_dp)
         add_note(builder, "--rescale fits the file's %d GPUs (dp %d) to %d ranks (dp %d)",
-                 stated->ranks, workload->stated_dp, grid->ranks, grid->dp);
+                 stated->ranks, stated_dp, grid->ranks, grid->dp);
     else if (stated->ranks != grid->ranks)
         add_note(builder, "--rescale fits the file's %d GPUs to %d ranks (dp %d)", stated->ranks,
                  grid->ranks, grid->dp);

@@ -63,7 +63,7 @@ struct workload_params {
 struct workload {
     const char *format; // "SimAI text", "AICB CSV"
     struct grid grid;
-    int stated_ranks, stated_dp; // before --rescale; 0 if the file does not say
+    int stated_ranks; // before --rescale; 0 if the file does not say
     struct action *actions;
     size_t count;
     size_t rows;
