@@ -145,3 +145,21 @@ def test_a_file_without_a_run_is_incomplete(tmp_path):
     (tmp_path / "empty.log").touch()
     result = report(tmp_path / "empty.log")
     assert result.code == 8 and "no_results: " in result.out and "INCOMPLETE" in result.out
+
+
+NARROW = "# pcie_width: gpu[1-3]: the PCIe path of mlx5_0 is x8 instead of x16.\n"
+CHECKED = "#\n# 3 hosts checked: 0 faults, 1 warning\n"
+
+
+@pytest.mark.parametrize(
+    "lines, verdict",
+    [
+        ("# Warnings\n" + NARROW + CHECKED, "INCOMPLETE"),
+        ("# Faults\n" + NARROW, "FAIL"),
+        ("# Warnings\n" + NARROW + CHECKED + "# slow_host: host gpu2 is slow\n", "FAIL"),
+    ],
+)
+def test_a_warning_in_the_log_of_an_unfinished_accept_is_no_fault(tmp_path, lines, verdict):
+    log = tmp_path / "accept.log"
+    log.write_text("# collbench version 0.3.0 backend=mpi buffers=host\n#\n" + lines)
+    assert f"Verdict: {verdict}\n" in report(log).out

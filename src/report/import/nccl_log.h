@@ -25,6 +25,7 @@ struct log {
 
     bool own;         // collbench's output
     bool is_sweep;    // which may go on after a footer
+    bool in_warnings; // among doctor's, which accept prints
     bool exit_stated; // so the launcher's words add nothing
     bool restarted;   // its header came again before any row
     bool many_processes, singletons;

@@ -119,12 +119,22 @@ static bool take_own_finding(struct log *log, const char *text)
         return true; // the library's last words, which a run that passed may have too
     struct finding finding = quote(finding_kind_named(kind), name + length + 1);
     finding.name = kind;
-    if (finding.kind == FINDING_NO_DATA && !log->is_sweep) // as under a _perf name
+    bool is_perf_load = finding.kind == FINDING_NO_DATA && !log->is_sweep;
+    if (is_perf_load || log->in_warnings)
         finding.severity = SEVERITY_WARNING;
     partial_run_add_finding(&log->partial, finding);
     if (finding.kind == FINDING_WRONG_DATA)
         partial_run_end(&log->partial, STATUS_FAIL);
     return true;
+}
+
+// Doctor weighs some kinds as faults or as warnings, and only its headings say which.
+static void follow_doctor_headings(struct log *log, const char *text)
+{
+    if (strstr(text, "# Warnings"))
+        log->in_warnings = true;
+    else if (strstr(text, " checked: "))
+        log->in_warnings = false;
 }
 
 static bool take_verdict(struct log *log, const char *text)
@@ -144,6 +154,8 @@ bool log_failure_line(struct log *log, const char *text)
 {
     if (strstr(text, "Test ") && take_test_failure(log, text))
         return true;
+    if (log->own)
+        follow_doctor_headings(log, text);
     if (log->own && (take_own_finding(log, text) || take_verdict(log, text)))
         return true;
     return log->part != PART_NONE && take_abort(log, text);
