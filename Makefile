@@ -62,7 +62,7 @@ OBJECTS := $(SOURCES:%=$(OBJ)/%.o)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 INCLUDES := -I. -Isrc -D_GNU_SOURCE -DCOLLBENCH_VERSION='"$(VERSION)"' \
             $(foreach name,$(ALL_FEATURES),-DHAVE_$(name)=$(if $(filter $(name),$(FEATURES)),1,0)) \
-            -DCOLLBENCH_PACKAGES='"$(JANSSON_PACKAGE)","$(VERBS_PACKAGE)","$(HWLOC_PACKAGE)"' \
+            -DCOLLBENCH_PACKAGES='"$(JANSSON_PACKAGE)","$(ZLIB_PACKAGE)","$(VERBS_PACKAGE)","$(HWLOC_PACKAGE)"' \
             $(NCCL_CFLAGS) $(MPI_CFLAGS) $(CUDA_CFLAGS) $(LINKED_CFLAGS) $(VERBS_CFLAGS) \
             $(HWLOC_CFLAGS) $(UCC_CFLAGS) $(SIMGRID_CFLAGS) $(CPPFLAGS)
 COMPILE := $(CC) -std=c11 -pthread $(WARNINGS) $(INCLUDES) $(CFLAGS)

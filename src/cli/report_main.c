@@ -14,8 +14,9 @@
 
 static const char report_help[] =
     "USAGE: collbench report FILE|FOLDER... [OPTIONS]\n\n"
-    "Sums up results files, and the logs and JSON of nccl-tests and rccl-tests. Exits 7 if a run\n"
-    "failed, and 8 if one is incomplete or inconclusive.\n\n"
+    "Sums up results files, and the logs and JSON of nccl-tests and rccl-tests. They may be\n"
+    "gzipped, and - is standard input. Exits 7 if a run failed or is slower than like runs, and 8\n"
+    "if one is incomplete or inconclusive.\n\n"
     "Examples:\n"
     "  collbench report accept.jsonl soak.jsonl --output report.html\n"
     "  collbench report logs/ --criteria good.txt\n"
@@ -203,6 +204,11 @@ static struct error *run_task(struct task *task, char **arguments)
         return fail(CODE_USAGE, "name two files or folders, as in: collbench compare BASE NEW");
     if (task->operands.count == 0)
         return fail(CODE_USAGE, "name files or folders, as in: collbench report run.jsonl");
+    size_t dashes = 0;
+    for (size_t i = 0; i < task->operands.count; i++)
+        dashes += strcmp(task->operands.words[i], "-") == 0;
+    if (dashes > 1)
+        return fail(CODE_USAGE, "'-' is standard input, which can be read only once");
     TRY(choose_format(task));
     TRY(read_params(task));
     TRY(open_output(task));

@@ -92,9 +92,9 @@ static void begin(void *context, const char *path, const struct run_record *run,
 }
 
 // As a run without an end, or the copy would pass where its inputs do not.
-static void put_empty(void *context, const char *path, const char *reason, bool skipped)
+static void put_empty(void *context, const char *path, const char *reason, enum absence absence)
 {
-    (void)skipped;
+    (void)absence;
     struct exporter *exporter = context;
     exporter->reads_itself |= is_output(exporter, path);
     json_t *run = json_pack("{ss si}", "record", "run", "schema", RESULTS_SCHEMA);

@@ -1,9 +1,11 @@
 #include "report/report.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "report/run_summary.h"
+#include "report/side_files.h"
 
 struct report_reader {
     struct report *report;
@@ -75,18 +77,14 @@ static void finish(void *context)
     lower_verdict(report, run->status);
 }
 
-// It may be all that is left of a job that never started.
-static void note_empty(void *context, const char *path, const char *reason, bool skipped)
+static void note_empty(void *context, const char *path, const char *reason, enum absence absence)
 {
-    const struct report_reader *reader = context;
-    const struct sink *copy = reader->params->copy;
-    reader->report->skipped_files += skipped;
-    if (skipped)
-        return;
-    lower_verdict(reader->report, STATUS_INCOMPLETE);
-    report_add_finding(reader->report, finding_new(FINDING_NO_RESULTS, "%s: %s", path, reason));
-    if (copy)
-        copy->empty(copy->context, path, reason, skipped);
+    struct report *report = ((const struct report_reader *)context)->report;
+    if (absence == ABSENCE_BY_NAME)
+        report->skipped_by_name++;
+    else
+        APPEND(report->side_files, report->side_file_count,
+               (struct side_file){text_copy(path), text_copy(reason), absence});
 }
 
 static void note_unmatched(const struct report_reader *reader)
@@ -107,11 +105,19 @@ struct error *report_read(struct report *report, const char *const *paths, size_
     const struct sink sink = {&reader, begin, take_result, take_record, finish, note_empty};
     struct error *error = NULL;
     for (size_t i = 0; !error && i < path_count; i++) {
-        size_t before = report->count + report->findings.count;
+        size_t runs = report->count, files = report->side_file_count;
         error = import_path(paths[i], &sink);
-        if (!error && before == report->count + report->findings.count)
-            note_empty(&reader, paths[i], "holds no logs and no results", false);
+        struct stat status;
+        if (error || runs < report->count)
+            continue;
+        if (files == report->side_file_count)
+            note_empty(&reader, paths[i], "it holds no logs and no results", ABSENCE_LOST);
+        else if (stat(paths[i], &status) != 0 || !S_ISREG(status.st_mode))
+            report->side_files[files].absence =
+                ABSENCE_LOST; // a folder or a pipe lies beside no log
     }
+    if (!error)
+        report_find_missing_runs(report, params->copy);
     if (!error && report->count > 0) {
         note_unmatched(&reader);
         report_judge_pairs(report);
@@ -126,6 +132,11 @@ void report_free(struct report *report)
         run_free(report->runs[i]);
     for (size_t i = 0; i < report->matrix_count; i++)
         matrix_free(report->matrices[i]);
+    for (size_t i = 0; i < report->side_file_count; i++) {
+        free(report->side_files[i].path);
+        free(report->side_files[i].reason);
+    }
+    free(report->side_files);
     free(report->runs);
     free(report->matrices);
     findings_free(&report->findings);

@@ -6,10 +6,18 @@
 #include "report/import/import.h"
 #include "report/run.h"
 
+// A file that held no run.
+struct side_file {
+    char *path, *reason;
+    enum absence absence;
+};
+
 struct report {
     struct run **runs;
     size_t count;
-    size_t skipped_files;
+    struct side_file *side_files; // that were read and skipped
+    size_t side_file_count;
+    size_t skipped_by_name;
 
     // About the runs together: files without a run, and what pair runs show.
     struct findings findings;

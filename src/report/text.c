@@ -117,7 +117,23 @@ static void write_facts(FILE *out, const struct run *run)
             (long long)run->soak->stalls);
 }
 
-static void write_status(FILE *out, const struct report *report, size_t index)
+static const struct finding *first_finding(const struct run *run, enum finding_kind kind)
+{
+    for (size_t i = 0; i < run->findings.count; i++)
+        if (run->findings.each[i].kind == kind)
+            return &run->findings.each[i];
+    return NULL;
+}
+
+// Whether the reason only repeats the start of the run's error.
+static bool error_gives_reason(const struct run *run)
+{
+    const struct finding *error = first_finding(run, FINDING_ERROR);
+    return error && error->message && run->reason &&
+           strncmp(error->message, run->reason, min_size(strlen(run->reason), 80)) == 0;
+}
+
+static void write_status(FILE *out, const struct report *report, size_t index, bool with_reason)
 {
     const struct run *run = report->runs[index];
     size_t first = index;
@@ -128,8 +144,9 @@ static void write_status(FILE *out, const struct report *report, size_t index)
     say(out, "%s", run->path);
     if (is_shared)
         say(out, ", run %zu", index - first + 1);
-    say(out, ": %s%s%s\n", run_verdict(run), run->reason ? ", " : "",
-        run->reason ? run->reason : "");
+    with_reason &= run->reason != NULL;
+    say(out, ": %s%s%s\n", run_verdict(run), with_reason ? ", " : "",
+        with_reason ? run->reason : "");
 }
 
 static void write_replay(FILE *out, const struct replay_plan *workload,
@@ -145,7 +162,7 @@ static void write_replay(FILE *out, const struct replay_plan *workload,
 static void write_run(FILE *out, const struct report *report, size_t index)
 {
     const struct run *run = report->runs[index];
-    write_status(out, report, index);
+    write_status(out, report, index, !error_gives_reason(run));
     write_facts(out, run);
     if (run->header.workload)
         write_replay(out, run->header.workload, run->replay);
@@ -160,9 +177,14 @@ static void list_unpassed(FILE *out, const struct report *report)
 {
     size_t listed = 0;
     for (enum status status = STATUS_FAIL; status != STATUS_PASS; status--)
-        for (size_t i = 0; i < report->count; i++)
-            if (report->runs[i]->status == status && listed++ < RUNS_LISTED)
-                write_status(out, report, i);
+        for (size_t i = 0; i < report->count; i++) {
+            if (report->runs[i]->status != status || listed++ >= RUNS_LISTED)
+                continue;
+            write_status(out, report, i, true);
+            const struct finding *cause = first_finding(report->runs[i], FINDING_LIBRARY_WARNING);
+            if (cause)
+                write_lines(out, cause->name, cause->message);
+        }
     if (listed > RUNS_LISTED)
         say(out, "and %zu more that did not pass\n", listed - RUNS_LISTED);
 }
@@ -172,9 +194,13 @@ static void write_ending(FILE *out, const struct report *report)
     if (report->findings.count > 0)
         say(out, "Findings:\n");
     write_findings(out, &report->findings, NULL);
-    if (report->skipped_files)
-        say(out, "Skipped %zu file%s by name, as no log\n", report->skipped_files,
-            plural(report->skipped_files));
+    for (size_t i = 0; i < min_size(report->side_file_count, FINDINGS_SHOWN); i++)
+        say(out, "Skipped %s: %s\n", report->side_files[i].path, report->side_files[i].reason);
+    if (report->side_file_count > FINDINGS_SHOWN)
+        say(out, "Skipped %zu more without a run\n", report->side_file_count - FINDINGS_SHOWN);
+    if (report->skipped_by_name)
+        say(out, "Skipped %zu file%s by name, as no log\n", report->skipped_by_name,
+            plural(report->skipped_by_name));
     char *tally = report_tally(report);
     say(out, report->count > 1 ? "Verdict: %s (runs: %s)\n" : "Verdict: %s\n",
         status_names[report->status], tally);
@@ -205,7 +231,7 @@ static void write_mean(FILE *out, const struct report *report, const struct curv
     say(out, "\n");
     for (size_t i = 0; i < report->count && noted < RUNS_LISTED; i++)
         if (report->runs[i]->status == STATUS_PASS && report->runs[i]->reason) {
-            write_status(out, report, i);
+            write_status(out, report, i, true);
             noted++;
         }
 }

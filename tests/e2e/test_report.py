@@ -94,7 +94,8 @@ def test_the_page_has_the_path_and_draws_the_worst_curves(tmp_path):
 def test_nothing_to_report_is_no_pass(tmp_path):
     assert report(tmp_path).code == 8
     (tmp_path / "slurm-1.out").write_text("")
-    save(tmp_path / "good.jsonl", sweep())
+    assert report(tmp_path).code == 8
+    save(tmp_path / "slurm-20.out", sweep())
     outcome = report(tmp_path)
     assert outcome.code == 8 and "slurm-1.out" in outcome.out
     (tmp_path / ".copy").write_text(report(tmp_path, "--format", "jsonl").out)

@@ -1,6 +1,7 @@
 // Each input is reduced to a line for each run: its results, findings and end.
 #include "unit.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "report/import/import.h"
@@ -79,10 +80,10 @@ static void on_finish(void *context)
 }
 
 static void on_empty(void *context, const char *path __attribute__((unused)), const char *reason,
-                     bool skipped)
+                     enum absence absence)
 {
     text_append(&((struct seen *)context)->text, "%.*s|", (int)strcspn(reason, ";"),
-                skipped ? "skipped" : reason);
+                absence == ABSENCE_BY_NAME ? "skipped" : reason);
 }
 
 static struct sink sink_for(struct seen *seen)
@@ -101,10 +102,9 @@ static void seen_free(struct seen *seen)
 static struct error *read_bytes(const char *bytes, size_t length, struct seen *seen)
 {
     struct sink sink = sink_for(seen);
-    FILE *stream = fmemopen((void *)bytes, length, "r");
-    struct error *error = import_stream(stream, "input", false, &sink);
-    fclose(stream);
-    return error;
+    int descriptor = memfd_create("input", 0);
+    assert_int_equal(pwrite(descriptor, bytes, length, 0), length);
+    return import_descriptor(descriptor, "input", &sink);
 }
 
 static void check_bytes(const char *bytes, size_t length, const char *expected)
@@ -272,7 +272,8 @@ TEST(json)
     check_field(JSON_HEAD JSON_ROW, "'root':1,'placement':'in','group':0,'ranks':2");
     CHECK("[{\"name\":\"AllReduce\",\"size\":8,\"inPlace\":1,\"busBw\":2.25,\"wrong\":\"3\"}]",
           "8i:2.25 wrong_data unverifiable fail |");
-    CHECK("{\"results\":[{\"size\":1}]}", "it holds no results|");
+    CHECK("{\"results\":[{\"size\":1}]}",
+          "it holds no results of collbench, nccl-tests or rccl-tests|");
 }
 
 TEST(results_files)
@@ -314,7 +315,8 @@ static void check_refused(const char *input, size_t length, const char *part)
 TEST(refusals)
 {
     CHECK("\xff\xfe#\0 \0", "it is not plain text|");
-    CHECK("srun: error: a1: task 0: Killed\n", "it holds no results|");
+    CHECK("srun: error: a1: task 0: Killed\n",
+          "it holds no run, and says: srun: error: a1: task 0: Killed|");
     const char *newer = "{\"record\":\"run\",\"schema\":2}\n";
     check_refused(newer, strlen(newer), "schema 2");
     size_t length = (size_t)33 << 20;

@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "report/html/sections.h"
 
-enum { MAX_RUNS = 200, MAX_PASSES = 40, MAX_DETAILED = 4, MAX_MAPS = 3 };
+enum { MAX_RUNS = 200, MAX_PASSES = 40, MAX_DETAILED = 4, MAX_MAPS = 3, MAX_SIDE_FILES = 20 };
 // A run is detailed only if the page stays within this.
 #define PAGE_BYTES (4 * MIB)
 
@@ -150,6 +150,17 @@ static void write_runs(FILE *out, const struct report *report)
     free(order);
 }
 
+static void write_side_files(FILE *out, const struct report *report)
+{
+    if (report->side_file_count == 0)
+        return;
+    fputs("<h2>Skipped files</h2><ul class=notes>", out);
+    for (size_t i = 0; i < min_size(report->side_file_count, MAX_SIDE_FILES); i++)
+        html_element(out, "li", "%s: %s", report->side_files[i].path, report->side_files[i].reason);
+    fputs("</ul>\n", out);
+    html_left_out(out, MAX_SIDE_FILES, report->side_file_count, "files");
+}
+
 static char *title_of(const struct report *report)
 {
     if (report->count != 1)
@@ -181,6 +192,7 @@ void page_write_report(FILE *out, const struct report *report)
         write_verdict(page, report->status, tally);
         write_runs(page, report);
     }
+    write_side_files(page, report);
     html_end(page);
     fclose(page);
     fputs(text, out);

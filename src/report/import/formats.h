@@ -9,7 +9,12 @@
 
 bool import_stored(struct reader *reader, const struct sink *sink);
 bool import_json(struct reader *reader, const struct sink *sink);
-bool import_log(struct reader *reader, const struct sink *sink);
+
+// What a text says where it holds no run. Free both; either may be NULL.
+struct stray_lines {
+    char *abort, *warning; // the first of a launcher's, and of NCCL's
+};
+bool import_log(struct reader *reader, const struct sink *sink, struct stray_lines *stray);
 
 // These take over their last argument.
 void sink_record(const struct sink *sink, json_t *record);

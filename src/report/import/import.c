@@ -2,16 +2,20 @@
 #include "report/import/import.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "report/import/formats.h"
 
 #define BLANKS " \t\n"
+#define NO_RUN "it holds no results of collbench, nccl-tests or rccl-tests"
 
 void sink_record(const struct sink *sink, json_t *record)
 {
@@ -57,51 +61,6 @@ static bool starts_as_json(const char *text)
     return *text == '{' && text[1 + strspn(text + 1, BLANKS)] == '"';
 }
 
-// Returns why there was no run, or NULL.
-static const char *read_runs(struct reader *reader, const struct sink *sink)
-{
-    const char *start = reader->buffer + reader->start;
-    if (!*start)
-        return "it is empty; check that the job started, and where its output went";
-    if (memchr(start, HOLE, strnlen(start, 128)))
-        return "it is not plain text; unpack it, or save it as UTF-8";
-    bool found;
-    if (strstr(start, "{\"record\":") || (starts_as_json(start) && strstr(start, "\"record\":")))
-        found = import_stored(reader, sink);
-    else if (starts_as_json(start))
-        found = import_json(reader, sink);
-    else
-        found = import_log(reader, sink);
-    return found ? NULL
-                 : "it holds no results; give a --results file, or the output or JSON of "
-                   "nccl-tests or rccl-tests";
-}
-
-struct error *import_stream(FILE *stream, const char *path, bool may_skip, const struct sink *sink)
-{
-    struct reader reader = reader_open(stream, path);
-    const char *reason = read_runs(&reader, sink);
-    TRY(reader_close(&reader));
-    if (reason)
-        sink->empty(sink->context, path, reason, may_skip);
-    return NULL;
-}
-
-static struct error *unreadable(const char *path)
-{
-    return fail(CODE_USAGE, "cannot read %s: %s", path, strerror(errno));
-}
-
-static struct error *read_file(const char *path, bool may_skip, const struct sink *sink)
-{
-    FILE *stream = fopen(path, "re");
-    if (!stream)
-        return unreadable(path);
-    struct error *error = import_stream(stream, path, may_skip, sink);
-    fclose(stream);
-    return error;
-}
-
 static bool name_matches(const char *name, const char *const *patterns)
 {
     for (; *patterns; patterns++)
@@ -110,13 +69,69 @@ static bool name_matches(const char *name, const char *const *patterns)
     return false;
 }
 
+static char *read_log(struct reader *reader, const struct sink *sink, enum absence *absence)
+{
+    struct stray_lines stray = {0};
+    char *reason = NULL;
+    if (!import_log(reader, sink, &stray)) {
+        const char *line = stray.abort ? stray.abort : stray.warning;
+        reason = line ? text_format("it holds no run, and says: %s", line) : text_copy(NO_RUN);
+        *absence = stray.abort ? ABSENCE_LOST : *absence;
+    }
+    free(stray.abort);
+    free(stray.warning);
+    return reason;
+}
+
+// Returns why there was no run, to free, or NULL.
+static char *read_runs(struct reader *reader, const struct sink *sink, enum absence *absence)
+{
+    static const char *const results_files[] = {"*.jsonl", "*.jsonl.gz", NULL};
+    const char *start = reader->buffer + reader->start;
+    *absence = name_matches(reader->path, results_files) ? ABSENCE_LOST : ABSENCE_NO_RUN;
+    if (!*start)
+        return text_copy("it is empty");
+    if (strncmp(start, ELFMAG, SELFMAG) == 0)
+        return text_copy("it is a program or a core file");
+    if (memchr(start, HOLE, strnlen(start, 128))) {
+        *absence = ABSENCE_LOST;
+        return text_copy("it is not plain text; unpack it, or save it as UTF-8");
+    }
+    if (strstr(start, "{\"record\":") || (starts_as_json(start) && strstr(start, "\"record\":")))
+        return import_stored(reader, sink) ? NULL : text_copy(NO_RUN);
+    if (starts_as_json(start))
+        return import_json(reader, sink) ? NULL : text_copy(NO_RUN);
+    return read_log(reader, sink, absence);
+}
+
+struct error *import_descriptor(int descriptor, const char *path, const struct sink *sink)
+{
+    struct reader reader = reader_open(descriptor, path);
+    enum absence absence;
+    char *reason = read_runs(&reader, sink, &absence);
+    struct error *error = reader_close(&reader);
+    if (reason && !error)
+        sink->empty(sink->context, path, reason, absence);
+    free(reason);
+    return error;
+}
+
+static struct error *unreadable(const char *path)
+{
+    return fail(CODE_USAGE, "cannot read %s: %s", path, strerror(errno));
+}
+
+static struct error *read_file(const char *path, const struct sink *sink)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor < 0 ? unreadable(path) : import_descriptor(descriptor, path, sink);
+}
+
 // Not even opened: a script or a page that quotes a log is no run.
 static const char *const no_logs[] = {
     ".*",     "*.md",  "*.rst", "*.html",  "*.pdf",    "*.png",   "*.jpg", "*.jpeg", "*.svg",
     "*.gif",  "*.csv", "*.tsv", "*.xlsx",  "*.xml",    "*.yaml",  "*.yml", "*.toml", "*.conf",
     "*.prom", "*.sh",  "*.py",  "*.ipynb", "*.sbatch", "*.slurm", NULL};
-// Read, but no loss if they hold no run.
-static const char *const companions[] = {"README*", "LICENSE*", "Makefile", "hostfile*", NULL};
 
 // The folders that lead to an entry, innermost first.
 struct folder_chain {
@@ -137,14 +152,14 @@ static struct error *read_entry(const char *path, const char *name,
         return read_folder(path, &status, trail, sink);
     if (name_matches(name, no_logs))
         sink->empty(sink->context, path, "its name is not a log's; give it by name to read it",
-                    true);
+                    ABSENCE_BY_NAME);
     else if (!found)
         return unreadable(path);
     else if (!S_ISREG(status.st_mode)) // a pipe would wait for ever
         sink->empty(sink->context, path, "it is not a plain file; give it by name to read it",
-                    false);
+                    ABSENCE_LOST);
     else
-        return read_file(path, name_matches(name, companions), sink);
+        return read_file(path, sink);
     return NULL;
 }
 
@@ -164,7 +179,7 @@ static struct error *read_folder(const char *path, const struct stat *status,
     if (count < 0)
         return unreadable(path);
     if (count == 0)
-        sink->empty(sink->context, path, "the folder is empty; check where the output went", false);
+        sink->empty(sink->context, path, "the folder is empty", ABSENCE_NO_RUN);
 
     struct folder_chain trail = {outer, status->st_dev, status->st_ino};
     const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
@@ -182,8 +197,12 @@ static struct error *read_folder(const char *path, const struct stat *status,
 
 struct error *import_path(const char *path, const struct sink *sink)
 {
+    if (strcmp(path, "-") == 0) {
+        int descriptor = dup(STDIN_FILENO);
+        return descriptor < 0 ? unreadable("stdin") : import_descriptor(descriptor, "stdin", sink);
+    }
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return read_folder(path, &status, NULL, sink);
-    return read_file(path, false, sink);
+    return read_file(path, sink);
 }

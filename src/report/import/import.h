@@ -3,9 +3,14 @@
 #ifndef REPORT_IMPORT_IMPORT_H
 #define REPORT_IMPORT_IMPORT_H
 
-#include <stdio.h>
-
 #include "records/records.h"
+
+// Why a file gave no run.
+enum absence {
+    ABSENCE_BY_NAME, // it lay in a folder, and its name is no log's
+    ABSENCE_NO_RUN,  // it was read, and nothing in it suggests one
+    ABSENCE_LOST     // it shows a failure, or may hold a run that cannot be read
+};
 
 // Each run is `begin`, any number of `result` and `record`, and `finish`. Runs never overlap.
 // What a call is given lasts only until it returns; keep it with record_copy or json_deep_copy.
@@ -26,13 +31,13 @@ struct sink {
 
     void (*finish)(void *context);
 
-    // A file that held no run. `skipped` if it lay in a folder and is plainly no log, by its name.
-    void (*empty)(void *context, const char *path, const char *reason, bool skipped);
+    void (*empty)(void *context, const char *path, const char *reason, enum absence absence);
 };
 
-// A file, a pipe, or a folder with all below it in the order of their names.
+// A file, a pipe, "-" for standard input, or a folder with all below it in the order of their
+// names.
 struct error *import_path(const char *path, const struct sink *sink);
-// `path` only names it. `may_skip` becomes the `skipped` of `empty`.
-struct error *import_stream(FILE *stream, const char *path, bool may_skip, const struct sink *sink);
+// Takes over `descriptor`, which `path` only names.
+struct error *import_descriptor(int descriptor, const char *path, const struct sink *sink);
 
 #endif

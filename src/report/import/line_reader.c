@@ -1,12 +1,12 @@
 #include "report/import/line_reader.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 
 #define BLOCK (128 * KIB)
+#define ESCAPE '\x1b'
 
 static size_t mark_length(const char *text)
 {
@@ -17,13 +17,34 @@ static size_t mark_length(const char *text)
 static void tidy(struct reader *reader, char *block, char *end)
 {
     for (char *c = block; (c = memchr(c, '\r', (size_t)(end - c))); c++) {
-        int next = c + 1 < end ? c[1] : ungetc(getc(reader->stream), reader->stream);
+        int next = c + 1 < end ? c[1] : gzungetc(gzgetc(reader->stream), reader->stream);
         *c = next == '\n' ? ' ' : '\n';
     }
     for (char *c = block; (c = memchr(c, '\0', (size_t)(end - c))); c++) {
         *c = HOLE;
         reader->has_holes = true;
     }
+    reader->has_escapes |= memchr(block, ESCAPE, (size_t)(end - block)) != NULL;
+}
+
+// Removes ECMA-48's sequences, such as ESC [ 3 2 m and ESC ( B, and returns the length that is
+// left.
+static size_t drop_escapes(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from;) {
+        if (*from != ESCAPE) {
+            *to++ = *from++;
+            continue;
+        }
+        bool has_parameters = *++from == '[';
+        from += has_parameters;
+        while (*from >= ' ' && *from < (has_parameters ? '@' : '0'))
+            from++;
+        from += *from != '\0';
+    }
+    *to = '\0';
+    return (size_t)(to - text);
 }
 
 static void move_to_start(struct reader *reader)
@@ -51,18 +72,24 @@ bool reader_fill(struct reader *reader)
         return false;
     move_to_start(reader);
     char *block = reader->buffer + reader->end;
-    size_t count = fread(block, 1, BLOCK, reader->stream);
-    if (ferror(reader->stream))
-        reader->error = fail(CODE_USAGE, "cannot read %s: %s", reader->path, strerror(errno));
+    size_t count = gzfread(block, 1, BLOCK, reader->stream);
+    int code;
+    const char *message = gzerror(reader->stream, &code); // "<fd:3>: cause"
+    if (code != Z_OK)
+        reader->error = fail(CODE_USAGE, "cannot %s %s:%s", code == Z_ERRNO ? "read" : "unpack",
+                             reader->path, message + strcspn(message, " "));
     tidy(reader, block, block + count);
     block[count] = '\0';
     reader->end += count;
     return count > 0;
 }
 
-struct reader reader_open(FILE *stream, const char *path)
+struct reader reader_open(int descriptor, const char *path)
 {
-    struct reader reader = {.stream = stream, .path = path, .buffer = NEW(char, 1)};
+    struct reader reader = {
+        .stream = gzdopen(descriptor, "r"), .path = path, .buffer = NEW(char, 1)};
+    if (!reader.stream)
+        abort(); // out of memory, as in base/alloc.h
     reader_fill(&reader);
     reader.start = mark_length(reader.buffer);
     return reader;
@@ -70,6 +97,7 @@ struct reader reader_open(FILE *stream, const char *path)
 
 struct error *reader_close(struct reader *reader)
 {
+    gzclose(reader->stream);
     free(reader->buffer);
     return reader->error;
 }
@@ -89,6 +117,8 @@ bool reader_line(struct reader *reader, struct line *line)
     text[length] = '\0';
     reader->start += length + !cut;
     reader->line_number++;
+    if (reader->has_escapes)
+        length = drop_escapes(text);
     size_t mark = mark_length(text); // files that were joined have one each
     *line = (struct line){text + mark, length - mark, cut};
     return true;

@@ -1,8 +1,9 @@
-// A stream as lines or as bytes, in memory that grows only with the longest line.
+// A stream, which may be gzip, as lines or as bytes, in memory that grows only with the longest
+// line.
 #ifndef REPORT_IMPORT_LINE_READER_H
 #define REPORT_IMPORT_LINE_READER_H
 
-#include <stdio.h>
+#include <zlib.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -13,12 +14,12 @@
 #define HOLE '\x1a'
 
 struct reader {
-    FILE *stream;
+    gzFile stream;
     const char *path;
     char *buffer; // what has not been taken yet lies from `start` to a NUL at `end`
     size_t start, end, room;
     size_t line_number;
-    bool has_holes;
+    bool has_holes, has_escapes;
     struct error *error;
 };
 
@@ -28,11 +29,11 @@ struct line {
     bool cut; // the stream ended within it
 };
 
-// Reads the first block, so that `buffer` shows what kind of file this is.
-struct reader reader_open(FILE *stream, const char *path);
+// Reads the first block, so that `buffer` shows what kind of file this is. Takes over `descriptor`.
+struct reader reader_open(int descriptor, const char *path);
 struct error *reader_close(struct reader *reader);
 
-// Lines end in LF, CRLF or CR. False at the end, or after an error.
+// Lines end in LF, CRLF or CR, and lose a terminal's colours. False at the end, or after an error.
 bool reader_line(struct reader *reader, struct line *line);
 // Adds a block to what has not been taken, which moves to the start of `buffer`.
 bool reader_fill(struct reader *reader);

@@ -9,13 +9,14 @@
 #include "report/import/json_stream.h"
 #include "report/import/partial_run.h"
 
-enum { MAX_RANKS_PER_PROCESS = 128 };
+enum { MAX_RANKS_PER_PROCESS = 128, MAX_HELD_ROWS = 50000 };
 
 struct json_file {
     struct reader *reader;
     const struct sink *sink;
     struct partial_run partial;
-    json_t *head; // of the open run; NULL if none is
+    json_t *head;         // of the open run; NULL if none is
+    json_t *early, *held; // the members and the rows so far, while the header may yet follow
     bool is_rccl, found;
     bool starts_as_run; // even if it is cut off before its results
     size_t unread;
@@ -126,7 +127,8 @@ static void take_head(struct json_file *file, json_t *head)
 {
     close_run(file);
     const json_t *config = json_object_get(head, "config");
-    if (head && !config && !json_object_get(head, "nccl_version"))
+    if (head && !config && !json_object_get(head, "nccl_version") &&
+        !json_object_get(json_array_get(file->held, 0), "out_of_place"))
         return; // some other program's results
     open_run(file, head ? head : json_null(), false);
     file->unread += !head;
@@ -259,6 +261,38 @@ static void take_rccl_result(struct json_file *file, json_t *record)
     take_cell(file, result, record, keys);
 }
 
+static bool is_whole_header(const json_t *head)
+{
+    return json_object_get(head, "config") && json_object_get(head, "args") &&
+           json_object_get(head, "env") && json_object_get(head, "nccl_version");
+}
+
+// JSON's keys have no order, so a tool may have put the header behind the rows. Returns whether the
+// piece has to wait for it.
+static bool hold_piece(struct json_file *file, enum json_part piece, json_t *object)
+{
+    if (piece == JSON_PART_HEAD && object && !is_whole_header(object)) {
+        file->early = json_incref(object);
+        file->held = json_array();
+        return true;
+    }
+    if (!file->held)
+        return false;
+    if (piece == JSON_PART_RESULT && json_array_size(file->held) < MAX_HELD_ROWS) {
+        json_array_append(file->held, object ? object : json_null());
+        return true;
+    }
+    if (piece == JSON_PART_TAIL)
+        json_object_update_missing(file->early, object);
+    take_head(file, file->early);
+    for (size_t i = 0; file->head && i < json_array_size(file->held); i++)
+        take_row(file, json_array_get(file->held, i));
+    json_decref(file->early);
+    json_decref(file->held);
+    file->early = file->held = NULL;
+    return false;
+}
+
 static void take_piece(struct json_file *file, enum json_part piece, json_t *object)
 {
     // A run that ended before its first result has no list of them.
@@ -289,7 +323,7 @@ bool import_json(struct reader *reader, const struct sink *sink)
          piece != JSON_PART_NONE && piece != JSON_PART_CUT;) {
         json_t *object;
         piece = json_stream_next(&stream, &object);
-        if (piece != JSON_PART_NONE)
+        if (!hold_piece(&file, piece, object) && piece != JSON_PART_NONE)
             take_piece(&file, piece, object);
         json_decref(object);
     }

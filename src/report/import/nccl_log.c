@@ -10,6 +10,7 @@ static void reset(struct log *log, const struct reader *reader, const struct sin
     *log = (struct log){.partial = partial_run_new(reader, sink, "nccl-tests log"),
                         .rows.partial = &log->partial,
                         .found = log->found,
+                        .stray = log->stray,
                         .from_other = log->from_other};
 }
 
@@ -35,6 +36,12 @@ static void finish(struct log *log)
                                                      "so an earlier start did not finish"));
     if (has_ended(log))
         partial_run_end(partial, STATUS_PASS);
+    host_messages_report(&log->failures, FINDING_ERROR, partial);
+    // Healthy runs have warnings too.
+    if (!partial->has_ended || partial->ending >= STATUS_INCOMPLETE)
+        host_messages_report(&log->warnings, FINDING_LIBRARY_WARNING, partial);
+    host_messages_free(&log->failures);
+    host_messages_free(&log->warnings);
     if (log->part != PART_NONE) {
         partial_run_finish(partial);
         log->found = true;
@@ -175,6 +182,8 @@ static const char *take_row(struct log *log, const char *text, bool cut, bool st
 static void take_debug_line(struct log *log, char *text, char *message, bool cut)
 {
     *message++ = '\0';
+    if (starts_with(message, "NCCL WARN"))
+        log_warning_line(log, text, message);
     // Before it may be a piece of a row, and within it output that a full buffer let in.
     if (log->part >= PART_HEADING || strstr(text, "   "))
         take_row(log, text, false, true);
@@ -207,9 +216,9 @@ static void take_line(struct log *log, const struct line *line)
         log->concluded_line = SIZE_MAX;
 }
 
-bool import_log(struct reader *reader, const struct sink *sink)
+bool import_log(struct reader *reader, const struct sink *sink, struct stray_lines *stray)
 {
-    struct log log = {0};
+    struct log log = {.stray = stray};
     reset(&log, reader, sink);
     for (struct line line; reader_line(reader, &line);)
         take_line(&log, &line);

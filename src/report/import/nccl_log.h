@@ -3,6 +3,7 @@
 #ifndef REPORT_IMPORT_NCCL_LOG_H
 #define REPORT_IMPORT_NCCL_LOG_H
 
+#include "report/import/host_messages.h"
 #include "report/import/nccl_log_rows.h"
 
 // The parts of a run, in their order. One that comes too late starts the next run.
@@ -33,6 +34,9 @@ struct log {
     char rank_line[160]; // a line that listed a rank, and held nothing else
     bool from_other;     // the launcher says that this line is not the first process's
 
+    struct host_messages failures, warnings; // the test's, and NCCL's
+    struct stray_lines *stray;
+
     bool values_ok, footer_whole;
     size_t concluded_line; // SIZE_MAX once two more lines have followed
 };
@@ -47,6 +51,8 @@ bool log_header_line(struct log *log, const char *text);
 bool log_next_rank_line(struct log *log, const char *text);
 bool log_failure_line(struct log *log, const char *text);
 bool log_footer_line(struct log *log, const char *text, bool cut);
+// `message` starts at "NCCL WARN", and `prefix` is what stood before it.
+void log_warning_line(struct log *log, const char *prefix, const char *message);
 // `text` starts at "NCCL INFO".
 void log_debug_line(struct log *log, const char *text);
 

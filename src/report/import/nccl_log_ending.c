@@ -6,13 +6,22 @@
 
 enum { LONGEST_MESSAGE = 500 };
 
-static struct finding quote(enum finding_kind kind, const char *text)
+// Free it.
+static char *trimmed(const char *text)
 {
     text += strspn(text, " \t");
     size_t length = strnlen(text, LONGEST_MESSAGE);
     while (length > 0 && text[length - 1] == ' ')
         length--;
-    return finding_new(kind, "%.*s", (int)length, text);
+    return text_format("%.*s", (int)length, text);
+}
+
+static struct finding quote(enum finding_kind kind, const char *text)
+{
+    char *message = trimmed(text);
+    struct finding finding = finding_new(kind, "%s", message);
+    free(message);
+    return finding;
 }
 
 static const char *find_any(const char *text, const char *const *phrases)
@@ -26,8 +35,8 @@ static const char *find_any(const char *text, const char *const *phrases)
 }
 
 // Quotes the line from `message`, and names the host in the word that ends at `host_end`.
-static void fail_on_host(struct log *log, const char *text, const char *host_end,
-                         const char *message)
+static void add_message(struct log *log, struct host_messages *messages, const char *text,
+                        const char *host_end, const char *message)
 {
     const char *start = host_end;
     while (start > text && start[-1] != ' ')
@@ -38,9 +47,32 @@ static void fail_on_host(struct log *log, const char *text, const char *host_end
     const char *known = host;
     while (*known && !json_object_get(log->partial.hosts, known))
         known++;
-    struct finding finding = quote(FINDING_ERROR, message);
-    finding.host = *known ? known : *host && !log->rows.row.open ? host : NULL;
-    partial_run_fail(&log->partial, finding);
+    host_messages_add(messages,
+                      *known                         ? known
+                      : *host && !log->rows.row.open ? host
+                                                     : NULL,
+                      trimmed(message));
+}
+
+static void fail_on_host(struct log *log, const char *text, const char *host_end,
+                         const char *message)
+{
+    add_message(log, &log->failures, text, host_end, message);
+    partial_run_end(&log->partial, STATUS_FAIL);
+}
+
+// The prefix has "HOST:PID:TID [DEVICE]", perhaps after a time stamp.
+void log_warning_line(struct log *log, const char *prefix, const char *message)
+{
+    const char *host_end = prefix;
+    for (const char *colon = prefix; (colon = strchr(colon, ':')); colon++) {
+        int length = 0;
+        if (sscanf(colon, ":%*[0-9]:%*[0-9] [%*[-0-9]]%n", &length) != EOF && length > 0)
+            host_end = colon;
+    }
+    add_message(log, &log->warnings, prefix, host_end, message);
+    if (!log->stray->warning)
+        log->stray->warning = trimmed(message);
 }
 
 // " .. HOST pid 1: Test failure FILE:LINE" comes once for each call on the way out.
@@ -97,6 +129,11 @@ static bool take_abort(struct log *log, const char *text)
     if (!cancelled && !find_any(text, aborts) &&
         !(strstr(text, "srun: error:") && strstr(text, ": task")))
         return false;
+    if (log->part == PART_NONE) {
+        if (!log->stray->abort)
+            log->stray->abort = trimmed(text);
+        return false;
+    }
     // Only the first says why: the others follow from it.
     if (!log->exit_stated && log->partial.ending < STATUS_INCOMPLETE) {
         partial_run_add_finding(&log->partial,
@@ -158,7 +195,7 @@ bool log_failure_line(struct log *log, const char *text)
         follow_doctor_headings(log, text);
     if (log->own && (take_own_finding(log, text) || take_verdict(log, text)))
         return true;
-    return log->part != PART_NONE && take_abort(log, text);
+    return take_abort(log, text);
 }
 
 static void take_bounds(struct log *log, const char *rest)
