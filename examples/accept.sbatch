@@ -13,5 +13,5 @@ out="accept-$SLURM_JOB_ID"
 mkdir "$out"
 
 # The job's exit code is the verdict: 0 for PASS, 7 for FAIL, 8 for INCONCLUSIVE.
-srun --mpi=pmix "${COLLBENCH:-build/collbench}" accept \
+srun --mpi=pmix "${COLLBENCH:-build/collbench}" accept --backend nccl \
     --results "$out/results.jsonl" --junit "$out/junit.xml" --exclude-file "$out/exclude.txt" "$@"

@@ -160,3 +160,11 @@ const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+struct label interval_label(double share)
+{
+    struct label label = {"unknown"};
+    if (isfinite(share))
+        snprintf(label.text, sizeof label.text, share < 0.1 ? "%.1f%%" : "%.0f%%", 100 * share);
+    return label;
+}

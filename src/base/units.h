@@ -23,6 +23,7 @@ struct label {
 };
 
 // 512 B, 1.5 KiB, 8 GiB
+struct label interval_label(double share); // "2.5%", or "unknown"
 struct label size_label(size_t bytes);
 
 // 12.5 us, 301 ms, 42.1 s, 5m03s, 71h59m

@@ -23,6 +23,12 @@ struct traffic {
 // Reads a square matrix from `text`, which it cuts up. The caller frees traffic->matrix.
 struct error *traffic_parse_matrix(struct traffic *traffic, char *text, double scale);
 
+// The numbers that `matrix` holds: its cells, and then traffic_busiest for each number of ranks.
+static inline size_t traffic_matrix_length(int dimension)
+{
+    return (size_t)dimension * ((size_t)dimension + 1);
+}
+
 size_t traffic_bytes(const struct traffic *traffic, int from, int to);
 // The most that any of the first `ranks` ranks sends to them, or receives from them.
 size_t traffic_busiest(const struct traffic *traffic, int ranks);

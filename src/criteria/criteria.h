@@ -55,8 +55,7 @@ struct run_facts {
     size_t host_count;
     const struct result *results;
     size_t result_count;
-    bool weighs_intervals; // a threshold within a result's interval is then inconclusive
-    bool is_soak;          // which applies its own limits
+    bool is_soak; // which applies its own limits
 };
 
 // Cuts up `text`. Call criteria_free after an error too.
@@ -74,6 +73,9 @@ double criteria_limit(const struct criteria *criteria, enum criterion_kind kind,
 // Whether a threshold is about this result, whose size may have been rounded down.
 bool criterion_matches(const struct criterion *criterion, const struct result *result);
 
+// Whether it is, and lies within that result's interval.
+bool criterion_is_open(const struct criterion *criterion, const struct result *result);
+
 // Adds a check for each criterion. A threshold must hold in all results that match, and in one.
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
                     struct checks *checks);
@@ -82,8 +84,10 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
 void criterion_judge_soak(const struct criterion *limit, const struct soak_record *soak,
                           const char *where, struct checks *checks);
 
-// The parts of a file that a like run passes, to free. `tolerance` is a share, as 0.05.
+// The parts of a file that a like run passes, to free. `tolerance` is a share, as 0.05. A figure
+// that is not precise enough for its margin becomes a comment.
 char *criteria_for_hardware(const struct run_facts *facts);
+bool is_precise_enough(const struct result *result, enum criterion_kind kind, double tolerance);
 char *criteria_for_speed(const struct result *small, const struct result *large, double tolerance);
 
 // The line for a threshold, to free.

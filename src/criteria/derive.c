@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "criteria/criteria.h"
 
 char *criterion_threshold_text(const char *collective, size_t bytes, enum criterion_kind kind,
@@ -40,15 +41,31 @@ static double three_digits(double value)
     return round(value / step) * step;
 }
 
-// Both runs may be off by the tolerance, in opposite directions. Latency wavers far more.
+// Latency wavers far more than bandwidth, and gets a wider margin.
+bool is_precise_enough(const struct result *result, enum criterion_kind kind, double tolerance)
+{
+    return result->interval <= (kind == CRITERION_TIME ? 0.25 + 2 * tolerance : tolerance);
+}
+
+// Both runs may be off by the tolerance, in opposite directions.
+static void add_threshold(char **text, const struct result *result, enum criterion_kind kind,
+                          double tolerance)
+{
+    bool is_time = kind == CRITERION_TIME;
+    double seen = is_time ? result->time_us : result->busbw;
+    double limit = seen * (is_time ? 1.5 + 10 * tolerance : (1 - tolerance) / (1 + tolerance));
+    char *line =
+        criterion_threshold_text(result->collective, result->size, kind, three_digits(limit));
+    text_append(text, "%s%s  # measured %.4g +/- %s\n",
+                is_precise_enough(result, kind, tolerance) ? "" : "# too imprecise: ", line, seen,
+                interval_label(result->interval).text);
+    free(line);
+}
+
 char *criteria_for_speed(const struct result *small, const struct result *large, double tolerance)
 {
-    double max_us = three_digits(small->time_us * (1.5 + 10 * tolerance));
-    double min = three_digits(large->busbw * (1 - tolerance) / (1 + tolerance));
-    char *text = criterion_threshold_text(small->collective, small->size, CRITERION_TIME, max_us);
-    char *second = criterion_threshold_text(large->collective, large->size, CRITERION_BUSBW, min);
-    text_append(&text, "  # measured %.1f\n%s  # measured %.4g\n", small->time_us, second,
-                large->busbw);
-    free(second);
+    char *text = NULL;
+    add_threshold(&text, small, CRITERION_TIME, tolerance);
+    add_threshold(&text, large, CRITERION_BUSBW, tolerance);
     return text;
 }

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/ranges.h"
+#include "base/units.h"
 #include "criteria/criteria.h"
 
 enum { RANGES_SHOWN = 8 };
@@ -159,22 +160,32 @@ static bool judge(const struct criterion *criterion, const struct run_facts *fac
     return count == criterion->count;
 }
 
-// The interval of a result whose data is right, if the threshold lies within it; otherwise 0.
-static double doubtful_interval(const struct criterion *criterion, const struct run_facts *facts)
+static double margin_of(const struct criterion *criterion, const struct result *result)
 {
-    double widest = 0;
-    for (size_t i = 0; criterion->collective && facts->weighs_intervals && i < facts->result_count;
-         i++) {
+    return criterion->kind == CRITERION_TIME ? criterion->limit / result->time_us
+                                             : result->busbw / criterion->limit;
+}
+
+bool criterion_is_open(const struct criterion *criterion, const struct result *result)
+{
+    return criterion->collective && criterion_matches(criterion, result) && result->wrong == 0 &&
+           result->time_us > 0 && result_straddles(result, margin_of(criterion, result));
+}
+
+// A result that leaves the threshold open, unless another one clearly misses it; or NULL.
+static const struct result *open_result(const struct criterion *criterion,
+                                        const struct run_facts *facts)
+{
+    const struct result *open = NULL;
+    for (size_t i = 0; criterion->collective && i < facts->result_count; i++) {
         const struct result *result = &facts->results[i];
-        if (!criterion_matches(criterion, result))
-            continue;
-        double margin = criterion->kind == CRITERION_TIME ? criterion->limit / result->time_us
-                                                          : result->busbw / criterion->limit;
-        if (result->wrong > 0 || !(margin * (1 + result->interval) >= 1))
-            return 0;
-        widest = margin < 1 + result->interval ? fmax(widest, result->interval) : widest;
+        if (criterion_is_open(criterion, result))
+            open = result;
+        else if (criterion_matches(criterion, result) &&
+                 (result->wrong > 0 || !(margin_of(criterion, result) >= 1)))
+            return NULL;
     }
-    return widest;
+    return open;
 }
 
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,
@@ -189,12 +200,11 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
         }
         char *seen = NULL;
         bool holds = judge(criterion, facts, &seen);
-        double interval = doubtful_interval(criterion, facts);
-        if (interval > 0)
-            text_append(&seen, " +/- %.2g%%, which leaves it open", 100 * interval);
-        enum outcome outcome = interval > 0 ? OUTCOME_INCONCLUSIVE
-                               : holds      ? OUTCOME_PASS
-                                            : OUTCOME_FAIL;
+        const struct result *open = open_result(criterion, facts);
+        if (open)
+            text_append(&seen, " +/- %s, which leaves it open",
+                        interval_label(open->interval).text);
+        enum outcome outcome = open ? OUTCOME_INCONCLUSIVE : holds ? OUTCOME_PASS : OUTCOME_FAIL;
         struct check *check =
             checks_add(checks, criterion->text, outcome, "%s", seen ? seen : "as expected");
         if (outcome == OUTCOME_FAIL)

@@ -20,9 +20,13 @@ struct criterion_unit {
     double factor;
 };
 
-static const struct criterion_unit bandwidths[] = {{"", 1}, {"GB/s", 1}, {"MB/s", 1e-3}, {0}};
-static const struct criterion_unit times[] = {{"", 1},     {"us", 1},  {"\xc2\xb5s", 1},
-                                              {"ms", 1e3}, {"s", 1e6}, {0}};
+static const struct criterion_unit bandwidths[] = {
+    {"", 1},        {"GB/s", 1},    {"GBps", 1},      {"GB/sec", 1},
+    {"MB/s", 1e-3}, {"MBps", 1e-3}, {"MB/sec", 1e-3}, {0}};
+// The micro sign, and the Greek letter.
+static const struct criterion_unit times[] = {{"", 1},          {"us", 1},   {"\xc2\xb5s", 1},
+                                              {"\xce\xbcs", 1}, {"usec", 1}, {"ms", 1e3},
+                                              {"s", 1e6},       {0}};
 static const struct criterion_unit percentages[] = {{"%", 1}, {0}};
 static const struct criterion_unit rates[] = {{"", 1}, {"Gb/s", 1}, {"Gbps", 1}, {"G", 1}, {0}};
 
@@ -56,6 +60,20 @@ static bool parse_amount(const char *text, const struct criterion_unit *units, d
             return *value > 0 && isfinite(*value);
         }
     return false;
+}
+
+// What follows a comparison in the direction of `sign`, '<' or '>'; NULL for any other text.
+static char *after_comparison(char *text, char sign, bool *is_strict)
+{
+    const char *const inclusive[] = {sign == '<' ? "<=" : ">=", sign == '<' ? "=<" : "=>",
+                                     sign == '<' ? "\xe2\x89\xa4" : "\xe2\x89\xa5"};
+    text = trimmed(text);
+    *is_strict = false;
+    for (size_t i = 0; i < COUNT_OF(inclusive); i++)
+        if (strncmp(text, inclusive[i], strlen(inclusive[i])) == 0)
+            return trimmed(text + strlen(inclusive[i]));
+    *is_strict = true;
+    return *text == sign ? trimmed(text + 1) : NULL;
 }
 
 static struct error *parse_count(const char *text, size_t *count)
@@ -127,9 +145,10 @@ static struct error *parse_hardware(struct criterion *criterion, char *value)
 static struct error *parse_soak_limit(struct criterion *criterion, char *comparison)
 {
     const char *keyword = keywords[criterion->kind];
-    if (strncmp(comparison, "<=", 2) != 0)
+    bool is_strict; // which matters only for counts
+    char *value = after_comparison(comparison, '<', &is_strict);
+    if (!value)
         return fail(CODE_USAGE, "%s needs '<=' and the greatest value", keyword);
-    char *value = trimmed(comparison + 2);
     double *limit = &criterion->limit;
     if (criterion->kind == CRITERION_LOSS) {
         if (!parse_amount(value, percentages, limit) || *limit < 1 || *limit > 90)
@@ -140,8 +159,9 @@ static struct error *parse_soak_limit(struct criterion *criterion, char *compari
             return fail(CODE_USAGE, "'%.40s' is not a time with its unit, from 100 ms", value);
         criterion->text = text_format("stall <= %g s", *limit);
     } else {
-        if (!parse_real(value, limit) || *limit < 0 || *limit != floor(*limit))
-            return fail(CODE_USAGE, "'%.40s' is not a count", value);
+        if (!parse_real(value, limit) || *limit < is_strict || *limit != floor(*limit))
+            return fail(CODE_USAGE, "'%.40s' is not a count that can be met", value);
+        *limit -= is_strict;
         criterion->text = text_format("%s <= %.0f", keyword, *limit);
     }
     return NULL;
@@ -150,11 +170,11 @@ static struct error *parse_soak_limit(struct criterion *criterion, char *compari
 static struct error *parse_limit(struct criterion *criterion, char *comparison)
 {
     bool is_time = criterion->kind == CRITERION_TIME;
-    comparison = trimmed(comparison);
-    if (strncmp(comparison, is_time ? "<=" : ">=", 2) != 0)
+    bool is_strict;
+    char *value = after_comparison(comparison, is_time ? '<' : '>', &is_strict);
+    if (!value)
         return fail(CODE_USAGE, is_time ? "time needs '<=' and the greatest value"
                                         : "busbw needs '>=' and the least value");
-    char *value = trimmed(comparison + 2);
     if (!is_time && (strstr(value, "Gb") || strstr(value, "Mb")))
         return fail(CODE_USAGE, "'%.40s' looks like bits; busbw is in bytes, as GB/s", value);
     if (!parse_amount(value, is_time ? times : bandwidths, &criterion->limit))
@@ -182,15 +202,19 @@ static struct error *parse_threshold(struct criterion *criterion, char *rest)
 
 static struct error *parse_line(struct criterion *criterion, char *line)
 {
-    size_t length = strcspn(line, " :=<");
-    char *rest = line + length + strspn(line + length, " :=");
+    size_t length = strcspn(line, " :=<\xe2");
+    char *rest = line + length + strspn(line + length, " :");
+    if (*rest == '=' && rest[1] != '<')
+        rest += strspn(rest, " =");
     for (size_t kind = 0; kind < COUNT_OF(keywords); kind++)
         if (length == strlen(keywords[kind]) && strncasecmp(line, keywords[kind], length) == 0) {
             criterion->kind = (enum criterion_kind)kind;
             return criterion_is_soak_limit(criterion) ? parse_soak_limit(criterion, rest)
                                                       : parse_hardware(criterion, rest);
         }
-    criterion->collective = collective_named(line, length);
+    const char *perf = strcasestr(line, "_perf"); // as in all_reduce_perf_mpi
+    criterion->collective =
+        collective_named(line, perf ? min_size((size_t)(perf - line), length) : length);
     if (!criterion->collective)
         return fail(CODE_USAGE,
                     "'%.*s' is not a collective, backend, hosts, ranks, gpus, nics, loss, stall, "

@@ -10,14 +10,14 @@
 
 #define CPU_REMEDY "To measure MPI and host memory instead, add --backend mpi"
 
-// A container may hide the PCI bus and still have a GPU.
+// A container may hide the PCI bus and still have a GPU, or hide the GPUs that the job was given.
 static bool has_hardware(const struct memory_entry *memory)
 {
     if (machine_is_simulated())
         return false;
     size_t on_the_bus;
     free(probe_gpus("", memory->pci_vendor, &on_the_bus));
-    if (on_the_bus > 0)
+    if (on_the_bus > 0 || launcher_gave_gpus())
         return true;
     int devices = 0;
     if (memory->built)

@@ -18,7 +18,8 @@ struct comm {
     struct connection connection;
     bool is_started, connected;
     struct rate_estimate rate;
-    void *used; // a search tree of the kinds of call that it has made
+    uint64_t ops, verified_ops; // so far
+    void *used;                 // a search tree of the kinds of call that it has made
     struct comm *next;
 };
 

@@ -45,7 +45,8 @@ static void describe_environment(struct run_record *run, const struct variables 
         const struct variable *variable = &variables->items[i];
         if (variable_is_secret(variable->name))
             continue;
-        text_map_set(&run->environment, variable->name, variable->value);
+        text_map_set(&run->environment, variable->name,
+                     variable_shown_value(variable->name, variable->value));
         if (variable->file)
             text_map_set(&run->environment_files, variable->name, variable->file);
     }

@@ -24,7 +24,6 @@ struct run_facts session_facts(const struct session *session, const struct resul
                               .hosts = NEW(struct host_facts, inventories->count),
                               .host_count = inventories->count,
                               .results = results,
-                              .weighs_intervals = session->options->precision_percent > 0,
                               .result_count = result_count};
     for (size_t i = 0; i < inventories->count; i++) {
         struct fabric fabric = inventory_fabric(inventories->hosts[i]);

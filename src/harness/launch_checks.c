@@ -52,9 +52,13 @@ static int common_nccl_version(const struct session *session, int mine)
 static void add_variable(struct facts *facts, const struct variable *variable, int nccl_version)
 {
     const char *name = variable->name;
-    bool is_secret = variable_is_secret(name);
-    char *meaning =
-        is_secret ? text_copy("(set)") : nccl_meaning(name, variable->value, nccl_version);
+    bool is_secret =
+        variable_is_secret(name) || variable_shown_value(name, variable->value) != variable->value;
+    // Sixteen bits tell values apart, and give none away.
+    char *meaning = variable_is_secret(name) ? text_copy("(set)")
+                    : is_secret              ? text_format("(withheld, checksum %04x)",
+                                                           (unsigned)(hash_text(0, variable->value) & 0xffff))
+                                             : nccl_meaning(name, variable->value, nccl_version);
     if (meaning)
         facts_add(facts, variable_must_match(name) ? FACT_MUST_MATCH : FACT_SHOULD_MATCH, name,
                   meaning);

@@ -134,3 +134,9 @@ struct error *launcher_check_world(const struct launcher *launcher, int world_si
     free(cause);
     return error;
 }
+
+bool launcher_gave_gpus(void)
+{
+    const char *count = getenv("SLURM_GPUS_ON_NODE");
+    return count && strtol(count, NULL, 10) > 0;
+}

@@ -24,4 +24,7 @@ void launcher_hide(void);
 struct error *launcher_check_world(const struct launcher *launcher, int world_size,
                                    const char *library);
 
+// Whether the scheduler says that this process's host has GPUs for the job.
+bool launcher_gave_gpus(void);
+
 #endif

@@ -2,9 +2,11 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "probe/nccl_parameters.h"
 
 // `patterns` ends in NULL.
 static bool name_matches(const char *entry, const char *const *patterns)
@@ -41,9 +43,46 @@ bool variable_works_from_file(const char *entry)
 bool variable_is_secret(const char *entry)
 {
     // A PKEY is an InfiniBand partition's number.
-    return MATCHES(entry, "*[!P]KEY*", "*APPKEY*", "*TOKEN*", "*SECRET*", "*PASSW*", "*_PASS",
+    return MATCHES(entry, "*[!P]KEY*", "*[!_]PKEY*", "*TOKEN*", "*SECRET*", "*PASSW*", "*_PASS",
                    "*_PASS_*", "*PASSPHRASE*", "*_PWD*", "*CRED*", "*AUTH*", "*PRIVATE*",
                    "*COOKIE*", "*CERT*");
+}
+
+// The settings that take words, lists or paths, from NCCL 2.18 to 2.30 and the others' manuals.
+static bool takes_text(const char *name)
+{
+    return MATCHES(
+        name, "NCCL_ALGO", "NCCL_PROTO", "NCCL_NET", "NCCL_*_PLUGIN", "NCCL_DEBUG*", "NCCL_*_FILE",
+        "NCCL_*_IFNAME", "NCCL_*_FAMILY", "NCCL_*_LEVEL", "NCCL_*_POLICY", "NCCL_*_MODE",
+        "NCCL_IB_HCA", "NCCL_IB_ADDR_RANGE", "NCCL_COMM_ID", "NCCL_RAS_ADDR", "NCCL_HOSTID",
+        "NCCL_CUDA_PATH", "NCCL_IBVERBS_LIB", "NCCL_NET_FORCE_MERGE", "NCCL_PROXY_CPUSET",
+        "NCCL_SYM_KERNEL", "NCCL_THREAD_THRESHOLDS", "NCCL_VERSION", "NCCL_TESTS_*",
+        "NCCL_TUNER_CONFIG_PATH", "OFI_NCCL_PROTOCOL", "OFI_NCCL_*_IF", "UC[XC]_*TLS", "UCC_CLS",
+        "UCC_*_TUNE", "UCX_*_DEVICES", "UC[XC]_LOG_LEVEL", "UCX_RNDV_SCHEME", "UCX_*_THRESH",
+        "UCX_IB_*_ORDERING", "FI_PROVIDER", "FI_LOG_LEVEL", "FI_*_IFACE", "FI_*_MODE",
+        "FI_MR_CACHE_MONITOR", "OMPI_MCA_*", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER");
+}
+
+// A number or a switch is too short to be a credential.
+static bool is_plain(const char *value)
+{
+    char *rest;
+    (void)strtoll(value, &rest, 0);
+    bool is_number = rest > value && strlen(value) <= 12 &&
+                     MATCHES(rest, "", "[KMG]", "[KMG]B", ".[0-9]", ".[0-9][0-9]");
+    return is_number ||
+           MATCHES(value, "", "[yn]", "yes", "no", "on", "off", "true", "false", "auto");
+}
+
+const char *variable_shown_value(const char *name, const char *value)
+{
+    int64_t preset;
+    bool is_known = takes_text(name) || nccl_integer_parameter(name, 0, &preset);
+    bool may_hold_secret = strstr(value, "://") || strchr(value, '?') ||
+                           strcasestr(value, "bearer ") ||
+                           (strchr(value, '@') && !MATCHES(name, "UCC_*_TUNE"));
+    return (is_known && !may_hold_secret) || (is_plain(value) && !strchr(value, '=')) ? value
+                                                                                      : WITHHELD;
 }
 
 bool variable_is_per_rank(const char *entry)

@@ -14,6 +14,10 @@ bool variable_is_nccls(const char *entry);
 // Steers a library, and is not read before NCCL reads its configuration files.
 bool variable_works_from_file(const char *entry);
 bool variable_is_secret(const char *entry);
+#define WITHHELD "(withheld)"
+// What may be stored or shown of a variable that is no secret by its name: the value of a setting
+// that we know, a number or a switch, and otherwise WITHHELD.
+const char *variable_shown_value(const char *name, const char *value);
 // Differs from rank to rank, or from host to host, in a healthy job.
 bool variable_is_per_rank(const char *entry);
 // Ranks that differ in it cannot connect, or run different algorithms against each other.

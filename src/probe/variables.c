@@ -133,7 +133,9 @@ char **variables_public_entries(void)
     char **entries = NEW(char *, variables.count + 1), **end = entries;
     for (size_t i = 0; i < variables.count; i++)
         if (!variable_is_secret(variables.items[i].name))
-            *end++ = text_format("%s=%s", variables.items[i].name, variables.items[i].value);
+            *end++ = text_format(
+                "%s=%s", variables.items[i].name,
+                variable_shown_value(variables.items[i].name, variables.items[i].value));
     variables_free(&variables);
     return entries;
 }

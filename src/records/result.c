@@ -69,3 +69,18 @@ bool result_from_json(const json_t *json, struct result *result)
     result->checked = json_is_number(json_object_get(json, "wrong"));
     return valid;
 }
+
+bool result_straddles(const struct result *result, double margin)
+{
+    bool is_unknown = result->samples > 0 && !isfinite(result->interval);
+    return is_unknown || (margin < 1 + result->interval && margin * (1 + result->interval) >= 1 &&
+                          result->interval > 0);
+}
+
+void result_add_counts(struct result *sum, const struct result *more)
+{
+    sum->ops += more->ops;
+    sum->timed_ops += more->timed_ops;
+    sum->verified_ops += more->verified_ops;
+    sum->wrong += more->wrong;
+}

@@ -62,4 +62,11 @@ struct result result_unknown(void);
 // As record_from_json.
 bool result_from_json(const json_t *json, struct result *result);
 
+// Of operations and of wrong elements.
+void result_add_counts(struct result *sum, const struct result *more);
+
+// Whether the result's interval leaves it open on which side of a limit it lies. `margin` is its
+// speed over the limit's.
+bool result_straddles(const struct result *result, double margin);
+
 #endif

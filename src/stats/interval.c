@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/numbers.h"
@@ -12,7 +13,7 @@
 
 #define MISS_CHANCE 0.01 // and not 5%: the margin pays for stopping once the interval is narrow
 
-double median_interval(const double *times, size_t count)
+static double interval_of_blocks(const double *times, size_t count)
 {
     size_t blocks = min_size(count, INTERVAL_BLOCKS);
     if (blocks < 2)
@@ -33,4 +34,19 @@ double median_interval(const double *times, size_t count)
     double widening = count < 5 * blocks ? 1.25 : 1;
     return expm1(widening * student_t_limit(MISS_CHANCE, blocks - 1) *
                  sqrt(squares / (double)(blocks * (blocks - 1))));
+}
+
+// Whatever their distribution, the median lies between the extremes of six samples 97 times in 100.
+double median_interval(const double *times, size_t count)
+{
+    double interval = interval_of_blocks(times, count);
+    if (count < INTERVAL_SURE_SAMPLES)
+        return interval < 1 ? interval : INFINITY;
+    double *sorted = NEW(double, count);
+    memcpy(sorted, times, count * sizeof *sorted);
+    sort_numbers(sorted, count);
+    double median = sorted[count / 2];
+    double range = fmax(sorted[count - 1] / median, median / sorted[0]) - 1;
+    free(sorted);
+    return fmin(interval, range);
 }

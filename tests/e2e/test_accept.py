@@ -78,16 +78,42 @@ def test_a_port_that_is_down_and_traffic_over_ethernet_fail(tmp_path):
     assert cases(tmp_path / "x")["doctor"].text.startswith("node03")
 
 
-def test_one_host_is_inconclusive_and_gives_no_criteria(tmp_path):
+def test_with_nothing_to_hold_the_speed_to_it_is_inconclusive_and_still_writes_criteria(tmp_path):
     (tmp_path / "c").write_bytes(b"\xef\xbb\xbfRanks 2\r\n\r\nBroadcast 3 KiB time<=10 s # ok\r\n")
     files = f"--criteria {tmp_path}/c --write-criteria {tmp_path}/new --junit {tmp_path}/x"
     result = run(f"{ACCEPT} {files} --results {tmp_path}/r", np=2)
     assert result.code == 8 and "# Verdict: INCONCLUSIVE" in result.out, result.text
-    assert not_passed(tmp_path / "x") == {"diagnose": "inconclusive"}
+    assert not_passed(tmp_path / "x") == {"speed": "inconclusive"}
+    assert "give a busbw threshold in --criteria" in result.out
     results = records(tmp_path / "r", "result")
     assert [r["size"] for r in results if r["collective"] == "broadcast"] == [3072]
     assert "broadcast 3K time <= 10000000 us" in cases(tmp_path / "x")
-    assert not (tmp_path / "new").exists()
+    assert "hosts 1\n" in (tmp_path / "new").read_text()
+
+
+def test_one_host_that_meets_its_criteria_passes(tmp_path):
+    (tmp_path / "c").write_text("all_reduce 1M busbw >= 0.01 MB/s\n")
+    result = run(f"{ACCEPT} -e 1M --criteria {tmp_path}/c --junit {tmp_path}/x", np=2)
+    assert result.code == 0 and cases(tmp_path / "x")["diagnose"].tag == "skipped", result.text
+    assert run(f"{ACCEPT} -e 1M --criteria {tmp_path}/c").code == 7  # one rank has no busbw
+
+
+def test_a_run_that_fails_gives_no_criteria(tmp_path):
+    (tmp_path / "c").write_text("hosts 2\n")
+    result = run(f"{ACCEPT} -e 64K --criteria {tmp_path}/c --write-criteria {tmp_path}/new", np=2)
+    assert result.code == 7 and not (tmp_path / "new").exists()
+
+
+def test_gpus_that_slurm_gave_and_nobody_sees_are_an_error():
+    result = run("collbench accept", env={"SLURM_GPUS_ON_NODE": 8})
+    assert result.code == 5 and "--backend mpi" in result.text and "plateau" not in result.out
+
+
+@needs_lab
+def test_hosts_that_are_all_slow_do_not_pass_blind(tmp_path):
+    result = in_lab("--hosts 3 --rate 20mbit", f"{MPIRUN} {ACCEPT} -e 64K --junit {tmp_path}/x")
+    assert result.code == 8 and not_passed(tmp_path / "x")["speed"] == "inconclusive", result.text
+    assert "give --link-rate, or a busbw threshold" in result.out
 
 
 def test_wrong_data_and_unmet_criteria_fail(tmp_path):

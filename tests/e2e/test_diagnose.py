@@ -109,8 +109,9 @@ def test_the_ladder_shows_the_slow_group(tmp_path):
         f"{LINKS} --hosts 7",
         f"lab slow node03 10mbit; mpirun {sweep} --group-hosts all,2,7,16 --results {tmp_path}/r",
     )
-    assert result.code == 0, result.text
-    results = records(tmp_path / "r", "result")
+    assert result.code == 7, result.text
+    assert run(f"collbench report {tmp_path}/r").code == 7
+    results = [r for r in records(tmp_path / "r", "result") if r["cycle"] == 0]
     pairs = ["node[01-02]", "node[03-04]", "node[05-06]"]
     assert [(r["group_hosts"], r["mode"], r["hosts"]) for r in results] == [
         *[(2, mode, hosts) for mode in ("alone", "together") for hosts in pairs],

@@ -101,6 +101,16 @@ def test_a_port_that_is_down_is_named(tmp_path, state, down):
 
 
 @needs_lab
+def test_ethernet_beside_idle_ports_fails_a_sweep(tmp_path):
+    for host in ("node01", "node02"):
+        plant_ports(tmp_path, host, "4: ACTIVE", "4: ACTIVE")
+    command = "collbench sweep all_reduce --backend mpi -b 8M -e 8M -n 5"
+    result = in_lab("--hosts 2 --rate 10gbit", with_ports(tmp_path, command))
+    assert result.code == 7 and kinds(tmp_path / "r") == ["slow_path"], result.text
+    assert run(f"collbench report {tmp_path}/r").code == 7
+
+
+@needs_lab
 def test_ethernet_beside_idle_ports_is_a_finding_that_trips_no_parser(tmp_path):
     for host in ("node01", "node02"):
         plant_ports(tmp_path, host, "4: ACTIVE", "4: ACTIVE")

@@ -104,6 +104,32 @@ def test_copy_engines_that_a_file_asks_for_get_their_notice(tmp_path):
     assert result.code == 0 and "# setting_lowered: NCCL's copy engines" in result.out, result.text
 
 
+def test_only_the_values_of_known_settings_are_stored(tmp_path):
+    hidden = {
+        "NCCL_PROFILER_ENDPOINT": "https://user:hunter2@example.org/",
+        "NCCL_TOPO_FILE": "topo.xml?token=hunter2",
+        "NCCL_OTEL_HEADERS": "Authorization=Bearer hunter2",
+        "NCCL_GCPKEY": "hunter2",
+        "UCX_WHATEVER": "hunter2",
+    }
+    shown = {"NCCL_IB_HCA": "=mlx5_0:1", "NCCL_IB_PKEY": "0x7fff", "UCX_WHICHEVER": "64K"}
+    command = f"{PERF} --results {tmp_path}/r -J {tmp_path}/j.json"
+    other = hidden | shown | {"UCX_WHATEVER": "hunter22"}
+    result = run_ranks(hidden | shown, other, command=command)
+    assert result.code == 0 and "# mismatch: UCX_WHATEVER" in result.out, result.text
+    header, *rest = records(tmp_path / "r")
+    assert shown.items() <= header["environment"].items()
+    assert header["environment"]["UCX_WHATEVER"] == "(withheld)"
+    stored = (tmp_path / "r").read_text() + (tmp_path / "j.json").read_text()
+    assert "hunter2" not in result.text + stored
+
+    header["environment"] |= hidden  # as an earlier release stored them
+    (tmp_path / "old").write_text("".join(json.dumps(each) + "\n" for each in [header, *rest]))
+    for kind in ("html", "jsonl"):
+        page = run(f"collbench report {tmp_path}/old --format {kind}")
+        assert page.code == 0 and "UCX_WHATEVER" in page.out and "hunter2" not in page.out
+
+
 def test_a_secret_in_a_file_is_neither_stored_nor_shown(tmp_path):
     env = conf(tmp_path / "c", "NCCL_PLUGIN_TOKEN=hunter2\n")
     result = run_ranks(env, {}, {}, command=f"{PERF} --results {tmp_path}/r -J {tmp_path}/j.json")

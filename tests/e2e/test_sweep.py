@@ -106,6 +106,7 @@ def test_layout():
         "# Out of bounds values : 0 OK",
         r"# Avg bus bandwidth    : [\d.]+ ",
         "#",
+        r"# Verified \d+ of \d+ operations; --verify all verifies the others too",
         "# Collective test concluded: all_reduce_perf",
         "#",
         "",
@@ -237,6 +238,22 @@ def test_a_slow_group_shows_in_its_own_record(tmp_path):
     results = sweep(tmp_path / "r", "all_reduce -b 8 -e 8 -n 3 --placement out", 4, env)
     assert [r["group"] for r in results] == [0, 1]
     assert results[1]["time_max_us"] >= 20000
+
+
+@pytest.mark.parametrize(
+    "flags, line",
+    [
+        ("", "Verified 3 of 45 operations; --verify all verifies the others too"),
+        ("--verify all", "Verified 42 of 42 operations"),
+        ("-c 0", "Verified 0 of 43 operations"),
+    ],
+)
+def test_the_footer_says_how_many_operations_were_verified(tmp_path, flags, line):
+    command = f"all_reduce_perf --backend mpi -b 1M -e 1M {flags}"
+    result = on_shim(command, 2, TEST_TRACE=tmp_path / "t")
+    assert result.code == 0 and f"# {line}\n" in result.out, result.text
+    calls = [call for call in traced_calls(tmp_path / "t") if call.name == "all_reduce"]
+    assert f"of {len(calls) // 2} operations" in line
 
 
 @pytest.mark.parametrize("minimum, code, word", [("1e-9", 0, "OK"), ("1e6", 7, "FAILED")])

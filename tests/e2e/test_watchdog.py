@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from launch import finish, mpirun, program, records, start
-from rigs import on_shim
+from rigs import on_shim, shim_env
 
 LIMIT = 2
 ENDLESS = "all_reduce_perf --backend mpi -b 64K -e 64K -N 0"
@@ -81,6 +81,17 @@ def test_a_rank_stuck_in_a_call_is_named(tmp_path, name, fault, rank):
     (finding,) = [f for f in records(tmp_path / "r", "finding") if f["kind"] == "hang"]
     assert (finding["rank"], finding["host"]) == (rank, socket.gethostname().split(".")[0])
     assert records(tmp_path / "r")[-1]["status"] == "fail"
+
+
+def test_a_rank_without_its_sockets_is_reported_and_not_called_frozen(tmp_path):
+    command = f"all_reduce_perf --backend mpi -b 64 -e 64 -T {LIMIT} --results {tmp_path}/r"
+    stuck = {"TEST_FAULT": "sleep,rank=2,nth=8"}
+    plain = program(command, shim_env(**stuck))
+    deaf = program(command, shim_env(**stuck, TEST_NO_DATAGRAMS=1))
+    result = finish(start(mpirun((1, plain), (1, deaf), (2, plain))))
+    assert result.code == 4 and "could not open the watchdog's sockets" in result.out, result.text
+    (finding,) = [f for f in records(tmp_path / "r", "finding") if f["kind"] == "hang"]
+    assert finding["rank"] != 1 and "frozen" not in finding["message"], finding
 
 
 def test_a_hang_without_a_culprit_says_so(tmp_path):

@@ -1,7 +1,7 @@
 # make shims: libraries that tests preload beneath the product.
 $(OBJ)/tests/shims/%.o: FILE_FLAGS := -fPIC
 
-$(BUILDDIR)/tests/mpi_faults.so: $(OBJ)/tests/shims/mpi_faults.c.o $(OBJ)/tests/shims/fault.c.o
+$(BUILDDIR)/tests/mpi_faults.so: $(patsubst %,$(OBJ)/%.o,$(wildcard tests/shims/*.c))
 	$(SAY)
 	$(Q)$(CC) $(CFLAGS) -shared $^ $(LDFLAGS) $(MPI_LIBS) -pthread -o $@
 

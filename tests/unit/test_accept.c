@@ -1,4 +1,6 @@
 // Criteria, the plateau and the JUnit report.
+#include <math.h>
+
 #include "unit.h"
 
 #include "criteria/criteria.h"
@@ -38,6 +40,11 @@ TEST(spellings_agree)
     assert_reads_as("all_to_all 64k time <= 1.5 ms", "alltoall 64K time <= 1500 us");
     assert_reads_as("HOSTS = GPU[01 - 02, 04] , a  b", "hosts gpu[01-02,04],a,b");
     assert_reads_as("nics: 8X400G", "nics 8 x 400 Gb/s");
+    assert_reads_as("all_reduce_perf 1G busbw \xe2\x89\xa5 370 GBps", expected);
+    assert_reads_as("all_reduce 1G busbw > 370", expected);
+    assert_reads_as("gather_perf_mpi 8 time < 9 \xce\xbcs", "gather 8 time <= 9 us");
+    assert_reads_as("flaps\xe2\x89\xa4 2", "flaps <= 2");
+    assert_reads_as("errors < 1", "errors <= 0");
     assert_reads_as("Backend NCCL", "backend nccl");
 }
 
@@ -60,6 +67,8 @@ TEST(mistakes_name_the_line_and_the_cause)
     assert_refused("loss <= 0.1", "is not a share");
     assert_refused("stall <= 2", "with its unit");
     assert_refused("errors >= 1", "needs '<='");
+    assert_refused("errors < 0", "can be met");
+    assert_refused("all_reduce 1G busbw >= 3 Gbps", "looks like bits");
     assert_refused("gpus", "needs a value");
     assert_refused("nics 8 x fast", "is not a rate");
     assert_refused("backend gloo", "is not a back end");
@@ -141,13 +150,33 @@ TEST(a_threshold_within_the_interval_is_open)
         struct result result = {"all_reduce", .size = MIB, .time_us = 1, .busbw = cases[i].busbw,
                                 .interval = 0.02};
         struct checks checks = {0};
-        criteria_judge(
-            &criteria,
-            &(struct run_facts){.results = &result, .result_count = 1, .weighs_intervals = true},
-            &checks);
+        criteria_judge(&criteria, &(struct run_facts){.results = &result, .result_count = 1},
+                       &checks);
         assert_int_equal(checks.each[0].outcome, cases[i].outcome);
         assert_int_equal(checks_count(&checks, OUTCOME_SKIPPED), 2);
         checks_free(&checks);
+    }
+    criteria_free(&criteria);
+}
+
+TEST(an_imprecise_figure_neither_fails_nor_sets_a_threshold)
+{
+    struct result results[] = {result("all_reduce", 8, 30), result("all_reduce", GIB, 3000)};
+    struct criteria criteria;
+    assert_no_error(parse(&criteria, "all_reduce 1G busbw >= 400"));
+    const double intervals[] = {0.33, INFINITY, NAN};
+    for (size_t i = 0; i < COUNT_OF(intervals); i++) {
+        results[1].samples = 3;
+        results[1].interval = intervals[i];
+        struct checks checks = {0};
+        criteria_judge(&criteria, &(struct run_facts){.results = results, .result_count = 2},
+                       &checks);
+        assert_int_equal(checks.each->outcome, OUTCOME_INCONCLUSIVE);
+        checks_free(&checks);
+        char *text = criteria_for_speed(&results[0], &results[1], 0.05);
+        assert_true(strncmp(text, "all_reduce 8 time", 17) == 0);
+        assert_non_null(strstr(text, "\n# too imprecise: all_reduce 1G busbw"));
+        free(text);
     }
     criteria_free(&criteria);
 }
@@ -230,6 +259,17 @@ TEST(a_shortfall_fails_only_where_nothing_else_explains_it)
     assert_int_equal(outcome_of(20, 8 * GIB, false, true), OUTCOME_SKIPPED);
 }
 
+TEST(a_shortfall_within_the_interval_is_open)
+{
+    struct result results[20];
+    size_t count = grow_to_plateau(results, 500, 250, 8 * GIB);
+    results[count - 1].interval = 0.33;
+    struct checks checks = {0};
+    plateau_judge(results, count, &(struct plateau_params){0.05, 1, true, false}, &checks);
+    assert_int_equal(checks.each->outcome, OUTCOME_INCONCLUSIVE);
+    checks_free(&checks);
+}
+
 TEST(junit_keeps_text_as_text_and_doubt_as_failure)
 {
     struct checks checks = {0};
@@ -252,6 +292,8 @@ int main(void)
         cmocka_unit_test(mistakes_name_the_line_and_the_cause),
         cmocka_unit_test(thresholds_hold_in_every_result_that_matches),
         cmocka_unit_test(a_threshold_within_the_interval_is_open),
+        cmocka_unit_test(an_imprecise_figure_neither_fails_nor_sets_a_threshold),
+        cmocka_unit_test(a_shortfall_within_the_interval_is_open),
         cmocka_unit_test(hardware_is_compared_with_what_is_expected),
         cmocka_unit_test(derived_criteria_pass_a_like_run_and_fail_a_slower),
         cmocka_unit_test(growth_ends_at_the_plateau_of_fast_and_slow_links),

@@ -124,17 +124,33 @@ static struct error *parse(struct traffic *traffic, const char *text, double sca
 
 TEST(a_matrix_reads_alike_however_it_was_saved)
 {
-    const char *const texts[] = {"0 100\n1e3 16", "\r\n0\t100\r\n\r\n1000\t16\r\n",
+    const char *const texts[] = {"0 100\n1e3 16",
+                                 "\r\n0\t100\r\n\r\n1000\t16\r\n",
                                  "Bytes per pair\nto 0,to 1\n0,100\n1000,16\n,\n",
+                                 "Plan 7\nfrom,rank 0,rank 1\nrank 0,0,100\nrank 1,1000,16\n",
+                                 ",0,1\n0,0,100\n1,1000,16\n",
+                                 "from/to;1;2\n1;0;100\n2;1000;16\n",
+                                 "   a b\na 0 100\nb 1000 16\n",
                                  "# plan\n\"0\";\"100\";\n\"1000.0\";\"16\"; # last\n"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct traffic traffic = {0};
         assert_no_error(parse(&traffic, texts[i], 2));
         assert_int_equal(traffic.dimension, 2);
         assert_memory_equal(traffic.matrix, ((uint64_t[]){0, 192, 2000, 32}), 32);
+        assert_int_equal(traffic_busiest(&traffic, 1), 0);
         assert_int_equal(traffic_busiest(&traffic, 2), 2032);
         free(traffic.matrix);
     }
+}
+
+TEST(the_busiest_rank_is_known_for_every_number_of_ranks)
+{
+    struct traffic traffic = {0};
+    assert_no_error(parse(&traffic, "1.024 0 64\n2 0 0\n0 0 1", 1000));
+    assert_int_equal(traffic_busiest(&traffic, 1), 1024);
+    assert_int_equal(traffic_busiest(&traffic, 2), 1024 + 2000);
+    assert_int_equal(traffic_busiest(&traffic, 3), 1024 + 64000);
+    free(traffic.matrix);
 }
 
 TEST(a_bad_matrix_is_refused_with_its_line)
@@ -145,6 +161,9 @@ TEST(a_bad_matrix_is_refused_with_its_line)
     assert_error(parse(&traffic, "1 2\n3 4K", 1), CODE_USAGE, "'4K'");
     assert_error(parse(&traffic, "1,5 2,5\n3,5 4,5", 1), CODE_USAGE, "square");
     assert_error(parse(&traffic, "1\n2", 1), CODE_USAGE, "square");
+    assert_error(parse(&traffic, "0;4.096\n4.096;0", 2), CODE_USAGE, "thousands separator");
+    assert_error(parse(&traffic, "0\t1.048.576\n16\t0", 1), CODE_USAGE, "thousands separator");
+    assert_error(parse(&traffic, "1 2\nb 3 4", 1), CODE_USAGE, "line 2");
     assert_error(parse(&traffic, "1e300", 1), CODE_USAGE, "more than");
     assert_error(parse(&traffic, "\n", 1), CODE_USAGE, "no row");
 }
@@ -156,6 +175,7 @@ int main(void)
         cmocka_unit_test(a_rank_holds_what_its_role_needs),
         cmocka_unit_test(large_layouts_do_not_wrap),
         cmocka_unit_test(a_matrix_reads_alike_however_it_was_saved),
+        cmocka_unit_test(the_busiest_rank_is_known_for_every_number_of_ranks),
         cmocka_unit_test(a_bad_matrix_is_refused_with_its_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -58,9 +58,18 @@ static void a_change_of_pace_widens_it(void **state)
     assert_true(isinf(median_interval(times, 1)));
 }
 
+static void it_never_exceeds_what_was_seen(void **state)
+{
+    (void)state;
+    const double times[] = {1, 40, 3, 2, 60, 2};
+    assert_true(isinf(median_interval(times, 3)));
+    assert_true(median_interval(times, 6) <= 60.0 / 3 - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_interval_is_honest),
+                                       cmocka_unit_test(it_never_exceeds_what_was_seen),
                                        cmocka_unit_test(a_change_of_pace_widens_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

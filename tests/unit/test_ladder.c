@@ -65,6 +65,28 @@ TEST(each_cause_of_a_loss_is_told_from_the_others)
     assert_kinds(rows, ROWS, "slow_group");
 }
 
+TEST(a_slow_group_is_a_fault_only_where_its_routes_cannot_explain_it)
+{
+    static const struct {
+        double busbw;
+        size_t size;
+        enum severity severity;
+    } cases[] = {
+        {20, 1 << 30, SEVERITY_FAULT}, {32, 1 << 30, SEVERITY_DOUBT}, {20, 8, SEVERITY_DOUBT}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct ladder_row rows[ROWS];
+        healthy(rows, NOBODY);
+        rows[1].alone.min = cases[i].busbw;
+        rows[1].size = cases[i].size;
+        size_t found;
+        struct finding *findings = ladder_explain(rows, ROWS, &found);
+        assert_int_equal(found, 1);
+        assert_int_equal(findings->severity, cases[i].severity);
+        finding_free(findings);
+        free(findings);
+    }
+}
+
 TEST(a_better_service_level_is_pointed_out)
 {
     struct ladder_row rows[2 * ROWS];
@@ -80,6 +102,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flat_ladder_needs_no_explanation),
         cmocka_unit_test(each_cause_of_a_loss_is_told_from_the_others),
+        cmocka_unit_test(a_slow_group_is_a_fault_only_where_its_routes_cannot_explain_it),
         cmocka_unit_test(a_better_service_level_is_pointed_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

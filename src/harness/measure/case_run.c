@@ -104,7 +104,9 @@ struct case_run run_case(const struct session *session, struct comm *comm,
                                               .is_first_use = is_first_use};
     enter(session, comm, &case_run, test->in_place ? "in place" : "out of place", case_run.threads);
     thread_pool_run(session->pool, work, &case_run);
-    comm->rate = case_run.workers[0].rate;
+    comm->rate = case_run.workers->rate;
+    comm->ops += case_run.workers->ops;
+    comm->verified_ops += case_run.workers->verified_ops;
     enter(session, comm, &case_run, "collecting the results", 0);
     struct checked_case checked = {test, case_run.states, 0};
     gather_wrong_data(session, &checked, 1);

@@ -34,18 +34,11 @@ static bool is_done(const struct samples *samples, const struct precision *preci
                     double elapsed)
 {
     size_t count = samples->timed, rounds = count / INTERVAL_BLOCKS;
-    if (count >= INTERVAL_MIN_SAMPLES && (elapsed >= precision->seconds || count >= MAX_SAMPLES))
+    if (count >= max_size(precision->min_samples, INTERVAL_MIN_SAMPLES) &&
+        (elapsed >= precision->seconds || count >= MAX_SAMPLES))
         return true;
     return count % INTERVAL_BLOCKS == 0 && (rounds & (rounds - 1)) == 0 &&
            median_interval(samples->times, count) <= precision->target;
-}
-
-static void add_counts(struct result *sum, const struct result *more)
-{
-    sum->ops += more->ops;
-    sum->timed_ops += more->timed_ops;
-    sum->verified_ops += more->verified_ops;
-    sum->wrong += more->wrong;
 }
 
 static struct measurement sum_up(struct samples *samples, uint64_t cycle)
@@ -59,9 +52,9 @@ static struct measurement sum_up(struct samples *samples, uint64_t cycle)
     for (size_t i = 0; i < samples->count; i++) {
         if (i == chosen)
             continue;
-        add_counts(&sum.overall, &samples->each[i].overall);
+        result_add_counts(&sum.overall, &samples->each[i].overall);
         for (int group = 0; group < sum.group_count; group++)
-            add_counts(&sum.groups[group], &samples->each[i].groups[group]);
+            result_add_counts(&sum.groups[group], &samples->each[i].groups[group]);
         sum.failed_threads = max_size(sum.failed_threads, samples->each[i].failed_threads);
         measurement_free(&samples->each[i]);
     }

@@ -7,6 +7,7 @@
 struct precision {
     double target;         // a share
     double seconds;        // the budget; three samples are taken regardless
+    size_t min_samples;    // if more than three
     bool keeps_iterations; // of the test case, rather than making each sample long enough
 };
 

@@ -15,7 +15,7 @@ struct error *fit_ranks(struct plan *plan, const struct session *session, const 
     if (plan_uses_traffic(plan) && !traffic->matrix) {
         TRY(session_agree(session, job_is_first(&session->job) ? plan_read_matrix(plan) : NULL));
         group_broadcast(world, 0, &traffic->dimension, sizeof traffic->dimension);
-        size_t cells = (size_t)traffic->dimension * (size_t)traffic->dimension;
+        size_t cells = traffic_matrix_length(traffic->dimension);
         if (cells > 0 && !traffic->matrix)
             traffic->matrix = NEW(uint64_t, cells);
         group_broadcast(world, 0, traffic->matrix, cells * sizeof *traffic->matrix);

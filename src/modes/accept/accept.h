@@ -9,7 +9,8 @@
 struct accept {
     struct criteria criteria;
     struct checks checks;
-    char *derived; // the text for --write-criteria
+    char *derived;              // the text for --write-criteria
+    bool lacks_only_a_standard; // for a pass
     const char *junit_path, *derived_path;
     int junit_file, derived_file; // or -1
 };

@@ -12,10 +12,12 @@
 #include "harness/plan/fit_to_job.h"
 #include "harness/plan/memory_budget.h"
 #include "modes/accept/plateau.h"
+#include "stats/interval.h"
 
 #define SMALL_BYTES ((size_t)8)
 #define FIRST_GROWN_BYTES (64 * KIB)
 #define MAX_HOST_BYTES (128 * MIB)
+#define REFINING_SECONDS 1.0
 #define USUAL_PRECISION 0.02
 #define USUAL_SECONDS 0.08 // for a size
 
@@ -29,7 +31,7 @@ struct accept_runner {
     struct plan plan;
     struct comm comm;
     struct network network;
-    const struct test_case *test; // that is growing
+    struct test_case test; // of the collective under way
     size_t max_grown;
     size_t first; // the first result of the collective under way
     bool wrong;   // in that collective
@@ -95,61 +97,115 @@ static struct error *size_buffers(void *context, size_t *needs)
     return NULL;
 }
 
-// The median operation stands for a size, so that one disturbance neither ends the growth nor fails
-// a threshold.
-static void measure_size(struct accept_runner *runner, struct test_case test, size_t bytes)
+static struct precision usual_precision(const struct options *options)
 {
-    struct precision precision = precision_asked(runner->session->options);
+    struct precision precision = precision_asked(options);
     if (precision.target == 0)
         precision = (struct precision){.target = USUAL_PRECISION, .seconds = USUAL_SECONDS};
     precision.keeps_iterations = true;
-    test.bytes = test.span = bytes;
-    test.iterations = 1;
-    test.skips_warm_up = true;
+    return precision;
+}
+
+// The median operation stands for a size, so that one disturbance neither ends the growth nor fails
+// a threshold.
+static struct result measure_with(struct accept_runner *runner, size_t bytes,
+                                  const struct precision *precision)
+{
+    struct test_case *test = &runner->test;
+    test->bytes = test->span = bytes;
+    test->iterations = 1;
+    test->skips_warm_up = true;
     struct measurement measurement;
-    measure_precisely(runner->session, &runner->comm, &test, &precision, &measurement);
-    network_add(&runner->network, runner->session, &test, &measurement);
+    measure_precisely(runner->session, &runner->comm, test, precision, &measurement);
+    network_add(&runner->network, runner->session, test, &measurement);
     runner->wrong |= measurement.failed_threads > 0;
-    APPEND(runner->sweep->results, runner->sweep->result_count,
-           measurement.groups ? measurement.groups[0] : measurement.overall);
-    measurement_record(runner->session, &measurement);
+    struct result result = measurement.groups ? measurement.groups[0] : measurement.overall;
     measurement_free(&measurement);
+    return result;
+}
+
+static void measure_size(struct accept_runner *runner, size_t bytes)
+{
+    struct precision precision = usual_precision(runner->session->options);
+    APPEND(runner->sweep->results, runner->sweep->result_count,
+           measure_with(runner, bytes, &precision));
+}
+
+static struct plateau_params params_of(const struct accept_runner *runner)
+{
+    const struct session *session = runner->session;
+    const struct collective *collective = runner->test.collective;
+    return (struct plateau_params){.tolerance = session->options->tolerance_percent / 100,
+                                   .oversubscription = fmax(session->options->oversubscription, 1),
+                                   .fills_nics = network_fills_nics(session, collective),
+                                   .has_threshold = is_in_criteria(runner, collective, true)};
+}
+
+enum result_role { ROLE_SMALL, ROLE_PLATEAU, ROLE_CRITERION };
+
+static bool is_too_imprecise(const struct accept_runner *runner, const struct result *result,
+                             enum result_role role)
+{
+    struct plateau_params params = params_of(runner);
+    for (size_t i = 0; i < runner->criteria->count; i++)
+        if (criterion_is_open(&runner->criteria->each[i], result))
+            return true;
+    if (role == ROLE_PLATEAU && plateau_is_open(result, &params))
+        return true;
+    return runner->session->options->new_criteria_path && role != ROLE_CRITERION &&
+           !is_precise_enough(result, role == ROLE_SMALL ? CRITERION_TIME : CRITERION_BUSBW,
+                              params.tolerance);
+}
+
+// Most sizes are only steps on the way, so only a figure that something rests on gets more time.
+static void refine(struct accept_runner *runner, struct result *result, size_t bytes,
+                   enum result_role role)
+{
+    bool again = runner->session->recorder && is_too_imprecise(runner, result, role);
+    group_broadcast(&runner->session->job.world, 0, &again, sizeof again);
+    if (!again)
+        return;
+    struct precision precision = usual_precision(runner->session->options);
+    precision.seconds = fmax(precision.seconds, REFINING_SECONDS);
+    precision.min_samples = INTERVAL_BLOCKS;
+    struct result first = *result;
+    *result = measure_with(runner, bytes, &precision);
+    result_add_counts(result, &first);
 }
 
 static void print_row(const struct accept_runner *runner, const struct result *result,
                       const char *role)
 {
-    char *text = text_format("  %-14s  %-8s  %10s  %11.1f  %9.4g  %6.1f%%", result->collective,
-                             role, size_label(result->size).text, result->time_us, result->busbw,
-                             100 * result->interval);
+    char *text = text_format("  %-14s  %-8s  %10s  %11.1f  %9.4g  %7s", result->collective, role,
+                             size_label(result->size).text, result->time_us, result->busbw,
+                             interval_label(result->interval).text);
     if (result->ceiling.assumes)
         text_append(&text, "  %6.0f%%", 100 * result->ceiling.share);
     text_append(&text, "\n");
     recorder_print(runner->session->recorder, text);
 }
 
-static size_t rounded_size(const struct accept_runner *runner, const struct test_case *test,
-                           size_t bytes)
+static size_t rounded_size(const struct accept_runner *runner, size_t bytes)
 {
-    struct shape shape = case_shape(test, bytes, runner->comm.ranks);
-    return shape_size(test->collective, &shape);
+    struct shape shape = case_shape(&runner->test, bytes, runner->comm.ranks);
+    return shape_size(runner->test.collective, &shape);
 }
 
-static void judge_plateau(struct accept_runner *runner, const struct collective *collective)
+static void judge_plateau(struct accept_runner *runner)
 {
-    const struct session *session = runner->session;
-    const struct result *results = runner->sweep->results + runner->first;
-    size_t count = runner->sweep->result_count - runner->first;
+    struct accept_sweep *sweep = runner->sweep;
+    const struct result *results = sweep->results + runner->first;
+    size_t count = sweep->result_count - runner->first;
     const struct result *plateau = &results[count - 1];
-    struct plateau_params params = {.tolerance = session->options->tolerance_percent / 100,
-                                    .oversubscription = fmax(session->options->oversubscription, 1),
-                                    .fills_nics = network_fills_nics(session, collective),
-                                    .has_threshold = is_in_criteria(runner, collective, true)};
+    struct plateau_params params = params_of(runner);
     print_row(runner, results, "small");
     print_row(runner, plateau, "plateau");
     plateau_judge(results, count, &params, runner->checks);
+    sweep->has_ceiling |= plateau->ceiling.assumes != NULL;
+    sweep->imprecise += !is_precise_enough(results, CRITERION_TIME, params.tolerance);
+    sweep->imprecise += !is_precise_enough(plateau, CRITERION_BUSBW, params.tolerance);
     char *lines = criteria_for_speed(results, plateau, params.tolerance);
-    text_append(&runner->sweep->thresholds, "\n%s", lines);
+    text_append(&sweep->thresholds, "\n%s", lines);
     free(lines);
 }
 
@@ -159,38 +215,42 @@ static bool is_at_plateau(void *context, size_t bytes)
     struct accept_runner *runner = context;
     const struct accept_sweep *sweep = runner->sweep;
     size_t grown = runner->first + 1;
-    measure_size(runner, *runner->test, bytes);
+    measure_size(runner, bytes);
     return 2 * bytes > runner->max_grown ||
            plateau_reached(sweep->results + grown, sweep->result_count - grown);
 }
 
-static void grow_to_plateau(struct accept_runner *runner, const struct test_case *test)
+static void grow_to_plateau(struct accept_runner *runner)
 {
+    struct accept_sweep *sweep = runner->sweep;
     size_t small = SMALL_BYTES;
-    while (rounded_size(runner, test, small) == 0)
+    while (rounded_size(runner, small) == 0)
         small *= 2;
-    measure_size(runner, *test, small);
+    measure_size(runner, small);
+    refine(runner, &sweep->results[runner->first], small, ROLE_SMALL);
     size_t first = max_size(FIRST_GROWN_BYTES, 2 * small);
-    runner->test = test;
-    if (first <= runner->max_grown)
-        find_size(first, runner->max_grown, is_at_plateau, runner);
+    if (first <= runner->max_grown) {
+        size_t last = find_size(first, runner->max_grown, is_at_plateau, runner);
+        refine(runner, &sweep->results[sweep->result_count - 1], last, ROLE_PLATEAU);
+    }
     if (runner->session->recorder)
-        judge_plateau(runner, test->collective);
+        judge_plateau(runner);
 }
 
-static void measure_for_criterion(struct accept_runner *runner, const struct test_case *test,
-                                  size_t bytes)
+static void measure_for_criterion(struct accept_runner *runner, size_t bytes)
 {
-    const struct accept_sweep *sweep = runner->sweep;
-    size_t size = rounded_size(runner, test, bytes), at = runner->first;
+    struct accept_sweep *sweep = runner->sweep;
+    size_t size = rounded_size(runner, bytes), at = runner->first;
     if (size == 0 || bytes > runner->plan.max_bytes)
         return;
     while (at < sweep->result_count && sweep->results[at].size != size)
         at++;
-    if (at < sweep->result_count)
-        return;
-    measure_size(runner, *test, bytes);
-    print_row(runner, &sweep->results[at], "criteria");
+    bool is_new = at == sweep->result_count;
+    if (is_new)
+        measure_size(runner, bytes);
+    refine(runner, &sweep->results[at], bytes, ROLE_CRITERION);
+    if (is_new)
+        print_row(runner, &sweep->results[at], "criteria");
 }
 
 static void judge_data(struct accept_runner *runner, const char *collective)
@@ -211,16 +271,19 @@ static void judge_data(struct accept_runner *runner, const char *collective)
 
 static void run_series(struct accept_runner *runner, const struct series *series)
 {
-    struct test_case test = {0};
-    series_next(&runner->plan, series, runner->comm.ranks, &test);
+    runner->test = (struct test_case){0};
+    series_next(&runner->plan, series, runner->comm.ranks, &runner->test);
     runner->comm.rate = (struct rate_estimate){0};
     runner->first = runner->sweep->result_count;
     runner->wrong = false;
     if (is_main(series->collective))
-        grow_to_plateau(runner, &test);
+        grow_to_plateau(runner);
     for (size_t i = 0; i < runner->criteria->count; i++)
         if (runner->criteria->each[i].collective == series->collective)
-            measure_for_criterion(runner, &test, runner->criteria->each[i].bytes);
+            measure_for_criterion(runner, runner->criteria->each[i].bytes);
+    for (size_t i = runner->first; i < runner->sweep->result_count; i++)
+        recorder_write(runner->session->recorder,
+                       record_to_json(&result_type, &runner->sweep->results[i]));
     judge_data(runner, series->collective->name);
 }
 

@@ -9,7 +9,11 @@
 struct accept_sweep {
     struct result *results;
     size_t result_count;
-    char *thresholds; // lines for a criteria file that a like run passes; in process 0
+
+    // In process 0.
+    bool has_ceiling;
+    char *thresholds; // lines for a criteria file that a like run passes
+    size_t imprecise; // of those, how many are only comments
 };
 
 // All processes call it, after session_describe_ranks. The checks are process 0's. It makes

@@ -38,11 +38,18 @@ static double min_share(const struct ceiling *ceiling, const struct plateau_para
     return share * (1 - params->tolerance) / (ring ? 1 : params->oversubscription);
 }
 
-// A shortfall is the cluster's fault only where neither the size nor the library explains it.
-static void weigh_shortfall(struct check *check, bool cut_short,
+bool plateau_is_open(const struct result *plateau, const struct plateau_params *params)
+{
+    const struct ceiling *ceiling = &plateau->ceiling;
+    return ceiling->assumes &&
+           result_straddles(plateau, ceiling->share / min_share(ceiling, params));
+}
+
+// A shortfall is the cluster's fault only where nothing else explains it.
+static void weigh_shortfall(struct check *check, const char *excuse,
                             const struct plateau_params *params)
 {
-    if (params->fills_nics && !cut_short) {
+    if (!excuse) {
         check->outcome = OUTCOME_FAIL;
         check->kind = FINDING_BELOW_THRESHOLD;
     } else if (params->has_threshold) {
@@ -51,9 +58,7 @@ static void weigh_shortfall(struct check *check, bool cut_short,
     } else {
         check->outcome = OUTCOME_INCONCLUSIVE;
         check->kind = FINDING_INCONCLUSIVE;
-        text_append(&check->detail, "; %s. A busbw threshold in --criteria settles it",
-                    cut_short ? "it was still rising at the largest size"
-                              : "the library's algorithm may be the limit");
+        text_append(&check->detail, "; %s. A busbw threshold in --criteria settles it", excuse);
     }
 }
 
@@ -77,6 +82,15 @@ void plateau_judge(const struct result *results, size_t count, const struct plat
                 100 * ceiling->share, ceiling->busbw, 100 * min);
     bool rising = count < 2 || is_still_rising(rate(plateau) / rate(plateau - 1),
                                                (double)plateau->size / (double)plateau[-1].size);
-    if (!(ceiling->share >= min))
-        weigh_shortfall(check, rising && !plateau_reached(results, count), params);
+    if (plateau_is_open(plateau, params))
+        weigh_shortfall(
+            check, "the figure is too imprecise to tell, so give --precision and a longer --budget",
+            params);
+    else if (!(ceiling->share >= min))
+        weigh_shortfall(check,
+                        rising && !plateau_reached(results, count)
+                            ? "it was still rising at the largest size"
+                        : params->fills_nics ? NULL
+                                             : "the library's algorithm may be the limit",
+                        params);
 }

@@ -15,6 +15,9 @@ struct plateau_params {
     bool has_threshold;      // the user has said what busbw is enough
 };
 
+// Whether the needed share of the ceiling lies within the result's interval.
+bool plateau_is_open(const struct result *plateau, const struct plateau_params *params);
+
 // Adds the check against the ceiling. The last result is the plateau: buffers on the way can
 // flatter a smaller size.
 void plateau_judge(const struct result *results, size_t count, const struct plateau_params *params,

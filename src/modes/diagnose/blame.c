@@ -310,7 +310,7 @@ static void state_doubts(struct diagnosis *diagnosis, const struct cluster *clus
     char *names = name_hosts(cluster, doubtful, 8);
     struct finding finding = {0};
     if (cluster->host_count < 3)
-        finding = finding_new(FINDING_INCONCLUSIVE,
+        finding = finding_new(cluster->has_other_standard ? FINDING_SKIPPED : FINDING_INCONCLUSIVE,
                               "%d host%s cannot be compared with peers; run with 3 or more",
                               cluster->host_count, plural((size_t)cluster->host_count));
     else if (scoreboard_is_too_noisy(scoreboard, cluster->tolerance) ||

@@ -27,6 +27,7 @@ struct cluster {
     double tolerance;                // the least loss that is a fault, such as 0.05
     double oversubscription;         // of the uplinks by design; 0 if not stated
     double pair_limit;               // GB/s at which the library may hold a pair; or 0
+    bool has_other_standard; // than the hosts' peers, so that too few of them leave no doubt
     bool all_pairs;
 };
 

@@ -1,6 +1,7 @@
 #include "modes/sweep/ladder.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -133,10 +134,14 @@ static void run_groups(struct ladder *ladder, struct test_case test, int which, 
     measurement_free(&measurement);
 }
 
-static struct extremes extremes_of(double *values, int count)
+static struct extremes extremes_of(const double *values, int count)
 {
-    sort_numbers(values, (size_t)count);
-    return (struct extremes){values[0], values[count / 2], values[count - 1]};
+    double *sorted = NEW(double, count);
+    memcpy(sorted, values, (size_t)count * sizeof *sorted);
+    sort_numbers(sorted, (size_t)count);
+    struct extremes extremes = {sorted[0], sorted[count / 2], sorted[count - 1]};
+    free(sorted);
+    return extremes;
 }
 
 static void print_row(const struct ladder *ladder, const struct test_case *test,
@@ -152,16 +157,43 @@ static void print_row(const struct ladder *ladder, const struct test_case *test,
     recorder_print(ladder->session->recorder, text);
 }
 
+// In process 0: the slowest group, if it is slow and has not had all its trials; or NOBODY.
+static int group_to_repeat(struct ladder_row *row, const double *busbw, const int *trials,
+                           int *slowest)
+{
+    for (int group = 0; group < row->groups; group++)
+        *slowest = busbw[group] < busbw[*slowest] ? group : *slowest;
+    row->alone = extremes_of(busbw, row->groups);
+    return ladder_has_slow_group(row) && trials[*slowest] < LADDER_TRIALS ? *slowest : NOBODY;
+}
+
+// Returns the slowest group. Only the last size is judged, so only there does it get more trials.
+static int run_each_alone(struct ladder *ladder, const struct test_case *test, double *busbw)
+{
+    struct ladder_row *row = &ladder->row;
+    int *trials = NEW(int, row->groups), slowest = 0;
+    for (int group = 0; group < row->groups; trials[group++]++)
+        run_groups(ladder, *test, group, busbw);
+    for (;;) {
+        int group = group_to_repeat(row, busbw, trials, &slowest);
+        group_broadcast(&ladder->session->job.world, 0, &group, sizeof group);
+        if (group == NOBODY || plan_next_size(ladder->plan, test->bytes))
+            break;
+        struct test_case again = *test;
+        double before = busbw[group];
+        again.cycle = (uint64_t)trials[group]++;
+        run_groups(ladder, again, group, busbw);
+        busbw[group] = fmax(busbw[group], before);
+    }
+    free(trials);
+    return slowest;
+}
+
 static void run_size(struct ladder *ladder, const struct test_case *test)
 {
     struct ladder_row *row = &ladder->row;
     double *busbw = NEW(double, row->groups);
-    int slowest = 0;
-    for (int group = 0; group < row->groups; group++) {
-        run_groups(ladder, *test, group, busbw);
-        slowest = busbw[group] < busbw[slowest] ? group : slowest;
-    }
-    row->alone = extremes_of(busbw, row->groups);
+    int slowest = run_each_alone(ladder, test, busbw);
     if (row->groups > 1)
         run_groups(ladder, *test, TOGETHER, busbw);
     row->together = extremes_of(busbw, row->groups);

@@ -6,6 +6,10 @@
 #include "base/units.h"
 
 #define CLEAR_LOSS 0.85 // less than this share of another figure is more than noise
+// A group's routes may be longer than the others', but that explains no loss as great as this in
+// operations that take this long.
+#define GROSS_LOSS 0.7
+#define BEYOND_LATENCY 1e-3 // seconds
 
 struct explanation {
     const struct ladder_row *rows;
@@ -35,16 +39,29 @@ static void add(struct explanation *explanation, struct finding finding)
 }
 
 // Of two groups, the better is the measure.
+static double usual_busbw(const struct ladder_row *row)
+{
+    return row->groups > 2 ? row->alone.median : row->alone.max;
+}
+
+bool ladder_has_slow_group(const struct ladder_row *row)
+{
+    return row->alone.min < CLEAR_LOSS * usual_busbw(row);
+}
+
 static bool explain_slow_group(struct explanation *explanation, const struct ladder_row *row)
 {
-    double usual = row->groups > 2 ? row->alone.median : row->alone.max;
-    if (row->alone.min >= CLEAR_LOSS * usual)
+    double usual = usual_busbw(row);
+    if (!ladder_has_slow_group(row))
         return false;
     struct finding finding = finding_new(
         FINDING_SLOW_GROUP,
-        "%s: the group %s is %.0f%% below the others even when it runs alone.\n"
+        "%s: the group %s is %.0f%% below the others even when it runs alone, in each of %d "
+        "trials.\n"
         "That slows every larger group that holds it; collbench diagnose names the part",
-        row->collective, row->slowest, loss(row->alone.min, usual));
+        row->collective, row->slowest, loss(row->alone.min, usual), LADDER_TRIALS);
+    if (row->alone.min < GROSS_LOSS * usual && (double)row->size / (usual * 1e9) >= BEYOND_LATENCY)
+        finding.severity = SEVERITY_FAULT;
     finding.evidence = json_pack("{so}", "hosts", json_text(row->slowest));
     add(explanation, finding);
     return true;

@@ -21,6 +21,10 @@ struct ladder_row {
     char *slowest; // the hosts of the group that was slowest alone
 };
 
+enum { LADDER_TRIALS = 3 }; // of a group that seems slow, whose best counts
+
+bool ladder_has_slow_group(const struct ladder_row *row);
+
 // `rows` come by service level, then by growing groups, then by series and growing size. The
 // caller frees the findings.
 struct finding *ladder_explain(const struct ladder_row *rows, size_t count, size_t *found);

@@ -1,6 +1,7 @@
 #include "modes/sweep/nccl_table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -106,6 +107,14 @@ static void add_number(char **text, int width, double value)
     text_append(text, "  %*.*e", width, width - 6, value);
 }
 
+static void add_interval(char **text, double interval)
+{
+    if (isfinite(interval))
+        add_number(text, 7, 100 * interval);
+    else
+        text_append(text, "  %7s", "N/A");
+}
+
 static void add_cell(char **text, const struct options *options, const struct cell *cell)
 {
     const struct result *result = cell->result;
@@ -136,7 +145,7 @@ static void add_cell(char **text, const struct options *options, const struct ce
         add_number(text, 7, result->time_max_us);
     }
     if (options->precision_percent > 0)
-        add_number(text, 7, 100 * result->interval);
+        add_interval(text, result->interval);
 }
 
 char *table_row(const struct options *options, const struct row *row)
@@ -163,6 +172,9 @@ char *table_footer(const struct footer *footer)
                 tiny ? "# Avg bus bandwidth    : %.10f %s\n#\n"
                      : "# Avg bus bandwidth    : %g %s\n#\n",
                 footer->average_busbw, footer->has_minimum ? verdict : "");
+    text_append(&text, "# Verified %" PRIu64 " of %" PRIu64 " operations%s\n", footer->verified_ops,
+                footer->ops,
+                footer->could_verify_more ? "; --verify all verifies the others too" : "");
     return text;
 }
 

@@ -18,6 +18,8 @@ struct row {
 
 struct footer {
     uint64_t failed_cells;
+    uint64_t ops, verified_ops; // warm-ups included
+    bool could_verify_more;
     double average_busbw;
     bool has_minimum, below_minimum;
 };

@@ -122,7 +122,12 @@ static struct error *run_collective(struct sweep *sweep, const struct series *se
     recorder_print(session->recorder, table_heading(session->options));
     sweep->footer = (struct footer){0};
     sweep->moved_data = false;
+    sweep->comm.ops = sweep->comm.verified_ops = 0;
     TRY(sweep_series(sweep, series, &sweep->footer));
+    sweep->footer.ops = sweep->comm.ops;
+    sweep->footer.verified_ops = sweep->comm.verified_ops;
+    sweep->footer.could_verify_more =
+        session->options->verify != VERIFY_ALL && session->options->loop.checks > 0;
     if (!group_combine_integer(&session->job.world, COMBINE_MAX, sweep->moved_data)) {
         struct finding finding = finding_new(
             FINDING_NO_DATA, "%s sent nothing to another rank: its blocks round down to 0 bytes",

@@ -86,7 +86,8 @@ void partial_run_add_variable(struct partial_run *partial, char *entry)
     if (*public && partial->run.environment.count < MAX_VARIABLES) {
         char *value = strchr(entry, '=');
         *value = '\0';
-        text_map_set(&partial->run.environment, make_utf8(entry), make_utf8(value + 1));
+        text_map_set(&partial->run.environment, make_utf8(entry),
+                     variable_shown_value(entry, make_utf8(value + 1)));
     }
     free(public);
 }

@@ -1,6 +1,7 @@
 // Our own results files. Records pass through, but for an `end` that the file does not bear out.
 #include <string.h>
 
+#include "probe/environment.h"
 #include "report/import/formats.h"
 
 enum { MAX_UNSTATED = 1000 };
@@ -57,9 +58,22 @@ static void blank_unknown(struct text_list *names)
 }
 
 // A mistyped field is unknown, like one that is absent.
+// Earlier releases stored more, and pages get passed around.
+static void withhold_secrets(json_t *environment)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (environment, name, value) {
+        const char *text = json_string_value(value);
+        if (text && (variable_is_secret(name) || variable_shown_value(name, text) != text))
+            json_string_set(value, WITHHELD);
+    }
+}
+
 static void open_run(struct stored *file, json_t *record)
 {
     struct run_record run;
+    withhold_secrets(json_object_get(record, "environment"));
     record_from_json(&run_record_type, record, &run);
     blank_unknown(&run.host_names);
     blank_unknown(&run.host_switches);

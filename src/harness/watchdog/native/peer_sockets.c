@@ -115,6 +115,12 @@ void peer_sockets_open(struct peer_sockets *sockets, const struct job *job)
     }
 }
 
+bool peer_sockets_work(const struct peer_sockets *sockets, int process)
+{
+    const struct peer_address *peer = sockets->peer_addresses;
+    return !peer || (peer[process].datagram_port && peer[process].stream_port);
+}
+
 void peer_sockets_close(struct peer_sockets *sockets)
 {
     if (sockets->datagrams >= 0)

@@ -77,6 +77,8 @@ struct peer_sockets {
 // All processes call it. Within one host the ports are open to that host only.
 void peer_sockets_open(struct peer_sockets *sockets, const struct job *job);
 void peer_sockets_close(struct peer_sockets *sockets);
+// Whether that process could open its own.
+bool peer_sockets_work(const struct peer_sockets *sockets, int process);
 
 #define EVERY_ADDRESS (~0U)
 

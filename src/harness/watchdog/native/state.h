@@ -28,6 +28,7 @@ struct watchdog {
     const char *_Atomic backend;
     atomic_int settled; // the exit code, or -1
     atomic_bool joined, stopping;
+    atomic_bool is_leaving; // the last phase has begun
 
     // Constant, from the start or from `joined` on.
     struct launcher launcher;

@@ -158,12 +158,13 @@ static void explain_silence(const struct watchdog *watchdog, struct status_query
     int *silent = NULL;
     size_t count = 0;
     for (int i = 0; i < job->world.size; i++)
-        if (query->peers[i].state != PEER_ANSWERS &&
+        if (query->peers[i].state != PEER_ANSWERS && peer_sockets_work(&watchdog->sockets, i) &&
+            peer_sockets_work(&watchdog->sockets, job->world.index) &&
             was_reachable(job, query, heard, job->processes[i].host))
             APPEND(silent, count, i);
     enum peer_state found[MAX_PROBES];
     peer_sockets_tcp_probe(&watchdog->sockets, silent, min_size(count, MAX_PROBES), seconds, found);
-    bool leaving = watchdog->phase.is_last;
+    bool leaving = watchdog->is_leaving;
     for (size_t i = 0; i < count; i++) {
         enum peer_state state = found[min_size(i, MAX_PROBES - 1)];
         if (state == PEER_UNREACHABLE && heard[job->processes[silent[i]].host])

@@ -79,7 +79,7 @@ _Noreturn static void leave(struct watchdog *watchdog, const struct termination 
         wake_stopped_neighbours(job);
     // Open MPI 4's mpirun can crash or hang if the processes inside MPI_Finalize end before the one
     // that they wait for.
-    if (job && watchdog->phase.is_last && termination->host_process != NOBODY &&
+    if (job && watchdog->is_leaving && termination->host_process != NOBODY &&
         termination->host_process != job->world.index)
         sleep(1);
     _exit((int)exit_code(watchdog, termination->code));

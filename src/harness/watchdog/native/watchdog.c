@@ -226,10 +226,32 @@ struct error *watchdog_start(struct watchdog **started, const struct launcher *l
     return NULL;
 }
 
+static void report_failed_sockets(const struct watchdog *watchdog)
+{
+    const struct job *job = watchdog->sockets.job;
+    int *processes = NULL;
+    size_t count = 0;
+    for (int i = 0; watchdog->recorder && i < job->world.size; i++)
+        if (!peer_sockets_work(&watchdog->sockets, i))
+            APPEND(processes, count, i);
+    if (count == 0)
+        return;
+    char *who = job_name_processes(job, processes, count);
+    recorder_finding(
+        watchdog->recorder,
+        finding_new(FINDING_SKIPPED,
+                    "%s could not open the watchdog's sockets. A hang still ends the "
+                    "run, but its report may name nobody; check the limit of open files",
+                    who));
+    free(who);
+    free(processes);
+}
+
 void watchdog_join(struct watchdog *watchdog, const struct job *job, struct recorder *recorder)
 {
     peer_sockets_open(&watchdog->sockets, job);
     watchdog->recorder = recorder;
+    report_failed_sockets(watchdog);
     watchdog->joined = true;
     eventfd_write(watchdog->wake_up, 1);
 }
@@ -244,6 +266,7 @@ void watchdog_enter(struct watchdog *watchdog, const struct phase *phase)
     pthread_mutex_lock(&watchdog->lock);
     watchdog->phase = *phase;
     watchdog->phases++;
+    watchdog->is_leaving = phase->is_last;
     for (int i = 0; i == 0 || i < phase->threads; i++) {
         struct heartbeat *heartbeat = &watchdog->heartbeats[i];
         heartbeat_advance(heartbeat, phase->activity, 0);
