@@ -81,7 +81,9 @@ static struct error *read_line(struct matrix_reader *reader, char *line, size_t 
     struct matrix_row row = {.line = number,
                              .has_label = is_word(line + strspn(line, BLANKS SEPARATORS))};
     struct error *error = read_cells(&row, row.has_label ? after_label(line) : line, reader->scale);
-    bool is_heading = row.has_label && reader->count == 0 && error;
+    const struct matrix_row *before = reader->count ? &reader->rows[reader->count - 1] : NULL;
+    bool is_heading =
+        error && row.has_label && (!before || (before->has_label && before->count == 1));
     if (!error && reader->count > MATRIX_MAX_DIMENSION + 1)
         error = fail(CODE_USAGE, "more than %d rows", MATRIX_MAX_DIMENSION);
     if (!error && row.count > 0)
@@ -117,7 +119,7 @@ static size_t first_data_row(const struct matrix_reader *reader)
            rows + first < last)
         first++;
     size_t below = reader->count - first - 1;
-    return first + (below == rows[first].count && numbers_columns(&rows[first]));
+    return first + (below > 1 && below == rows[first].count && numbers_columns(&rows[first]));
 }
 
 // The rows' own numbers stand in a column more than the matrix has rows.

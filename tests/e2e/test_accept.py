@@ -45,7 +45,7 @@ def test_a_good_cluster_passes_its_own_criteria_and_a_slow_host_fails_them(tmp_p
         settle good --write-criteria all
         grep -v ' time ' all > criteria
         settle again --criteria criteria
-        lab slow node03 16mbit
+        lab slow node03 10mbit
         {accept} --size 64K --criteria criteria --junit slow.xml --results slow""",
     )
     assert result.code == 7, result.text

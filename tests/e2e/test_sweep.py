@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from launch import BUILD, MPI_ENV, mpirun, program, records, run
+from rigs import on_shim, traced_calls
 
 NAMES = [
     "all_reduce",
