@@ -56,6 +56,14 @@ struct finding finding_from_json(const json_t *record)
     return finding;
 }
 
+void findings_add(struct findings *findings, struct finding finding)
+{
+    struct finding copy;
+    record_copy(&finding_type, &copy, &finding);
+    APPEND(findings->each, findings->count, copy);
+    finding_free(&finding);
+}
+
 void findings_free(struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++)

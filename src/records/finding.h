@@ -52,6 +52,8 @@ enum finding_kind finding_kind_named(const char *name);
 
 // Free it with record_free.
 struct finding finding_from_json(const json_t *record);
+// Takes over one from finding_new, and copies the texts that it only points to.
+void findings_add(struct findings *findings, struct finding finding);
 void findings_free(struct findings *findings);
 
 #endif

@@ -11,11 +11,18 @@
 
 enum { MAX_NOTES = 20 };
 
+// The runs of one setup, as repeats of each other.
+struct pool {
+    const struct setup *setup;
+    struct curve *curves;
+    size_t count;
+};
+
 struct side {
     const char *name;
     const struct report *report;
-    struct curve *curves;
-    size_t count;
+    struct pool *pools;
+    size_t count, curve_count;
 };
 
 static void add_note(struct comparison *comparison, char *note)
@@ -29,16 +36,48 @@ static void add_note(struct comparison *comparison, char *note)
         APPEND(comparison->notes, comparison->note_count, note);
 }
 
-static const struct curve *find_like(const struct side *side, const struct curve *curve,
+static const struct curve *find_like(const struct pool *pool, const struct curve *curve,
                                      bool any_ranks)
 {
-    for (size_t i = 0; i < side->count; i++) {
+    for (size_t i = 0; i < pool->count; i++) {
         struct curve key = *curve;
-        key.ranks = any_ranks ? side->curves[i].ranks : key.ranks;
-        if (curves_are_alike(&side->curves[i], &key))
-            return &side->curves[i];
+        key.ranks = any_ranks ? pool->curves[i].ranks : key.ranks;
+        if (curves_are_alike(&pool->curves[i], &key))
+            return &pool->curves[i];
     }
     return NULL;
+}
+
+// Of the pools that have such a curve, the one whose settings are nearest to `own`; or NULL.
+static const struct pool *find_nearest(const struct side *side, const struct pool *own,
+                                       const struct curve *curve, bool any_ranks)
+{
+    const struct pool *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < side->count && least > 0; i++) {
+        const struct pool *pool = &side->pools[i];
+        size_t distance =
+            find_like(pool, curve, any_ranks) ? setup_distance(own->setup, pool->setup) : SIZE_MAX;
+        nearest = distance < least ? pool : nearest;
+        least = min_size(distance, least);
+    }
+    return nearest;
+}
+
+// Two pools are compared in a curve if each is the other's nearest.
+static const struct pool *find_partner(const struct side *own, const struct side *other,
+                                       const struct pool *pool, const struct curve *curve)
+{
+    const struct pool *partner = find_nearest(other, pool, curve, false);
+    return partner && find_nearest(own, partner, curve, false) == pool ? partner : NULL;
+}
+
+static char *name_of(const struct pool *pool, const struct curve *curve)
+{
+    char *name = curve_name_among(pool->curves, pool->count, curve);
+    if (pool->setup->label)
+        text_append(&name, ", with %s", pool->setup->label);
+    return name;
 }
 
 static struct label ranks_label(int ranks)
@@ -50,14 +89,16 @@ static struct label ranks_label(int ranks)
 }
 
 static void note_unmatched(struct comparison *comparison, const struct side *own,
-                           const struct side *other)
+                           const struct side *other, const struct pool *pool)
 {
-    for (const struct curve *curve = own->curves; curve < own->curves + own->count; curve++) {
-        if (find_like(other, curve, false))
+    for (size_t i = 0; i < pool->count; i++) {
+        const struct curve *curve = &pool->curves[i];
+        if (find_partner(own, other, pool, curve))
             continue;
-        const struct curve *near = find_like(other, curve, true);
-        char *name = curve_name_among(own->curves, own->count, curve);
-        if (!near)
+        const struct pool *nearest = find_nearest(other, pool, curve, true);
+        const struct curve *near = nearest ? find_like(nearest, curve, true) : NULL;
+        char *name = name_of(pool, curve);
+        if (!near || near->ranks == curve->ranks)
             add_note(comparison,
                      text_format("only %s has %s (%s %s)%s", own->name, name,
                                  curve->type ? curve->type : "", curve->op ? curve->op : "",
@@ -87,10 +128,10 @@ static size_t largest_due(const struct report *report, const struct curve *curve
     return curve->points[curve->count - 1].size;
 }
 
-static void match_sizes(struct comparison *comparison, const struct side *side,
+static void match_sizes(struct comparison *comparison, const struct pool *pool,
                         const struct curve *base, const struct curve *new)
 {
-    struct curve_change curve = {.name = curve_name_among(side->curves, side->count, base)};
+    struct curve_change curve = {.name = name_of(pool, base)};
     for (size_t a = 0, b = 0; a < base->count && b < new->count;) {
         const struct point *before = &base->points[a], *after = &new->points[b];
         if (before->size == after->size && isfinite(before->log_time + after->log_time))
@@ -121,52 +162,77 @@ static bool is_simulated(const struct report *report)
     return false;
 }
 
-static void merge_side(struct side *side, bool by_launch)
+static struct side side_of(const char *name, const struct report *report, bool by_launch)
 {
-    for (size_t i = 0; i < side->report->count; i++) {
-        const struct run *run = side->report->runs[i];
-        curves_merge_in(&side->curves, &side->count, run->step_curves, run->step_curve_count,
+    struct side side = {name, report, NEW(struct pool, report->setups.count), report->setups.count,
+                        0};
+    for (size_t i = 0; i < report->count; i++) {
+        const struct run *run = report->runs[i];
+        struct pool *pool = &side.pools[run->setup];
+        pool->setup = &report->setups.each[run->setup];
+        side.curve_count -= pool->count;
+        curves_merge_in(&pool->curves, &pool->count, run->step_curves, run->step_curve_count,
                         by_launch);
-        curves_merge_in(&side->curves, &side->count, run->curves, run->curve_count, by_launch);
+        curves_merge_in(&pool->curves, &pool->count, run->curves, run->curve_count, by_launch);
+        side.curve_count += pool->count;
     }
+    return side;
+}
+
+static void side_free(struct side *side)
+{
+    for (size_t i = 0; i < side->count; i++)
+        curves_free(side->pools[i].curves, side->pools[i].count);
+    free(side->pools);
 }
 
 // Whether its runs repeat each other, rather than each measuring something else.
 static bool has_several_launches(const struct report *report)
 {
-    struct side side = {.report = report};
-    merge_side(&side, true);
+    struct side side = side_of("", report, true);
     size_t curves = 0;
     for (size_t i = 0; i < report->count; i++)
         curves += report->runs[i]->curve_count + report->runs[i]->step_curve_count;
-    curves_free(side.curves, side.count);
-    return curves > 0 && curves >= 2 * side.count;
+    side_free(&side);
+    return curves > 0 && curves >= 2 * side.curve_count;
 }
 
-static void match_curves(struct comparison *comparison, bool by_launch)
+static void match_pool(struct comparison *comparison, const struct side sides[2],
+                       const struct pool *pool, double tolerance)
 {
-    struct side sides[] = {{.name = "BASE", .report = comparison->base},
-                           {.name = "NEW", .report = comparison->new}};
+    const struct pool *last = NULL;
+    for (size_t i = 0; i < pool->count; i++) {
+        const struct curve *curve = &pool->curves[i];
+        const struct pool *partner = find_partner(&sides[0], &sides[1], pool, curve);
+        if (!partner) {
+            comparison->lacking += timed_sizes(curve, SIZE_MAX);
+            continue;
+        }
+        match_sizes(comparison, pool, curve, find_like(partner, curve, false));
+        if (partner != last)
+            compare_by_host(comparison, pool->setup, partner->setup, tolerance);
+        last = partner;
+    }
+}
+
+static void match_curves(struct comparison *comparison, const struct change_params *params)
+{
     if (is_simulated(comparison->base) != is_simulated(comparison->new)) {
         add_note(comparison, text_format("one side is simulated, and the other is not"));
         return;
     }
-    for (struct side *side = sides; side < sides + 2; side++) {
-        merge_side(side, by_launch);
-        if (side->count == 0)
-            add_note(comparison, text_format("%s has no results of collectives", side->name));
+    struct side sides[] = {side_of("BASE", comparison->base, params->several_launches),
+                           side_of("NEW", comparison->new, params->several_launches)};
+    for (size_t i = 0; i < sides[0].count; i++)
+        match_pool(comparison, sides, &sides[0].pools[i], params->tolerance);
+    for (int own = 0; own < 2; own++) {
+        if (sides[own].curve_count == 0)
+            add_note(comparison, text_format("%s has no results of collectives", sides[own].name));
+        for (size_t i = 0; sides[!own].curve_count > 0 && i < sides[own].count; i++)
+            note_unmatched(comparison, &sides[own], &sides[!own], &sides[own].pools[i]);
     }
-    for (size_t i = 0; i < sides[0].count; i++) {
-        const struct curve *new = find_like(&sides[1], &sides[0].curves[i], false);
-        if (new)
-            match_sizes(comparison, &sides[0], &sides[0].curves[i], new);
-        else
-            comparison->lacking += timed_sizes(&sides[0].curves[i], SIZE_MAX);
-    }
-    for (int i = 0; i < 2 && sides[0].count && sides[1].count; i++)
-        note_unmatched(comparison, &sides[i], &sides[1 - i]);
-    for (int i = 0; i < 2; i++)
-        curves_free(sides[i].curves, sides[i].count);
+    side_free(&sides[0]);
+    side_free(&sides[1]);
 }
 
 static void note_status(struct comparison *comparison, const char *name,
@@ -182,47 +248,61 @@ static void note_status(struct comparison *comparison, const char *name,
         const char *message = report->findings.each[i].message;
         add_note(comparison, text_format("%s: %.*s", name, (int)strcspn(message, "\n"), message));
     }
+    for (size_t i = 0; i < report->side_file_count; i++)
+        add_note(comparison, text_format("%s: skipped %s: %s", name, report->side_files[i].path,
+                                         report->side_files[i].reason));
 }
 
-static enum status conclude(struct comparison *comparison, size_t sizes, size_t doubts)
+static char *describe_sizes(const struct comparison *comparison, size_t sizes, size_t doubts,
+                            bool is_sure)
 {
     const size_t *counts = comparison->counts;
-    char **headline = &comparison->headline;
     if (sizes == 0)
-        text_append(headline, "the runs cannot be compared");
-    else if (counts[SPEED_WORSE])
-        text_append(headline, "a regression at %zu of %zu size%s", counts[SPEED_WORSE], sizes,
-                    plural(sizes));
-    else if (doubts)
-        text_append(headline, "%zu of %zu size%s may have regressed; repeat the runs", doubts,
-                    sizes, plural(sizes));
-    else
-        text_append(headline, "no regression in %zu size%s", sizes, plural(sizes));
-    if (sizes > 0)
-        text_append(headline, " (%zu better, %zu the same, %zu unsure)", counts[SPEED_BETTER],
-                    counts[SPEED_SAME], counts[SPEED_UNSURE]);
-    if (sizes > 0 && comparison->lacking)
-        text_append(headline, "; NEW lacks %zu that BASE has", comparison->lacking);
+        return text_copy("the runs cannot be compared");
+    char *text = counts[SPEED_WORSE] ? text_format("a regression at %zu of %zu size%s",
+                                                   counts[SPEED_WORSE], sizes, plural(sizes))
+                 : doubts  ? text_format("%zu of %zu size%s may have regressed; repeat the runs",
+                                         doubts, sizes, plural(sizes))
+                 : is_sure ? text_format("no regression in %zu size%s", sizes, plural(sizes))
+                           : text_format("%zu size%s compared", sizes, plural(sizes));
+    text_append(&text, " (%zu better, %zu the same, %zu unsure)", counts[SPEED_BETTER],
+                counts[SPEED_SAME], counts[SPEED_UNSURE]);
+    if (comparison->lacking)
+        text_append(&text, "; NEW lacks %zu that BASE has", comparison->lacking);
+    return text;
+}
+
+static void conclude(struct comparison *comparison, size_t sizes, size_t doubts)
+{
+    struct verdict verdict = {0};
+    for (size_t i = 0; i < comparison->findings.count; i++)
+        verdict_add_finding(&verdict, &comparison->findings.each[i]);
+    if (verdict.status != STATUS_PASS)
+        text_append(&comparison->headline, "%s; over all hosts, ", verdict.reason);
     enum status base = comparison->base->status, new = comparison->new->status;
+    verdict_add_ending(&verdict, comparison->counts[SPEED_WORSE] ? STATUS_FAIL : new, NULL);
+    if (sizes == 0 || doubts || comparison->lacking || base != STATUS_PASS)
+        verdict_add_ending(&verdict, STATUS_INCONCLUSIVE, NULL);
+    comparison->status = verdict.status;
+    char *text = describe_sizes(comparison, sizes, doubts, verdict.status == STATUS_PASS);
+    text_append(&comparison->headline, "%s", text);
+    free(text);
     if (new != STATUS_PASS || base != STATUS_PASS)
-        text_append(headline, "; %s itself did not pass", new != STATUS_PASS ? "NEW" : "BASE");
-    if (counts[SPEED_WORSE] || new == STATUS_FAIL)
-        return STATUS_FAIL;
-    bool is_sure = sizes > 0 && doubts == 0 && comparison->lacking == 0 && base == STATUS_PASS;
-    return new != STATUS_PASS ? new : is_sure ? STATUS_PASS : STATUS_INCONCLUSIVE;
+        text_append(&comparison->headline, "; %s itself did not pass",
+                    new != STATUS_PASS ? "NEW" : "BASE");
 }
 
 struct comparison compare_reports(const struct report *base, const struct report *new,
                                   double tolerance)
 {
     struct comparison comparison = {.base = base, .new = new};
-    note_status(&comparison, "BASE", base);
     note_status(&comparison, "NEW", new);
+    note_status(&comparison, "BASE", base);
     // Launches differ more than the cycles within one do, so each is then a single repeat.
     struct change_params params = {.tolerance = tolerance,
                                    .several_launches =
                                        has_several_launches(base) || has_several_launches(new)};
-    match_curves(&comparison, params.several_launches);
+    match_curves(&comparison, &params);
     list_differences(&comparison);
     for (size_t i = 0; i < comparison.curve_count; i++)
         params.sizes += comparison.curves[i].count;
@@ -233,7 +313,7 @@ struct comparison compare_reports(const struct report *base, const struct report
         for (size_t k = 0; k < curve->count; k++)
             comparison.counts[curve->sizes[k].verdict]++;
     }
-    comparison.status = conclude(&comparison, params.sizes, doubts);
+    conclude(&comparison, params.sizes, doubts);
     return comparison;
 }
 
@@ -250,6 +330,7 @@ void comparison_free(struct comparison *comparison)
     }
     for (size_t i = 0; i < comparison->note_count; i++)
         free(comparison->notes[i]);
+    findings_free(&comparison->findings);
     free(comparison->curves);
     free(comparison->differences);
     free(comparison->notes);

@@ -32,7 +32,8 @@ struct comparison {
     size_t difference_count;
     char **notes; // what could not be compared, and why
     size_t note_count;
-    size_t lacking; // sizes that only BASE has a time for
+    size_t lacking;           // sizes that only BASE has a time for
+    struct findings findings; // hosts that lost more than the others, or that NEW lacks
 
     size_t counts[SPEED_WORSE + 1];
     enum status status;

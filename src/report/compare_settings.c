@@ -37,17 +37,6 @@ static void add_value(json_t *facts, const char *prefix, const char *key, const 
     free(dump);
 }
 
-// These settings differ between any two runs, and change nothing.
-static bool is_incidental(const char *name)
-{
-    static const char *const names[] = {"results",    "output_file",  "seed",          "junit",
-                                        "prometheus", "exclude-file", "write-criteria"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 // The fields that the table marks, in the form in which they are stored.
 static void add_fields(json_t *facts, const char *prefix, const struct record_type *type,
                        const void *record)
@@ -82,7 +71,7 @@ static void add_run(json_t *facts, const struct run_record *run)
     for (size_t i = 0; i < run->versions.count; i++)
         add_text(facts, "versions.", run->versions.each[i].name, run->versions.each[i].value);
     for (size_t i = 0; i < run->setting_count; i++)
-        if (!is_incidental(run->settings[i].name))
+        if (!setting_is_incidental(run->settings[i].name))
             add_value(facts, "settings.", run->settings[i].name, run->settings[i].value);
     if (run->workload)
         add_fields(facts, "workload.", &replay_plan_type, run->workload);
@@ -132,19 +121,6 @@ static bool are_all_ours(const struct report *report)
     return report->count > 0;
 }
 
-// 22809 for 2.28.9, and 0 if the run does not tell.
-static int nccl_version_of(const struct run *run)
-{
-    const char *text = text_map_get(&run->header.versions, "nccl");
-    unsigned long code = 0;
-    for (int part = 0; text && part < 3; part++) {
-        char *end;
-        code = code * 100 + strtoul(text, &end, 10) % 100;
-        text = end + (*end == '.');
-    }
-    return (int)code;
-}
-
 // Defaults change with the version, so mixed versions count as an unknown one.
 static int common_nccl_version(const struct comparison *comparison)
 {
@@ -152,7 +128,7 @@ static int common_nccl_version(const struct comparison *comparison)
     int common = -1;
     for (size_t side = 0; side < COUNT_OF(sides); side++)
         for (size_t i = 0; i < sides[side]->count; i++) {
-            int version = nccl_version_of(sides[side]->runs[i]);
+            int version = run_nccl_version(sides[side]->runs[i]);
             common = common < 0 || common == version ? version : 0;
         }
     return common;

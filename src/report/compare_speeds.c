@@ -10,11 +10,12 @@
 // Small messages differ by this much between launches, however steady each launch is.
 #define LAUNCH_NOISE 0.15
 #define GROSS (1.0 / 3)
+#define SMALL_GROSS 0.25 // where several small sizes agree
 
 const char *const change_words[] = {"same", "unsure", "better", "WORSE"};
 
 // In log time. A few repeats say little about their scatter, so the sizes beside them help.
-static double noise_at(const struct curve_change *curve, size_t at, size_t sizes)
+static double noise_at(const struct curve_change *curve, size_t at, double chance)
 {
     const struct size_change *own = &curve->sizes[at];
     double squares = 0, freedom = 0;
@@ -29,8 +30,7 @@ static double noise_at(const struct curve_change *curve, size_t at, size_t sizes
     if (freedom < 4 || own->base.repeats + own->new.repeats == 2)
         return hypot(own->base.interval, own->new.interval);
     double weight = 1 / (double)own->base.repeats + 1 / (double)own->new.repeats;
-    return student_t_limit(FALSE_ALARMS / (double)sizes, (size_t)freedom) *
-           sqrt(squares / freedom * weight);
+    return student_t_limit(chance, (size_t)freedom) * sqrt(squares / freedom * weight);
 }
 
 // The share of its speed that the slower side lacks, if that is the side that `sign` names.
@@ -55,18 +55,44 @@ static bool is_confirmed(const struct curve_change *curve, size_t at, double sig
 {
     const struct size_change *size = &curve->sizes[at];
     if (size->base.size < LARGE_BYTES)
-        return streak(curve, at, sign, GROSS) >= min_size(3, curve->count);
+        return streak(curve, at, sign, curve->count < 3 ? GROSS : SMALL_GROSS) >=
+               min_size(3, curve->count);
+    // Nothing larger could confirm the two largest.
+    if (at + 2 >= curve->count && streak(curve, curve->count - 1, sign, tolerance) >= 2)
+        return true;
     return gap_of(size, sign) > GROSS || streak(curve, at, sign, tolerance) >= 3 ||
            streak(curve, at, sign, 2 * tolerance) >= min_size(2, curve->count);
 }
 
+// Whether the noise leaves room for a loss that must not pass unseen.
+static bool is_blind(const struct curve_change *curve, size_t at, double tolerance)
+{
+    const struct size_change *size = &curve->sizes[at];
+    double limit = fmax(2 * tolerance, size->base.size < LARGE_BYTES ? SMALL_GROSS : 0);
+    double noise = noise_at(curve, at, FALSE_ALARMS);
+    double gain = fmax(0, size->base.log_time - size->new.log_time);
+    return -expm1(gain - noise) > limit;
+}
+
+// For a size that is slower without proof: whether the loss is large, or its neighbours share it.
+static bool is_suspect(const struct curve_change *curve, size_t at, double tolerance)
+{
+    const struct size_change *size = &curve->sizes[at];
+    if (size->base.size < LARGE_BYTES)
+        return gap_of(size, -1) > 2 * GROSS ||
+               streak(curve, at, -1, fmax(LAUNCH_NOISE, tolerance)) >= min_size(3, curve->count);
+    return gap_of(size, -1) > 2 * tolerance ||
+           streak(curve, at, -1, tolerance) >= min_size(2, curve->count);
+}
+
 size_t judge_changes(struct curve_change *curve, const struct change_params *params)
 {
-    size_t doubts = 0;
+    size_t doubts = 0, blind_sizes = 0;
     for (size_t i = 0; i < curve->count; i++) {
         struct size_change *size = &curve->sizes[i];
         double shift = size->base.log_time - size->new.log_time, sign = shift < 0 ? -1 : 1;
-        double noise = noise_at(curve, i, params->sizes), gap = gap_of(size, sign);
+        double noise = noise_at(curve, i, FALSE_ALARMS / (double)params->sizes),
+               gap = gap_of(size, sign);
         bool is_large = size->base.size >= LARGE_BYTES;
         if (!is_large && !params->several_launches && noise < LAUNCH_NOISE)
             noise = LAUNCH_NOISE;
@@ -74,12 +100,15 @@ size_t judge_changes(struct curve_change *curve, const struct change_params *par
         size->noise = -expm1(-noise);
         bool is_proven =
             isnan(noise) ? is_confirmed(curve, i, sign, params->tolerance) : fabs(shift) > noise;
-        size->verdict = gap <= params->tolerance ? SPEED_SAME
-                        : !is_proven             ? SPEED_UNSURE
-                        : sign < 0               ? SPEED_WORSE
-                                                 : SPEED_BETTER;
-        doubts += size->verdict == SPEED_UNSURE && sign < 0 &&
-                  gap > (is_large ? 2 * params->tolerance : 2 * GROSS);
+        bool has_changed = gap > params->tolerance, blind = is_blind(curve, i, params->tolerance);
+        size->verdict = has_changed && is_proven ? sign < 0 ? SPEED_WORSE : SPEED_BETTER
+                        : has_changed || blind   ? SPEED_UNSURE
+                                                 : SPEED_SAME;
+        // One odd repeat widens the noise of three sizes, and those around them still tell.
+        blind_sizes = blind ? blind_sizes + 1 : 0;
+        bool is_unseen = blind_sizes > 3 || (blind && i + 1 == curve->count);
+        doubts += size->verdict == SPEED_UNSURE &&
+                  (is_unseen || (sign < 0 && is_suspect(curve, i, params->tolerance)));
     }
     return doubts;
 }

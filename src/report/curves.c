@@ -133,15 +133,6 @@ void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve 
     }
 }
 
-struct curve *curves_merge(struct run *const *runs, size_t run_count, size_t *count)
-{
-    struct curve *curves = NULL;
-    *count = 0;
-    for (size_t i = 0; i < run_count; i++)
-        curves_merge_in(&curves, count, runs[i]->curves, runs[i]->curve_count, false);
-    return curves;
-}
-
 char *curve_name_among(const struct curve *curves, size_t count, const struct curve *curve)
 {
     bool types = false, ops = false, ranks = false;

@@ -18,9 +18,7 @@ void curves_free(struct curve *curves, size_t count);
 void curve_add(struct curve *curve, const struct point *point);
 struct point point_of(const struct result *result);
 
-// The curves of all runs, with like ones as repeats of each other.
-struct curve *curves_merge(struct run *const *runs, size_t run_count, size_t *count);
-// With `as_one`, each point counts as a single repeat.
+// Adds `curves` to the like ones among `sums`. With `as_one`, each point counts as a single repeat.
 void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve *curves,
                      size_t count, bool as_one);
 // As curve_name, among any curves.

@@ -15,7 +15,7 @@ struct pair_entry {
 
 // The keys of these objects also keep the parts' names.
 struct numbering {
-    json_t *pair_sets, *parts[PART_KINDS];
+    json_t *parts[PART_KINDS];
 };
 
 static int number_of(json_t *numbers, const char *key)
@@ -36,38 +36,23 @@ static bool is_pair_run(const struct run *run)
            *host_of(run, 1) && strcmp(host_of(run, 0), host_of(run, 1)) != 0;
 }
 
-// The models or the bus ids of the host's ranks, with commas between. Free it.
-static char *list_devices(const struct run *run, const char *host, bool by_bus_id)
+// The bus ids of the host's ranks, with commas between. Free it.
+static char *list_bus_ids(const struct run *run, const char *host)
 {
     char *list = text_format("%s", "");
     for (size_t i = 0; i < run->header.device_count; i++) {
         const struct rank_info *device = &run->header.devices[i];
-        const char *text = by_bus_id ? device->bus_id : device->name;
+        const char *text = device->bus_id;
         if (*text && strcmp(device->host, host) == 0)
             text_append(&list, "%s%s", *list ? "," : "", text);
     }
     return list;
 }
 
-static int pair_set_of(const struct run *run, json_t *pair_sets)
-{
-    char *a = list_devices(run, host_of(run, 0), false);
-    char *b = list_devices(run, host_of(run, 1), false);
-    bool ordered = strcmp(a, b) < 0;
-    char *key = text_format(
-        "%d\n%s\n%s\n%s\n%s", run->header.ranks, run->header.backend ? run->header.backend : "",
-        run->header.buffers ? run->header.buffers : "", ordered ? a : b, ordered ? b : a);
-    int pair_set = number_of(pair_sets, key);
-    free(key);
-    free(b);
-    free(a);
-    return pair_set;
-}
-
 static void number_end(struct pair_study *study, struct numbering *numbering,
                        struct pair_entry *entry, int end, const char *host)
 {
-    char *bus_ids = list_devices(entry->run, host, true);
+    char *bus_ids = list_bus_ids(entry->run, host);
     int host_number = entry->ends[PART_HOST][end] = number_of(numbering->parts[PART_HOST], host);
     int slot = entry->ends[PART_SLOT][end] = number_of(numbering->parts[PART_SLOT], bus_ids);
     char *key = text_format("%d %d", host_number, slot);
@@ -109,7 +94,7 @@ static struct pair_entry *list_entries(struct pair_study *study, struct numberin
         if (!is_pair_run(run))
             continue;
         struct pair_entry *entry = &entries[(*count)++];
-        *entry = (struct pair_entry){run, pair_set_of(run, numbering->pair_sets), .order = i};
+        *entry = (struct pair_entry){run, (int)run->setup, .order = i};
         bool swapped = strcmp(host_of(run, 0), host_of(run, 1)) > 0;
         number_end(study, numbering, entry, 0, host_of(run, swapped));
         number_end(study, numbering, entry, 1, host_of(run, !swapped));
@@ -147,13 +132,12 @@ static void judge_entries(const struct pair_study *study, const struct pair_entr
 void report_judge_pairs(struct report *report)
 {
     struct pair_study study = {.report = report};
-    struct numbering numbering = {json_object(), {json_object(), json_object(), json_object()}};
+    struct numbering numbering = {{json_object(), json_object(), json_object()}};
     size_t count;
     struct pair_entry *entries = list_entries(&study, &numbering, &count);
     if (study.counts[PART_HOST] > 2)
         judge_entries(&study, entries, count);
     free(entries);
-    json_decref(numbering.pair_sets);
     for (int kind = 0; kind < PART_KINDS; kind++) {
         json_decref(numbering.parts[kind]);
         free(study.parts[kind]);

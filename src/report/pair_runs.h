@@ -32,12 +32,12 @@ struct pairing {
         double seen, expected; // busbw
         double share;          // the one of the other
     } worst;
-    bool lags;      // behind peers that are too few to judge it by
+    bool uncleared; // one of its hosts was fast in no pairing
     bool explained; // by a finding about a part
     bool proven;    // and that finding is a fault
 };
 
-// Pairings whose runs are alike in ranks, GPU model and back end.
+// Pairings whose runs have the same setup.
 struct pair_set {
     struct pairing *pairings;
     size_t count;

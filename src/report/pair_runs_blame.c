@@ -119,7 +119,7 @@ static void add_measure(struct finding *finding, const struct shortfall *shortfa
 }
 
 static void blame_part(const struct pair_study *study, const struct pair_set *pair_set,
-                       enum part_kind kind, int part, const struct part_score *score)
+                       enum part_kind kind, int part, int trials)
 {
     const struct pairing *evidence = find_evidence(pair_set, kind, part);
     if (!evidence)
@@ -127,7 +127,7 @@ static void blame_part(const struct pair_study *study, const struct pair_set *pa
     struct finding finding = about_part(kind == PART_HOST ? FINDING_SLOW_HOST : FINDING_SLOW_DEVICE,
                                         &study->parts[kind][part]);
     text_append(&finding.message, " at best runs");
-    add_measure(&finding, &evidence->worst, score->slow);
+    add_measure(&finding, &evidence->worst, trials);
     text_append(&finding.message, " with good partners.\nCheck its NIC, cable, switch port and "
                                   "PCIe link; `collbench doctor` shows their state");
     report_add_finding(study->report, finding);
@@ -146,15 +146,37 @@ static void blame_parts(const struct pair_study *study, const struct pair_set *p
             spared[pairing->ends[kind][end]] = excused[pairing->ends[PART_HOST][end]];
     for (int part = 0; part < scoreboard.parts; part++)
         if (!spared[part] && scoreboard_health(&scoreboard, part) == HEALTH_SLOW)
-            blame_part(study, pair_set, kind, part, &scoreboard.scores[part][WAY_OUT]);
+            blame_part(study, pair_set, kind, part, scoreboard.scores[part][WAY_OUT].slow);
     free(spared);
     scoreboard_free(&scoreboard);
 }
 
-// A retest is what tells a fault from passing traffic.
+// Among few pairs the scoreboard can prove nothing. A host that was never fast still stands out if
+// two partners, which were fast elsewhere, were slow with it.
+static void blame_uncleared_hosts(const struct pair_study *study, const struct pair_set *pair_set)
+{
+    bool *cleared = NEW(bool, study->counts[PART_HOST]);
+    int *witnesses = NEW(int, study->counts[PART_HOST]);
+    EACH_PAIRING (pairing, pair_set)
+        if (pairing->judged && 2 * pairing->slow <= pairing->judged)
+            cleared[pairing->ends[PART_HOST][0]] = cleared[pairing->ends[PART_HOST][1]] = true;
+    EACH_PAIRING (pairing, pair_set) {
+        const int *hosts = pairing->ends[PART_HOST];
+        pairing->uncleared = !cleared[hosts[0]] || !cleared[hosts[1]];
+        if (pairing->slow && !pairing->explained && cleared[hosts[0]] != cleared[hosts[1]])
+            witnesses[hosts[cleared[hosts[0]]]]++;
+    }
+    for (int host = 0; host < study->counts[PART_HOST]; host++)
+        if (witnesses[host] >= 2)
+            blame_part(study, pair_set, PART_HOST, host, witnesses[host]);
+    free(witnesses);
+    free(cleared);
+}
+
+// Where both hosts were fast with others, it takes a retest to tell a fault from passing traffic.
 static bool is_confirmed(const struct pairing *pairing)
 {
-    return pairing->repeated && 2 * pairing->slow > pairing->judged;
+    return (pairing->repeated || pairing->uncleared) && 2 * pairing->slow > pairing->judged;
 }
 
 static void list_pair(const struct pair_study *study, const struct pairing *pairing)
@@ -205,6 +227,7 @@ void pairs_blame(const struct pair_study *study, const struct pair_set *pair_set
     blame_parts(study, pair_set, PART_HOST, excused);
     blame_parts(study, pair_set, PART_DEVICE, excused);
     free(excused);
+    blame_uncleared_hosts(study, pair_set);
     pairs_find_shared(study, pair_set, SYMPTOM_SLOW);
     list_pairs(study, pair_set);
 }

@@ -6,13 +6,12 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "modes/diagnose/scoreboard.h"
+#include "report/norms.h"
 #include "report/pair_runs.h"
 #include "stats/quantile.h"
 
-#define DEVIATIONS 5     // below the usual; chance gets there once in 3 million
-#define BLUNT_LOSS 0.4   // if scatter hides this much, finding nothing proves nothing
-#define LARGE (16 * MIB) // a transfer that is neither this large
-#define LONG_US 1000     // nor this long times the hops rather than the links
+#define DEVIATIONS 5   // below the usual; chance gets there once in 3 million
+#define BLUNT_LOSS 0.4 // if scatter hides this much, finding nothing proves nothing
 enum { MAX_MATRICES = 12 };
 
 // A curve, and how far down its sizes the comparison has come.
@@ -99,20 +98,19 @@ static bool gather(struct peers *peers, struct pair_speed *readings, size_t coun
     return peers->count > 0;
 }
 
-// The loss that scatter does not explain. The densest half of the pairings spans 1.35 deviations,
-// whatever the others do; among few it spans less by chance.
+// The loss that scatter does not explain.
 static double find_least_loss(const struct peers *peers)
 {
-    double *logs = NEW(double, peers->count), span = INFINITY;
-    size_t count = 0, half = (peers->pairings + 1) / 2;
+    double *logs = NEW(double, peers->count);
+    size_t count = 0;
     for (size_t i = 0; i < peers->count; i++)
         if (i == 0 || peers->readings[i]->pairing != peers->readings[i - 1]->pairing)
             logs[count++] = log(speed_of(peers, i));
     sort_numbers(logs, count);
-    for (size_t i = 0; i + half <= count; i++)
-        span = fmin(span, logs[i + half - 1] - logs[i]);
+    double deviation = densest_half_deviation(logs, count);
     free(logs);
-    return fmax(MIN_LOSS, -expm1(-DEVIATIONS * span / 1.35 * (1 + 8 / (double)count)));
+    return fmax(least_telling_loss(peers->size, peers->fastest->time_us),
+                -expm1(-DEVIATIONS * deviation));
 }
 
 static struct scoreboard scoreboard_of(const struct pair_study *study, const struct peers *peers)
@@ -139,7 +137,7 @@ static void judge_peers(const struct pair_study *study, const struct peers *peer
         struct pairing *pairing = reading->pairing;
         if (reading->judged)
             continue;
-        reading->judged = true;
+        reading->judged = reading->run->judged_as_pair = true;
         pairing->judged++;
         double speed = speed_of(peers, i), usual = scoreboard.baselines[0];
         if (scoreboard_is_fast(&scoreboard, 0, speed))
@@ -185,8 +183,7 @@ static void compare_kind(const struct pair_study *study, struct pair_speed *read
 {
     const char *collective = readings->curve->collective ? readings->curve->collective : "";
     struct peers peers = {.readings = NEW(struct pair_speed *, count)};
-    while (gather(&peers, readings, count) &&
-           (peers.size >= LARGE || peers.fastest->time_us >= LONG_US)) {
+    while (gather(&peers, readings, count)) {
         if (peers.waiting && peers.pairings >= FEWEST_PAIRS)
             judge_peers(study, &peers, tally);
         if (peers.pairings > 1 && 2 * peers.count > count &&
@@ -194,11 +191,6 @@ static void compare_kind(const struct pair_study *study, struct pair_speed *read
             (!tally->last_mapped || strcmp(tally->last_mapped, collective) != 0)) {
             add_matrix(study, &peers);
             tally->last_mapped = collective;
-        }
-        for (size_t i = 0; i < peers.count; i++) {
-            struct pair_speed *reading = peers.readings[i];
-            reading->pairing->lags |=
-                !reading->judged && peers.pairings > 1 && speed_of(&peers, i) < 1 - 2 * MIN_LOSS;
         }
         for (size_t i = 0; i < peers.count; i++)
             peers.readings[i]->left--;
@@ -219,32 +211,6 @@ static void state_doubts(const struct pair_study *study, const struct comparison
                            finding_new(FINDING_INCONCLUSIVE,
                                        "a few pairs are far faster than the rest, so either the "
                                        "rest are slow, or the hardware or the settings differ"));
-}
-
-// Says what was left out, so that silence is not taken for health.
-static void state_gaps(const struct pair_study *study, const struct pair_set *pair_set)
-{
-    bool *hosts = NEW(bool, study->counts[PART_HOST]), lags = false;
-    size_t count = 0;
-    EACH_PAIRING (pairing, pair_set) {
-        if (!pairing->lags && (pairing->judged || pairing->broken))
-            continue;
-        hosts[pairing->ends[PART_HOST][0]] = hosts[pairing->ends[PART_HOST][1]] = true;
-        lags |= pairing->lags;
-        count++;
-    }
-    char *names = pairs_name_hosts(study, hosts);
-    if (count)
-        report_add_finding(
-            study->report,
-            finding_new(
-                lags ? FINDING_INCONCLUSIVE : FINDING_SKIPPED,
-                "too few like runs to judge %zu pair%s of %s%s. That takes %d pairs with the "
-                "same collective, type, ranks and size, of %s or more",
-                count, plural(count), names, lags ? ", though some are far slower than others" : "",
-                FEWEST_PAIRS, size_label(LARGE).text));
-    free(names);
-    free(hosts);
 }
 
 void pairs_compare(const struct pair_study *study, const struct pair_set *pair_set)
@@ -270,5 +236,4 @@ void pairs_compare(const struct pair_study *study, const struct pair_set *pair_s
     }
     free(readings);
     state_doubts(study, &tally);
-    state_gaps(study, pair_set);
 }

@@ -7,11 +7,13 @@
 #include "report/run_summary.h"
 #include "report/side_files.h"
 
+enum { RUNS_WITH_ALL_CHECKS = 50 };
+
 struct report_reader {
     struct report *report;
     const struct report_params *params;
     struct run_summary summary;
-    bool *matched; // by criterion
+    struct coverage coverage;
 };
 
 static void lower_verdict(struct report *report, enum status status)
@@ -24,10 +26,7 @@ void report_add_finding(struct report *report, struct finding finding)
     struct verdict verdict = {0};
     verdict_add_finding(&verdict, &finding);
     lower_verdict(report, verdict.status);
-    struct finding copy;
-    record_copy(&finding_type, &copy, &finding);
-    APPEND(report->findings.each, report->findings.count, copy);
-    finding_free(&finding);
+    findings_add(&report->findings, finding);
 }
 
 static void begin(void *context, const char *path, const struct run_record *run, json_t *record)
@@ -36,8 +35,10 @@ static void begin(void *context, const char *path, const struct run_record *run,
     const struct sink *copy = reader->params->copy;
     const struct report *report = reader->report;
     reader->summary = run_summary_begin(path, &reader->params->criteria);
-    run_keep_header(reader->summary.run, run,
-                    report->count ? report->runs[report->count - 1] : NULL);
+    const struct run *before = report->count ? report->runs[report->count - 1] : NULL;
+    run_keep_header(reader->summary.run, run, before);
+    if (before && same_text(before->path, path))
+        reader->summary.run->place_in_file = before->place_in_file + 1;
     if (copy)
         copy->begin(copy->context, path, run, record);
 }
@@ -71,8 +72,10 @@ static void take_record(void *context, const struct record_type *type, const voi
 static void finish(void *context)
 {
     struct report_reader *reader = context;
-    struct run *run = run_summary_finish(&reader->summary, reader->matched);
+    struct run *run = run_summary_finish(&reader->summary, &reader->coverage);
     struct report *report = reader->report;
+    if (report->count >= RUNS_WITH_ALL_CHECKS)
+        run_drop_checks(run);
     APPEND(report->runs, report->count, run);
     lower_verdict(report, run->status);
 }
@@ -87,21 +90,11 @@ static void note_empty(void *context, const char *path, const char *reason, enum
                (struct side_file){text_copy(path), text_copy(reason), absence});
 }
 
-static void note_unmatched(const struct report_reader *reader)
-{
-    const struct criteria *criteria = &reader->params->criteria;
-    for (size_t i = 0; i < criteria->count; i++)
-        if (criteria->each[i].collective && !reader->matched[i])
-            report_add_finding(reader->report,
-                               finding_new(FINDING_BELOW_THRESHOLD, "%s: matched no measurement",
-                                           criteria->each[i].text));
-}
-
 struct error *report_read(struct report *report, const char *const *paths, size_t path_count,
                           const struct report_params *params)
 {
     *report = (struct report){0};
-    struct report_reader reader = {report, params, .matched = NEW(bool, params->criteria.count)};
+    struct report_reader reader = {report, params, .coverage = {&params->criteria}};
     const struct sink sink = {&reader, begin, take_result, take_record, finish, note_empty};
     struct error *error = NULL;
     for (size_t i = 0; !error && i < path_count; i++) {
@@ -119,10 +112,12 @@ struct error *report_read(struct report *report, const char *const *paths, size_
     if (!error)
         report_find_missing_runs(report, params->copy);
     if (!error && report->count > 0) {
-        note_unmatched(&reader);
+        coverage_report(&reader.coverage, report);
+        report->setups = setups_of(report->runs, report->count);
         report_judge_pairs(report);
+        report_judge_like_runs(report);
     }
-    free(reader.matched);
+    coverage_free(&reader.coverage);
     return error;
 }
 
@@ -137,6 +132,7 @@ void report_free(struct report *report)
         free(report->side_files[i].reason);
     }
     free(report->side_files);
+    setups_free(&report->setups);
     free(report->runs);
     free(report->matrices);
     findings_free(&report->findings);

@@ -4,7 +4,7 @@
 
 #include "criteria/criteria.h"
 #include "report/import/import.h"
-#include "report/run.h"
+#include "report/setups.h"
 
 // A file that held no run.
 struct side_file {
@@ -15,11 +15,12 @@ struct side_file {
 struct report {
     struct run **runs;
     size_t count;
+    struct setups setups;
     struct side_file *side_files; // that were read and skipped
     size_t side_file_count;
     size_t skipped_by_name;
 
-    // About the runs together: files without a run, and what pair runs show.
+    // About the runs together: missing runs, and which are slower than like ones.
     struct findings findings;
     struct matrix **matrices; // of pair runs: one for each collective
     size_t matrix_count;
@@ -44,6 +45,9 @@ void report_add_finding(struct report *report, struct finding finding);
 
 // If many runs are of two hosts each: blames what they show to be slow, and fills `matrices`.
 void report_judge_pairs(struct report *report);
+
+// Names the runs that are slower than like ones, unless they were judged as pairs.
+void report_judge_like_runs(struct report *report);
 
 // "130 passed, 5 incomplete, 1 failed". Free it.
 char *report_tally(const struct report *report);

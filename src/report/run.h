@@ -78,12 +78,14 @@ struct matrix {
 
 struct run {
     char *path;
+    size_t place_in_file; // from 0
     struct run_record header;
     uint64_t borrowed;        // a bit for each field of the header that an earlier run owns
     double seconds;           // that it took; or NaN
     struct findings findings; // only the first FINDINGS_KEPT of each kind
     json_t *finding_counts;   // by kind, of all
     struct checks checks;     // the run's own, and those of --criteria
+    size_t checks_dropped;    // to save memory, among many runs
 
     struct curve *curves;
     size_t curve_count;
@@ -98,16 +100,30 @@ struct run {
 
     enum status status;
     char *reason; // in a few words; for a pass, what it noted or NULL
-    bool slow;    // a pair run, beside like ones
+    size_t setup; // its index among the report's
+    bool slow;    // beside like runs
+    bool judged_as_pair;
 };
 
 enum { FINDINGS_KEPT = 200 };
 
-// Its status's name, or "SLOW" for a slow pair run that passed by itself.
+// Its status's name, or "SLOW" for a slow run that passed by itself.
 const char *run_verdict(const struct run *run);
+// "gpu[01-64]", or NULL. Free it.
+char *run_host_ranges(const struct run *run, size_t limit);
+// Its hosts, or else its file. Free it.
+char *run_place(const struct run *run);
+// 22809 for 2.28.9, and 0 if the run does not tell.
+int run_nccl_version(const struct run *run);
 
 // "all_reduce", with whatever else tells it from the run's other curves. Free it.
 char *curve_name(const struct run *run, const struct curve *curve);
+
+// A threshold is for the whole job, which a row of the ladder or a replay's group is not.
+static inline bool run_curve_is_whole_job(const struct run *run, const struct curve *curve)
+{
+    return !(curve->group_hosts || curve->group_kind) || curve->ranks == run->header.ranks;
+}
 
 // What a curve comes to. What it does not show is 0 or NaN.
 struct curve_summary {

@@ -6,6 +6,8 @@
 #include "probe/inventory.h"
 #include "report/run_summary.h"
 
+enum { CHECKS_KEPT = 8 };
+
 static struct host_facts equipment_of(const struct host_kind *kind)
 {
     struct host_facts facts = {.name = kind->hosts ? kind->hosts : ""};
@@ -49,7 +51,7 @@ static void judge_hardware(struct run *run, struct criterion *criterion)
     free(facts.hosts);
 }
 
-void run_summary_apply_criteria(const struct run_summary *summary, bool *matched)
+void run_summary_apply_criteria(const struct run_summary *summary, struct coverage *coverage)
 {
     struct run *run = summary->run;
     for (size_t i = 0; i < summary->criteria->count; i++) {
@@ -64,6 +66,23 @@ void run_summary_apply_criteria(const struct run_summary *summary, bool *matched
         if (summary->unnamed[i])
             checks_add(&run->checks, criterion->text, OUTCOME_INCONCLUSIVE,
                        "the log does not name its collective; give --collective");
-        matched[i] |= summary->worst[i].size > 0 || summary->unnamed[i];
+        if (criterion->collective)
+            coverage_add(coverage, run, i, summary->worst[i].size > 0 || summary->unnamed[i]);
     }
+}
+
+void run_drop_checks(struct run *run)
+{
+    if (run->checks.count <= CHECKS_KEPT)
+        return;
+    struct checks kept = {0};
+    for (int outcome = OUTCOME_ERROR; outcome >= OUTCOME_PASS; outcome--)
+        for (size_t i = 0; i < run->checks.count && kept.count < CHECKS_KEPT; i++) {
+            const struct check *check = &run->checks.each[i];
+            if ((int)check->outcome == outcome)
+                checks_add(&kept, check->name, check->outcome, "%s", check->detail);
+        }
+    run->checks_dropped = run->checks.count - kept.count;
+    checks_free(&run->checks);
+    run->checks = kept;
 }

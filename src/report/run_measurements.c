@@ -15,9 +15,11 @@ enum { MAX_CHECKS = 4 * CRITERIA_MAX_COUNT };
 static bool is_about(const struct run *run, const struct criterion *criterion,
                      const struct result *result)
 {
+    size_t bytes = criterion->bytes;
+    if (result->size > bytes || result->size < bytes / 2) // rounding down never loses half
+        return false;
     struct result named = *result;
     named.collective = result->collective ? result->collective : criterion->collective->name;
-    size_t bytes = criterion->bytes;
     if (named.size < bytes && bytes - named.size <= bytes / 100 && run->header.source)
         named.size = bytes;
     return criterion_matches(criterion, &named);
@@ -73,8 +75,7 @@ void run_summary_result(struct run_summary *summary, const struct result *result
     struct curve *curve = curves_find(&run->curves, &run->curve_count, &key, &summary->curve_hint);
     if (curve)
         curve_add(curve, &point);
-    // A threshold is for the whole job, which a row of the ladder or a replay's group is not.
-    if (!(key.group_hosts || key.group_kind) || key.ranks == run->header.ranks)
+    if (run_curve_is_whole_job(run, &key))
         keep_worst(summary, result);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/ranges.h"
 #include "report/curves.h"
 #include "report/soak_history.h"
 
@@ -13,6 +14,30 @@ enum { MAX_KINDS = 100 };
 const char *run_verdict(const struct run *run)
 {
     return run->slow && run->status == STATUS_PASS ? "SLOW" : status_names[run->status];
+}
+
+char *run_host_ranges(const struct run *run, size_t limit)
+{
+    const struct text_list *names = &run->header.host_names;
+    return names->count ? host_ranges((const char **)names->each, names->count, limit) : NULL;
+}
+
+char *run_place(const struct run *run)
+{
+    char *hosts = run_host_ranges(run, 4);
+    return hosts ? hosts : text_copy(run->path);
+}
+
+int run_nccl_version(const struct run *run)
+{
+    const char *text = text_map_get(&run->header.versions, "nccl");
+    unsigned long code = 0;
+    for (int part = 0; text && part < 3; part++) {
+        char *end;
+        code = code * 100 + strtoul(text, &end, 10) % 100;
+        text = end + (*end == '.');
+    }
+    return (int)code;
 }
 
 static struct record_type header_field(size_t index)
@@ -111,10 +136,10 @@ static void conclude(struct run_summary *summary)
         text_append(&run->reason, "%s%.40s", run->reason ? ", " : "with findings: ", kind);
 }
 
-struct run *run_summary_finish(struct run_summary *summary, bool *matched)
+struct run *run_summary_finish(struct run_summary *summary, struct coverage *coverage)
 {
     struct run *run = summary->run;
-    run_summary_apply_criteria(summary, matched);
+    run_summary_apply_criteria(summary, coverage);
     conclude(summary);
     free(summary->worst);
     free(summary->unnamed);

@@ -2,8 +2,7 @@
 #ifndef REPORT_RUN_SUMMARY_H
 #define REPORT_RUN_SUMMARY_H
 
-#include "criteria/criteria.h"
-#include "report/run.h"
+#include "report/coverage.h"
 
 struct run_summary {
     struct run *run;
@@ -21,14 +20,16 @@ void run_keep_header(struct run *run, const struct run_record *header, const str
 void run_summary_result(struct run_summary *summary, const struct result *result);
 void run_summary_record(struct run_summary *summary, const struct record_type *type,
                         const void *fields);
-// Sets `matched` for the thresholds that this run has a measurement for.
-struct run *run_summary_finish(struct run_summary *summary, bool *matched);
+// Tells `coverage` which thresholds this run has a measurement for.
+struct run *run_summary_finish(struct run_summary *summary, struct coverage *coverage);
 
 // Takes the kinds of record that hold figures, and ignores others (run_measurements.c).
 void run_add_measurement(struct run *run, const struct record_type *type, const void *fields);
 
 // Adds a check for each criterion that the run can be held to (run_criteria.c).
-void run_summary_apply_criteria(const struct run_summary *summary, bool *matched);
+void run_summary_apply_criteria(const struct run_summary *summary, struct coverage *coverage);
+// Keeps only the few gravest checks of a run that has its verdict.
+void run_drop_checks(struct run *run);
 
 void run_free(struct run *run);
 

@@ -1,30 +1,16 @@
 #include "report/side_files.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-
-// The path with '#' for each number, and without ".gz". Free it.
-static char *pattern_of(const char *path)
-{
-    char *pattern = text_copy(path), *to = pattern;
-    for (const char *c = path; *c && strcmp(c, ".gz") != 0; c++)
-        if (!isdigit((unsigned char)*c))
-            *to++ = *c;
-        else if (!isdigit((unsigned char)c[1]))
-            *to++ = '#';
-    *to = '\0';
-    return pattern;
-}
 
 // The set of the patterns of the runs' files, and of the folders that lead to them.
 static json_t *patterns_of_runs(const struct report *report)
 {
     json_t *patterns = json_object();
     for (size_t i = 0; i < report->count; i++) {
-        char *pattern = pattern_of(report->runs[i]->path);
+        char *pattern = path_pattern(report->runs[i]->path);
         for (char *end = strchr(pattern, '\0'); end; end = strrchr(pattern, '/')) {
             *end = '\0';
             json_object_set_new_nocheck(patterns, pattern, json_true());
@@ -40,7 +26,7 @@ void report_find_missing_runs(struct report *report, const struct sink *copy)
     size_t kept = 0;
     for (size_t i = 0; i < report->side_file_count; i++) {
         struct side_file file = report->side_files[i];
-        char *pattern = pattern_of(file.path);
+        char *pattern = path_pattern(file.path);
         bool is_like_a_log = json_object_get(patterns, pattern);
         free(pattern);
         if (file.absence != ABSENCE_LOST && report->count > 0 && !is_like_a_log) {

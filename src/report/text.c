@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "records/output/replay_text.h"
 #include "report/curves.h"
+#include "report/like_curves.h"
 
 enum { RUNS_DETAILED = 12, RUNS_LISTED = 50, FINDINGS_SHOWN = 10, CURVES_SHOWN = 60 };
 
@@ -35,12 +36,25 @@ static void write_curve_summary(FILE *out, const char *name, const struct curve_
             size_label(cliff->from_size).text, cliff->to_busbw, size_label(cliff->to_size).text);
 }
 
-static void write_curves(FILE *out, const struct curve *curves, size_t count)
+static void write_curves_heading(FILE *out, size_t count)
 {
-    bool any_rising = false;
     if (count > 0)
         say(out, "  %-34s %10s %9s %10s %9s %10s\n", "", "time (us)", "at", "bus GB/s", "at",
             "half at");
+}
+
+static void write_curves_footer(FILE *out, size_t count, bool any_rising)
+{
+    if (count > CURVES_SHOWN)
+        say(out, "  and %zu more; --format csv has all\n", count - CURVES_SHOWN);
+    if (any_rising)
+        say(out, "  > still rising at the largest size\n");
+}
+
+static void write_curves(FILE *out, const struct curve *curves, size_t count)
+{
+    bool any_rising = false;
+    write_curves_heading(out, count);
     for (size_t i = 0; i < count && i < CURVES_SHOWN; i++) {
         char *name = curve_name_among(curves, count, &curves[i]);
         struct curve_summary summary = curve_summarise(&curves[i]);
@@ -48,10 +62,7 @@ static void write_curves(FILE *out, const struct curve *curves, size_t count)
         any_rising |= summary.still_rising;
         free(name);
     }
-    if (count > CURVES_SHOWN)
-        say(out, "  and %zu more; --format csv has all\n", count - CURVES_SHOWN);
-    if (any_rising)
-        say(out, "  > still rising at the largest size\n");
+    write_curves_footer(out, count, any_rising);
 }
 
 static void write_lines(FILE *out, const char *head, const char *text)
@@ -136,14 +147,11 @@ static bool error_gives_reason(const struct run *run)
 static void write_status(FILE *out, const struct report *report, size_t index, bool with_reason)
 {
     const struct run *run = report->runs[index];
-    size_t first = index;
-    while (first > 0 && strcmp(report->runs[first - 1]->path, run->path) == 0)
-        first--;
-    bool is_shared = first < index || (index + 1 < report->count &&
-                                       !strcmp(report->runs[index + 1]->path, run->path));
+    bool is_shared = run->place_in_file > 0 ||
+                     (index + 1 < report->count && report->runs[index + 1]->place_in_file > 0);
     say(out, "%s", run->path);
     if (is_shared)
-        say(out, ", run %zu", index - first + 1);
+        say(out, ", run %zu", run->place_in_file + 1);
     with_reason &= run->reason != NULL;
     say(out, ": %s%s%s\n", run_verdict(run), with_reason ? ", " : "",
         with_reason ? run->reason : "");
@@ -164,6 +172,8 @@ static void write_run(FILE *out, const struct report *report, size_t index)
     const struct run *run = report->runs[index];
     write_status(out, report, index, !error_gives_reason(run));
     write_facts(out, run);
+    if (report->setups.each[run->setup].has_own_settings)
+        say(out, "  With %s\n", report->setups.each[run->setup].label);
     if (run->header.workload)
         write_replay(out, run->header.workload, run->replay);
     else
@@ -213,45 +223,93 @@ void text_write_verdict(FILE *out, const struct report *report)
     write_ending(out, report);
 }
 
-static void write_mean(FILE *out, const struct report *report, const struct curve *curves,
-                       size_t count)
+static void write_spread(FILE *out, const struct setup *setup, const struct curve_spread *spread)
 {
-    size_t simulated = 0, unverified = 0, noted = 0;
-    say(out, "The mean of %zu runs:\n", report->count);
-    write_curves(out, curves, count);
-    for (size_t i = 0; i < report->count; i++) {
-        const struct run *run = report->runs[i];
-        simulated += run->header.simulated;
-        unverified += run->results > 0 && run->unverified == run->results;
+    char *slowest = run_place(setup->runs[spread->slowest.run]);
+    say(out, "    slowest: %s GB/s at %s, %s; fastest: %s\n",
+        number_label(spread->slowest.summary.plateau_busbw).text,
+        size_label(spread->slowest.summary.plateau_size).text, slowest,
+        number_label(spread->fastest.summary.plateau_busbw).text);
+    free(slowest);
+}
+
+static void write_medians(FILE *out, const struct setup *setup)
+{
+    struct curve_sets sets = curve_sets_of(setup->runs, setup->run_count);
+    bool any_rising = false;
+    write_curves_heading(out, sets.count);
+    for (size_t i = 0; i < sets.count && i < CURVES_SHOWN; i++) {
+        char *name = curve_name_among(sets.kinds, sets.count, &sets.kinds[i]);
+        struct curve_spread spread = curve_spread_of(&sets.sets[i]);
+        write_curve_summary(out, name, &spread.median.summary);
+        if (sets.sets[i].count > 1)
+            write_spread(out, setup, &spread);
+        any_rising |= spread.median.summary.still_rising;
+        free(name);
     }
-    if (simulated)
-        say(out, "  SIMULATED: %zu of them.\n", simulated);
+    write_curves_footer(out, sets.count, any_rising);
+    curve_sets_free(&sets);
+}
+
+static void write_setup(FILE *out, const struct setup *setup)
+{
+    char *hosts = setup_host_ranges(setup, 4);
+    if (setup->run_count > 1)
+        say(out, "The median of %zu like runs", setup->run_count);
+    else
+        say(out, "%s", setup->runs[0]->path);
+    say(out, "%s%s%s%s:\n", hosts ? " on " : "", hosts ? hosts : "", setup->label ? ", with " : "",
+        setup->label ? setup->label : "");
+    free(hosts);
+    write_medians(out, setup);
+    size_t unverified = 0;
+    for (size_t i = 0; i < setup->run_count; i++)
+        unverified +=
+            setup->runs[i]->results > 0 && setup->runs[i]->unverified == setup->runs[i]->results;
+    if (setup->runs[0]->header.simulated)
+        say(out, "  SIMULATED\n");
     if (unverified)
         say(out, "  The data of %zu was not verified.\n", unverified);
     say(out, "\n");
-    for (size_t i = 0; i < report->count && noted < RUNS_LISTED; i++)
+}
+
+static void write_setups(FILE *out, const struct report *report)
+{
+    for (size_t i = 0; i < min_size(report->setups.count, RUNS_LISTED); i++)
+        write_setup(out, &report->setups.each[i]);
+    if (report->setups.count > RUNS_LISTED)
+        say(out, "and runs with %zu other settings; --format csv has all\n",
+            report->setups.count - RUNS_LISTED);
+    for (size_t i = 0, noted = 0; i < report->count && noted < RUNS_LISTED; i++)
         if (report->runs[i]->status == STATUS_PASS && report->runs[i]->reason) {
             write_status(out, report, i, true);
             noted++;
         }
 }
 
+static bool fits_in_detail(const struct report *report)
+{
+    if (report->count <= RUNS_DETAILED || report->count > RUNS_LISTED)
+        return report->count <= RUNS_DETAILED;
+    struct curve_sets sets = curve_sets_of(report->runs, report->count);
+    size_t curves = 0;
+    for (size_t i = 0; i < sets.count; i++)
+        curves += sets.sets[i].count;
+    bool are_repeats = curves > 2 * sets.count;
+    curve_sets_free(&sets);
+    return !are_repeats;
+}
+
 void text_write_report(FILE *out, const struct report *report)
 {
-    size_t count, apart = 0;
-    struct curve *curves = curves_merge(report->runs, report->count, &count);
-    for (size_t i = 0; i < report->count; i++)
-        apart += report->runs[i]->curve_count;
-    bool are_repeats = apart > 2 * count;
-    if (report->count <= (are_repeats ? RUNS_DETAILED : RUNS_LISTED)) {
+    if (fits_in_detail(report)) {
         for (size_t i = 0; i < report->count; i++)
             write_run(out, report, i);
         write_ending(out, report);
     } else {
-        write_mean(out, report, curves, count);
+        write_setups(out, report);
         text_write_verdict(out, report);
     }
-    curves_free(curves, count);
 }
 
 static void write_change(FILE *out, const struct size_change *size)
@@ -280,6 +338,9 @@ void text_write_comparison(FILE *out, const struct comparison *comparison)
         const struct difference *difference = &comparison->differences[i];
         say(out, "  %s: %s -> %s\n", difference->name, difference->base, difference->new);
     }
+    if (comparison->findings.count > 0)
+        say(out, "Findings:\n");
+    write_findings(out, &comparison->findings, NULL);
     for (size_t i = 0; i < comparison->note_count; i++)
         say(out, "Note: %s\n", comparison->notes[i]);
     say(out, "Verdict: %s, %s\n", status_names[comparison->status], comparison->headline);

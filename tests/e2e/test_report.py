@@ -206,7 +206,11 @@ def slower(share, least=0, most=2**40):
     [
         (slower(0), 1, 0.01, 0),
         (slower(0.08, 2**24), 1, 0, 7),
-        (slower(0.25, 0, 4096), 1, 0, 0),
+        (slower(0.12, 0, 4096), 1, 0, 0),
+        (slower(0.2, 0, 4096), 1, 0, 8),
+        (slower(0.3, 0, 2**19), 1, 0, 7),
+        (slower(0.09, 2**29), 1, 0, 7),
+        (slower(0.09, 2**24, 2**25), 1, 0, 8),
         (slower(0.5, 0, 4096), 1, 0, 7),
         (slower(0.15, 2**24, 2**24), 1, 0, 8),
         (slower(0.15, 2**24, 2**24), 5, 0.01, 7),
@@ -218,6 +222,21 @@ def test_a_change_is_judged_against_the_noise(tmp_path, speed, cycles, noise, co
     base = save(tmp_path / "base", sweep(cycles=cycles, noise=noise))
     outcome = compare(base, save(tmp_path / "new", sweep(speed, cycles, noise, seed=2)))
     assert outcome.code == code and ("WORSE" in outcome.out) == (code == 7), outcome.text
+
+
+def test_noise_that_could_hide_a_loss_is_no_pass(tmp_path):
+    path = save(tmp_path / "a", sweep() + sweep(slower(0.6)))
+    outcome = compare(path, path)
+    assert outcome.code == 8 and "(0 better, 0 the same, 28 unsure)" in outcome.out, outcome.text
+    assert "no regression" not in outcome.out
+
+
+def test_a_doubt_in_an_interrupted_run_is_no_failure(tmp_path):
+    doubt = {"record": "finding", "kind": "slow_switch", "severity": "doubt", "message": "maybe"}
+    assert report(save(tmp_path / "a", [doubt], "interrupted")).code == 8
+    flap = {"record": "finding", "kind": "counter", "severity": "fault", "message": "flap"}
+    outcome = report(save(tmp_path / "b", [flap], "interrupted"), "--format", "html")
+    assert outcome.code == 7 and ">fault<" in outcome.out
 
 
 def test_only_new_may_have_more_collectives(tmp_path):

@@ -4,6 +4,7 @@ import random
 import re
 from itertools import combinations
 
+import pytest
 from launch import run
 
 SLOTS = [f"0000:{bus}:00" for bus in ("1b", "43", "52", "61", "9d", "c3", "d1", "df")]
@@ -12,13 +13,13 @@ SLOTS = [f"0000:{bus}:00" for bus in ("1b", "43", "52", "61", "9d", "c3", "d1", 
 def log(ends, busbw, top=30, finished=True):
     lines = [
         "# Collective test starting: sendrecv_perf",
-        f"# nThread 1 nGpus 1 minBytes {1 << 28} maxBytes {1 << top} step: 2(factor) validation: 1",
+        f"# nThread 1 nGpus 1 minBytes {1 << top - 2} maxBytes {1 << top} step: 2(factor) validation: 1",
         "# Using devices",
     ]
     for rank, (host, slot) in enumerate(ends):
         lines.append(f"#  Rank {rank} Group 0 Pid 7 on n{host:03} device 0 [{slot}] GPU")
     lines.append("# size count type redop root" + " time algbw busbw #wrong" * 2)
-    for size in (1 << power for power in range(28, top + 1) if finished):
+    for size in (1 << power for power in range(top - 2, top + 1) if finished):
         half = f" {size / busbw / 1e3:.1f} {busbw:.2f} {busbw:.2f} 0"
         lines.append(f"{size} {size // 4} float sum -1{half}{half}")
     if finished:
@@ -43,7 +44,7 @@ def judge(folder):
 
 def named(text):
     """The hosts, GPUs and slots that it blames or suspects."""
-    return re.findall(r"((?:GPU \S+ of )?host \S+|GPU slot \S+) (?:at best|is in)", text)
+    return re.findall(r"((?:GPU \S+ of )?host \S+|GPU slot \S+) (?:at best|is in|ran)", text)
 
 
 def test_scatter_and_mixed_fleets_blame_nobody(tmp_path):
@@ -111,11 +112,22 @@ def test_device_common_to_unfinished_runs(tmp_path):
     assert f"common_device: GPU {SLOTS[0]} of host n004" in text, text
 
 
-def test_too_few_pairs(tmp_path):
-    for slow, expected in (None, 0), (lambda pair, _: 0 in pair, 8):
-        write(tmp_path, 3, slow)
+@pytest.mark.parametrize("hosts", [3, 4, 5])
+def test_slow_host_among_few(tmp_path, hosts):
+    write(tmp_path, hosts)
+    assert judge(tmp_path)[0] == 0
+    write(tmp_path, hosts, lambda pair, _: 0 in pair)
+    code, text = judge(tmp_path)
+    assert (code, named(text)) == (7, ["host n000"]), text
+
+
+def test_slow_host_at_small_sizes(tmp_path):
+    for share, expected in (1, (0, [])), (0.25, (7, ["host n003"])):
+        for pair in combinations(range(8), 2):
+            text = log([(host, SLOTS[0]) for host in pair], 20 * (share if 3 in pair else 1), 23)
+            (tmp_path / f"{pair}.log").write_text(text)
         code, text = judge(tmp_path)
-        assert (code, named(text)) == (expected, []) and "too few like runs" in text, text
+        assert (code, named(text)) == expected, text
 
 
 def test_wide_scatter_is_no_pass(tmp_path):

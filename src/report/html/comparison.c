@@ -44,7 +44,7 @@ static void write_side(FILE *out, const char *title, const struct report *report
     char *hosts = run_host_ranges(run, 4);
     html_fact(out, report->count > 1 ? "First file" : "File", run->path);
     html_fact(out, "Started", run->header.start_time);
-    html_fact(out, "Hosts", hosts);
+    html_fact(out, report->count > 1 ? "Its hosts" : "Hosts", hosts);
     free(hosts);
     fputs("</dl>", out);
     write_command(out, run);
@@ -181,6 +181,7 @@ void page_write_comparison(FILE *out, const struct comparison *comparison)
     write_side(out, "Base", comparison->base);
     write_side(out, "New", comparison->new);
     fputs("</div>\n", out);
+    write_findings(out, &comparison->findings, NULL, 0);
     write_notes(out, comparison);
     write_differences(out, comparison);
     write_curves(out, comparison);

@@ -19,6 +19,7 @@ struct chart_group {
     struct curve_line *lines;
     size_t count;
     bool many_runs;
+    const struct setup *setup; // of all its runs; or NULL
 };
 
 struct sample point_sample(const struct point *point, enum unit unit)
@@ -193,6 +194,8 @@ static void write_chart_group(FILE *out, const struct chart_group *chart_group)
     bool crowded = chart_group->count > LOOKS;
     size_t *order = ranking(chart_group->lines, chart_group->count, line_score);
     const struct curve *first = chart_group->lines[0].curve;
+    if (chart_group->setup && chart_group->setup->label)
+        html_element(out, "p class=lead", "With %s:", chart_group->setup->label);
     fputs("<div class=pair>", out);
     for (int times = 0; times < 2; times++) {
         struct chart chart =
@@ -226,22 +229,24 @@ struct chart_groups {
 };
 
 static void add_to_chart_groups(struct chart_groups *chart_groups, struct curve_line line,
-                                bool many_runs)
+                                bool many_runs, const struct setup *setup)
 {
     size_t b = 0;
-    while (b < chart_groups->count && !alike(chart_groups->each[b].lines[0].curve, line.curve))
+    while (b < chart_groups->count && (chart_groups->each[b].setup != setup ||
+                                       !alike(chart_groups->each[b].lines[0].curve, line.curve)))
         b++;
     chart_groups->curves++;
     if (b == MAX_CHART_GROUPS)
         return;
     chart_groups->count = max_size(chart_groups->count, b + 1);
     chart_groups->each[b].many_runs = many_runs;
+    chart_groups->each[b].setup = setup;
     APPEND(chart_groups->each[b].lines, chart_groups->each[b].count, line);
     chart_groups->drawn++;
 }
 
 static struct chart_groups group_curves(const struct run *const *runs, size_t count,
-                                        bool worst_first)
+                                        const struct setups *setups, bool worst_first)
 {
     struct chart_groups chart_groups = {0};
     for (size_t r = 0; r < count; r++) {
@@ -250,20 +255,22 @@ static struct chart_groups group_curves(const struct run *const *runs, size_t co
         for (size_t c = 0; c < run->curve_count && !run->history; c++) {
             const struct curve *curve = &run->curves[worst_first ? order[c] : c];
             if (curve->count > 0)
-                add_to_chart_groups(&chart_groups, (struct curve_line){run, curve}, count > 1);
+                add_to_chart_groups(&chart_groups, (struct curve_line){run, curve}, count > 1,
+                                    setups ? &setups->each[run->setup] : NULL);
         }
         free(order);
     }
     return chart_groups;
 }
 
-void write_overlay(FILE *out, const struct run *const *runs, size_t count)
+void write_overlay(FILE *out, const struct run *const *runs, size_t count,
+                   const struct setups *setups)
 {
-    struct chart_groups chart_groups = group_curves(runs, count, false);
+    struct chart_groups chart_groups = group_curves(runs, count, setups, false);
     if (chart_groups.drawn < chart_groups.curves) {
         for (size_t b = 0; b < chart_groups.count; b++)
             free(chart_groups.each[b].lines);
-        chart_groups = group_curves(runs, count, true);
+        chart_groups = group_curves(runs, count, setups, true);
     }
     if (chart_groups.count == 0)
         return;
@@ -279,5 +286,5 @@ void write_overlay(FILE *out, const struct run *const *runs, size_t count)
 
 void section_curves(FILE *out, const struct run *run)
 {
-    write_overlay(out, &run, 1);
+    write_overlay(out, &run, 1, NULL);
 }

@@ -48,7 +48,7 @@ static const char *reason_of(const struct run *run)
     if (run->reason || run->status != STATUS_PASS)
         return run->reason;
     if (run->slow)
-        return "The run finished, and was slower than like pairs.";
+        return "The run finished, and was slower than like runs.";
     if (run->results > 0 && run->unverified == run->results)
         return "The run finished. Its data was not verified.";
     return run->checks.count
@@ -139,7 +139,9 @@ static void write_runs(FILE *out, const struct report *report)
     for (size_t i = 0; i < min_size(report->matrix_count, MAX_MAPS); i++)
         write_heat_map(out, report->matrices[i]);
     html_left_out(out, MAX_MAPS, report->matrix_count, "maps");
-    write_overlay(out, runs, report->count);
+    write_like_runs(out, report);
+    // A few curves are drawn one by one, and many as a median, which must not mix settings.
+    write_overlay(out, runs, report->count, report->count > MAX_DETAILED ? &report->setups : NULL);
     write_run_table(out, runs, report->count);
     size_t detailed = 0;
     for (size_t i = 0; i < min_size(report->count, MAX_DETAILED); i++)
@@ -173,6 +175,15 @@ static char *title_of(const struct report *report)
     return title;
 }
 
+static void add_gravest_finding(char **text, const struct report *report)
+{
+    struct verdict verdict = {0};
+    for (size_t i = 0; i < report->findings.count; i++)
+        verdict_add_finding(&verdict, &report->findings.each[i]);
+    if (verdict.status != STATUS_PASS)
+        text_append(text, ": %s", verdict.reason);
+}
+
 void page_write_report(FILE *out, const struct report *report)
 {
     char *text, *title = title_of(report), *tally = report_tally(report);
@@ -189,6 +200,7 @@ void page_write_report(FILE *out, const struct report *report)
                       run->status == report->status ? reason_of(run) : "See the findings.");
         write_run(page, run, &report->findings);
     } else {
+        add_gravest_finding(&tally, report);
         write_verdict(page, report->status, tally);
         write_runs(page, report);
     }

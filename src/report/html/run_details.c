@@ -5,17 +5,10 @@
 
 #include "base/alloc.h"
 #include "base/numbers.h"
-#include "base/ranges.h"
 #include "base/shell.h"
 #include "report/html/sections.h"
 
 enum { MAX_KINDS = 12, MAX_FACTS = 150, MAX_RANGES = 100 };
-
-char *run_host_ranges(const struct run *run, size_t limit)
-{
-    const struct text_list *names = &run->header.host_names;
-    return names->count ? host_ranges((const char **)names->each, names->count, limit) : NULL;
-}
 
 // A setting or a group of devices in words, without what is null.
 static void describe(char **text, json_t *value)

@@ -18,7 +18,9 @@ void write_findings(FILE *out, const struct findings *shared, const struct run *
 // curves.c
 void section_summary(FILE *out, const struct run *run);
 void section_curves(FILE *out, const struct run *run);
-void write_overlay(FILE *out, const struct run *const *runs, size_t count);
+// With `setups`, each has its own charts.
+void write_overlay(FILE *out, const struct run *const *runs, size_t count,
+                   const struct setups *setups);
 // Of the bandwidth or, in a chart of times, the time.
 struct sample point_sample(const struct point *point, enum unit unit);
 
@@ -41,8 +43,9 @@ void section_path(FILE *out, const struct run *run);
 void write_command(FILE *out, const struct run *run);
 void section_inventory(FILE *out, const struct run *run);
 void section_setup(FILE *out, const struct run *run);
-// "gpu[01-64]", or NULL. Free it.
-char *run_host_ranges(const struct run *run, size_t limit);
+
+// like_runs.c
+void write_like_runs(FILE *out, const struct report *report);
 
 // ranking.c: the indexes of `count` items, by rising score and then by index. Free them.
 typedef double scorer(const void *items, size_t index);

@@ -62,7 +62,7 @@ void section_checks(FILE *out, const struct run *run)
         html_known(out, "td class=name", check->name);
         html_known(out, "td class=prose", check->detail);
     }
-    html_table_end(out, shown, checks->count, "checks, worst first");
+    html_table_end(out, shown, checks->count + run->checks_dropped, "checks, worst first");
     free(order);
 }
 

@@ -1,0 +1,81 @@
+#include "report/coverage.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/ranges.h"
+
+enum { HAS_COLLECTIVE = 1, MATCHED = 2 };
+enum { RANGES_SHOWN = 8 };
+
+static uint8_t *states_of(struct coverage *coverage, const struct run *run)
+{
+    if (!coverage->places)
+        coverage->places = json_object();
+    char *hosts = run_host_ranges(run, 0);
+    const char *place = hosts ? hosts : run->path;
+    if (!json_object_get(coverage->places, place)) {
+        json_object_set_new_nocheck(coverage->places, place,
+                                    json_integer((json_int_t)coverage->count));
+        APPEND(coverage->states, coverage->count, NEW(uint8_t, coverage->criteria->count));
+    }
+    uint8_t *states = coverage->states[json_integer_in(coverage->places, place)];
+    free(hosts);
+    return states;
+}
+
+void coverage_add(struct coverage *coverage, const struct run *run, size_t threshold, bool matched)
+{
+    if (coverage->run != run)
+        coverage->run_states = states_of(coverage, run);
+    coverage->run = run;
+    uint8_t *state = &coverage->run_states[threshold];
+    *state |= matched ? MATCHED : 0;
+    const char *collective = coverage->criteria->each[threshold].collective->name;
+    for (size_t i = 0; !*state && i < run->curve_count; i++)
+        if (same_text(run->curves[i].collective, collective) &&
+            run_curve_is_whole_job(run, &run->curves[i]))
+            *state = HAS_COLLECTIVE;
+}
+
+static void report_threshold(const struct coverage *coverage, size_t threshold,
+                             struct report *report)
+{
+    const char *place, **escaped = NEW(const char *, coverage->count);
+    size_t count = 0;
+    bool matched = false;
+    json_t *index;
+    json_object_foreach (coverage->places, place, index) {
+        uint8_t state = coverage->states[json_integer_value(index)][threshold];
+        matched |= (state & MATCHED) != 0;
+        if (state == HAS_COLLECTIVE)
+            escaped[count++] = place;
+    }
+    const struct criterion *criterion = &coverage->criteria->each[threshold];
+    if (!matched) {
+        report_add_finding(report, finding_new(FINDING_BELOW_THRESHOLD,
+                                               "%s: matched no measurement", criterion->text));
+    } else if (count > 0) {
+        char *names = host_ranges(escaped, count, RANGES_SHOWN);
+        report_add_finding(report,
+                           finding_new(FINDING_INCONCLUSIVE, "%s: %s ran %s, but not at this size",
+                                       criterion->text, names, criterion->collective->name));
+        free(names);
+    }
+    free(escaped);
+}
+
+void coverage_report(const struct coverage *coverage, struct report *report)
+{
+    for (size_t i = 0; i < coverage->criteria->count; i++)
+        if (coverage->criteria->each[i].collective)
+            report_threshold(coverage, i, report);
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    for (size_t i = 0; i < coverage->count; i++)
+        free(coverage->states[i]);
+    free(coverage->states);
+    json_decref(coverage->places);
+}

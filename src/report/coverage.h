@@ -1,0 +1,23 @@
+// Which hosts each threshold has been held against, so that one run's match does not cover for
+// others.
+#ifndef REPORT_COVERAGE_H
+#define REPORT_COVERAGE_H
+
+#include "report/report.h"
+
+// Set `criteria`, and zero the rest.
+struct coverage {
+    const struct criteria *criteria;
+    json_t *places;   // by a run's hosts, or else its file: an index into `states`
+    uint8_t **states; // by place and criterion
+    size_t count;
+    const struct run *run; // the last, and its states
+    uint8_t *run_states;
+};
+
+void coverage_add(struct coverage *coverage, const struct run *run, size_t threshold, bool matched);
+// Adds a finding for each threshold that nothing matched, or that some hosts escaped.
+void coverage_report(const struct coverage *coverage, struct report *report);
+void coverage_free(struct coverage *coverage);
+
+#endif

@@ -1,0 +1,192 @@
+"""report and compare name the slow one among like runs, and pool no others."""
+
+import random
+import re
+
+import pytest
+from launch import run
+
+
+def log(hosts, speed=lambda size: 1, sizes=range(10, 31, 2), setting=None):
+    """20 us of latency, and 100 GB/s."""
+    lines = [
+        "# Collective test starting: all_reduce_perf",
+        f"# nThread 1 nGpus 1 minBytes {1 << sizes[0]} maxBytes {1 << sizes[-1]} iters: 20",
+    ]
+    for rank, host in enumerate(hosts * 2):
+        lines.append(f"#  Rank {rank} Group 0 Pid 7 on n{host:04} device 0 [0000:1b:00] GPU")
+    if setting:
+        lines.append(f"n:7:7 [0] NCCL INFO NCCL_ALGO set by environment to {setting}")
+    lines.append("# size count type redop root" + " time algbw busbw #wrong" * 2)
+    for size in (1 << power for power in sizes):
+        times = [(20 + size / 1e5) / speed(size) for _ in range(2)]
+        cells = "".join(f" {t:.2f} {size / t / 1e3:.2f} {size / t / 1e3:.2f} 0" for t in times)
+        lines.append(f"{size} {size // 4} float sum -1{cells}")
+    return "\n".join([*lines, "# Out of bounds values : 0 OK", "# Avg bus bandwidth : 1", ""])
+
+
+def scattered(dice, share=1, scatter=0.02):
+    """Launches differ, and more so at small sizes. One figure in 100 below the largest is far off."""
+    small, large = dice.lognormvariate(0, 4 * scatter), dice.lognormvariate(0, scatter)
+
+    def speed(size):
+        blip = 0.4 if size < 2**28 and dice.random() < 0.01 else 1
+        return share * blip * (small if size < 2**20 else large) * dice.gauss(1, scatter / 2)
+
+    return speed
+
+
+def fleet(folder, count, shares=None, group=1, seed=1, scatter=0.02, name="", **options):
+    dice = random.Random(seed)
+    folder.mkdir(exist_ok=True)
+    for i in range(count):
+        speed = scattered(dice, (shares or {}).get(i, 1), scatter)
+        hosts = [*range(i * group, (i + 1) * group)]
+        (folder / f"{name}{i}.log").write_text(log(hosts, speed, **options))
+    return folder
+
+
+def collbench(*words):
+    return run(["collbench", *words])
+
+
+def findings(done):
+    return re.findall(r"^  (slow_\w+): (?:hosts? )?(\S+)", done.out, re.M)
+
+
+@pytest.mark.parametrize(
+    ("count", "share"), [(2, 0.6), (3, 0.6), (5, 0.1), (13, 0.75), (40, 0.5), (5000, 0.8)]
+)
+def test_the_slow_host_is_named_among_any_number(tmp_path, count, share):
+    logs = fleet(tmp_path / "logs", count, {1: share})
+    done = collbench("report", logs, "--output", tmp_path / "r.html")
+    assert (done.code, findings(done)) == (7, [("slow_host", "n0001")]), done.text
+    banner = re.search(r'class="verdict fail">.*', (tmp_path / "r.html").read_text())
+    assert "host n0001 ran all_reduce" in banner[0]
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 6, 13, 100])
+def test_healthy_folders_pass(tmp_path, count):
+    for seed in range(10):
+        before, after = (
+            fleet(tmp_path / str(side), count, seed=2 * seed + side) for side in (0, 1)
+        )
+        done = collbench("report", before)
+        assert done.code == 0, done.text
+        assert findings(collbench("compare", before, after)) == []
+
+
+@pytest.mark.parametrize(
+    ("group", "finding"), [(2, ("slow_pair", "n0006")), (4, ("slow_group", "n[0012-0015]"))]
+)
+def test_a_slow_group_fails(tmp_path, group, finding):
+    done = collbench("report", fleet(tmp_path, 16, {3: 0.5}, group))
+    assert (done.code, findings(done)) == (7, [finding]), done.text
+
+
+def test_fast_runs_clear_their_hosts(tmp_path):
+    fleet(tmp_path, 6, group=4)
+    (tmp_path / "mixed.log").write_text(log([0, 5, 9, 77], lambda size: 0.5))
+    (tmp_path / "again.log").write_text(log([0, 1, 2, 3], lambda size: 0.3))
+    done = collbench("report", tmp_path)
+    assert (done.code, findings(done)) == (
+        7,
+        [("slow_run", "n[0000-0003]"), ("slow_host", "n0077")],
+    )
+
+
+def test_many_slow_hosts_do_not_hide_each_other(tmp_path):
+    done = collbench("report", fleet(tmp_path, 120, dict.fromkeys(range(70), 0.5)))
+    assert done.code == 7 and len(findings(done)) == 51 and "20 more are slow: n[" in done.out
+    done = collbench("report", fleet(tmp_path, 120, dict.fromkeys(range(110), 0.5)))
+    assert (done.code, findings(done)) == (8, []) and "most runs are slow" in done.out
+
+
+def test_wide_scatter_hides_no_large_loss(tmp_path):
+    done = collbench("report", fleet(tmp_path, 20, {4: 0.1}, scatter=0.1))
+    assert done.code == 7 and findings(done)[0] == ("slow_host", "n0004"), done.text
+
+
+def test_slow_small_sizes_count(tmp_path):
+    fleet(tmp_path, 8)
+    (tmp_path / "3.log").write_text(log([3], lambda size: 0.25 if size < 2**16 else 1))
+    done = collbench("report", tmp_path)
+    assert (done.code, findings(done)) == (7, [("slow_host", "n0003")]), done.text
+
+
+def test_settings_are_not_pooled(tmp_path):
+    base, new = tmp_path / "base", tmp_path / "new"
+    for setting, share in ("Ring", 1), ("Tree", 0.5), ("NVLS", 2):
+        shares = dict.fromkeys(range(6), share)
+        fleet(base, 6, shares, scatter=0.005, name=setting, setting=setting)
+        shares = dict.fromkeys(range(6), 0.4) if setting == "Tree" else shares
+        fleet(new, 6, shares, scatter=0.005, name=setting, setting=setting, seed=2)
+    done = collbench("report", base)
+    medians = re.findall(r"6 like runs .*=(\w+):\n.*\n +all_reduce +\S+ +1 KiB +(\S+)", done.out)
+    assert {name: round(float(rate), -1) for name, rate in medians} == {
+        "RING": 100,
+        "TREE": 50,
+        "NVLS": 200,
+    }
+    assert done.code == 0
+    done = collbench("compare", base, new)
+    worse = {re.search(r"=(\w+)", table)[1] for table in done.out.split("\n\n") if "WORSE" in table}
+    assert (done.code, worse) == (7, {"TREE"}), done.text
+
+
+def test_old_logs_that_name_no_collective(tmp_path):
+    def write(test, host, share):
+        text = log([host], lambda size: share).split("\n", 1)[1]
+        (tmp_path / f"{test}-n{host:04}.log").write_text(text)
+
+    for host in range(8):
+        write("reduce", host, 1)
+        write("alltoall", host, 0.3)
+    assert collbench("report", tmp_path).code == 0
+    write("reduce", 5, 0.3)
+    done = collbench("report", tmp_path)
+    assert (done.code, findings(done)) == (7, [("slow_host", "n0005")]), done.text
+
+
+def test_a_slow_host_with_its_own_settings_is_no_pass(tmp_path):
+    fleet(tmp_path, 8)
+    (tmp_path / "3.log").write_text(log([3], lambda size: 0.3, setting="Tree"))
+    done = collbench("report", tmp_path)
+    assert (done.code, findings(done)) == (8, [("slow_host", "n0003")]), done.text
+    assert "settings differ from most (NCCL_ALGO=TREE)" in done.out
+
+
+def test_compare_names_the_host_that_lost_speed(tmp_path):
+    base = fleet(tmp_path / "base", 20)
+    done = collbench("compare", base, fleet(tmp_path / "new", 20, {7: 0.5}, seed=2))
+    assert (done.code, findings(done)) == (7, [("slow_host", "n0007")]), done.text
+    assert "Verdict: FAIL, n0007 lost" in done.out and "no regression" not in done.out
+
+
+def test_compare_sees_a_fast_host_become_ordinary_and_a_host_go_missing(tmp_path):
+    base, new = fleet(tmp_path / "base", 20, {7: 1.35}), fleet(tmp_path / "new", 20, seed=2)
+    done = collbench("compare", base, new)
+    assert (done.code, findings(done)) == (7, [("slow_host", "n0007")]), done.text
+    (new / "7.log").unlink()
+    done = collbench("compare", base, new)
+    assert done.code == 8 and "NEW lacks runs that BASE has on n0007" in done.out, done.text
+
+
+def test_a_threshold_must_be_met_on_every_host(tmp_path):
+    (tmp_path / "c").write_text("all_reduce 1G busbw >= 40")
+    logs = fleet(tmp_path / "logs", 2)
+    (logs / "small.log").write_text(log([1], sizes=range(10, 15)))
+    assert collbench("report", logs, "--criteria", tmp_path / "c").code == 0
+    for share, code in (1, 8), (0.1, 7):
+        (logs / "short.log").write_text(log([9], lambda size, s=share: s, range(10, 30, 2)))
+        done = collbench("report", logs, "--criteria", tmp_path / "c")
+        assert done.code == code and "n0009 ran all_reduce, but not at this size" in done.out
+
+
+def test_a_missed_threshold_shows_among_many_runs_and_criteria(tmp_path):
+    lines = [f"all_reduce 1G busbw >= {limit}" for limit in range(1, 30)]
+    (tmp_path / "c").write_text("\n".join(lines))
+    logs = fleet(tmp_path / "logs", 60, {9: 0.275}, scatter=0)
+    done = collbench("report", logs, "--criteria", tmp_path / "c", "--format", "html")
+    assert done.code == 7 and "9.log: FAIL, a check failed: all_reduce 1G busbw >= 28" in done.err
+    assert "8 of 29 checks" in done.out
