@@ -18,6 +18,11 @@ void *allocate(size_t count, size_t size)
     return present(calloc(count ? count : 1, size));
 }
 
+void *resize(void *memory, size_t size)
+{
+    return present(realloc(memory, size));
+}
+
 void *grow(void *items, size_t count, size_t size)
 {
     // The capacity is always the next power of two, so it need not be stored.

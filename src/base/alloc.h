@@ -17,6 +17,9 @@
 // Zeroed.
 void *allocate(size_t count, size_t size) NEVER_NULL;
 
+// What is added is not zeroed.
+void *resize(void *memory, size_t size) NEVER_NULL;
+
 // Makes room for one more item in an array of `count` items that only this function has sized.
 void *grow(void *items, size_t count, size_t size) NEVER_NULL;
 

@@ -10,7 +10,7 @@
 #define DEVIATIONS 6   // behind the best quarter, which is over 5 behind the mean
 #define PRIOR_WEIGHT 2 // in degrees of freedom
 #define GROSS_GAP 0.36 // in log time: a loss of 30%
-enum { STREAK = 3 };
+enum { STREAK = 3, SAMPLE = 500 };
 
 // Small transfers time the hops and the hosts rather than the links, and vary more between
 // launches.
@@ -45,6 +45,11 @@ double densest_half_deviation(const double *sorted, size_t count)
 static struct norm norm_of(size_t size, double least_time_us, double *logs, size_t count)
 {
     struct size_class class = class_of(size, least_time_us);
+    // An even sample tells the norm of thousands, whose sorting would take longer than reading
+    // them.
+    for (size_t i = 0; count > SAMPLE && i < SAMPLE; i++)
+        logs[i] = logs[i * count / SAMPLE];
+    count = min_size(count, SAMPLE);
     sort_numbers(logs, count);
     double seen = densest_half_deviation(logs, count), freedom = (double)(count - 2) / 3;
     double variance = (PRIOR_WEIGHT * pow(class.usual_scatter, 2) + freedom * seen * seen) /

@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/numbers.h"
 #include "base/ranges.h"
 #include "probe/environment.h"
 #include "probe/nccl_values.h"
 
-enum { FACTS_SHOWN = 8 };
+enum { FACTS_SHOWN = 8, FEW_SETUPS = 8 };
 
 static bool is_among(const char *name, const char *const *names)
 {
@@ -100,10 +101,7 @@ static void add_settings(json_t *facts, const struct run *run)
         if (setting_is_incidental(setting->name) || only_selects(setting->name) ||
             json_is_null(setting->value))
             continue;
-        char *dump = json_dumps(setting->value, JSON_ENCODE_ANY | JSON_COMPACT);
-        set_fact(facts, setting->name,
-                 json_is_string(setting->value) ? json_string_value(setting->value) : dump);
-        free(dump);
+        json_object_set_nocheck(facts, setting->name, setting->value);
     }
     set_fact(facts, "workload", header->workload ? header->workload->file : NULL);
 }
@@ -189,6 +187,13 @@ static const char *family_of(const struct setup *setup)
     return run->source ? run->source : run->command ? run->command : "";
 }
 
+// Free it; NULL for none.
+static char *fact_text(const json_t *value)
+{
+    return json_is_string(value) ? text_copy(json_string_value(value))
+                                 : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+}
+
 static bool is_hardware(const char *name)
 {
     return is_among(
@@ -200,9 +205,10 @@ static bool is_hardware(const char *name)
 static json_int_t count_fact(json_t *counts, const struct setup *setup, bool is_setting,
                              const char *name, json_int_t more)
 {
-    const char *value = json_text_in(setup->facts, name);
+    char *value = fact_text(json_object_get(setup->facts, name));
     char *key = text_format("%s\n%d\n%s\n%s", family_of(setup), is_setting ? setup->hardware : -1,
                             name, value ? value : "");
+    free(value);
     json_int_t count = json_integer_in(counts, key) + more;
     json_object_set_new_nocheck(counts, key, json_integer(count));
     free(key);
@@ -220,9 +226,10 @@ static void label_setup(struct setup *setup, json_t *counts)
             count_fact(counts, setup, is_setting, "", 0))
             continue;
         setup->has_own_settings |= is_setting;
-        if (shown++ < FACTS_SHOWN)
-            text_append(&setup->label, "%s%.60s=%.200s", shown > 1 ? ", " : "", name,
-                        json_string_value(value));
+        char *text = shown++ < FACTS_SHOWN ? fact_text(value) : NULL;
+        if (text)
+            text_append(&setup->label, "%s%.60s=%.200s", setup->label ? ", " : "", name, text);
+        free(text);
     }
     if (shown > FACTS_SHOWN)
         text_append(&setup->label, " and %zu more", shown - FACTS_SHOWN);
@@ -257,7 +264,12 @@ static size_t find_setup(struct sorter *sorter, const struct run *run, json_t *h
     set_fact(facts, "file", test);
     free(test);
     add_settings(facts, run);
-    size_t number = number_of(sorter->numbers, facts);
+    // Mostly there are few setups, and looking through them costs less than making a key.
+    size_t number = 0, near = min_size(sorter->setups.count, FEW_SETUPS);
+    while (number < near && !json_equal(facts, sorter->setups.each[number].facts))
+        number++;
+    if (number == near)
+        number = number_of(sorter->numbers, facts);
     if (number == sorter->setups.count)
         APPEND(sorter->setups.each, sorter->setups.count,
                (struct setup){.facts = json_incref(facts),

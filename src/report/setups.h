@@ -5,7 +5,7 @@
 #include "report/run.h"
 
 struct setup {
-    json_t *facts;         // texts by name
+    json_t *facts;         // values by name
     char *label;           // the facts that other setups of the same command lack; or NULL
     bool has_own_settings; // in that label, beside any hardware
     int hardware;          // the same for setups that differ only in settings and versions

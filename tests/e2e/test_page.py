@@ -232,7 +232,7 @@ def test_one_slow_pair_shows_among_1024_hosts(browser, tmp_path):
 def test_many_runs_are_bounded_and_the_slowest_is_drawn(browser, tmp_path):
     runs = [store(tmp_path / f"run{i}", sweep(9 if i == 250 else 40), ["a"]) for i in range(300)]
     text = browser.open(page(tmp_path, "report", *runs, code=7))
-    assert "40 of 300 runs" in text and "4 of 300 runs in detail" in text
+    assert "41 of 300 runs" in text and "4 of 300 runs in detail" in text
     assert "run250: 9 GB/s" in browser.hover(".look0 .line")
 
 

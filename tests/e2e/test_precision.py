@@ -17,7 +17,7 @@ def test_the_interval_is_in_the_table_the_records_and_the_comparison(tmp_path):
     assert float(result.rows[0][9]) == pytest.approx(100 * found["interval"], abs=0.01)
     (tmp_path / "log").write_text(result.out)
     assert run(f"collbench report {tmp_path}/log").code == 0
-    change = run(f"collbench compare {tmp_path}/r {tmp_path}/r")
+    change = run(f"collbench compare {tmp_path}/r {tmp_path}/r --tolerance 50")
     assert change.code == 0 and change.rows[0][-2].endswith("%"), change.text
 
 

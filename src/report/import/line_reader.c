@@ -50,14 +50,11 @@ static size_t drop_escapes(char *text)
 static void move_to_start(struct reader *reader)
 {
     size_t kept = reader->end - reader->start;
-    if (kept + BLOCK >= reader->room) {
-        reader->room = 2 * (kept + BLOCK);
-        char *larger = NEW(char, reader->room);
-        memcpy(larger, reader->buffer + reader->start, kept);
-        free(reader->buffer);
-        reader->buffer = larger;
-    } else if (reader->start > 0) {
+    if (reader->start > 0)
         memmove(reader->buffer, reader->buffer + reader->start, kept);
+    if (kept + BLOCK >= reader->room) {
+        reader->room = 2 * kept + BLOCK + 1;
+        reader->buffer = resize(reader->buffer, reader->room);
     }
     reader->start = 0;
     reader->end = kept;
