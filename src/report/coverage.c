@@ -8,18 +8,30 @@
 enum { HAS_COLLECTIVE = 1, MATCHED = 2 };
 enum { RANGES_SHOWN = 8 };
 
+// Runs cover for each other only on the same hosts, ranks and variables. Free it.
+static char *key_of(const struct run *run, const char *place)
+{
+    char *key = text_format("%s\n%d", place, run->header.ranks);
+    const struct text_map *variables = &run->header.environment;
+    for (size_t i = 0; i < variables->count; i++)
+        if (variables->each[i].value && variable_can_change_speed(variables->each[i].name))
+            text_append(&key, "\n%s=%s", variables->each[i].name, variables->each[i].value);
+    return key;
+}
+
 static uint8_t *states_of(struct coverage *coverage, const struct run *run)
 {
-    if (!coverage->places)
-        coverage->places = json_object();
-    char *hosts = run_host_ranges(run, 0);
-    const char *place = hosts ? hosts : run->path;
-    if (!json_object_get(coverage->places, place)) {
-        json_object_set_new_nocheck(coverage->places, place,
+    if (!coverage->indexes)
+        coverage->indexes = json_object();
+    char *hosts = run_host_ranges(run, 0), *key = key_of(run, hosts ? hosts : run->path);
+    if (!json_object_get(coverage->indexes, key)) {
+        json_object_set_new_nocheck(coverage->indexes, key,
                                     json_integer((json_int_t)coverage->count));
-        APPEND(coverage->states, coverage->count, NEW(uint8_t, coverage->criteria->count));
+        APPEND(coverage->places, coverage->count,
+               (struct covered_place){run_place(run), NEW(uint8_t, coverage->criteria->count)});
     }
-    uint8_t *states = coverage->states[json_integer_in(coverage->places, place)];
+    uint8_t *states = coverage->places[json_integer_in(coverage->indexes, key)].states;
+    free(key);
     free(hosts);
     return states;
 }
@@ -41,15 +53,14 @@ void coverage_add(struct coverage *coverage, const struct run *run, size_t thres
 static void report_threshold(const struct coverage *coverage, size_t threshold,
                              struct report *report)
 {
-    const char *place, **escaped = NEW(const char *, coverage->count);
+    const char **escaped = NEW(const char *, coverage->count);
     size_t count = 0;
     bool matched = false;
-    json_t *index;
-    json_object_foreach (coverage->places, place, index) {
-        uint8_t state = coverage->states[json_integer_value(index)][threshold];
+    for (size_t i = 0; i < coverage->count; i++) {
+        uint8_t state = coverage->places[i].states[threshold];
         matched |= (state & MATCHED) != 0;
         if (state == HAS_COLLECTIVE)
-            escaped[count++] = place;
+            escaped[count++] = coverage->places[i].name;
     }
     const struct criterion *criterion = &coverage->criteria->each[threshold];
     if (!matched) {
@@ -74,8 +85,10 @@ void coverage_report(const struct coverage *coverage, struct report *report)
 
 void coverage_free(struct coverage *coverage)
 {
-    for (size_t i = 0; i < coverage->count; i++)
-        free(coverage->states[i]);
-    free(coverage->states);
-    json_decref(coverage->places);
+    for (size_t i = 0; i < coverage->count; i++) {
+        free(coverage->places[i].name);
+        free(coverage->places[i].states);
+    }
+    free(coverage->places);
+    json_decref(coverage->indexes);
 }

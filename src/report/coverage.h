@@ -8,8 +8,11 @@
 // Set `criteria`, and zero the rest.
 struct coverage {
     const struct criteria *criteria;
-    json_t *places;   // by a run's hosts, or else its file: an index into `states`
-    uint8_t **states; // by place and criterion
+    struct covered_place {
+        char *name;      // its hosts, or else its file
+        uint8_t *states; // by criterion
+    } * places;
+    json_t *indexes; // of the places
     size_t count;
     const struct run *run; // the last, and its states
     uint8_t *run_states;

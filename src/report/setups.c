@@ -32,7 +32,7 @@ static bool only_selects(const char *name)
                                            "run_cycles", "placement", "datatype", "op", NULL});
 }
 
-static bool can_change_speed(const char *variable)
+bool variable_can_change_speed(const char *variable)
 {
     return !variable_is_per_rank(variable) &&
            !is_among(variable,
@@ -88,7 +88,7 @@ static void add_settings(json_t *facts, const struct run *run)
     const struct run_record *header = &run->header;
     for (size_t i = 0; i < header->environment.count; i++) {
         const struct named_text *variable = &header->environment.each[i];
-        if (!variable->value || !can_change_speed(variable->name))
+        if (!variable->value || !variable_can_change_speed(variable->name))
             continue;
         char *meaning = nccl_meaning(variable->name, variable->value, run_nccl_version(run));
         set_fact(facts, variable->name, meaning);

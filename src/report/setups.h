@@ -32,5 +32,7 @@ char *path_pattern(const char *path);
 
 // Differs between any two runs, and changes nothing.
 bool setting_is_incidental(const char *name);
+// Not so for debug output, or for what differs from host to host in any case.
+bool variable_can_change_speed(const char *variable);
 
 #endif

@@ -26,7 +26,7 @@ def log(hosts, speed=lambda size: 1, sizes=range(10, 31, 2), setting=None):
 
 
 def scattered(dice, share=1, scatter=0.02):
-    """Launches differ, and more so at small sizes. One figure in 100 below the largest is far off."""
+    """Launches differ, more so at small sizes. Below the largest, 1 figure in 100 is far off."""
     small, large = dice.lognormvariate(0, 4 * scatter), dice.lognormvariate(0, scatter)
 
     def speed(size):
@@ -181,6 +181,14 @@ def test_a_threshold_must_be_met_on_every_host(tmp_path):
         (logs / "short.log").write_text(log([9], lambda size, s=share: s, range(10, 30, 2)))
         done = collbench("report", logs, "--criteria", tmp_path / "c")
         assert done.code == code and "n0009 ran all_reduce, but not at this size" in done.out
+
+
+def test_a_run_with_other_variables_does_not_cover_for_a_threshold(tmp_path):
+    (tmp_path / "c").write_text("all_reduce 1G busbw >= 40")
+    logs = fleet(tmp_path / "logs", 1)
+    (logs / "short.log").write_text(log([0], lambda size: 0.1, range(10, 30, 2), "Tree"))
+    done = collbench("report", logs, "--criteria", tmp_path / "c")
+    assert done.code == 8 and "n0000 ran all_reduce, but not at this size" in done.out
 
 
 def test_a_missed_threshold_shows_among_many_runs_and_criteria(tmp_path):

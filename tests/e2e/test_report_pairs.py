@@ -13,7 +13,7 @@ SLOTS = [f"0000:{bus}:00" for bus in ("1b", "43", "52", "61", "9d", "c3", "d1", 
 def log(ends, busbw, top=30, finished=True):
     lines = [
         "# Collective test starting: sendrecv_perf",
-        f"# nThread 1 nGpus 1 minBytes {1 << top - 2} maxBytes {1 << top} step: 2(factor) validation: 1",
+        f"# nThread 1 nGpus 1 minBytes {1 << top - 2} maxBytes {1 << top} step: 2(factor)",
         "# Using devices",
     ]
     for rank, (host, slot) in enumerate(ends):
