@@ -8,7 +8,8 @@ static const char help[] =
     "USAGE: %1$s [COLLECTIVE,...] [OPTIONS]\n\n"
     "Cycles through collectives and sizes, verifies every operation, and reports stalls, losses\n"
     "and periodic spikes as they happen. Exits 7 on wrong data, a link flap, growing error\n"
-    "counters or a lasting loss. SIGINT, SIGTERM, SIGUSR1 and SIGUSR2 end it with its summary.\n\n"
+    "counters, lost time or a lasting loss. SIGINT, SIGTERM, SIGUSR1 and SIGUSR2 end it with its\n"
+    "summary.\n\n"
     "Examples:\n"
     "  mpirun -np 512 %1$s --duration 72h --results soak.jsonl\n"
     "  mpirun -np 512 %1$s alltoall -b 1G --duration 8h --group-hosts 8 --prometheus soak.prom\n";

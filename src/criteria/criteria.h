@@ -10,6 +10,7 @@
 
 #define CRITERIA_MAX_FILE MIB
 enum { CRITERIA_MAX_COUNT = 1000 };
+enum { ANY_LOSS_PERCENT = 100 }; // as a soak's limit, it leaves the speed unjudged
 
 enum criterion_kind {
     CRITERION_BACKEND,
@@ -83,6 +84,10 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
 // Adds the check for one of a soak's limits. `soak` may be NULL, as may `where` counters moved.
 void criterion_judge_soak(const struct criterion *limit, const struct soak_record *soak,
                           const char *where, struct checks *checks);
+
+// The part of a `loss` limit that is about all of the time lost, and not about one lasting loss.
+struct check *criterion_judge_goodput(const struct criterion *limit, const struct soak_record *soak,
+                                      struct checks *checks);
 
 // The parts of a file that a like run passes, to free. `tolerance` is a share, as 0.05. A figure
 // that is not precise enough for its margin becomes a comment.

@@ -213,27 +213,6 @@ void criteria_judge(const struct criteria *criteria, const struct run_facts *fac
     }
 }
 
-void criterion_judge_soak(const struct criterion *limit, const struct soak_record *soak,
-                          const char *where, struct checks *checks)
-{
-    enum criterion_kind kind = limit->kind;
-    const char *unit = kind == CRITERION_LOSS ? "%" : kind == CRITERION_STALL ? " s" : "";
-    double seen = !soak                    ? NAN
-                  : kind == CRITERION_LOSS ? soak->lasting_loss_percent
-                  : kind == CRITERION_STALL
-                      ? soak->longest_stall
-                      : (double)(kind == CRITERION_FLAPS ? soak->flaps : soak->link_errors);
-    if (!soak || !(seen >= 0))
-        checks_add(checks, limit->text, OUTCOME_INCONCLUSIVE, "the soak has no summary");
-    else if (kind == CRITERION_LOSS && seen == 0 && limit->limit < soak->loss_limit_percent)
-        checks_add(checks, limit->text, OUTCOME_INCONCLUSIVE,
-                   "the soak looked only for losses of %g%% or more", soak->loss_limit_percent);
-    else
-        checks_add(checks, limit->text, seen <= limit->limit ? OUTCOME_PASS : OUTCOME_FAIL,
-                   "%.*g%s, and %.15g%s are allowed%s%s", *unit ? 3 : 15, seen, unit, limit->limit,
-                   unit, seen > 0 && where ? "; " : "", seen > 0 && where ? where : "");
-}
-
 double criteria_limit(const struct criteria *criteria, enum criterion_kind kind, double preset)
 {
     double limit = NAN;

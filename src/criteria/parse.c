@@ -151,8 +151,8 @@ static struct error *parse_soak_limit(struct criterion *criterion, char *compari
         return fail(CODE_USAGE, "%s needs '<=' and the greatest value", keyword);
     double *limit = &criterion->limit;
     if (criterion->kind == CRITERION_LOSS) {
-        if (!parse_amount(value, percentages, limit) || *limit < 1 || *limit > 90)
-            return fail(CODE_USAGE, "'%.40s' is not a share from 1%% to 90%%", value);
+        if (!parse_amount(value, percentages, limit) || *limit < 1 || *limit > ANY_LOSS_PERCENT)
+            return fail(CODE_USAGE, "'%.40s' is not a share from 1%% to 100%%", value);
         criterion->text = text_format("loss <= %g%%", *limit);
     } else if (criterion->kind == CRITERION_STALL) {
         if (parse_real(value, limit) || !parse_duration(value, limit) || *limit < 0.1)

@@ -26,4 +26,5 @@ RECORD_TYPE(window_type, "window", {FIELD(collective)}, {FIELD(size)}, {FIELD(ty
 RECORD_TYPE(soak_type, "soak", {FIELD(seconds)}, {FIELD(paused_seconds)}, {FIELD(busy_share)},
             {FIELD(ops)}, {FIELD(verified_ops)}, {FIELD(stalls)}, {FIELD(longest_stall)},
             {FIELD(link_errors)}, {FIELD(flaps)}, {FIELD(loss_limit_percent)},
-            {FIELD(lasting_loss_percent)}, {FIELD(level)}, {STRUCT_FIELD(counters, counters_type)});
+            {FIELD(lasting_loss_percent)}, {FIELD(level)}, {FIELD(goodput)},
+            {FIELD(goodput_margin)}, {STRUCT_FIELD(counters, counters_type)});

@@ -35,6 +35,7 @@ struct soak_record {
     double seconds, paused_seconds, busy_share, longest_stall;
     int64_t ops, verified_ops, stalls, link_errors, flaps;
     double loss_limit_percent, lasting_loss_percent, level;
+    double goodput, goodput_margin; // shares; NaN where it was not measured
     struct counter_records counters;
 };
 

@@ -126,6 +126,8 @@ static void write_facts(FILE *out, const struct run *run)
         say(out, "  Soaked for %s: %lld operations verified, %lld stalls\n",
             duration_label(run->soak->seconds).text, (long long)run->soak->verified_ops,
             (long long)run->soak->stalls);
+    if (run->soak && run->soak->goodput >= 0)
+        say(out, "  Goodput: %.1f%% of the baseline\n", 100 * run->soak->goodput);
 }
 
 static const struct finding *first_finding(const struct run *run, enum finding_kind kind)

@@ -10,8 +10,9 @@
 
 #include "stats/quantile.h"
 
-#define THRESHOLD 16.0       // white noise reaches it about once in e^16 samples
-#define WANDER_SIGMAS 3.6    // with the tolerance, further than a healthy level wanders in a week
+#define THRESHOLD 16.0    // white noise reaches it about once in e^16 samples
+#define WANDER_SIGMAS 3.6 // with the tolerance, further than a healthy level wanders in a week
+#define MARGIN_SIGMAS 3.0
 #define WINSOR_SIGMAS 3.0    // larger differences are changes or outliers, and not noise
 #define NOISE_DOUBT 2.3      // standard errors by which a young estimate of the noise may be low
 #define WANDER_DOUBT 100.0   // samples, after which half of the wander's variance has shown
@@ -37,9 +38,14 @@ static int at_most(int64_t count, int limit)
 }
 
 // 0 is the newest.
+static int64_t slot_of(const struct changepoint *series, int back)
+{
+    return (series->count - 1 - back) % CHANGEPOINT_HISTORY;
+}
+
 static struct changepoint_sample *past(struct changepoint *series, int back)
 {
-    return &series->history[(series->count - 1 - back) % CHANGEPOINT_HISTORY];
+    return &series->history[slot_of(series, back)];
 }
 
 static double median_of(struct changepoint *series, int back, int count)
@@ -137,13 +143,19 @@ static double recovery_limit(const struct changepoint *series)
                 series->held + HYSTERESIS * least_change(series));
 }
 
+static double noise_of(const struct changepoint *series)
+{
+    return series->noise * (1 + NOISE_DOUBT / sqrt((double)series->count));
+}
+
 // The wander's variance as it was a while ago, or a loss would hide itself. A short series has not
 // shown its largest swings yet, and some of its white noise passes for wander. Beyond the
 // tolerance, wander excuses nothing more.
-static double wander_of(struct changepoint *series)
+static double wander_of(const struct changepoint *series)
 {
     double count = (double)series->count;
-    double wander = past(series, at_most(series->count / 8, CHANGEPOINT_HISTORY / 2))->wander;
+    int back = at_most(series->count / 8, CHANGEPOINT_HISTORY / 2);
+    double wander = series->history[slot_of(series, back)].wander;
     wander = (wander - series->noise * series->noise / sqrt(count)) * (1 + WANDER_DOUBT / count);
     return clamp(wander, 0, series->tolerance * series->tolerance);
 }
@@ -161,7 +173,7 @@ static double limit_of(struct changepoint *series, enum direction direction)
 static bool accumulate(struct changepoint *series, struct cusum *cusum, enum direction direction)
 {
     if (cusum->sum == 0) {
-        double noise = series->noise * (1 + NOISE_DOUBT / sqrt((double)series->count));
+        double noise = noise_of(series);
         double sigma = sqrt(noise * noise + wander_of(series)) * series->level;
         *cusum = (struct cusum){.from = series->level,
                                 .dips = series->dips,
@@ -299,6 +311,25 @@ double changepoint_baseline(const struct changepoint *series)
 double changepoint_share(const struct changepoint *series)
 {
     return series->baseline > 0 ? series->level / series->baseline : 1;
+}
+
+struct level_error changepoint_error(const struct changepoint *series)
+{
+    if (series->count < FIRST_SAMPLES)
+        return (struct level_error){0};
+    return (struct level_error){noise_of(series), sqrt(wander_of(series))};
+}
+
+double level_error_margin(struct level_error error, double samples)
+{
+    return MARGIN_SIGMAS * hypot(error.noise / sqrt(samples), error.wander);
+}
+
+double changepoint_loss_margin(const struct changepoint *series, double samples)
+{
+    struct level_error error = changepoint_error(series);
+    return hypot(level_error_margin(error, samples),
+                 level_error_margin(error, series->early_count));
 }
 
 bool changepoint_is_lost(const struct changepoint *series)

@@ -65,6 +65,18 @@ double changepoint_baseline(const struct changepoint *series);
 // The present level over the baseline; 1 until learnt.
 double changepoint_share(const struct changepoint *series);
 
+// How a healthy level scatters, as standard deviations relative to it.
+struct level_error {
+    double noise, wander;
+};
+struct level_error changepoint_error(const struct changepoint *series);
+
+// How far the mean of so many samples may lie from the true level, as a share of it.
+double level_error_margin(struct level_error error, double samples);
+
+// The same for its distance from the baseline, which has errors of its own.
+double changepoint_loss_margin(const struct changepoint *series, double samples);
+
 // Whether a step down or a drift is in force, and when it began.
 bool changepoint_is_lost(const struct changepoint *series);
 double changepoint_lost_since(const struct changepoint *series);

@@ -22,13 +22,18 @@ struct stall {
     double t, seconds; // its start, and the time that was lost
     int rank;          // or NOBODY
     int operations;
+    double longest; // of their shares of `seconds`
 };
 
 // Zeroed is new.
 struct outliers {
     struct running_median time, cycle;
-    struct stall open; // while slow operations follow each other
+    struct stall open;             // while slow operations follow each other
+    double early_cycle, early_end; // the longest of those that came before anything was usual
 };
+
+// It has seen enough to tell what is usual.
+bool outliers_are_known(const struct outliers *outliers);
 
 // By how many seconds an operation's `time` stands out; 0 if it does not.
 double outliers_spike(struct outliers *outliers, double time);
@@ -41,7 +46,11 @@ double outliers_excess(struct outliers *outliers, double cycle);
 bool outliers_stall(struct outliers *outliers, double t, double excess, int straggler,
                     struct stall *stall);
 
-// So many slow operations in a row may be a loss of bandwidth instead.
+// Judges the first operations, once those after them have shown what is usual. It takes the same
+// `cycle` and `t`, after outliers_excess.
+bool outliers_early_stall(struct outliers *outliers, double t, double cycle, struct stall *stall);
+
+// So many slow operations in a row, of which none stands out, may be a loss of bandwidth instead.
 bool stall_is_stretch(const struct stall *stall);
 
 #endif

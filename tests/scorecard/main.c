@@ -12,6 +12,7 @@ static const struct scored_command {
     int max_hosts;
 } commands[] = {
     {"diagnose", score_diagnose, 1024},
+    {"soak", score_soak, 256},
 };
 
 enum { ROW_HEALTHY, ROW_FAULTY, MAX_ROWS = 8 };
@@ -19,6 +20,7 @@ enum { ROW_HEALTHY, ROW_FAULTY, MAX_ROWS = 8 };
 struct row {
     const char *name;
     int cases, passed, inconclusive, failed, exact, false_blames, false_exclusions;
+    bool must_not_pass;
     double seconds;
 };
 
@@ -33,6 +35,7 @@ static struct row *row_named(struct row *rows, const char *name)
 static void count_answer(struct row *row, const struct answer *answer)
 {
     row->cases++;
+    row->must_not_pass |= answer->must_not_pass;
     row->passed += !answer->failed && !answer->inconclusive;
     row->inconclusive += answer->inconclusive;
     row->failed += answer->failed;
@@ -49,7 +52,8 @@ static void score_case(const struct scored_command *command, uint64_t seed, bool
     fabric_draw(&fabric, 2 * seed + faulty, command->max_hosts);
     struct answer answer = command->score(&fabric, faulty);
     count_answer(answer.limit ? row_named(rows, answer.limit) : &rows[faulty], &answer);
-    if (verbose && (answer.limit ? answer.false_blame : !answer.exact)) {
+    if (verbose && (answer.limit ? answer.false_blame || (answer.must_not_pass && !answer.failed)
+                                 : !answer.exact)) {
         char *text = fabric_describe(&fabric);
         printf("seed %" PRIu64 ", %.0f s: %s\n%s", seed, answer.seconds, text,
                answer.findings ? answer.findings : "    no finding\n");
@@ -71,6 +75,9 @@ static void print_rows(const char *command, const struct row *rows)
 
 static bool meets_targets(const struct row *rows)
 {
+    for (const struct row *row = rows; row->name; row++)
+        if (row->must_not_pass && row->passed > 0)
+            return false;
     const struct row *healthy = &rows[ROW_HEALTHY], *faulty = &rows[ROW_FAULTY];
     return healthy->failed == 0 && 50 * healthy->inconclusive <= healthy->cases &&
            faulty->passed == 0 && faulty->false_exclusions == 0 &&

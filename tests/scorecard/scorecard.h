@@ -10,14 +10,15 @@ struct answer {
     bool exact;                // it names each planted fault, and nothing else
     bool false_blame;          // it names a healthy part
     bool false_exclusion;      // a healthy host would go into the exclude file
-    const char *limit; // the documented limit under which the case is counted apart; or NULL
-    double seconds;    // on the fabric's clock
-    char *findings;    // for people, or NULL; the caller frees it
+    const char *limit;  // the documented limit under which the case is counted apart; or NULL
+    bool must_not_pass; // even under that limit
+    double seconds;     // on the fabric's clock
+    char *findings;     // for people, or NULL; the caller frees it
 };
 
 // Each command gets a healthy fabric, and plants faults in it if `faulty`.
 typedef struct answer scorer(struct fabric *fabric, bool faulty);
-scorer score_diagnose;
+scorer score_diagnose, score_soak;
 
 // Runs diagnose's strategy and blame from the fabric's present time on.
 struct diagnosis diagnose_fabric(struct fabric *fabric);

@@ -40,7 +40,8 @@ static void assign_nics(struct host_share *host_share, const struct session *ses
     host_share->nics_per_rank = gpus > 0 && fabric.nics > gpus ? (int)(fabric.nics / gpus) : 1;
 }
 
-static struct network_group form_group(const struct network *network, const struct session *session,
+static struct network_group form_group(const struct host_traffic *hosts,
+                                       const struct session *session,
                                        const struct group_member *members, int ranks)
 {
     struct network_group group = {members->colour, {.of_rank = NEW(int, ranks)}, false};
@@ -59,7 +60,7 @@ static struct network_group form_group(const struct network *network, const stru
     }
     for (struct host_share *host_share = host_shares->each;
          host_share < host_shares->each + host_shares->count; host_share++) {
-        assign_nics(host_share, session, network->watch.hosts[host_share->host].ranks);
+        assign_nics(host_share, session, hosts[host_share->host].ranks);
         group.uneven |= host_share->gbps != host_shares->each->gbps ||
                         host_share->nics != host_shares->each->nics;
     }
@@ -67,25 +68,33 @@ static struct network_group form_group(const struct network *network, const stru
     return group;
 }
 
-struct network network_start(const struct session *session)
+// By `colours` of hosts, or else by the ranks' own groups.
+static void form_groups(struct network *network, const struct host_traffic *hosts,
+                        const struct session *session, const int *colours)
 {
     const struct job *job = &session->job;
-    struct network network = {.watch = path_start(session)};
-    if (job->hosts == 1 || !job_is_first(job))
-        return network;
     int ranks = session_total_ranks(session);
     struct group_member *members = NEW(struct group_member, ranks);
-    for (int i = 0; i < ranks; i++)
-        members[i] = (struct group_member){session->rank_infos[i].group, i,
-                                           job->processes[i / job->ranks_per_process].host};
+    for (int i = 0; i < ranks; i++) {
+        int host = job->processes[i / job->ranks_per_process].host;
+        members[i] =
+            (struct group_member){colours ? colours[host] : session->rank_infos[i].group, i, host};
+    }
     qsort(members, (size_t)ranks, sizeof *members, compare_members);
     for (int first = 0, end = 1; first < ranks; first = end++) {
         while (end < ranks && members[end].colour == members[first].colour)
             end++;
-        APPEND(network.groups, network.group_count,
-               form_group(&network, session, members + first, end - first));
+        APPEND(network->groups, network->group_count,
+               form_group(hosts, session, members + first, end - first));
     }
     free(members);
+}
+
+struct network network_start(const struct session *session)
+{
+    struct network network = {.watch = path_start(session)};
+    if (session->job.hosts > 1 && job_is_first(&session->job))
+        form_groups(&network, network.watch.hosts, session, NULL);
     return network;
 }
 
@@ -97,6 +106,30 @@ void network_free(struct network *network)
     }
     free(network->groups);
     path_free(&network->watch);
+}
+
+struct ceiling network_ceiling(const struct session *session, const int *colours,
+                               const struct test_case *test)
+{
+    const struct job *job = &session->job;
+    struct network network = {0};
+    struct host_traffic *hosts = NEW(struct host_traffic, job->hosts);
+    for (int i = 0; i < job->world.size; i++)
+        hosts[job->processes[i].host].ranks += job->ranks_per_process;
+    form_groups(&network, hosts, session, colours);
+    struct ceiling longest = {0};
+    for (size_t i = 0; i < network.group_count; i++) {
+        const struct host_shares *host_shares = &network.groups[i].host_shares;
+        int ranks = 0, limit;
+        for (int k = 0; k < host_shares->count; k++)
+            ranks += host_shares->each[k].ranks;
+        struct shape shape = case_shape(test, test->bytes, ranks);
+        struct ceiling ceiling = ceiling_of(test->collective, &shape, host_shares, 1e6, &limit);
+        longest = ceiling.share > longest.share ? ceiling : longest;
+    }
+    free(hosts);
+    network_free(&network);
+    return longest;
 }
 
 bool network_fills_nics(const struct session *session, const struct collective *collective)

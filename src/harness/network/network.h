@@ -25,6 +25,11 @@ void network_free(struct network *network);
 void network_add(struct network *network, const struct session *session,
                  const struct test_case *test, struct measurement *measurement);
 
+// In process 0: the ceiling for an operation of one second, in the group of hosts that it lets take
+// longest. `colours` has each host's group.
+struct ceiling network_ceiling(const struct session *session, const int *colours,
+                               const struct test_case *test);
+
 // NCCL runs a ring through each NIC; other libraries may leave a host through one rank.
 bool network_fills_nics(const struct session *session, const struct collective *collective);
 

@@ -7,10 +7,9 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
-// Tiny messages wander by this much on a healthy machine.
-#define LATENCY_TOLERANCE 0.4
 #define WHOLE_RECOVERY 0.95
 enum { MIN_SAMPLES = 6 }; // four for a baseline, and two to leave it
+enum { MIN_FRESH = 2, DOUBTFUL_FRESH = 4, MAX_FRESH = 32, RETURN_SAMPLES = 8 };
 
 static double wide_tolerance(const struct trend *trend)
 {
@@ -25,8 +24,6 @@ static void reset_load_trends(struct trend *trend)
                                                     .level = changepoint_new(wide_tolerance(trend)),
                                                     .first = trend->load_trends[i].first,
                                                     .rank = NOBODY};
-    trend->fresh_from = 0;
-    trend->is_draw_judged = false;
 }
 
 struct trend trend_new(const struct load_set *load_set, struct events *events, double tolerance,
@@ -40,8 +37,9 @@ struct trend trend_new(const struct load_set *load_set, struct events *events, d
                           .tolerance = has_bulk ? tolerance : fmax(tolerance, LATENCY_TOLERANCE),
                           .lasting = lasting,
                           .load_trends = NEW(struct load_trend, load_set->count),
+                          .first_draw = NEW(struct load_trend, load_set->count + 1),
+                          .is_first_draw = true,
                           .lowest_lasting = 1};
-    trend.draws = changepoint_new(trend.tolerance);
     reset_load_trends(&trend);
     return trend;
 }
@@ -49,6 +47,7 @@ struct trend trend_new(const struct load_set *load_set, struct events *events, d
 void trend_free(struct trend *trend)
 {
     free(trend->load_trends);
+    free(trend->first_draw);
 }
 
 void trend_add(struct trend *trend, size_t load, double median_seconds)
@@ -87,7 +86,7 @@ static void report_change(struct trend *trend, struct load_trend *load_trend,
         // It may have another cause than the loss before it.
         load_trend->host = NULL;
         load_trend->rank = NOBODY;
-        trend->wants_diagnosis |= load_trend->has_lasted;
+        trend->wants_diagnosis |= load_trend->is_old;
         trend->steps_down++;
     }
     struct finding finding = about(trend, load_trend, kinds[change->kind], change->t, change->to);
@@ -102,6 +101,25 @@ static void report_change(struct trend *trend, struct load_trend *load_trend,
     events_add(trend->events, finding);
     load_trend->is_reported = changepoint_is_lost(&load_trend->level);
     load_trend->has_lasted &= load_trend->is_reported;
+    load_trend->is_old &= load_trend->is_reported;
+    load_trend->fresh_count = 0;
+}
+
+static void add_fresh(struct load_trend *load_trend, double value)
+{
+    load_trend->fresh_count = fmin(load_trend->fresh_count + 1, MAX_FRESH);
+    load_trend->fresh_mean += (value - load_trend->fresh_mean) / load_trend->fresh_count;
+}
+
+// Noise raises an alarm now and then, so only the samples that came after it can confirm it.
+static bool is_confirmed(struct trend *trend, const struct load_trend *load_trend)
+{
+    const struct changepoint *level = &load_trend->level;
+    double share = load_trend->fresh_mean / changepoint_baseline(level);
+    double excess = 1 - share - level->tolerance;
+    trend->is_in_doubt |= excess > 0 && load_trend->fresh_count >= DOUBTFUL_FRESH;
+    return load_trend->fresh_count >= MIN_FRESH &&
+           excess > share * changepoint_loss_margin(level, load_trend->fresh_count);
 }
 
 static void note_lasting(struct trend *trend, struct load_trend *load_trend, double now)
@@ -112,7 +130,12 @@ static void note_lasting(struct trend *trend, struct load_trend *load_trend, dou
     if (!load_trend->is_reported || load_trend->has_lasted ||
         now - load_trend->since < trend->lasting)
         return;
-    load_trend->has_lasted = trend->wants_diagnosis = true;
+    bool confirmed = is_confirmed(trend, load_trend);
+    if (!load_trend->is_old && (confirmed || load_trend->fresh_count >= DOUBTFUL_FRESH))
+        load_trend->is_old = trend->wants_diagnosis = true;
+    if (!confirmed)
+        return;
+    load_trend->has_lasted = true;
     trend->lasting_losses++;
     trend->lowest_lasting = fmin(trend->lowest_lasting, share);
     struct finding finding =
@@ -126,6 +149,7 @@ static void note_lasting(struct trend *trend, struct load_trend *load_trend, dou
 static void follow_whole(struct trend *trend, double t, double value, double now)
 {
     struct load_trend *whole = &trend->whole;
+    add_fresh(whole, value);
     struct change change = changepoint_add(&whole->level, t, value);
     if (change.kind != CHANGE_NONE && !whole->is_reported)
         whole->since = change.kind == CHANGE_DRIFT ? t : change.t;
@@ -137,8 +161,9 @@ static void follow_whole(struct trend *trend, double t, double value, double now
 // One collective's loss is diluted in the whole, and is told only while the whole shows none.
 static void follow_load(struct trend *trend, struct load_trend *load_trend, double t, double now)
 {
-    struct change change =
-        changepoint_add(&load_trend->level, t, load_trend->first / load_trend->latest);
+    double value = load_trend->first / load_trend->latest;
+    add_fresh(load_trend, value);
+    struct change change = changepoint_add(&load_trend->level, t, value);
     bool alone =
         changepoint_is_lost(&load_trend->level) && !changepoint_is_lost(&trend->whole.level);
     load_trend->is_reported &=
@@ -155,25 +180,24 @@ static void follow_load(struct trend *trend, struct load_trend *load_trend, doub
     note_lasting(trend, load_trend, now);
 }
 
-// One slow draw may only have longer paths. Draws that stay slow are a loss.
+// A slow draw may only have longer routes. A diagnosis tells whether one part is at fault, and the
+// first groups whether all have slowed.
 static void judge_draw(struct trend *trend, double t)
 {
-    double baseline = changepoint_baseline(&trend->whole.level);
+    double level = trend->draw_sum / trend->draw_samples;
     trend->is_draw_judged = true;
-    trend->best_draw = fmax(trend->best_draw, baseline);
-    struct change change = changepoint_add(&trend->draws, t, baseline);
-    bool lasts = change.kind == CHANGE_STEP_DOWN || change.kind == CHANGE_DRIFT;
-    double share = lasts ? change.to : baseline / trend->best_draw;
-    if (!lasts && share >= 1 - wide_tolerance(trend))
+    trend->best_draw = fmax(trend->best_draw, level);
+    double share = level / trend->best_draw;
+    if (share >= 1 - trend->tolerance)
         return;
-    struct finding finding =
-        about(trend, &trend->whole, lasts ? FINDING_LASTING_LOSS : FINDING_SLOW_GROUP, t, share);
-    text_append(&finding.message, "with %s is %.0f%% of what earlier groups reached",
-                lasts ? "several draws in a row" : "these groups", 100 * share);
+    struct finding finding = about(trend, &trend->whole, FINDING_SLOW_GROUP, t, share);
+    finding.severity = SEVERITY_NOTE;
+    text_append(&finding.message,
+                "with these groups is %.0f%% of what others reached; their routes may be longer",
+                100 * share);
     events_add(trend->events, finding);
     trend->wants_diagnosis = true;
-    trend->lasting_losses += lasts;
-    trend->lowest_lasting = fmin(trend->lowest_lasting, lasts ? share : 1);
+    trend->wants_first_draw = trend->lasting_losses == 0;
 }
 
 // A sample needs a fresh time from each load, or one slow operation would count in several.
@@ -190,20 +214,42 @@ void trend_close_window(struct trend *trend, double start, double end)
         count += load_trend->load->sets_level;
     }
     trend->samples++;
+    trend->draw_samples++;
+    trend->draw_sum += sum / count;
     follow_whole(trend, trend->fresh_from, sum / count, end);
     for (struct load_trend *load_trend = trend->load_trends; load_trend < last; load_trend++) {
         if (load_trend->load->sets_level && count > 1)
             follow_load(trend, load_trend, trend->fresh_from, end);
         load_trend->latest = 0;
     }
-    if (!trend->is_draw_judged && changepoint_baseline(&trend->whole.level) > 0)
+    if (!trend->is_draw_judged && trend->draw_samples >= MIN_SAMPLES)
         judge_draw(trend, trend->fresh_from);
     trend->fresh_from = 0;
 }
 
-void trend_new_draw(struct trend *trend)
+void trend_new_draw(struct trend *trend, bool is_first)
 {
-    reset_load_trends(trend);
+    size_t count = trend->load_set->count;
+    if (trend->is_first_draw) {
+        memcpy(trend->first_draw, trend->load_trends, count * sizeof *trend->load_trends);
+        trend->first_draw[count] = trend->whole;
+    }
+    if (is_first) {
+        memcpy(trend->load_trends, trend->first_draw, count * sizeof *trend->load_trends);
+        trend->whole = trend->first_draw[count];
+    } else {
+        reset_load_trends(trend);
+    }
+    trend->is_first_draw = trend->is_draw_judged = is_first;
+    trend->wants_first_draw = false;
+    trend->fresh_from = trend->draw_sum = trend->draw_samples = 0;
+}
+
+bool trend_draw_is_unchanged(const struct trend *trend)
+{
+    return trend->draw_samples >= RETURN_SAMPLES &&
+           trend->draw_sum / trend->draw_samples >=
+               (1 - trend->tolerance / 2) * changepoint_baseline(&trend->whole.level);
 }
 
 void trend_explain(struct trend *trend, const struct diagnosis *diagnosis)
@@ -241,11 +287,17 @@ bool trend_is_lost(const struct trend *trend)
     return is_lost;
 }
 
+static bool is_undecided(const struct load_trend *load_trend)
+{
+    return load_trend->is_reported && !load_trend->has_lasted &&
+           (!load_trend->is_old || load_trend->fresh_count < MAX_FRESH);
+}
+
 bool trend_is_undecided(const struct trend *trend)
 {
-    bool undecided = trend->whole.is_reported && !trend->whole.has_lasted;
+    bool undecided = is_undecided(&trend->whole);
     for (size_t i = 0; i < trend->load_set->count; i++)
-        undecided |= trend->load_trends[i].is_reported && !trend->load_trends[i].has_lasted;
+        undecided |= is_undecided(&trend->load_trends[i]);
     return undecided;
 }
 

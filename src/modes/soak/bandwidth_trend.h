@@ -14,8 +14,11 @@ struct load_trend {
     double first, latest; // a load's median times; 0 until there is one
 
     // The loss that is in force, if it has been told.
-    bool is_reported, has_lasted;
-    int alone; // samples in which only this load was lost
+    bool is_reported;
+    bool is_old;                    // enough to be diagnosed
+    bool has_lasted;                // and the samples since its report confirm it
+    double fresh_mean, fresh_count; // of those
+    int alone;                      // samples in which only this load was lost
     double since;
     const char *host; // or NULL
     int rank;         // or NOBODY
@@ -28,12 +31,15 @@ struct trend {
     struct load_trend whole, *load_trends; // the second by load
     double fresh_from; // the start of the windows that the next sample is made of
 
-    struct changepoint draws; // the baselines of the groups' draws
+    struct load_trend *first_draw; // the loads' and then the whole, while other groups run
+    bool is_first_draw, is_draw_judged;
+    bool wants_first_draw; // to tell a slow draw from a slow cluster
     double best_draw;
-    bool is_draw_judged;
+    double draw_sum, draw_samples; // of the level, since these groups were formed
 
     bool wants_diagnosis;
     uint64_t steps_down, lasting_losses;
+    bool is_in_doubt;      // a loss grew old, and noise could explain it
     double lowest_lasting; // share
     uint64_t samples;
 };
@@ -46,8 +52,10 @@ void trend_free(struct trend *trend);
 void trend_add(struct trend *trend, size_t load, double median_seconds);
 void trend_close_window(struct trend *trend, double start, double end);
 
-// Other groups have other levels.
-void trend_new_draw(struct trend *trend);
+// Other groups have other levels. The first groups go on from theirs when they return.
+void trend_new_draw(struct trend *trend, bool is_first);
+// The first groups have returned, and are as fast as they were.
+bool trend_draw_is_unchanged(const struct trend *trend);
 
 // Names the suspect of the losses in force, if the diagnosis has one.
 void trend_explain(struct trend *trend, const struct diagnosis *diagnosis);

@@ -10,6 +10,8 @@ enum { MAX_LOADS = 512 };
 
 // Below this size an operation probes latency, and gets little of the time.
 #define BULK_BYTES (64 * KIB)
+// Such operations wander by this share on a healthy machine.
+#define LATENCY_TOLERANCE 0.4
 
 // One collective at one size and in one placement.
 struct load {
@@ -20,6 +22,14 @@ struct load {
     struct shape shape;
     size_t size;
     struct op_samples trials; // the counts of the operations that found the size
+    struct {
+        size_t size;
+        double seconds; // or 0
+    } smaller;          // the size that was tried before it
+
+    // In process 0, for the first groups:
+    struct ceiling ceiling; // of an operation that takes one second
+    bool fills_nics;
 };
 
 struct load_set {

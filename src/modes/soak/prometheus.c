@@ -75,6 +75,10 @@ static void add_timeline(FILE *out, const struct timeline *timeline)
     const struct trend *trend = &timeline->trend;
     add_metric(out, "elapsed_seconds", "Time since the soak began.", timeline_elapsed(timeline));
     add_metric(out, "level_ratio", "Bandwidth as a share of the baseline.", trend_share(trend));
+    add_metric(out, "goodput_ratio", "Work done so far, as a share of the baseline's.",
+               timeline_goodput(timeline));
+    add_metric(out, "longest_stall_seconds", "The longest stall so far.",
+               timeline->stall_detector.longest_stall);
     add_metric(out, "wrong_elements_total", "Elements that arrived wrong.",
                (double)timeline->wrong);
     add_metric(out, "stalls_total", "Stalls.", (double)timeline->stall_detector.stalls);

@@ -9,6 +9,7 @@
 #include "base/progress_line.h"
 #include "modes/soak/prometheus.h"
 #include "modes/soak/soak_comms.h"
+#include "modes/soak/starting_level.h"
 #include "modes/soak/summary.h"
 
 #define LATENCY_WEIGHT 0.1  // a tiny load's share of the time, beside a large one's 1
@@ -21,17 +22,18 @@ enum { FREE_DIAGNOSES = 3, MAX_WRONG_STEPS = 100 };
 struct scheduler {
     const struct session *session;
     const struct soak_settings *settings;
-    const struct criteria *criteria;
     bool can_diagnose;
 
-    pthread_mutex_t lock; // for the timeline, which the watchdog may sum up at any time
+    pthread_mutex_t lock; // for all below, which the watchdog may sum up at any time
     struct timeline *timeline;
     struct progress progress;
     struct error *failure;
     bool prometheus_fail;
 
     size_t next_load, unwarmed;
-    uint64_t steps, wrong_steps, diagnoses;
+    uint64_t steps, wrong_steps, draws;
+    bool has_returned; // to the first groups
+    bool has_judged_start, has_diagnosed_late;
     double weights;  // of all loads
     double overhead; // seconds since the last step that are the soak's own doing
     bool has_counted;
@@ -57,7 +59,7 @@ static void update_metrics(struct scheduler *scheduler, bool is_running, enum co
     const char *path = scheduler->settings->prometheus_path;
     if (!path)
         return;
-    struct checks checks = soak_checks(scheduler->timeline, scheduler->criteria, false);
+    struct checks checks = soak_checks(scheduler->timeline, false);
     struct verdict verdict = recorder_verdict(scheduler->session->recorder, code);
     verdict_add_checks(&verdict, &checks);
     struct error *error = prometheus_write(path, scheduler->timeline, is_running, verdict.status);
@@ -84,7 +86,7 @@ static char *sum_up(struct scheduler *scheduler, enum code code)
     timeline_close_window(scheduler->timeline);
     stall_detector_finish(&scheduler->timeline->stall_detector);
     events_publish(&scheduler->timeline->events);
-    struct checks checks = soak_checks(scheduler->timeline, scheduler->criteria, true);
+    struct checks checks = soak_checks(scheduler->timeline, true);
     check_ending(&checks, code);
     char *text = soak_summary(scheduler->timeline, &checks);
     update_metrics(scheduler, false, code);
@@ -106,18 +108,18 @@ static char *sum_up_early(void *context, enum code code)
     return text;
 }
 
-struct scheduler *scheduler_start(const struct session *session, const struct load_set *load_set,
-                                  const struct criteria *criteria, bool can_diagnose)
+struct scheduler *scheduler_start(const struct soak_setup *setup)
 {
+    const struct session *session = setup->session;
+    const struct load_set *load_set = setup->load_set;
     const struct soak_settings *settings = &session->options->soak;
     struct scheduler *scheduler = NEW(struct scheduler, 1);
     *scheduler =
         (struct scheduler){.session = session,
                            .settings = settings,
-                           .criteria = criteria,
-                           .can_diagnose = can_diagnose,
+                           .can_diagnose = setup->can_diagnose,
                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                           .timeline = timeline_new(session, load_set, criteria),
+                           .timeline = timeline_new(setup),
                            .progress = progress_start(true, session->job.launcher.name != NULL),
                            .unwarmed = load_set->count,
                            .window_ends = settings->window,
@@ -145,13 +147,12 @@ static struct soak_request next_step(struct scheduler *scheduler)
     double count = usual > 0 ? fmin(seconds / usual, 0.75 * MAX_OP_SAMPLES) : 1;
     uint64_t random = hash_add(hash_add(scheduler->session->seed, scheduler->steps++), 0);
     count *= 0.75 + 0.5 * (double)(random % 1024) / 1024;
-    return (struct soak_request){TASK_RUN, load, (uint64_t)fmax(floor(count + 0.5), 1)};
+    return (struct soak_request){TASK_RUN, load, .count = (uint64_t)fmax(floor(count + 0.5), 1)};
 }
 
 static void close_window(struct scheduler *scheduler, double now)
 {
     const struct soak_settings *settings = scheduler->settings;
-    pthread_mutex_lock(&scheduler->lock);
     progress_clear(&scheduler->progress);
     timeline_close_window(scheduler->timeline);
     update_metrics(scheduler, true, CODE_PASSED);
@@ -165,7 +166,6 @@ static void close_window(struct scheduler *scheduler, double now)
     char *brief = timeline_status(scheduler->timeline, true);
     progress_show(&scheduler->progress, "%s", brief);
     free(brief);
-    pthread_mutex_unlock(&scheduler->lock);
     scheduler->failure = recorder_failure(scheduler->session->recorder);
     // Windows keep to their grid, unless that would leave a sliver of one.
     scheduler->window_ends += settings->window;
@@ -186,38 +186,62 @@ static bool is_over(const struct scheduler *scheduler, double now)
             scheduler->steps >= scheduler->timeline->load_set->count);
 }
 
+// Past the end there is one more, if no fault is located yet, since the verdict may rest on it.
 static bool may_diagnose(const struct scheduler *scheduler, double now)
 {
-    return scheduler->can_diagnose && now < scheduler->settings->duration &&
-           (scheduler->diagnoses < FREE_DIAGNOSES ||
-            scheduler->timeline->paused < DIAGNOSES_SHARE * now);
+    const struct timeline *timeline = scheduler->timeline;
+    if (!scheduler->can_diagnose || scheduler->wrong_steps >= MAX_WRONG_STEPS)
+        return false;
+    if (now >= scheduler->settings->duration)
+        return !scheduler->has_diagnosed_late && timeline->diagnosed_faults == 0;
+    return timeline->diagnoses < FREE_DIAGNOSES || timeline->paused < DIAGNOSES_SHARE * now;
+}
+
+// The starting level is looked at once it is known, and at the end, when it is judged.
+static bool wants_diagnosis(struct scheduler *scheduler, bool is_last)
+{
+    const struct trend *trend = &scheduler->timeline->trend;
+    bool looks = trend_was_judged(trend) && (is_last || !scheduler->has_judged_start);
+    scheduler->has_judged_start |= looks;
+    return trend->wants_diagnosis || (looks && starting_level_wants_diagnosis(scheduler->timeline));
+}
+
+// Groups stay until they have a baseline, and until a loss is decided.
+static bool is_draw_over(const struct scheduler *scheduler, double now)
+{
+    const struct trend *trend = &scheduler->timeline->trend;
+    bool is_due =
+        now >= scheduler->draw_due || (scheduler->has_returned && trend_draw_is_unchanged(trend));
+    return is_due && trend->is_draw_judged && !trend_is_undecided(trend);
 }
 
 // At the end of a window.
-static enum soak_task choose_task(struct scheduler *scheduler, double now)
+static struct soak_request choose_task(struct scheduler *scheduler, double now)
 {
-    const struct trend *trend = &scheduler->timeline->trend;
+    bool is_last = is_over(scheduler, now);
     scheduler->paused_at = now;
-    if (scheduler->failure || is_over(scheduler, now))
-        return TASK_STOP;
-    if (trend->wants_diagnosis && may_diagnose(scheduler, now)) {
-        scheduler->diagnoses++;
+    if (!scheduler->failure && wants_diagnosis(scheduler, is_last) &&
+        may_diagnose(scheduler, now)) {
+        scheduler->has_diagnosed_late = now >= scheduler->settings->duration;
         progress_clear(&scheduler->progress);
         recorder_print(scheduler->session->recorder,
-                       text_format("#\n# The soak pauses, to locate the fault\n"));
-        return TASK_DIAGNOSE;
+                       text_format("#\n# The soak pauses, to look for a fault\n"));
+        return (struct soak_request){.task = TASK_DIAGNOSE};
     }
-    // Groups stay until they have a baseline, and until a loss is decided.
-    if (now < scheduler->draw_due || !trend->is_draw_judged || trend_is_undecided(trend))
-        return TASK_RUN;
+    if (scheduler->failure || is_last)
+        return (struct soak_request){.task = TASK_STOP};
+    if (!is_draw_over(scheduler, now))
+        return next_step(scheduler);
     scheduler->draw_due = now + draw_seconds(scheduler->settings);
-    return TASK_DRAW;
+    scheduler->has_returned = scheduler->timeline->trend.wants_first_draw;
+    return (struct soak_request){TASK_DRAW,
+                                 .draw = scheduler->has_returned ? 0 : ++scheduler->draws};
 }
 
-struct soak_request scheduler_next(struct scheduler *scheduler)
+static struct soak_request next_request(struct scheduler *scheduler)
 {
     if (scheduler->unwarmed > 0)
-        return (struct soak_request){TASK_WARM_UP, --scheduler->unwarmed, 1};
+        return (struct soak_request){TASK_WARM_UP, --scheduler->unwarmed, .count = 1};
     double now = timeline_elapsed(scheduler->timeline);
     bool is_last = is_over(scheduler, now);
     if (now < scheduler->window_ends && !is_last)
@@ -228,30 +252,36 @@ struct soak_request scheduler_next(struct scheduler *scheduler)
         return (struct soak_request){.task = TASK_COUNTERS};
     }
     close_window(scheduler, now);
-    enum soak_task task = choose_task(scheduler, now);
-    return task == TASK_RUN ? next_step(scheduler) : (struct soak_request){.task = task};
+    return choose_task(scheduler, now);
+}
+
+struct soak_request scheduler_next(struct scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    struct soak_request request = next_request(scheduler);
+    pthread_mutex_unlock(&scheduler->lock);
+    return request;
 }
 
 void scheduler_ran(struct scheduler *scheduler, const struct soak_request *request,
                    struct op_samples *samples)
 {
+    struct timeline *timeline = scheduler->timeline;
     pthread_mutex_lock(&scheduler->lock);
     if (request->task == TASK_WARM_UP)
-        timeline_count(scheduler->timeline, request->load, samples);
+        timeline_count(timeline, request->load, samples);
     else
-        timeline_add(scheduler->timeline, request->load, samples, scheduler->overhead);
-    if (request->task == TASK_WARM_UP && scheduler->unwarmed == 0)
-        timeline_resume(scheduler->timeline,
-                        timeline_elapsed(scheduler->timeline) - scheduler->paused_at);
-    pthread_mutex_unlock(&scheduler->lock);
-    if (request->task == TASK_WARM_UP)
-        scheduler->window_ends =
-            timeline_elapsed(scheduler->timeline) + scheduler->settings->window;
+        timeline_add(timeline, request->load, samples, scheduler->overhead);
+    if (request->task == TASK_WARM_UP && scheduler->unwarmed == 0) {
+        timeline_resume(timeline, timeline_elapsed(timeline) - scheduler->paused_at);
+        scheduler->window_ends = timeline_elapsed(timeline) + scheduler->settings->window;
+    }
     // Reporting wrong data takes any time.
     scheduler->overhead = samples->wrong ? INFINITY : 0;
     if (samples->wrong && ++scheduler->wrong_steps == MAX_WRONG_STEPS)
         recorder_print(scheduler->session->recorder,
                        text_format("# The soak ends here: wrong data keeps coming\n"));
+    pthread_mutex_unlock(&scheduler->lock);
 }
 
 void scheduler_counted(struct scheduler *scheduler, const struct counter_deltas *deltas,
@@ -259,26 +289,28 @@ void scheduler_counted(struct scheduler *scheduler, const struct counter_deltas 
 {
     pthread_mutex_lock(&scheduler->lock);
     timeline_add_counters(scheduler->timeline, deltas, totals);
-    pthread_mutex_unlock(&scheduler->lock);
     scheduler->has_counted = true;
     scheduler->overhead += seconds;
     scheduler->counters_due = timeline_elapsed(scheduler->timeline) + seconds / COUNTERS_SHARE;
+    pthread_mutex_unlock(&scheduler->lock);
 }
 
 void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagnosis)
 {
-    struct timeline *timeline = scheduler->timeline;
     pthread_mutex_lock(&scheduler->lock);
-    if (diagnosis) {
-        trend_explain(&timeline->trend, diagnosis);
-        timeline->diagnosed_faults += diagnosis_count(diagnosis, SEVERITY_FAULT);
-    } else {
-        trend_new_draw(&timeline->trend);
-    }
+    if (diagnosis)
+        timeline_add_diagnosis(scheduler->timeline, diagnosis);
+    else
+        timeline_new_draw(scheduler->timeline, scheduler->has_returned);
+    scheduler->unwarmed = scheduler->timeline->load_set->count;
     pthread_mutex_unlock(&scheduler->lock);
-    scheduler->unwarmed = timeline->load_set->count;
     if (diagnosis)
         recorder_print(scheduler->session->recorder, text_format("# The soak goes on\n#\n"));
+}
+
+const struct timeline *scheduler_timeline(const struct scheduler *scheduler)
+{
+    return scheduler->timeline;
 }
 
 struct error *scheduler_finish(struct scheduler *scheduler, const struct error *error)

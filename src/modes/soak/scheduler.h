@@ -17,13 +17,13 @@ struct soak_request {
     } task;
     size_t load;
     uint64_t count;
+    uint64_t draw; // the groups to form; the first are 0
 };
 
 struct scheduler;
 
 // From here on, a run that ends early has its summary too.
-struct scheduler *scheduler_start(const struct session *session, const struct load_set *load_set,
-                                  const struct criteria *criteria, bool can_diagnose);
+struct scheduler *scheduler_start(const struct soak_setup *setup);
 
 struct soak_request scheduler_next(struct scheduler *scheduler);
 
@@ -34,6 +34,9 @@ void scheduler_counted(struct scheduler *scheduler, const struct counter_deltas 
                        struct counter_totals totals, double seconds);
 // After new groups, or after a `diagnosis`.
 void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagnosis);
+
+// Only for a caller without a watchdog.
+const struct timeline *scheduler_timeline(const struct scheduler *scheduler);
 
 // Prints the summary, frees the scheduler, and returns a failed write if there was one. `error` is
 // what cut the soak short, or NULL.

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "harness/job_criteria.h"
 #include "harness/measure/size_search.h"
+#include "harness/network/network.h"
 #include "harness/plan/dry_run.h"
 #include "modes/diagnose/diagnose.h"
 #include "modes/soak/prometheus.h"
@@ -26,6 +28,7 @@ struct soak {
     struct diagnose diagnose;
     bool can_diagnose;
     size_t growing;              // the load whose size is being found
+    double grown_seconds;        // of its last size; or 0
     struct scheduler *scheduler; // in process 0
 };
 
@@ -52,21 +55,50 @@ static char *describe_loads(const struct load_set *load_set)
     return text;
 }
 
-struct error *soak_dry_run(const struct options *options)
+static struct error *print_dry_run(struct options options, int backend,
+                                   const struct criteria *criteria, bool is_first)
 {
     struct load_set load_set;
-    const struct criteria none = {0};
-    int ranks = dry_run_ranks(options);
-    struct error *error = load_set_plan(&load_set, options, &none);
+    options.backend = backend;
+    int ranks = dry_run_ranks(&options);
+    bool on_gpus = dry_run_on_gpus(&options);
+    struct error *error = load_set_plan(&load_set, &options, criteria);
     if (!error)
-        error = load_set_list(&load_set, &none, NULL, dry_run_on_gpus(options), ranks, ranks);
-    if (!error && dry_run_begin(ranks)) {
+        error = load_set_list(&load_set, criteria, backends[backend].built, on_gpus, ranks, ranks);
+    if (!error && (is_first ? dry_run_begin(ranks) : launcher_detect().rank <= 0)) {
         char *text = describe_loads(&load_set);
-        printf("# A soak of %s\n%s", duration_label(options->soak.duration).text, text);
+        printf("#\n# A soak of %s on %s, in %s memory\n%s",
+               duration_label(options.soak.duration).text, backends[backend].title,
+               on_gpus ? "GPU" : "host", text);
         dry_run_print_memory(&load_set.plan, ranks);
         free(text);
     }
     load_set_free(&load_set);
+    return error;
+}
+
+static struct error *read_criteria(struct criteria *criteria, const char *path)
+{
+    char *text;
+    TRY(file_read_text(path, CRITERIA_MAX_FILE, &text));
+    struct error *error = criteria_parse(criteria, text);
+    free(text);
+    return error_context(error, "%s", path);
+}
+
+// Without --backend the job's hosts decide, so it shows each back end that they may get.
+struct error *soak_dry_run(const struct options *options)
+{
+    struct criteria criteria = {0};
+    struct error *error =
+        options->criteria_path ? read_criteria(&criteria, options->criteria_path) : NULL;
+    bool is_given = options->backend != OPTION_UNSET;
+    for (int first = is_given ? (int)options->backend : 0, id = first; !error; id++) {
+        error = print_dry_run(*options, id, &criteria, id == first);
+        if (is_given || !backends[id].needed_memory)
+            break;
+    }
+    criteria_free(&criteria);
     return error;
 }
 
@@ -75,11 +107,14 @@ static bool takes_long_enough(void *context, size_t bytes)
     struct soak *soak = context;
     struct load *load = &soak->load_set.loads[soak->growing];
     const struct op_samples *samples = &soak->comms.samples;
+    load->smaller.size = load->size;
+    load->smaller.seconds = soak->grown_seconds;
     load_resize(load, bytes);
     soak_comms_run(&soak->comms, soak->growing, 3);
     op_samples_count_in(&load->trials, samples);
-    bool is_long = fmin(samples->each[1].slowest, samples->each[2].slowest) >=
-                   fmin(LONG_ENOUGH, soak->session->options->soak.window / 20);
+    soak->grown_seconds = fmin(samples->each[1].slowest, samples->each[2].slowest);
+    bool is_long =
+        soak->grown_seconds >= fmin(LONG_ENOUGH, soak->session->options->soak.window / 20);
     group_broadcast(&soak->session->job.world, 0, &is_long, sizeof is_long);
     return is_long;
 }
@@ -88,6 +123,7 @@ static void grow_load(struct soak *soak, size_t index)
 {
     struct load *load = &soak->load_set.loads[index];
     soak->growing = index;
+    soak->grown_seconds = 0;
     find_size(max_size(BULK_BYTES, (size_t)load->ranks * KIB), load->test.bytes, takes_long_enough,
               soak);
     load->grows = false;
@@ -156,14 +192,17 @@ static void read_counters(struct soak *soak)
                           seconds);
 }
 
-static struct error *pause_for(struct soak *soak, enum soak_task task)
+static struct error *pause_for(struct soak *soak, const struct soak_request *request)
 {
+    enum soak_task task = request->task;
     TRY(comms_close(soak->session, NULL));
     if (task == TASK_DIAGNOSE)
         TRY(diagnose_run(&soak->diagnose, soak->session));
     if (soak->scheduler)
         scheduler_resume(soak->scheduler, task == TASK_DIAGNOSE ? &soak->diagnose.diagnosis : NULL);
-    return soak_comms_reopen(&soak->comms, task == TASK_DRAW);
+    if (task == TASK_DRAW)
+        soak->comms.draw = request->draw;
+    return soak_comms_reopen(&soak->comms);
 }
 
 static struct error *serve_requests(struct soak *soak)
@@ -177,7 +216,7 @@ static struct error *serve_requests(struct soak *soak)
         if (request.task == TASK_COUNTERS) {
             read_counters(soak);
         } else if (request.task == TASK_DRAW || request.task == TASK_DIAGNOSE) {
-            TRY(pause_for(soak, request.task));
+            TRY(pause_for(soak, &request));
         } else {
             soak_comms_run(&soak->comms, request.load, request.count);
             if (soak->scheduler)
@@ -186,13 +225,36 @@ static struct error *serve_requests(struct soak *soak)
     }
 }
 
+static double run_clock(const void *recorder)
+{
+    return recorder_time(recorder);
+}
+
+// Random groups cross more uplinks than the rings that the ceiling has in mind.
+static void find_ceilings(struct soak *soak)
+{
+    int *groups = soak_comms_groups(&soak->comms);
+    for (size_t i = 0; i < soak->load_set.count; i++) {
+        struct load *load = &soak->load_set.loads[i];
+        if (!load->sets_level)
+            continue;
+        load->ceiling = network_ceiling(soak->session, groups, &load->test);
+        load->fills_nics = soak->comms.comm.groups == 1 &&
+                           network_fills_nics(soak->session, load->test.collective);
+    }
+    free(groups);
+}
+
 static struct error *run(struct soak *soak)
 {
     const struct session *session = soak->session;
     TRY(prepare(soak));
-    if (session->recorder)
+    if (session->recorder) {
+        find_ceilings(soak);
         soak->scheduler =
-            scheduler_start(session, &soak->load_set, &soak->criteria, soak->can_diagnose);
+            scheduler_start(&(struct soak_setup){session, &soak->load_set, &soak->criteria,
+                                                 soak->can_diagnose, run_clock, session->recorder});
+    }
     struct error *error = serve_requests(soak);
     struct error *unwritten = scheduler_finish(soak->scheduler, error);
     return error_first(error, session_agree(session, unwritten));

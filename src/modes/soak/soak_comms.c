@@ -18,12 +18,18 @@ int *draw_groups(uint64_t seed, int hosts, int size)
     return groups;
 }
 
+int *soak_comms_groups(const struct soak_comms *comms)
+{
+    const struct session *session = comms->session;
+    int64_t size = session->options->soak.group_hosts;
+    return draw_groups(hash_add(session->seed, comms->draw), session->job.hosts,
+                       size == OPTION_UNSET ? session->job.hosts : (int)size);
+}
+
 static void form_groups(struct soak_comms *comms)
 {
     struct session *session = comms->session;
-    int64_t size = session->options->soak.group_hosts;
-    int *groups = draw_groups(hash_add(session->seed, comms->draws), session->job.hosts,
-                              size == OPTION_UNSET ? session->job.hosts : (int)size);
+    int *groups = soak_comms_groups(comms);
     comm_form(session, &comms->comm, groups[job_self(&session->job)->host], PATTERN_ANY);
     free(groups);
 }
@@ -69,9 +75,8 @@ struct error *soak_comms_start(struct soak_comms *comms, struct session *session
     return comms_start(comms->session, size_buffers, comms);
 }
 
-struct error *soak_comms_reopen(struct soak_comms *comms, bool new_draw)
+struct error *soak_comms_reopen(struct soak_comms *comms)
 {
-    comms->draws += new_draw;
     form_groups(comms);
     return comms_start(comms->session, size_buffers, comms);
 }

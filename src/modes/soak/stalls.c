@@ -193,6 +193,8 @@ void stall_detector_add(struct stall_detector *stall_detector, size_t load,
         straggler = op_sample_straggler(&stall_detector->previous, excess);
     stall_detector->previous = excess > 0 ? (struct op_sample){0} : *sample;
     struct stall stall;
+    if (outliers_early_stall(outliers, t, sample->cycle, &stall))
+        add_stall(stall_detector, load, &stall);
     if (outliers_stall(outliers, t, excess, straggler, &stall))
         add_stall(stall_detector, load, &stall);
 }
@@ -204,4 +206,11 @@ void stall_detector_finish(struct stall_detector *stall_detector)
         if (outliers_stall(&stall_detector->outliers[i], 0, 0, NOBODY, &stall))
             add_stall(stall_detector, i, &stall);
     release_stalls(stall_detector, 0);
+}
+
+void stall_detector_new_draw(struct stall_detector *stall_detector)
+{
+    stall_detector_finish(stall_detector);
+    for (size_t i = 0; i < stall_detector->load_set->count; i++)
+        stall_detector->outliers[i] = (struct outliers){0};
 }

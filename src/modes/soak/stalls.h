@@ -54,6 +54,8 @@ void stall_detector_add(struct stall_detector *stall_detector, size_t load,
                         const struct op_sample *sample, double t, bool cold);
 // After the trend has seen a window.
 void stall_detector_settle(struct stall_detector *stall_detector);
+// Other groups have other usual times.
+void stall_detector_new_draw(struct stall_detector *stall_detector);
 // Ends the stalls that are still open.
 void stall_detector_finish(struct stall_detector *stall_detector);
 

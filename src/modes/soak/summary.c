@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "harness/job_criteria.h"
+#include "modes/soak/starting_level.h"
 
 static struct result result_of(const struct timeline *timeline, size_t index)
 {
@@ -41,23 +42,45 @@ static void check_data(const struct timeline *timeline, struct checks *checks)
                    timeline->ops);
 }
 
+static bool allows_any_loss(const struct timeline *timeline)
+{
+    return 100 * timeline->goodput.tolerance >= ANY_LOSS_PERCENT;
+}
+
+static void check_ranks(const struct timeline *timeline, struct checks *checks)
+{
+    if (timeline->load_set->loads->ranks < 2)
+        checks_add(
+            checks, "ranks", OUTCOME_INCONCLUSIVE, "a rank had nobody to communicate with; %s",
+            session_total_ranks(timeline->session) > 1 ? "raise --group-hosts"
+                                                       : "start the soak with mpirun or srun");
+}
+
 static void check_trend(const struct timeline *timeline, struct checks *checks)
 {
     const struct trend *trend = &timeline->trend;
-    bool could_last = timeline_elapsed(timeline) >= trend->lasting;
     double shortest_seen = fmax(trend->lasting, 2 * timeline->session->options->soak.window);
-    if (trend->lasting_losses)
+    if (allows_any_loss(timeline))
+        checks_add(checks, "bandwidth", OUTCOME_SKIPPED, "any loss is allowed");
+    else if (trend->lasting_losses)
         checks_add(checks, "bandwidth", OUTCOME_FAIL,
                    "%" PRIu64 " lasting loss%s, down to %.0f%% of the baseline",
                    trend->lasting_losses, trend->lasting_losses == 1 ? "" : "es",
                    100 * trend->lowest_lasting);
     else if (!trend_was_judged(trend))
-        checks_add(checks, "bandwidth", could_last ? OUTCOME_INCONCLUSIVE : OUTCOME_SKIPPED,
+        checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE,
                    "too few windows to see a loss; raise --duration or lower --window");
+    else if (timeline_elapsed(timeline) < trend->lasting)
+        checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE,
+                   "too short for a loss to last; raise --duration or lower --lasting");
+    else if (trend->is_in_doubt)
+        checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE,
+                   "the level stayed more than %.0f%% low, but noise could explain that",
+                   100 * trend->tolerance);
     else if (trend_is_undecided(trend))
         checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE, "the soak ended during a loss");
     else
-        checks_add(checks, "bandwidth", OUTCOME_PASS, "no loss of %.0f%% lasted %s",
+        checks_add(checks, "bandwidth", OUTCOME_PASS, "no fall of %.0f%% lasted %s",
                    100 * trend->tolerance, duration_label(shortest_seen).text);
     if (timeline->diagnosed_faults)
         checks_add(checks, "diagnose", OUTCOME_FAIL, "%" PRIu64 " fault%s located",
@@ -68,6 +91,7 @@ static void check_trend(const struct timeline *timeline, struct checks *checks)
 static struct soak_record totals_of(const struct timeline *timeline)
 {
     double elapsed = timeline_elapsed(timeline);
+    struct work work = goodput_total(&timeline->goodput);
     return (struct soak_record){.seconds = elapsed,
                                 .paused_seconds = timeline->paused,
                                 .busy_share = timeline->busy / (elapsed - timeline->paused),
@@ -79,21 +103,41 @@ static struct soak_record totals_of(const struct timeline *timeline)
                                 .flaps = (int64_t)timeline->totals.flaps,
                                 .loss_limit_percent = 100 * timeline->trend.tolerance,
                                 .lasting_loss_percent = 100 * (1 - timeline->trend.lowest_lasting),
-                                .level = trend_share(&timeline->trend)};
+                                .level = trend_share(&timeline->trend),
+                                .goodput = timeline_goodput(timeline),
+                                .goodput_margin = work.margin / work.seconds};
 }
 
-static void check_limits(const struct timeline *timeline, const struct criteria *criteria,
-                         struct checks *checks)
+// Until the end, it takes the rest of the soak to be perfect, so that only a certain failure shows.
+static void check_goodput(const struct timeline *timeline, bool is_final, struct checks *checks)
+{
+    struct soak_record soak = totals_of(timeline);
+    struct work work = goodput_total(&timeline->goodput);
+    double gone = is_final ? 1 : fmin(work.seconds / timeline->session->options->soak.duration, 1);
+    soak.goodput = 1 - gone * (1 - soak.goodput);
+    soak.goodput_margin *= gone;
+    struct criterion limit = {CRITERION_LOSS, (char[]){"goodput"},
+                              .limit = criteria_limit(timeline->criteria, CRITERION_LOSS,
+                                                      100 * timeline->goodput.tolerance)};
+    struct check *check = criterion_judge_goodput(&limit, &soak, checks);
+    int rank = work_straggler(&work);
+    if (check->outcome == OUTCOME_FAIL && rank != NOBODY)
+        text_append(&check->detail,
+                    "\nmost of the lost time was spent waiting for rank %d (host %s)", rank,
+                    job_host_of_rank(&timeline->session->job, rank));
+}
+
+static void check_limits(const struct timeline *timeline, struct checks *checks)
 {
     struct soak_record soak = totals_of(timeline);
     const char *where = timeline->totals.where;
-    struct criterion limits[] = {{CRITERION_STALL, (char[]){"stalls"}, .limit = INFINITY},
-                                 {CRITERION_FLAPS, (char[]){"link flaps"}, .limit = 0},
-                                 {CRITERION_ERRORS, (char[]){"link errors"}, .limit = 0}};
+    struct criterion limits[] = {
+        {CRITERION_STALL, (char[]){"stalls"}, .limit = timeline->trend.lasting},
+        {CRITERION_FLAPS, (char[]){"link flaps"}, .limit = 0},
+        {CRITERION_ERRORS, (char[]){"link errors"}, .limit = 0}};
     for (struct criterion *each = limits; each < limits + COUNT_OF(limits); each++) {
-        each->limit = criteria_limit(criteria, each->kind, each->limit);
-        if (isfinite(each->limit))
-            criterion_judge_soak(each, &soak, each->kind == CRITERION_STALL ? NULL : where, checks);
+        each->limit = criteria_limit(timeline->criteria, each->kind, each->limit);
+        criterion_judge_soak(each, &soak, each->kind == CRITERION_STALL ? NULL : where, checks);
     }
     uint64_t faults = timeline->totals.gpu_faults + timeline->totals.fatal_events;
     checks_add(checks, "device faults", faults ? OUTCOME_FAIL : OUTCOME_PASS,
@@ -101,8 +145,7 @@ static void check_limits(const struct timeline *timeline, const struct criteria 
                faults && where ? where : "");
 }
 
-static void check_criteria(const struct timeline *timeline, const struct criteria *criteria,
-                           struct checks *checks)
+static void check_criteria(const struct timeline *timeline, struct checks *checks)
 {
     struct result *results = NEW(struct result, timeline->load_set->count);
     size_t count = 0;
@@ -111,20 +154,23 @@ static void check_criteria(const struct timeline *timeline, const struct criteri
             results[count++] = result_of(timeline, i);
     struct run_facts facts = session_facts(timeline->session, results, count);
     facts.is_soak = true;
-    criteria_judge(criteria, &facts, checks);
+    criteria_judge(timeline->criteria, &facts, checks);
     free(facts.hosts);
     free(results);
 }
 
-struct checks soak_checks(const struct timeline *timeline, const struct criteria *criteria,
-                          bool is_final)
+struct checks soak_checks(const struct timeline *timeline, bool is_final)
 {
     struct checks checks = {0};
     check_data(timeline, &checks);
+    check_ranks(timeline, &checks);
+    check_goodput(timeline, is_final, &checks);
     check_trend(timeline, &checks);
-    check_limits(timeline, criteria, &checks);
-    if (is_final)
-        check_criteria(timeline, criteria, &checks);
+    check_limits(timeline, &checks);
+    if (is_final) {
+        starting_level_judge(timeline, &checks);
+        check_criteria(timeline, &checks);
+    }
     return checks;
 }
 
@@ -149,6 +195,10 @@ static void add_totals(const struct timeline *timeline, char **text)
                 "#\n# Soaked for %s: %" PRIu64
                 " operations verified, %.0f%% of the time in collectives\n",
                 duration_label(soak.seconds).text, timeline->verified, 100 * soak.busy_share);
+    if (!isnan(soak.goodput))
+        text_append(
+            text, "# Goodput: %.1f%% of the baseline, which is %s lost\n", 100 * soak.goodput,
+            duration_label((1 - soak.goodput) * goodput_total(&timeline->goodput).seconds).text);
     text_append(text, "# Events: %" PRIu64 " stall%s", stall_detector->stalls,
                 plural(stall_detector->stalls));
     if (stall_detector->stalls)

@@ -4,9 +4,8 @@
 
 #include "modes/soak/timeline.h"
 
-// The checks as they stand now. `is_final` adds the criteria, which need the whole soak's figures.
-struct checks soak_checks(const struct timeline *timeline, const struct criteria *criteria,
-                          bool is_final);
+// The checks as they stand now. `is_final` adds those that need the whole soak's figures.
+struct checks soak_checks(const struct timeline *timeline, bool is_final);
 
 // Writes the closing records, and returns the text, to free.
 char *soak_summary(const struct timeline *timeline, const struct checks *checks);

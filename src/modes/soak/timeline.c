@@ -13,20 +13,28 @@
 // An operation this short feels what ran before it.
 #define SHORT_OPERATION 1e-3
 
-struct timeline *timeline_new(const struct session *session, const struct load_set *load_set,
-                              const struct criteria *criteria)
+static double now_of(const struct timeline *timeline)
 {
+    return timeline->clock(timeline->clock_context);
+}
+
+struct timeline *timeline_new(const struct soak_setup *setup)
+{
+    const struct session *session = setup->session;
+    const struct load_set *load_set = setup->load_set;
+    double tolerance = criteria_limit(setup->criteria, CRITERION_LOSS, DEFAULT_LOSS_PERCENT) / 100;
     struct timeline *timeline = NEW(struct timeline, 1);
+    timeline->clock = setup->clock;
+    timeline->clock_context = setup->clock_context;
+    timeline->criteria = setup->criteria;
+    timeline->goodput = goodput_new(load_set, tolerance);
     timeline->session = timeline->events.session = session;
     timeline->load_set = load_set;
     timeline->figures = NEW(struct load_figures, load_set->count);
     timeline->stall_detector = stall_detector_new(load_set, &timeline->events, &timeline->trend);
     timeline->trend =
-        trend_new(load_set, &timeline->events,
-                  criteria_limit(criteria, CRITERION_LOSS, DEFAULT_LOSS_PERCENT) / 100,
-                  session->options->soak.lasting);
-    timeline->started = timeline->window_start = timeline->counted_until =
-        recorder_time(session->recorder);
+        trend_new(load_set, &timeline->events, tolerance, session->options->soak.lasting);
+    timeline->started = timeline->window_start = timeline->counted_until = now_of(timeline);
     return timeline;
 }
 
@@ -36,6 +44,7 @@ void timeline_free(struct timeline *timeline)
         return;
     stall_detector_free(&timeline->stall_detector);
     trend_free(&timeline->trend);
+    goodput_free(&timeline->goodput);
     free(timeline->totals.where);
     free(timeline->figures);
     free(timeline);
@@ -72,7 +81,7 @@ void timeline_add(struct timeline *timeline, size_t load, struct op_samples *sam
     struct load_figures *figures = &timeline->figures[load];
     add_counts(timeline, load, samples);
     samples->each->cycle = fmax(samples->each->cycle - overhead, samples->each->slowest);
-    double t = recorder_time(timeline->session->recorder);
+    double t = now_of(timeline);
     for (size_t i = 0; i < samples->count; i++)
         t -= samples->each[i].cycle;
     for (const struct op_sample *sample = samples->each; sample < samples->each + samples->count;
@@ -84,6 +93,7 @@ void timeline_add(struct timeline *timeline, size_t load, struct op_samples *sam
         figures->fastest_sum += sample->fastest;
         timeline->busy += sample->slowest;
         vote(figures, sample);
+        goodput_add(&timeline->goodput, load, sample, &timeline->stall_detector.outliers[load]);
         t += sample->cycle;
         bool is_short = timeline->stall_detector.outliers[load].time.median < SHORT_OPERATION;
         stall_detector_add(&timeline->stall_detector, load, sample, t,
@@ -94,7 +104,7 @@ void timeline_add(struct timeline *timeline, size_t load, struct op_samples *sam
 void timeline_add_counters(struct timeline *timeline, const struct counter_deltas *deltas,
                            struct counter_totals totals)
 {
-    double now = recorder_time(timeline->session->recorder);
+    double now = now_of(timeline);
     counter_deltas_add(&timeline->deltas, deltas);
     counter_deltas_add(&timeline->unwritten, deltas);
     events_note_counters(&timeline->events, deltas, timeline->counted_until, now);
@@ -138,7 +148,7 @@ static void write_window(const struct timeline *timeline, size_t index, struct w
 void timeline_close_window(struct timeline *timeline)
 {
     const struct session *session = timeline->session;
-    double start = timeline->window_start, now = recorder_time(session->recorder);
+    double start = timeline->window_start, now = now_of(timeline);
     struct date time = date_utc_ago(now - start);
     struct window_record shared = {.t = start,
                                    .seconds = now - start,
@@ -162,21 +172,46 @@ void timeline_close_window(struct timeline *timeline)
     if (any_ran) {
         trend_close_window(&timeline->trend, start, now);
         stall_detector_settle(&timeline->stall_detector);
+        struct work work = goodput_close_window(&timeline->goodput, &timeline->trend.whole.level);
+        spell_add(&timeline->spell, &timeline->trend, timeline->goodput.tolerance, &work, start);
         timeline->unwritten = (struct counter_deltas){0};
     }
     events_publish(&timeline->events);
     timeline->window_start = now;
 }
 
+void timeline_add_diagnosis(struct timeline *timeline, const struct diagnosis *diagnosis)
+{
+    size_t faults = diagnosis_count(diagnosis, SEVERITY_FAULT);
+    trend_explain(&timeline->trend, diagnosis);
+    timeline->diagnoses++;
+    timeline->diagnosed_faults += faults;
+    timeline->spell.is_explained |= faults > 0;
+    timeline->was_cleared |= faults + diagnosis_count(diagnosis, SEVERITY_DOUBT) == 0;
+}
+
+void timeline_new_draw(struct timeline *timeline, bool is_first)
+{
+    stall_detector_new_draw(&timeline->stall_detector);
+    trend_new_draw(&timeline->trend, is_first);
+    goodput_new_draw(&timeline->goodput, is_first);
+}
+
 void timeline_resume(struct timeline *timeline, double seconds)
 {
     timeline->paused += seconds;
-    timeline->window_start = recorder_time(timeline->session->recorder);
+    timeline->window_start = now_of(timeline);
 }
 
 double timeline_elapsed(const struct timeline *timeline)
 {
-    return recorder_time(timeline->session->recorder) - timeline->started;
+    return now_of(timeline) - timeline->started;
+}
+
+double timeline_goodput(const struct timeline *timeline)
+{
+    struct work total = goodput_total(&timeline->goodput);
+    return trend_was_judged(&timeline->trend) ? total.done / total.seconds : NAN;
 }
 
 char *timeline_status(const struct timeline *timeline, bool is_brief)
@@ -190,9 +225,11 @@ char *timeline_status(const struct timeline *timeline, bool is_brief)
         duration_label(timeline->session->options->soak.duration).text, is_brief ? "" : name,
         is_brief ? "" : " at ", timeline->figures[shown].latest.busbw);
     free(name);
-    double share = trend_share(&timeline->trend);
-    if (!isnan(share))
+    double share = trend_share(&timeline->trend), goodput = timeline_goodput(timeline);
+    if (!isnan(share) && !is_brief)
         text_append(&text, ", level %.0f%%", 100 * share);
+    if (!isnan(goodput))
+        text_append(&text, ", goodput %.0f%%", 100 * goodput);
     uint64_t stalls = timeline->stall_detector.stalls;
     if (!is_brief)
         text_append(&text, ", %" PRIu64 " verified", timeline->verified);

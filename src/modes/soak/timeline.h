@@ -5,6 +5,7 @@
 #include "harness/measure/op_samples.h"
 #include "modes/soak/bandwidth_trend.h"
 #include "modes/soak/counter_monitor.h"
+#include "modes/soak/lossy_spell.h"
 #include "modes/soak/stalls.h"
 #include "stats/histogram.h"
 
@@ -25,23 +26,39 @@ struct load_figures {
     } latest; // window
 };
 
+// What a soak is judged with. Of the session it needs only the options, the recorder and the names
+// of the job's hosts, so a model can stand in for the job and for the clock.
+struct soak_setup {
+    const struct session *session;
+    const struct load_set *load_set;
+    const struct criteria *criteria;
+    bool can_diagnose;
+    double (*clock)(const void *context); // seconds, as in the findings
+    const void *clock_context;
+};
+
 struct timeline {
+    double (*clock)(const void *context);
+    const void *clock_context;
+    const struct criteria *criteria;
     const struct session *session;
     const struct load_set *load_set;
     struct load_figures *figures;
     struct events events;
     struct stall_detector stall_detector;
     struct trend trend;
+    struct goodput goodput;
+    struct lossy_spell spell;
     struct counter_deltas deltas, unwritten; // since the start, and since the last window
     struct counter_totals totals; // a copy, since the monitor changes its own at any time
-    double started, window_start, counted_until; // by recorder_time
+    double started, window_start, counted_until; // by the clock
     double paused;                               // seconds of diagnoses and new groups
-    uint64_t ops, verified, wrong, diagnosed_faults;
-    double busy; // seconds inside collectives
+    uint64_t ops, verified, wrong, diagnoses, diagnosed_faults;
+    bool was_cleared; // by a diagnosis without a fault or a doubt
+    double busy;      // seconds inside collectives
 };
 
-struct timeline *timeline_new(const struct session *session, const struct load_set *load_set,
-                              const struct criteria *criteria);
+struct timeline *timeline_new(const struct soak_setup *setup);
 void timeline_free(struct timeline *timeline);
 
 // For operations that warm up, and whose times do not count.
@@ -55,10 +72,15 @@ void timeline_add_counters(struct timeline *timeline, const struct counter_delta
 // Writes the window's records, and its events.
 void timeline_close_window(struct timeline *timeline);
 
+void timeline_add_diagnosis(struct timeline *timeline, const struct diagnosis *diagnosis);
+void timeline_new_draw(struct timeline *timeline, bool is_first);
+
 // The next window starts now, after a pause of `seconds`.
 void timeline_resume(struct timeline *timeline, double seconds);
 
 double timeline_elapsed(const struct timeline *timeline);
+// A share of the baseline; NaN until there were windows enough.
+double timeline_goodput(const struct timeline *timeline);
 // For people. Free it. A brief one fits in 80 columns: a line that wraps cannot be redrawn.
 char *timeline_status(const struct timeline *timeline, bool is_brief);
 

@@ -157,6 +157,7 @@ void write_soak_facts(FILE *out, const struct run *run)
         return;
     fputs("<dl class=key>", out);
     write_figure(out, "Operations verified", "%.0f", (double)soak->verified_ops);
+    write_figure(out, "Goodput (%)", "%.1f", 100 * soak->goodput);
     write_figure(out, "Stalls", "%.0f", (double)soak->stalls);
     if (soak->longest_stall > 0)
         html_fact(out, "Longest stall",
