@@ -58,7 +58,7 @@ double bus_bandwidth(const struct collective *collective, int ranks, size_t size
 
 void layout_build(struct layout *layout, const struct collective *collective,
                   const struct shape *shape, enum vf_type type, enum vf_op op, int rank);
-void layout_add_transfer(struct layout *layout, struct transfer transfer);
+void layout_add_transfer(struct layout *layout, struct layout_transfer transfer);
 void layout_free(struct layout *layout);
 
 // Pieces that drivers share.

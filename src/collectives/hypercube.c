@@ -10,8 +10,8 @@ static void move(const struct shape *shape, struct layout *layout, int peer,
         count = shape->ranks - first;
     if (count > 0)
         layout_add_transfer(layout,
-                            (struct transfer){layout->stages - 1, peer, direction,
-                                              (size_t)first * block, (size_t)count * block});
+                            (struct layout_transfer){layout->stages - 1, peer, direction,
+                                                     (size_t)first * block, (size_t)count * block});
 }
 
 // The cube is the largest power of two that fits. Each rank beyond it hands its block to a twin in

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-void layout_add_transfer(struct layout *layout, struct transfer transfer)
+void layout_add_transfer(struct layout *layout, struct layout_transfer transfer)
 {
     if (transfer.bytes > 0)
         APPEND(layout->transfers, layout->transfer_count, transfer);
@@ -33,8 +33,8 @@ static void add_inputs(struct layout *layout, const struct collective *collectiv
         if (to == layout->rank && (collective->reduces || collective->rooted))
             layout->in_place_output = offset;
         if (travels_directly(collective))
-            layout_add_transfer(
-                layout, (struct transfer){0, to, SEND_INPUT, offset, count * shape->element});
+            layout_add_transfer(layout, (struct layout_transfer){0, to, SEND_INPUT, offset,
+                                                                 count * shape->element});
         else if (!collective->personal)
             return;
     }
@@ -58,7 +58,7 @@ static void add_outputs(struct layout *layout, const struct collective *collecti
             layout->in_place_input = offset;
         if (travels_directly(collective))
             layout_add_transfer(
-                layout, (struct transfer){0, from, RECEIVE, offset, count * shape->element});
+                layout, (struct layout_transfer){0, from, RECEIVE, offset, count * shape->element});
     }
 }
 

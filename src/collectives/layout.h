@@ -27,7 +27,7 @@ enum direction {
 };
 
 // One message. A rank's own block is a SEND_INPUT and a RECEIVE whose peer is that rank.
-struct transfer {
+struct layout_transfer {
     int stage;
     int peer;
     enum direction direction;
@@ -52,7 +52,7 @@ struct layout {
 
     // Sorted by stage; none for reductions. The transfers of one stage must progress together, and
     // a stage starts when the one before has ended. Messages between two ranks match in order.
-    struct transfer *transfers;
+    struct layout_transfer *transfers;
     size_t transfer_count;
     int stages; // the same for every rank; a rank may have no transfer in some
 };

@@ -104,11 +104,11 @@ struct inventories gather_thorough_inventory(const struct session *session)
     return inventories;
 }
 
-struct fabric host_fabric(const struct session *session, int host)
+struct fabric_nics host_fabric(const struct session *session, int host)
 {
-    struct fabric fabric = inventory_fabric(session->inventories.hosts[host]);
+    struct fabric_nics fabric = inventory_fabric(session->inventories.hosts[host]);
     if (fabric.nics == 0 && session->options->link_rate > 0)
-        return (struct fabric){.gbps = session->options->link_rate, .nics = 1};
+        return (struct fabric_nics){.gbps = session->options->link_rate, .nics = 1};
     return fabric;
 }
 

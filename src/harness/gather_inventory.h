@@ -17,6 +17,6 @@ struct inventories gather_thorough_inventory(const struct session *session);
 // or else --link-rate, or else 0.
 double host_nic_gbps(const struct session *session, int host);
 // The same, with the number of such NICs.
-struct fabric host_fabric(const struct session *session, int host);
+struct fabric_nics host_fabric(const struct session *session, int host);
 
 #endif

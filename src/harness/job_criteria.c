@@ -26,7 +26,7 @@ struct run_facts session_facts(const struct session *session, const struct resul
                               .results = results,
                               .result_count = result_count};
     for (size_t i = 0; i < inventories->count; i++) {
-        struct fabric fabric = inventory_fabric(inventories->hosts[i]);
+        struct fabric_nics fabric = inventory_fabric(inventories->hosts[i]);
         facts.hosts[i] = (struct host_facts){
             inventories->names[i], inventories->hosts[i]->gpu_count, fabric.nics, fabric.gbps};
     }

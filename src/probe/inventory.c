@@ -69,7 +69,7 @@ static void examine_nic(struct nic *nic, const char *root)
 static enum nearness nearest_nic(const struct inventory *inventory, const struct locality *locality,
                                  const struct gpu *gpu)
 {
-    struct fabric fabric = inventory_fabric(inventory);
+    struct fabric_nics fabric = inventory_fabric(inventory);
     enum nearness nearest = fabric.nics ? NEAR_OTHER_NUMA_NODE : NEAR_UNKNOWN;
     for (const struct nic *nic = inventory->nics; nic < inventory->nics + inventory->nic_count;
          nic++) {
@@ -126,17 +126,17 @@ size_t inventory_answering_gpus(const struct inventory *inventory)
     return count;
 }
 
-void fabric_add(struct fabric *fabric, bool rdma, double gbps, size_t count)
+void fabric_add(struct fabric_nics *fabric, bool rdma, double gbps, size_t count)
 {
     if (gbps > 0 && (rdma == fabric->rdma ? gbps > fabric->gbps : rdma))
-        *fabric = (struct fabric){.rdma = rdma, .gbps = gbps};
+        *fabric = (struct fabric_nics){.rdma = rdma, .gbps = gbps};
     if (gbps > 0 && rdma == fabric->rdma && gbps == fabric->gbps)
         fabric->nics += count;
 }
 
-struct fabric inventory_fabric(const struct inventory *inventory)
+struct fabric_nics inventory_fabric(const struct inventory *inventory)
 {
-    struct fabric fabric = {0};
+    struct fabric_nics fabric = {0};
     for (size_t i = 0; i < inventory->nic_count; i++)
         fabric_add(&fabric, nic_is_rdma(&inventory->nics[i]), inventory->nics[i].gbps, 1);
     return fabric;

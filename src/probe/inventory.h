@@ -44,18 +44,18 @@ size_t inventory_answering_gpus(const struct inventory *inventory);
 
 // The NICs that collectives would use: the fastest active RDMA ports or, without any, the fastest
 // interfaces. Slower ones are taken to serve storage or management. None if no rate is known.
-struct fabric {
+struct fabric_nics {
     bool rdma;
     double gbps;
     size_t nics;
 };
 
-struct fabric inventory_fabric(const struct inventory *inventory);
+struct fabric_nics inventory_fabric(const struct inventory *inventory);
 
 // Takes `count` like NICs into account; start from all 0.
-void fabric_add(struct fabric *fabric, bool rdma, double gbps, size_t count);
+void fabric_add(struct fabric_nics *fabric, bool rdma, double gbps, size_t count);
 
-static inline bool fabric_has(const struct fabric *fabric, const struct nic *nic)
+static inline bool fabric_has(const struct fabric_nics *fabric, const struct nic *nic)
 {
     return nic->gbps > 0 && nic->gbps == fabric->gbps && nic_is_rdma(nic) == fabric->rdma;
 }

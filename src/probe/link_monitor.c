@@ -36,7 +36,7 @@ static bool is_bridged_veth(const char *root, const struct nic *nic)
            !file_peek(text, sizeof text, "%s/sys/class/net/%s/device/uevent", root, nic->device);
 }
 
-static bool may_be_fabric(const char *root, const struct fabric *fabric, const struct nic *nic)
+static bool may_be_fabric(const char *root, const struct fabric_nics *fabric, const struct nic *nic)
 {
     if (!nic->active)
         return false;
@@ -89,7 +89,7 @@ struct link_monitor link_monitor_open(const char *root, bool alone)
 {
     struct link_monitor monitor = {0};
     struct inventory *host = probe_inventory(root, false);
-    struct fabric fabric = inventory_fabric(host);
+    struct fabric_nics fabric = inventory_fabric(host);
     size_t port_count;
     struct port *ports = probe_ports(*root ? root : "/", &port_count);
     for (const struct nic *nic = host->nics; nic < host->nics + host->nic_count; nic++) {

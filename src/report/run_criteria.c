@@ -11,7 +11,7 @@ enum { CHECKS_KEPT = 8 };
 static struct host_facts equipment_of(const struct host_kind *kind)
 {
     struct host_facts facts = {.name = kind->hosts ? kind->hosts : ""};
-    struct fabric fabric = {0};
+    struct fabric_nics fabric = {0};
     for (size_t i = 0; i < kind->gpu_groups; i++)
         facts.gpus += kind->gpus[i].count;
     for (size_t i = 0; i < kind->nic_groups; i++) {

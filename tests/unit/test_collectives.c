@@ -12,11 +12,11 @@ struct player {
     bool *matched;
 };
 
-static void receive(struct player *players, int rank, const struct transfer *in)
+static void receive(struct player *players, int rank, const struct layout_transfer *in)
 {
     struct player *sender = &players[in->peer];
     for (size_t i = 0; i < sender->layout.transfer_count; i++) {
-        const struct transfer *out = &sender->layout.transfers[i];
+        const struct layout_transfer *out = &sender->layout.transfers[i];
         if (sender->matched[i] || out->direction == RECEIVE || out->peer != rank)
             continue;
         assert_int_equal(out->stage, in->stage);
@@ -48,7 +48,7 @@ static void play(const struct collective *collective, int ranks)
     for (int stage = 0; stage < players[0].layout.stages; stage++)
         for (int rank = 0; rank < ranks; rank++)
             for (size_t i = 0; i < players[rank].layout.transfer_count; i++) {
-                const struct transfer *transfer = &players[rank].layout.transfers[i];
+                const struct layout_transfer *transfer = &players[rank].layout.transfers[i];
                 if (transfer->stage == stage && transfer->direction == RECEIVE)
                     receive(players, rank, transfer);
             }

@@ -215,7 +215,7 @@ static int prepare_alltoallv(struct prepared_call *prepared)
     }
     prepared->table = NEW(int, 4 * ranks);
     for (size_t i = 0; i < layout->transfer_count; i++) {
-        const struct transfer *transfer = &layout->transfers[i];
+        const struct layout_transfer *transfer = &layout->transfers[i];
         int *counts = prepared->table + (transfer->direction == RECEIVE ? 2 * ranks : 0);
         counts[transfer->peer] = (int)(transfer->bytes / element);
         counts[ranks + (size_t)transfer->peer] = (int)(transfer->offset / element);

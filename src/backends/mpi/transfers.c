@@ -6,7 +6,7 @@
 struct mpi_stage {
     struct prepared_call *prepared;
     char *send, *recv;
-    const struct transfer *first, *end;
+    const struct layout_transfer *first, *end;
 };
 
 void prepared_call_use_transfers(struct prepared_call *prepared)
@@ -17,12 +17,12 @@ void prepared_call_use_transfers(struct prepared_call *prepared)
     prepared->requests = NEW(MPI_Request, pieces);
 }
 
-static char *address(const struct mpi_stage *stage, const struct transfer *transfer)
+static char *address(const struct mpi_stage *stage, const struct layout_transfer *transfer)
 {
     return (transfer->direction == SEND_INPUT ? stage->send : stage->recv) + transfer->offset;
 }
 
-static int post(const struct mpi_stage *stage, const struct transfer *transfer, int *posted)
+static int post(const struct mpi_stage *stage, const struct layout_transfer *transfer, int *posted)
 {
     struct prepared_call *prepared = stage->prepared;
     int code = MPI_SUCCESS;
@@ -40,9 +40,10 @@ static int post(const struct mpi_stage *stage, const struct transfer *transfer, 
 static int run_stage(const struct mpi_stage *stage)
 {
     struct prepared_call *prepared = stage->prepared;
-    const struct transfer *own[2] = {NULL, NULL};
+    const struct layout_transfer *own[2] = {NULL, NULL};
     int posted = 0, code = MPI_SUCCESS;
-    for (const struct transfer *t = stage->first; t < stage->end && code == MPI_SUCCESS; t++) {
+    for (const struct layout_transfer *t = stage->first; t < stage->end && code == MPI_SUCCESS;
+         t++) {
         if (t->peer == prepared->layout->rank)
             own[t->direction == RECEIVE] = t;
         else
@@ -59,7 +60,7 @@ static int run_stage(const struct mpi_stage *stage)
 // A plain exchange is one blocking call.
 static bool is_exchange(const struct mpi_stage *stage)
 {
-    const struct transfer *out = stage->first, *in = out + 1;
+    const struct layout_transfer *out = stage->first, *in = out + 1;
     return stage->end - stage->first == 2 && out->direction != RECEIVE &&
            in->direction == RECEIVE && out->peer != stage->prepared->layout->rank &&
            out->bytes <= GIB && in->bytes <= GIB;
@@ -67,7 +68,7 @@ static bool is_exchange(const struct mpi_stage *stage)
 
 static int run_exchange(const struct mpi_stage *stage)
 {
-    const struct transfer *out = stage->first, *in = out + 1;
+    const struct layout_transfer *out = stage->first, *in = out + 1;
     return MPI_Sendrecv(address(stage, out), (int)out->bytes, MPI_BYTE, out->peer, 0,
                         address(stage, in), (int)in->bytes, MPI_BYTE, in->peer, 0,
                         stage->prepared->comm, MPI_STATUS_IGNORE);
@@ -79,7 +80,7 @@ int run_transfers(struct prepared_call *prepared, char *send, char *recv)
     int code = MPI_SUCCESS;
     for (size_t first = 0, end = 0; end < layout->transfer_count && code == MPI_SUCCESS;
          first = end) {
-        const struct transfer *all = layout->transfers;
+        const struct layout_transfer *all = layout->transfers;
         while (end < layout->transfer_count && all[end].stage == all[first].stage)
             end++;
         struct mpi_stage stage = {prepared, send, recv, all + first, all + end};

@@ -136,7 +136,7 @@ static ncclResult_t issue_call(const struct endpoint *endpoint, size_t slot)
 }
 
 static struct error *issue_transfer(const struct endpoint *endpoint,
-                                    const struct transfer *transfer, char *data)
+                                    const struct layout_transfer *transfer, char *data)
 {
     const struct nccl_comm *communicator = endpoint->state;
     size_t count = transfer->bytes / communicator->element_bytes;
@@ -160,7 +160,7 @@ static struct error *issue_stage(const struct endpoint *endpoint, size_t slot, i
     } own = {0};
 
     for (size_t i = 0; i < call->layout->transfer_count; i++) {
-        const struct transfer *transfer = &call->layout->transfers[i];
+        const struct layout_transfer *transfer = &call->layout->transfers[i];
         if (transfer->stage != stage)
             continue;
         char *data = (transfer->direction == SEND_INPUT ? send : recv) + transfer->offset;

@@ -68,7 +68,7 @@ static ucc_coll_buffer_info_v_t uneven_blocks(const struct ucc_member *member,
     size_t ranks = (size_t)layout->ranks, element = vf_type_size(layout->type);
     uint64_t *counts = member->table + (received ? 2 * ranks : 0), *starts = counts + ranks;
     for (size_t i = 0; i < layout->transfer_count; i++) {
-        const struct transfer *transfer = &layout->transfers[i];
+        const struct layout_transfer *transfer = &layout->transfers[i];
         if ((transfer->direction == RECEIVE) == received) {
             counts[transfer->peer] = transfer->bytes / element;
             starts[transfer->peer] = transfer->offset / element;
@@ -148,7 +148,8 @@ static struct error *complete(struct ucc_member *member, size_t count)
 }
 
 static struct error *start_transfer(struct ucc_member *member, const struct layout *layout,
-                                    const struct transfer *transfer, char *address, size_t index)
+                                    const struct layout_transfer *transfer, char *address,
+                                    size_t index)
 {
     bool receives = transfer->direction == RECEIVE;
     int from = receives ? transfer->peer : layout->rank;
@@ -166,7 +167,7 @@ static struct error *start_transfer(struct ucc_member *member, const struct layo
 static struct error *run_transfers(struct endpoint *endpoint, char *send, char *recv)
 {
     const struct layout *layout = endpoint->call.layout;
-    const struct transfer *transfer = layout->transfers;
+    const struct layout_transfer *transfer = layout->transfers;
     size_t started = 0;
     char *own_input = NULL;
     for (size_t left = layout->transfer_count; left > 0; left--, transfer++) {

@@ -25,7 +25,7 @@ static struct target *next_target(const struct targets *targets, int peer)
     return index < targets->max ? &targets->rows[(size_t)peer * targets->max + index] : NULL;
 }
 
-static struct span span_of(const struct verbs_comm *verbs, const struct transfer *transfer)
+static struct span span_of(const struct verbs_comm *verbs, const struct layout_transfer *transfer)
 {
     const struct call *call = &verbs->endpoint->call;
     bool input = transfer->direction == SEND_INPUT;
@@ -54,7 +54,7 @@ static struct targets exchange_targets(const struct verbs_comm *verbs)
     struct targets mine = {NEW(struct target, max * (size_t)layout->ranks), max,
                            NEW(size_t, layout->ranks)};
     for (size_t i = 0; i < layout->transfer_count; i++) {
-        const struct transfer *transfer = &layout->transfers[i];
+        const struct layout_transfer *transfer = &layout->transfers[i];
         struct target *target =
             transfer->direction == RECEIVE ? next_target(&mine, transfer->peer) : NULL;
         if (target)
@@ -67,7 +67,7 @@ static struct targets exchange_targets(const struct verbs_comm *verbs)
 }
 
 // Both ends cut a transfer alike, so the receiver knows how many writes each queue pair brings.
-static void cut(const struct verbs_comm *verbs, const struct transfer *transfer,
+static void cut(const struct verbs_comm *verbs, const struct layout_transfer *transfer,
                 struct rdma_message piece, struct rdma_message **pieces, size_t *count)
 {
     size_t width = (size_t)verbs->width, row = width * STRIPE_UNIT;
@@ -94,7 +94,7 @@ static void add_own_block(struct verbs_stage *stage, struct span from, const str
 }
 
 static struct error *add_transfer(struct verbs_comm *verbs, const struct targets *targets,
-                                  const struct transfer *transfer)
+                                  const struct layout_transfer *transfer)
 {
     struct verbs_stage *stage = &verbs->stages[transfer->stage];
     bool own = transfer->peer == verbs->endpoint->rank;

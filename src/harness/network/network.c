@@ -33,7 +33,7 @@ static int compare_colours(const void *colour, const void *group)
 static void assign_nics(struct host_share *host_share, const struct session *session,
                         int host_ranks)
 {
-    struct fabric fabric = host_fabric(session, host_share->host);
+    struct fabric_nics fabric = host_fabric(session, host_share->host);
     size_t gpus = session->inventories.hosts[host_share->host]->gpu_count;
     host_share->gbps = fabric.gbps;
     host_share->nics = (double)fabric.nics * host_share->ranks / host_ranks;

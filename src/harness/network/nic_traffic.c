@@ -7,7 +7,7 @@
 static void watch_nic(struct path_watch *watch, const struct session *session,
                       const struct nic *nic)
 {
-    struct fabric fabric = inventory_fabric(session->own_inventory);
+    struct fabric_nics fabric = inventory_fabric(session->own_inventory);
     if (!nic->active)
         return;
     watch->counters[watch->count] = counters_open("", nic, COUNTER_SENT | COUNTER_RECEIVED);

@@ -73,7 +73,7 @@ static void check_width(const struct checked_host *checked, const char *device,
 
 // Unlike a GPU, a NIC in use keeps its link's speed. Beside RDMA, Ethernet is for management.
 static void check_nic(const struct checked_host *checked, const struct nic *nic,
-                      const struct fabric *fabric)
+                      const struct fabric_nics *fabric)
 {
     struct nic_name name = nic_name(nic);
     const struct pcie_link *link = &nic->pcie;
@@ -158,7 +158,7 @@ static void check_gpu_software(const struct checked_host *checked, bool has_rdma
 static void check_host(const struct checked_host *checked)
 {
     const struct inventory *host = checked->host;
-    struct fabric fabric = inventory_fabric(host);
+    struct fabric_nics fabric = inventory_fabric(host);
     for (size_t i = 0; i < host->nic_count; i++)
         check_nic(checked, &host->nics[i], &fabric);
     for (size_t i = 0; i < host->gpu_count; i++)

@@ -23,7 +23,7 @@ static double if_known(double figure)
 
 static bool in_fabric(const struct inventory *host, const struct nic *nic)
 {
-    struct fabric fabric = inventory_fabric(host);
+    struct fabric_nics fabric = inventory_fabric(host);
     return fabric_has(&fabric, nic);
 }
 
