@@ -13,6 +13,7 @@ import pytest
 
 SHIM = launch.BUILD / "tests" / "mpi_faults.so"
 STANDINS = launch.BUILD / "tests" / "standin"
+ANY_LOSS = f"--criteria {launch.ROOT}/tests/e2e/any_loss.txt"
 WITH_NCCL = launch.ROOT / "scripts" / "with-nccl"
 
 

@@ -29,10 +29,10 @@ def test_registered_buffers_cover_a_rooted_collective_run_alone(tmp_path, collec
 @pytest.mark.parametrize(
     "np, command",
     [
-        (None, "soak broadcast -g 3 -b 4K --duration 0.3 --lasting 1h -R 1"),
+        (None, f"soak broadcast -g 3 -b 4K --duration 0.3 {rigs.ANY_LOSS} -R 1"),
         (
             None,
-            f"soak scatter -g 3 -b 4K --duration 0.3 --lasting 1h --placement in {COPY_ENGINES}",
+            f"soak scatter -g 3 -b 4K --duration 0.3 {rigs.ANY_LOSS} --placement in {COPY_ENGINES}",
         ),
         pytest.param(4, f"{REPLAY} -R 1", marks=rigs.needs_mpi),
         pytest.param(4, f"{REPLAY} {COPY_ENGINES}", marks=rigs.needs_mpi),

@@ -163,7 +163,8 @@ class TestAcrossHosts:
         assert launch.records(results, "pair")
 
     def test_soak(self, job):
-        (summary,) = launch.records(job("soak --duration 2s -b 1K -e 64K -f 64", 0), "soak")
+        results = job(f"soak --duration 2s -b 1K -e 64K -f 64 {rigs.ANY_LOSS}", 0)
+        (summary,) = launch.records(results, "soak")
         assert summary["verified_ops"] == summary["ops"] > 0
 
     def test_replay(self, job):

@@ -202,3 +202,30 @@ def test_a_busier_stage_is_not_called_slow(tmp_path, fault, ranks):
     # A receiver's wait for the stage before is no part of a transfer's time.
     times = {row["group_kind"]: row["time_us"] / row["calls"] for row in outcome["traffic"]}
     assert times["PP"] < times["TP"] / 2, run.text
+
+
+def test_a_soak_forgives_draws_with_longer_routes(tmp_path):
+    run = simulate(
+        "--fat-tree 2x4 --uplinks 2 --rate 0.002 collbench soak all_gather -b 64K --group-hosts 2 "
+        f"--duration 900s --window 2s --shuffle 20s --seed 1 --results {tmp_path}/r"
+    )
+    assert run.code == 0, run.text
+    assert {f["kind"] for f in records(tmp_path / "r", "finding")} <= {
+        "slow_group",
+        "oversubscribed",
+    }
+    assert records(tmp_path / "r", "soak")[0]["goodput"] > 0.99
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "hosts"), [("", 0, []), ("--slow node2:75", 7, ["node2"])]
+)
+def test_a_soak_holds_its_starting_level_to_the_link_rate(tmp_path, fault, code, hosts):
+    run = simulate(
+        f"--fat-tree 1x4 --rate 0.02 {fault} collbench soak --link-rate 0.02 --duration 30s "
+        f"--results {tmp_path}/r"
+    )
+    assert run.code == code, run.text
+    assert [f["host"] for f in records(tmp_path / "r", "finding") if f["host"]] == hosts
+    ceilings = [c for c in records(tmp_path / "r", "check") if c["name"] == "alltoall ceiling"]
+    assert [c["outcome"] for c in ceilings] == ["fail" if fault else "pass"]

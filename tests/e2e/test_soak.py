@@ -7,12 +7,13 @@ import subprocess
 
 import pytest
 from lab import in_lab, needs_lab
-from launch import BUILD, finish, mpirun, program, records, run, start
-from rigs import needs_mpi, needs_nccl, on_shim, on_standins, shim_env, traced_calls
+from launch import BUILD, ROOT, finish, mpirun, program, records, run, start
+from rigs import ANY_LOSS, needs_mpi, needs_nccl, on_shim, on_standins, shim_env, traced_calls
 from test_doctor import plant_ports, with_ports
+from test_report import report
 
 pytestmark = needs_mpi
-CALM = "--backend mpi --lasting 1h"
+CALM = f"--backend mpi {ANY_LOSS}"
 SHORT = f"collbench soak {CALM} --duration 0.7 --window 0.25"
 
 # `await TEXT` returns once the soak that `soak FLAGS` started has printed TEXT.
@@ -127,8 +128,39 @@ def test_too_few_windows_to_see_a_loss_are_no_pass():
     assert result.code == 8 and "too few windows" in result.out, result.text
 
 
+def test_one_rank_is_no_pass(tmp_path):
+    result = run(f"{SHORT} -b 1K --prometheus {tmp_path}/p")
+    assert result.code == 8 and "start the soak with mpirun or srun" in result.out, result.text
+    assert "soak_passed 0\n" in (tmp_path / "p").read_text()
+
+
+def test_delays_to_a_minority_cost_goodput_in_every_output(tmp_path):
+    path = tmp_path / "r"
+    flags = f"-b 64K --duration 3 --window 0.1 --lasting 1 --log-every 1 --prometheus {tmp_path}/p"
+    command = f"collbench soak alltoall --backend mpi {flags} --results {path}"
+    result = on_shim(command, 2, TEST_FAULT="delay,rank=1,every=5,us=150000")
+    assert result.code == 7 and checks(path)["goodput"] == "fail", result.text
+    goodput = records(path, "soak")[0]["goodput"]
+    assert goodput < 0.5 and f"# Goodput: {100 * goodput:.1f}% of" in result.out
+    assert ", goodput " in result.out and "spent waiting for rank 1 " in result.out
+    assert findings(path, "lost_time")
+    metrics = dict(line.split()[:2] for line in (tmp_path / "p").read_text().splitlines())
+    assert float(metrics["collbench_soak_goodput_ratio"]) == pytest.approx(goodput)
+    (tmp_path / "c").write_text("loss <= 40%\n")
+    again = report(path, "--criteria", tmp_path / "c")
+    assert f"Goodput: {100 * goodput:.1f}% of" in again.out and "60% is needed" in again.out
+    report(path, "--output", tmp_path / "page.html")
+    assert "Goodput (%)" in (tmp_path / "page.html").read_text()
+
+
+def test_a_stored_soak_without_goodput_does_not_meet_a_loss_limit(tmp_path):
+    (tmp_path / "c").write_text("loss <= 90%\n")
+    result = report(ROOT / "tests/stored/schema-1/soak.jsonl", "--criteria", tmp_path / "c")
+    assert "did not measure its goodput" in result.out and "Goodput" not in result.out, result.text
+
+
 def test_criteria_add_their_sizes_and_set_the_limits(tmp_path):
-    (tmp_path / "c").write_text("ranks 2\nscatter 1M busbw >= 1e6\nStall<=200ms\nloss <= 90%\n")
+    (tmp_path / "c").write_text("ranks 2\nscatter 1M busbw >= 1e6\nStall<=200ms\nloss <= 100%\n")
     command = f"{SHORT} reduce -b 1K --criteria {tmp_path}/c --results {tmp_path}/r"
     result = on_shim(command, 2, TEST_FAULT="delay,call=reduce,rank=1,nth=6,us=400000")
     failed = [name for name, outcome in checks(tmp_path / "r").items() if outcome == "fail"]
@@ -173,9 +205,19 @@ def test_a_dry_run_lists_the_mix():
     assert result.code == 0 and "72h00m" in result.out and "alltoall 2 MiB" in result.out
 
 
+def test_a_dry_run_sizes_the_loads_for_each_back_end(tmp_path):
+    (tmp_path / "c").write_text("scatter 3M busbw >= 1\n")
+    command = f"collbench soak all_reduce --dry-run --ranks 8 --criteria {tmp_path}/c"
+    _, on_gpus, on_hosts = run(command).out.split("# A soak of")
+    assert "on NCCL, in GPU memory" in on_gpus and "all_reduce 1 GiB at most" in on_gpus
+    assert "on MPI, in host memory" in on_hosts and "all_reduce 32 MiB at most" in on_hosts
+    assert "scatter 3 MiB" in on_hosts
+    assert run(f"{command} --backend mpi").out.split("# A soak of")[1:] == [on_hosts]
+
+
 @needs_nccl
 def test_nccl_with_threads_and_in_place(tmp_path):
-    flags = f"-t 2 -g 2 -b 4K --placement both --duration 0.5 --lasting 1h --results {tmp_path}/r"
+    flags = f"-t 2 -g 2 -b 4K --placement both --duration 0.5 {ANY_LOSS} --results {tmp_path}/r"
     result = on_standins(f"collbench soak all_reduce,alltoall --backend nccl {flags}")
     assert result.code == 0, result.text
     ran = [(r["collective"], r["placement"]) for r in records(tmp_path / "r", "result")]
@@ -206,8 +248,8 @@ def test_a_frozen_rank_and_a_throttled_host_are_named(tmp_path):
 
 @needs_lab
 def test_groups_are_drawn_anew_and_a_flap_fails_the_soak(tmp_path):
-    script = """
-        soak sendrecv -b 64K --window 0.1 --lasting 1h --group-hosts 2 --shuffle 0.5 --log-every 1
+    script = f"""
+        soak sendrecv -b 64K --window 0.1 {ANY_LOSS} --group-hosts 2 --shuffle 0.5 --log-every 1
         await level; ip -n node04 link set mgmt0 down; ip -n node04 link set mgmt0 up
         ip -n node02 link set eth0 down; sleep 0.2; ip -n node02 link set eth0 up
         await '^# counter'; end"""

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from launch import MPI_ENV, finish, mpirun, program, records, run, start
-from rigs import needs_mpi, on_shim
+from rigs import ANY_LOSS, needs_mpi, on_shim
 from test_accept import ACCEPT, not_passed
 from test_report import report, save, sweep
 
@@ -41,8 +41,8 @@ def assert_soak(folder, result, verdict, code):
 @pytest.mark.parametrize(
     ("flags", "env", "verdict", "code"),
     [
-        ("--lasting 1h", {}, "PASS", 0),
-        ("--lasting 1h", {"TEST_FAULT": "low_bit,rank=1,nth=1"}, "FAIL", 7),
+        (ANY_LOSS, {}, "PASS", 0),
+        (ANY_LOSS, {"TEST_FAULT": "low_bit,rank=1,nth=1"}, "FAIL", 7),
         ("--lasting 0.1 --window 1m", {}, "INCONCLUSIVE", 8),
     ],
 )
@@ -55,7 +55,7 @@ def test_a_soak_that_ends_by_itself(tmp_path, flags, env, verdict, code):
 
 def signal_soak(folder, number):
     """Sends the signal to rank 1 of a soak that has closed a window."""
-    flags = f"--lasting 1h --window 0.05 --results {folder}/r --prometheus {folder}/p"
+    flags = f"{ANY_LOSS} --window 0.05 --results {folder}/r --prometheus {folder}/p"
     process = start(mpirun((2, program(f"{SOAK} {flags} --duration 100"))))
     deadline = time.monotonic() + 60
     while not (folder / "r").exists() or '"window"' not in "".join(lines_after_first(folder / "r")):

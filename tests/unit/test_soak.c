@@ -197,16 +197,17 @@ static void a_loss_that_spreads_lasts_once(void **state)
     assert_events(bench, "step_down step_down lasting_loss");
 }
 
-static void one_slow_draw_is_no_loss_but_several_are(void **state)
+static void a_false_alarm_in_noise_does_not_last(void **state)
 {
     struct bench *bench = *state;
-    const double levels[] = {1, 1, 1, 1, 1, 1, 0.6, 1, 1, 0.6, 0.6};
-    for (size_t i = 0; i < COUNT_OF(levels); i++) {
-        assert_int_equal(bench->trend.lasting_losses, 0);
-        trend_new_draw(&bench->trend);
-        run_windows(bench, 20, levels[i], levels[i]);
-    }
-    assert_events(bench, "slow_group slow_group lasting_loss");
+    for (int i = 0; i < 300; i++)
+        run_windows(bench, 1, i % 2 ? 1.06 : 0.94, i % 2 ? 1.06 : 0.94);
+    while (!trend_is_lost(&bench->trend))
+        run_windows(bench, 1, 0.8, 0.8);
+    run_windows(bench, 30, 0.905, 0.905);
+    assert_int_equal(bench->trend.lasting_losses, 0);
+    run_windows(bench, 30, 0.75, 0.75);
+    assert_int_equal(bench->trend.lasting_losses, 1);
 }
 
 static void slow_down(struct stall_detector *stall_detector, int slow_operations)
@@ -249,7 +250,6 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_loss_that_spreads_lasts_once, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_gradual_loss_is_a_drift, set_up, tear_down),
         cmocka_unit_test_setup_teardown(one_collective_can_be_lost_alone, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(one_slow_draw_is_no_loss_but_several_are, set_up,
-                                        tear_down)};
+        cmocka_unit_test_setup_teardown(a_false_alarm_in_noise_does_not_last, set_up, tear_down)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

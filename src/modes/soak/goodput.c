@@ -236,9 +236,10 @@ struct work goodput_total(const struct goodput *goodput)
     return total;
 }
 
-double goodput_first_time(const struct goodput *goodput, size_t load)
+struct baseline_time goodput_first_time(const struct goodput *goodput, size_t load)
 {
-    return goodput->first->loads[load].windows > 0
-               ? baseline_of(goodput, goodput->first, load).median
-               : 0;
+    if (goodput->first->loads[load].windows == 0)
+        return (struct baseline_time){0};
+    struct candidate baseline = baseline_of(goodput, goodput->first, load);
+    return (struct baseline_time){baseline.median, margin_of(goodput, goodput->first, &baseline)};
 }

@@ -42,7 +42,12 @@ void goodput_new_draw(struct goodput *goodput, bool is_first);
 
 // Of all windows.
 struct work goodput_total(const struct goodput *goodput);
-// The median time of an operation at the first draw's baseline; 0 if there was none.
-double goodput_first_time(const struct goodput *goodput, size_t load);
+
+struct baseline_time {
+    double seconds; // of the median operation; 0 if there was none
+    double margin;  // as a share
+};
+// Of the first draw.
+struct baseline_time goodput_first_time(const struct goodput *goodput, size_t load);
 
 #endif

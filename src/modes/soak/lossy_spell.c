@@ -47,8 +47,9 @@ static void judge(struct lossy_spell *spell, struct trend *trend, double limit)
 
 static void ask_for_diagnosis(struct lossy_spell *spell, struct trend *trend)
 {
-    double step = DIAGNOSED_EXCESS * trend->lasting, due = step * (spell->diagnoses + 1);
-    // A single fall is diagnosed once it has lasted.
+    double step = DIAGNOSED_EXCESS * trend->lasting,
+           due = spell->worst + step * (spell->diagnoses + 1);
+    // A single stall is over, and a single fall is diagnosed once it has lasted.
     bool is_early = trend_is_undecided(trend) && spell->all.seconds < 2 * trend->lasting;
     if (spell->excess < due || is_early)
         return;
@@ -71,6 +72,7 @@ void spell_add(struct lossy_spell *spell, struct trend *trend, double limit,
         spell->worst_fresh = fmax(spell->worst_fresh, window->seconds - window->done);
     }
     work_add(&spell->all, window);
+    spell->worst = fmax(spell->worst, window->seconds - window->done);
     spell->excess += (1 - limit) * window->seconds - window->done;
     if (spell->excess <= 0) {
         *spell = (struct lossy_spell){0};

@@ -9,12 +9,12 @@
 // Zeroed is none. Times are in seconds.
 struct lossy_spell {
     double since;
-    struct work all, fresh;  // the second from when it was --lasting old
-    double worst_fresh;      // window's loss
-    double excess;           // lost beyond the limit; the spell ends when it is made up
-    uint64_t earlier_losses; // the trend's lasting ones
-    int diagnoses;           // that it has asked for
-    bool is_explained;       // by one of them
+    struct work all, fresh;    // the second from when it was --lasting old
+    double worst, worst_fresh; // window's loss
+    double excess;             // lost beyond the limit; the spell ends when it is made up
+    uint64_t earlier_losses;   // the trend's lasting ones
+    int diagnoses;             // that it has asked for
+    bool is_explained;         // by one of them
     bool is_reported;
 };
 

@@ -1,11 +1,11 @@
 #include "modes/soak/starting_level.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "modes/accept/plateau.h"
 
-// Each time is taken as a point value: the baseline is the best that the first groups kept up.
 static struct result result_at(const struct load *load, size_t size, double seconds)
 {
     struct result result = case_result(&load->test, &load->shape, 1e6 * seconds);
@@ -20,7 +20,7 @@ static bool has_ceiling(const struct timeline *timeline, size_t index)
 {
     const struct load *load = &timeline->load_set->loads[index];
     return load->sets_level && load->test.bytes >= BULK_BYTES && load->ceiling.assumes &&
-           goodput_first_time(&timeline->goodput, index) > 0;
+           goodput_first_time(&timeline->goodput, index).seconds > 0;
 }
 
 static bool has_threshold(const struct criteria *criteria, const struct collective *collective)
@@ -40,7 +40,10 @@ static double judge_load(const struct timeline *timeline, size_t index, struct c
     size_t count = 0;
     if (load->smaller.seconds > 0)
         results[count++] = result_at(load, load->smaller.size, load->smaller.seconds);
-    results[count++] = result_at(load, load->size, goodput_first_time(&timeline->goodput, index));
+    struct baseline_time baseline = goodput_first_time(&timeline->goodput, index);
+    results[count] = result_at(load, load->size, baseline.seconds);
+    results[count].samples = timeline->figures[index].all.count;
+    results[count++].interval = baseline.margin;
     struct plateau_params params = {.tolerance = options->tolerance_percent / 100,
                                     .oversubscription = fmax(options->oversubscription, 1),
                                     .fills_nics = load->fills_nics,
@@ -65,17 +68,14 @@ bool starting_level_wants_diagnosis(const struct timeline *timeline)
 // Pairs that reach their links' rate leave only the size or the library to explain a shortfall.
 static void settle(const struct timeline *timeline, struct check *check)
 {
-    if (check->outcome != OUTCOME_INCONCLUSIVE)
+    bool is_faulty = timeline->diagnosed_faults > 0;
+    if (check->outcome != OUTCOME_INCONCLUSIVE || (!is_faulty && !timeline->was_cleared))
         return;
-    if (timeline->diagnosed_faults) {
-        check->outcome = OUTCOME_FAIL;
-        check->kind = FINDING_BELOW_THRESHOLD;
-        text_append(&check->detail, "\na diagnosis located a fault");
-    } else if (timeline->was_cleared) {
-        check->outcome = OUTCOME_SKIPPED;
-        check->kind = FINDING_UNKNOWN;
-        text_append(&check->detail, "\na diagnosis found the hosts and links in order");
-    }
+    check->outcome = is_faulty ? OUTCOME_FAIL : OUTCOME_SKIPPED;
+    check->kind = is_faulty ? FINDING_BELOW_THRESHOLD : FINDING_UNKNOWN;
+    check->detail[strcspn(check->detail, ";")] = '\0'; // what else might have settled it
+    text_append(&check->detail, is_faulty ? "; a diagnosis located a fault"
+                                          : "; a diagnosis found the hosts and links in order");
 }
 
 void starting_level_judge(const struct timeline *timeline, struct checks *checks)
