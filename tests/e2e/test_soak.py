@@ -20,7 +20,7 @@ SHORT = f"collbench soak {CALM} --duration 0.7 --window 0.25"
 SHELL = """
 soak() {{ mpirun collbench soak --backend mpi --results {0}/r "$@" >{0}/out & job=$!; }}
 await() {{
-    for _ in $(seq 1200); do grep -q "$1" {0}/out && return; sleep 0.05; done
+    for _ in $(seq 1200); do grep -Pzq "(?ms)$1" {0}/out && return; sleep 0.05; done
     cat {0}/out; echo "never saw '$1'"; exit 99
 }}
 end() {{ pkill -USR1 -o -x collbench; wait $job; cat {0}/out; }}
@@ -136,14 +136,13 @@ def test_one_rank_is_no_pass(tmp_path):
 
 def test_delays_to_a_minority_cost_goodput_in_every_output(tmp_path):
     path = tmp_path / "r"
-    flags = f"-b 64K --duration 3 --window 0.1 --lasting 1 --log-every 1 --prometheus {tmp_path}/p"
+    flags = f"-b 64K --duration 5 --window 0.1 --lasting 1 --log-every 1 --prometheus {tmp_path}/p"
     command = f"collbench soak alltoall --backend mpi {flags} --results {path}"
     result = on_shim(command, 2, TEST_FAULT="delay,rank=1,every=5,us=150000")
     assert result.code == 7 and checks(path)["goodput"] == "fail", result.text
     goodput = records(path, "soak")[0]["goodput"]
     assert goodput < 0.5 and f"# Goodput: {100 * goodput:.1f}% of" in result.out
     assert ", goodput " in result.out and "spent waiting for rank 1 " in result.out
-    assert findings(path, "lost_time")
     metrics = dict(line.split()[:2] for line in (tmp_path / "p").read_text().splitlines())
     assert float(metrics["collbench_soak_goodput_ratio"]) == pytest.approx(goodput)
     (tmp_path / "c").write_text("loss <= 40%\n")
@@ -232,8 +231,8 @@ def test_a_frozen_rank_and_a_throttled_host_are_named(tmp_path):
         await level
         rank=$(ip netns pids node02 | sort -n | tail -1)
         kill -STOP $rank; sleep 0.6; kill -CONT $rank; await '^# stall'
-        lab slow node03 20mbit; await 'goes on'
-        lab slow node03 40mbit; await '^# recovered'; end"""
+        lab slow node03 20mbit; await 'step_down.*slow_host.*goes on'
+        lab slow node03 40mbit; await 'slow_host.*^# recovered'; end"""
     result = soak_in_lab(tmp_path, "--hosts 4 --rate 80mbit", script)
     path = tmp_path / "r"
     assert [f["host"] for f in findings(path, "stall") if f["rank"] == 1] == ["node02"], result.text
@@ -241,7 +240,7 @@ def test_a_frozen_rank_and_a_throttled_host_are_named(tmp_path):
     assert findings(path, "step_down")[-1]["evidence"]["level"] < 0.5 and findings(
         path, "lasting_loss"
     )
-    assert [f["host"] for f in findings(path, "slow_host")] == ["node03"]
+    assert {f["host"] for f in findings(path, "slow_host")} == {"node03"}
     assert recovered["evidence"]["partial"] and recovered["host"] == "node03"
     assert checks(path)["bandwidth"] == "fail"
 

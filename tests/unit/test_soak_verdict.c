@@ -250,6 +250,28 @@ static void a_draw_is_compared_with_itself(void **state)
     assert_int_equal(ending.status, STATUS_FAIL);
 }
 
+static void a_spell_of_lost_time_is_reported_and_one_stall_is_none(void **state)
+{
+    (void)state;
+    struct events events = {0};
+    struct load_set none = {0};
+    struct trend trend = trend_new(&none, &events, 0.1, 10);
+    struct lossy_spell spell = {0};
+    spell_add(&spell, &trend, 0.1, &(struct work){.seconds = 9}, 0);
+    for (int t = 0; t < 100; t++)
+        spell_add(&spell, &trend, 0.1, &(struct work){.seconds = 1, .done = 1}, t);
+    assert_true(events.waiting_count == 0 && !trend.wants_diagnosis);
+    for (int t = 0; t < 30; t++)
+        spell_add(&spell, &trend, 0.1, &(struct work){.seconds = 1, .done = t % 4 ? 0.2 : 1}, t);
+    assert_true(events.waiting_count == 2 && trend.wants_diagnosis);
+    assert_string_equal(events.waiting[0].name, "lost_time");
+    assert_string_equal(events.waiting[1].name, "lasting_loss");
+    for (size_t i = 0; i < events.waiting_count; i++)
+        finding_free(&events.waiting[i]);
+    free(events.waiting);
+    trend_free(&trend);
+}
+
 static enum outcome judged(double limit, double goodput, double margin)
 {
     struct checks checks = {0};
@@ -281,6 +303,7 @@ int main(void)
         cmocka_unit_test(delays_fail_however_few_operations_they_hit),
         cmocka_unit_test(the_starting_level_is_held_to_the_ceiling),
         cmocka_unit_test(a_draw_is_compared_with_itself),
+        cmocka_unit_test(a_spell_of_lost_time_is_reported_and_one_stall_is_none),
         cmocka_unit_test(goodput_fails_only_beyond_its_margin)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

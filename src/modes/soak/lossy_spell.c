@@ -10,6 +10,7 @@
 #define DIAGNOSED_EXCESS 0.5
 #define LASTING_EXCESS 0.25
 enum { MAX_DIAGNOSES = 3 }; // since a fault that comes and goes can evade one
+enum { MIN_WINDOWS = 12 };  // in which the trend, which says more, reports a single fall
 
 static void report(const struct lossy_spell *spell, struct trend *trend, enum finding_kind kind)
 {
@@ -78,6 +79,8 @@ void spell_add(struct lossy_spell *spell, struct trend *trend, double limit,
         *spell = (struct lossy_spell){0};
         return;
     }
+    if (++spell->windows < MIN_WINDOWS)
+        return;
     judge(spell, trend, limit);
     ask_for_diagnosis(spell, trend);
 }

@@ -13,8 +13,9 @@ struct lossy_spell {
     double worst, worst_fresh; // window's loss
     double excess;             // lost beyond the limit; the spell ends when it is made up
     uint64_t earlier_losses;   // the trend's lasting ones
-    int diagnoses;             // that it has asked for
-    bool is_explained;         // by one of them
+    uint64_t windows;
+    int diagnoses;     // that it has asked for
+    bool is_explained; // by one of them
     bool is_reported;
 };
 

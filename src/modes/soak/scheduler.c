@@ -17,7 +17,7 @@
 #define COUNTERS_SHARE 0.02 // of the time, at most
 #define DIAGNOSES_SHARE 0.1 // likewise, after the first few
 #define DEFAULT_DRAW_SECONDS 600
-enum { FREE_DIAGNOSES = 3, MAX_WRONG_STEPS = 100 };
+enum { FREE_DIAGNOSES = 3, MAX_WRONG_STEPS = 100, STEP_GROWTH = 4 };
 
 struct scheduler {
     const struct session *session;
@@ -141,10 +141,13 @@ static struct soak_request next_step(struct scheduler *scheduler)
     scheduler->next_load = (load + 1) % load_set->count;
     double round = fmin(scheduler->settings->window / 2, LONGEST_ROUND);
     double seconds = round * weight_of(&load_set->loads[load]) / scheduler->weights;
-    // The median is slow to follow a fall in bandwidth, and steps would outlast their windows.
+    // The median is slow to follow a fall and blind to delays, and steps would outlast their
+    // windows.
+    const struct load_figures *figures = &scheduler->timeline->figures[load];
     double usual = fmax(scheduler->timeline->stall_detector.outliers[load].cycle.median,
-                        scheduler->timeline->figures[load].last_time);
-    double count = usual > 0 ? fmin(seconds / usual, 0.75 * MAX_OP_SAMPLES) : 1;
+                        fmax(figures->last_time, figures->last_cycle));
+    double most = fmin(STEP_GROWTH * figures->last_count, 0.75 * MAX_OP_SAMPLES);
+    double count = usual > 0 ? fmin(seconds / usual, most) : 1;
     uint64_t random = hash_add(hash_add(scheduler->session->seed, scheduler->steps++), 0);
     count *= 0.75 + 0.5 * (double)(random % 1024) / 1024;
     return (struct soak_request){TASK_RUN, load, .count = (uint64_t)fmax(floor(count + 0.5), 1)};

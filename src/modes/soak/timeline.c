@@ -81,9 +81,12 @@ void timeline_add(struct timeline *timeline, size_t load, struct op_samples *sam
     struct load_figures *figures = &timeline->figures[load];
     add_counts(timeline, load, samples);
     samples->each->cycle = fmax(samples->each->cycle - overhead, samples->each->slowest);
-    double t = now_of(timeline);
+    double seconds = 0;
     for (size_t i = 0; i < samples->count; i++)
-        t -= samples->each[i].cycle;
+        seconds += samples->each[i].cycle;
+    figures->last_count = (double)samples->count;
+    figures->last_cycle = seconds / figures->last_count;
+    double t = now_of(timeline) - seconds;
     for (const struct op_sample *sample = samples->each; sample < samples->each + samples->count;
          sample++) {
         histogram_add(&figures->all, sample->slowest);

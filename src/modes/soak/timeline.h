@@ -12,8 +12,9 @@
 // One load's figures. An operation's time is that of its slowest rank.
 struct load_figures {
     struct histogram all, window;
-    double mean_sum, fastest_sum; // over all timed operations
-    double last_time;             // of the newest operation
+    double mean_sum, fastest_sum;  // over all timed operations
+    double last_time;              // of the newest operation
+    double last_cycle, last_count; // the mean and the operations of the newest step
     uint64_t ops, verified, wrong;
     double lowest_busbw; // of any window
 
