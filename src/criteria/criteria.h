@@ -76,6 +76,8 @@ bool criterion_matches(const struct criterion *criterion, const struct result *r
 
 // Whether it is, and lies within that result's interval.
 bool criterion_is_open(const struct criterion *criterion, const struct result *result);
+// Of a threshold that is about this result.
+enum outcome criterion_outcome(const struct criterion *criterion, const struct result *result);
 
 // Adds a check for each criterion. A threshold must hold in all results that match, and in one.
 void criteria_judge(const struct criteria *criteria, const struct run_facts *facts,

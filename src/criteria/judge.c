@@ -172,6 +172,13 @@ bool criterion_is_open(const struct criterion *criterion, const struct result *r
            result->time_us > 0 && result_straddles(result, margin_of(criterion, result));
 }
 
+enum outcome criterion_outcome(const struct criterion *criterion, const struct result *result)
+{
+    if (criterion_is_open(criterion, result))
+        return OUTCOME_INCONCLUSIVE;
+    return result->wrong == 0 && margin_of(criterion, result) >= 1 ? OUTCOME_PASS : OUTCOME_FAIL;
+}
+
 // A result that leaves the threshold open, unless another one clearly misses it; or NULL.
 static const struct result *open_result(const struct criterion *criterion,
                                         const struct run_facts *facts)
@@ -179,11 +186,12 @@ static const struct result *open_result(const struct criterion *criterion,
     const struct result *open = NULL;
     for (size_t i = 0; criterion->collective && i < facts->result_count; i++) {
         const struct result *result = &facts->results[i];
-        if (criterion_is_open(criterion, result))
-            open = result;
-        else if (criterion_matches(criterion, result) &&
-                 (result->wrong > 0 || !(margin_of(criterion, result) >= 1)))
+        if (!criterion_matches(criterion, result))
+            continue;
+        enum outcome outcome = criterion_outcome(criterion, result);
+        if (outcome == OUTCOME_FAIL)
             return NULL;
+        open = outcome == OUTCOME_INCONCLUSIVE ? result : open;
     }
     return open;
 }

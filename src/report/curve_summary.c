@@ -7,7 +7,8 @@
 #include "stats/growth.h"
 #include "stats/quantile.h"
 
-#define CLIFF 0.7 // of the size before
+#define CLIFF 0.7        // of the size before
+#define SLOW_REPEAT 0.85 // of the mean
 
 // Logs round a small message's busbw to 0.00, and keep more digits of its time.
 static double speed_of(const struct point *point)
@@ -59,13 +60,14 @@ static void find_plateau(struct curve_summary *summary, const struct curve *curv
     summary->plateau_busbw =
         summary->still_rising || count < 3 ? last->busbw : quantile(rates, count, 0.5);
     summary->plateau_ceiling = last->ceiling_busbw;
+    summary->slowest_busbw = last->min_busbw < SLOW_REPEAT * last->busbw ? last->min_busbw : NAN;
     free(rates);
 }
 
 struct curve_summary curve_summarise(const struct curve *curve)
 {
     struct curve_summary summary = {
-        .latency_us = NAN, .plateau_busbw = NAN, .plateau_ceiling = NAN};
+        .latency_us = NAN, .plateau_busbw = NAN, .plateau_ceiling = NAN, .slowest_busbw = NAN};
     if (curve->count == 0)
         return summary;
     summary.latency_size = curve->points->size;

@@ -131,8 +131,9 @@ struct curve_summary {
     double latency_us;
     size_t plateau_size;
     double plateau_busbw, plateau_ceiling;
-    bool still_rising; // at the largest size, so that the plateau is only a lower bound
-    size_t half_size;  // the first that reaches half of the plateau
+    double slowest_busbw; // of the cycles, groups and roots at that size, if far below their mean
+    bool still_rising;    // at the largest size, so that the plateau is only a lower bound
+    size_t half_size;     // the first that reaches half of the plateau
     struct cliff {
         size_t from_size, to_size;
         double from_busbw, to_busbw;

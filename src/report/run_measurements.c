@@ -25,6 +25,20 @@ static bool is_about(const struct run *run, const struct criterion *criterion,
     return criterion_matches(criterion, &named);
 }
 
+// A figure that clearly misses the threshold outweighs a slower one whose interval leaves it open.
+static bool is_worse(const struct criterion *criterion, const struct result *result,
+                     const struct result *worst)
+{
+    enum outcome outcome = criterion_outcome(criterion, result),
+                 before = criterion_outcome(criterion, worst);
+    if (outcome != before)
+        return outcome > before;
+    if (!(worst->time_us > 0 && worst->busbw >= 0))
+        return false;
+    return !(criterion->kind == CRITERION_TIME ? result->time_us <= worst->time_us
+                                               : result->busbw >= worst->busbw);
+}
+
 static void keep_worst(struct run_summary *summary, const struct result *result)
 {
     for (size_t i = 0; i < summary->criteria->count; i++) {
@@ -36,14 +50,15 @@ static void keep_worst(struct run_summary *summary, const struct result *result)
             summary->unnamed[i] = true;
             continue;
         }
-        bool is_better = criterion->kind == CRITERION_TIME ? result->time_us <= worst->time_us
-                                                           : result->busbw >= worst->busbw;
+        struct result figure = {.collective = criterion->collective->name,
+                                .size = criterion->bytes,
+                                .time_us = result->time_us,
+                                .busbw = result->busbw,
+                                .samples = result->samples,
+                                .interval = result->interval};
         uint64_t wrong = worst->wrong + result->wrong;
-        if (worst->size == 0 || (!is_better && worst->time_us > 0 && worst->busbw >= 0))
-            *worst = (struct result){.collective = criterion->collective->name,
-                                     .size = criterion->bytes,
-                                     .time_us = result->time_us,
-                                     .busbw = result->busbw};
+        if (worst->size == 0 || is_worse(criterion, &figure, worst))
+            *worst = figure;
         worst->wrong = wrong;
     }
 }

@@ -30,6 +30,9 @@ static void write_curve_summary(FILE *out, const char *name, const struct curve_
         say(out, "  %.0f%% of the ceiling",
             100 * summary->plateau_busbw / summary->plateau_ceiling);
     say(out, "\n");
+    if (summary->slowest_busbw >= 0)
+        say(out, "    slowest: %.4g GB/s at %s, in one of the repeats that are averaged here\n",
+            summary->slowest_busbw, size_label(summary->plateau_size).text);
     for (const struct cliff *cliff = summary->cliffs;
          cliff < summary->cliffs + summary->cliff_count; cliff++)
         say(out, "    cliff: from %.4g GB/s at %s to %.4g at %s\n", cliff->from_busbw,

@@ -139,3 +139,17 @@ def test_side_files_are_skipped_and_missing_runs_are_not(tmp_path, name, data, c
     for done in report(tmp_path), report(*tmp_path.iterdir()):
         assert done.code == code and words in done.out, done.text
         assert ("Skipped" if code == 0 else "no_results") in done.out
+
+
+@pytest.mark.parametrize(("devices", "code"), [(1, 8), (2, 0)])
+def test_a_json_file_of_one_rank_is_inconclusive_even_without_its_host(tmp_path, devices, code):
+    cell = {"time": 10.0, "alg_bw": 1.0, "bus_bw": 1.0, "nwrong": 0}
+    content = {
+        "config": {"nthreads": 1, "ngpus": 1, "devices": [{"rank": 0}] * devices},
+        "results": [{"size": 1024, "type": "float", "out_of_place": cell, "in_place": cell}],
+        "out_of_bounds": {"count": 0, "okay": "true"},
+        "average_bus_bandwidth": {"bandwidth": 1.0, "okay": "unchecked"},
+    }
+    (tmp_path / "a.json").write_text(json.dumps(content))
+    outcome = run(["collbench", "report", tmp_path / "a.json"])
+    assert outcome.code == code and ("one rank" in outcome.out) == (devices == 1), outcome.text

@@ -280,3 +280,29 @@ def test_noisy_launches_raise_no_alarm_and_differences_are_listed(tmp_path):
 def test_runs_that_cannot_be_compared_say_why(tmp_path, body, header, status, code, reason):
     outcome = compare(save(tmp_path / "a", sweep()), save(tmp_path / "b", body, status, **header))
     assert outcome.code == code and reason in outcome.out, outcome.text
+
+
+def test_the_slowest_repeat_stands_beside_the_mean(tmp_path):
+    assert "slowest:" not in report(save(tmp_path / "a", sweep(cycles=4, noise=0.02))).out
+    uneven = report(save(tmp_path / "b", [*sweep(cycles=3), *sweep(lambda size: 0.5)]))
+    assert "slowest: 49.95 GB/s at 1 GiB" in uneven.out
+
+
+@pytest.mark.parametrize(
+    ("figures", "code"),
+    [
+        ([(90, 0.3)], 8),
+        ([(90, 0.01)], 7),
+        ([(110, 0.01)], 0),
+        ([(80, 0.5), (90, 0.01)], 7),
+        ([(105, 0.01), (120, 0.5)], 8),
+    ],
+)
+def test_a_stored_figure_is_held_to_criteria_with_its_interval(tmp_path, figures, code):
+    body = [
+        result(2**30, 2**30 / rate / 1e3, samples=9, interval=interval)
+        for rate, interval in figures
+    ]
+    (tmp_path / "criteria").write_text("all_reduce 1G busbw >= 100\n")
+    outcome = report(save(tmp_path / "a", body), "--criteria", tmp_path / "criteria")
+    assert outcome.code == code, outcome.text

@@ -242,6 +242,23 @@ def test_a_slow_group_shows_in_its_own_record(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "program, slow_rank, code",
+    [
+        ("collbench sweep all_reduce", 3, 8),
+        ("all_reduce_perf", 3, 0),
+        ("collbench sweep all_reduce", None, 0),
+    ],
+)
+def test_a_slow_group_is_named_beside_the_mean(program, slow_rank, code):
+    fault = "delay,us=300000" + (f",rank={slow_rank}" if slow_rank else "")
+    command = f"{program} --backend mpi -b 16M -e 16M -n 2 -w 0 -c 0"
+    result = on_shim(command, 4, NCCL_TESTS_SPLIT="DIV 2", TEST_FAULT=fault)
+    assert result.code == code, result.text
+    assert ("slow_group" in result.text) == bool(slow_rank)
+    assert ("all_reduce: group 1, on " in result.text) == bool(slow_rank)
+
+
+@pytest.mark.parametrize(
     "flags, line",
     [
         ("", "Verified 3 of 45 operations; --verify all verifies the others too"),

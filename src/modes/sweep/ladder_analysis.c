@@ -44,6 +44,11 @@ static double usual_busbw(const struct ladder_row *row)
     return row->groups > 2 ? row->alone.median : row->alone.max;
 }
 
+bool is_gross_loss(double busbw, double usual_busbw, size_t size)
+{
+    return busbw < GROSS_LOSS * usual_busbw && (double)size / (usual_busbw * 1e9) >= BEYOND_LATENCY;
+}
+
 bool ladder_has_slow_group(const struct ladder_row *row)
 {
     return row->alone.min < CLEAR_LOSS * usual_busbw(row);
@@ -60,7 +65,7 @@ static bool explain_slow_group(struct explanation *explanation, const struct lad
         "trials.\n"
         "That slows every larger group that holds it; collbench diagnose names the part",
         row->collective, row->slowest, loss(row->alone.min, usual), LADDER_TRIALS);
-    if (row->alone.min < GROSS_LOSS * usual && (double)row->size / (usual * 1e9) >= BEYOND_LATENCY)
+    if (is_gross_loss(row->alone.min, usual, row->size))
         finding.severity = SEVERITY_FAULT;
     finding.evidence = json_pack("{so}", "hosts", json_text(row->slowest));
     add(explanation, finding);

@@ -23,6 +23,8 @@ struct ladder_row {
 
 enum { LADDER_TRIALS = 3 }; // of a group that seems slow, whose best counts
 
+// Whether a group is further behind like ones than longer routes could explain.
+bool is_gross_loss(double busbw, double usual_busbw, size_t size);
 bool ladder_has_slow_group(const struct ladder_row *row);
 
 // `rows` come by service level, then by growing groups, then by series and growing size. The

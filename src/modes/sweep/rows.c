@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "harness/measure/precision.h"
 #include "modes/sweep/nccl_json.h"
+#include "modes/sweep/slow_groups.h"
 #include "modes/sweep/sweep.h"
 
 // The size that teaches the watchdog a collective's rate before a much larger one has to wait.
@@ -19,6 +20,7 @@ struct totals {
     struct footer *footer;
     double busbw_sum;
     size_t cells, rows, imprecise_cells;
+    struct slow_groups slow_groups;
 };
 
 // An earlier size of this pass, at least as far back as half the present one.
@@ -112,6 +114,7 @@ static double run_row(struct sweep *sweep, struct test_case test, struct totals 
         totals->imprecise_cells += cell->overall.interval > precision.target;
         network_add(&sweep->network, sweep->session, &test, cell);
         measurement_record(sweep->session, cell);
+        slow_groups_add(&totals->slow_groups, cell);
         row.cells[in_place] = (struct cell){&cell->overall, cell->issue_time_us};
         totals->footer->failed_cells += cell->failed_threads;
         totals->busbw_sum += cell->overall.busbw;
@@ -175,6 +178,7 @@ static struct error *run_sizes(struct sweep *sweep, struct test_case test, struc
         }
         TRY(recorder_failure(sweep->session->recorder));
     }
+    slow_groups_report(&totals->slow_groups, sweep->session);
     return NULL;
 }
 
@@ -190,18 +194,27 @@ static void note_blind_check(const struct sweep *sweep, const struct test_case *
                                      pattern.ranks));
 }
 
-struct error *sweep_series(struct sweep *sweep, const struct series *series, struct footer *footer)
+static struct error *run_cases(struct sweep *sweep, const struct series *series,
+                               struct totals *totals)
 {
     uint64_t cycles = (uint64_t)sweep->plan->options->cycles;
-    struct totals totals = {.footer = footer};
-    sweep->comm.rate = (struct rate_estimate){0};
     for (struct test_case test = {0};
          series_next(sweep->plan, series, sweep->comm.smallest, &test);) {
         note_blind_check(sweep, &test);
-        footer->failed_cells += warm_up_sizes(sweep, test);
+        totals->footer->failed_cells += warm_up_sizes(sweep, test);
         for (test.cycle = 0; cycles == 0 || test.cycle < cycles; test.cycle++)
-            TRY(run_sizes(sweep, test, &totals));
+            TRY(run_sizes(sweep, test, totals));
     }
+    return NULL;
+}
+
+struct error *sweep_series(struct sweep *sweep, const struct series *series, struct footer *footer)
+{
+    struct totals totals = {.footer = footer};
+    sweep->comm.rate = (struct rate_estimate){0};
+    struct error *error = run_cases(sweep, series, &totals);
+    slow_groups_free(&totals.slow_groups);
+    TRY(error);
     if (totals.imprecise_cells > 0)
         recorder_finding(sweep->session->recorder,
                          finding_new(FINDING_IMPRECISE,

@@ -93,6 +93,9 @@ static void take_devices(struct partial_run *partial, const json_t *config)
     const json_t *devices = json_object_get(config, "devices");
     if (each > MAX_RANKS_PER_PROCESS)
         return;
+    // Entries without a host still tell a run of one rank.
+    if (each == 1 && json_array_size(devices) == 1)
+        partial->run.ranks = 1;
     for (size_t i = 0; i < json_array_size(devices) && !partial->devices_missing; i++) {
         const json_t *device = json_array_get(devices, i);
         struct rank_info rank_info = {.group = integer_at(device, "group", NOBODY),
