@@ -8,12 +8,15 @@
 #include "stats/majority.h"
 
 #define CANDIDATE_GROWTH 1.25
+#define FAST_SHARE 0.2 // of the operations, which are enough to set the baseline
+#define MIN_SLEEP 1e-3 // seconds
 // Windows; and operations, from which their fastest fifth is known.
 enum { FIRST_CANDIDATE = 4, MAX_CANDIDATES = 96, ENOUGH_FOR_MODE = 100 };
 
 // A baseline, as the first `windows` of a draw give it.
 struct candidate {
     double windows;
+    double samples;      // the windows that it rests on
     double median, mean; // seconds for an operation
 };
 
@@ -79,9 +82,19 @@ void goodput_free(struct goodput *goodput)
     draw_free(goodput->later);
 }
 
-static double stall_in(double seconds, double usual)
+static double stall_in(double seconds, double usual, double least)
 {
-    return seconds - usual >= fmax(MIN_STALL, usual) ? seconds - usual : 0;
+    return seconds - usual >= fmax(least, usual) ? seconds - usual : 0;
+}
+
+// Verification takes longer on a busy CPU, so a short delay counts only if one rank slept through
+// it.
+static double stall_before(const struct op_sample *sample, double usual_gap)
+{
+    double gap = sample->cycle - sample->slowest;
+    bool slept = op_sample_straggler(&(struct op_sample){.asleep = sample->asleep},
+                                     fmax(gap - usual_gap, MIN_SLEEP)) != NOBODY;
+    return stall_in(gap, usual_gap, slept ? MIN_SLEEP : MIN_STALL);
 }
 
 void goodput_add(struct goodput *goodput, size_t load, const struct op_sample *sample,
@@ -92,9 +105,9 @@ void goodput_add(struct goodput *goodput, size_t load, const struct op_sample *s
     double gap = fmax(usual->cycle.median - usual->time.median, 1e-9);
     if (is_known && (work->least_gap == 0 || gap < work->least_gap))
         work->least_gap = gap;
-    double inside = is_known ? stall_in(sample->slowest, usual->time.median) : 0;
+    double inside = is_known ? stall_in(sample->slowest, usual->time.median, MIN_STALL) : 0;
     // The usual gap would follow a delay that comes between most operations.
-    double between = is_known ? stall_in(sample->cycle - sample->slowest, work->least_gap) : 0;
+    double between = is_known ? stall_before(sample, work->least_gap) : 0;
     goodput->window.seconds += sample->cycle;
     goodput->window_stalled += inside + between;
 
@@ -117,7 +130,8 @@ static double median_of_fast_mode(const struct histogram *times, double toleranc
     double median = histogram_quantile(times, 0.5);
     if (times->count < ENOUGH_FOR_MODE)
         return median;
-    double fast = 2 * histogram_quantile(times, 0.2) - histogram_quantile(times, 0.05);
+    double fast =
+        2 * histogram_quantile(times, FAST_SHARE) - histogram_quantile(times, FAST_SHARE / 4);
     return fast < (1 - tolerance) * median ? fast : median;
 }
 
@@ -125,8 +139,9 @@ static double median_of_fast_mode(const struct histogram *times, double toleranc
 static struct candidate candidate_now(const struct load_work *work, double tolerance)
 {
     double median = median_of_fast_mode(&work->times, tolerance);
+    bool is_of_all = median == histogram_quantile(&work->times, 0.5);
     return (struct candidate){
-        work->windows, median,
+        work->windows, work->windows * (is_of_all ? 1 : FAST_SHARE), median,
         fmin(work->all.op_seconds / work->all.ops, median / (1 - tolerance / 2))};
 }
 
@@ -134,7 +149,7 @@ static struct candidate candidate_now(const struct load_work *work, double toler
 static double margin_of(const struct goodput *goodput, const struct draw_work *draw,
                         const struct candidate *candidate)
 {
-    return fmin(level_error_margin(draw->error, candidate->windows), goodput->tolerance);
+    return fmin(level_error_margin(draw->error, candidate->samples), goodput->tolerance);
 }
 
 // The stretch from the draw's start that was most surely fast: all of a steady draw, or what came
@@ -144,10 +159,10 @@ static struct candidate baseline_of(const struct goodput *goodput, const struct 
 {
     const struct load_work *work = &draw->loads[load];
     struct candidate best = candidate_now(work, goodput->tolerance);
-    double least = best.mean * (1 + level_error_margin(draw->error, best.windows));
+    double least = best.mean * (1 + level_error_margin(draw->error, best.samples));
     for (int i = 0; i < work->candidate_count; i++) {
         const struct candidate *each = &work->candidates[i];
-        double bound = each->mean * (1 + level_error_margin(draw->error, each->windows));
+        double bound = each->mean * (1 + level_error_margin(draw->error, each->samples));
         best = bound < least ? *each : best;
         least = fmin(bound, least);
     }
