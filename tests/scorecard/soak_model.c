@@ -59,15 +59,16 @@ void soak_model_form_groups(struct soak_model *model, uint64_t draw)
     free(groups);
 }
 
-// Without noise, and with one of the faults in force unless that is NOBODY.
-static double lowest_rate(const struct soak_model *model, size_t load, int fault)
+// Without noise. `faults` has a bit for each one that is in force.
+static double lowest_rate(const struct soak_model *model, size_t load, unsigned faults)
 {
     const struct transfer *transfers = transfers_of(model, load);
     double rate = INFINITY;
     for (size_t i = 0; i < port_count(model); i++) {
         rate = fmin(rate, transfers[i].rate);
-        if (fault != NOBODY && transfers[i].limits[fault] > 0)
-            rate = fmin(rate, transfers[i].limits[fault]);
+        for (int k = 0; faults >> k; k++)
+            if (faults >> k & 1 && transfers[i].limits[k] > 0)
+                rate = fmin(rate, transfers[i].limits[k]);
     }
     return rate;
 }
@@ -104,7 +105,7 @@ static void add_load(struct soak_model *model, const char *name, double seconds)
     struct load *load = &model->loads[index];
     *load =
         (struct load){.test = {collective_named(name, strlen(name)), .type = VF_FLOAT}, .ranks = 2};
-    model->bytes[index] = seconds * lowest_rate(model, index, NOBODY) * 1e9;
+    model->bytes[index] = seconds * lowest_rate(model, index, 0) * 1e9;
     load_resize(load, seconds > 0 ? (size_t)model->bytes[index] : 64);
     if (seconds > 0)
         set_ceiling(model, index);
@@ -152,17 +153,21 @@ void soak_model_draw(struct soak_model *model, struct fabric *fabric)
     draw_loads(model);
 }
 
-// Over the large loads, and over the time from its start.
+// Over the large loads and the time from its start, beside the faults that began before it.
 static double cost_of(struct soak_model *model, int index)
 {
     const struct planted_fault *fault = &model->fabric->faults[index];
     double loss = 0, count = 0;
+    unsigned earlier = 0;
+    for (int k = 0; k < model->fabric->fault_count; k++)
+        earlier |= (unsigned)(fault->start > 0 && model->fabric->faults[k].start <= 0) << k;
     for (size_t i = 0; i < model->load_set.count; i++) {
         if (!model->loads[i].sets_level)
             continue;
-        double slower = model->bytes[i] / 1e9 *
-                        (1 / lowest_rate(model, i, index) - 1 / lowest_rate(model, i, NOBODY));
-        loss += slower / (slower + model->healthy_seconds[i]);
+        double gigabytes = model->bytes[i] / 1e9;
+        double others = model->healthy_seconds[i] - gigabytes / lowest_rate(model, i, 0);
+        loss += 1 - (others + gigabytes / lowest_rate(model, i, earlier)) /
+                        (others + gigabytes / lowest_rate(model, i, earlier | 1U << index));
         count++;
     }
     return loss / count * (fault->timing == TIMING_FLAPPING ? fault->length / fault->period : 1);
@@ -274,7 +279,7 @@ struct op_sample soak_model_run(struct soak_model *model, size_t load)
     struct transfer *transfers = transfers_of(model, load);
     double began = fabric->now, age = began - model->start;
     double seconds = fabric_send(fabric, transfers, port_count(model), model->bytes[load]);
-    double usual = model->bytes[load] / 1e9 / lowest_rate(model, load, NOBODY);
+    double usual = model->bytes[load] / 1e9 / lowest_rate(model, load, 0);
     seconds += fmin(seconds, usual) * (common_noise(model) - 1);
     if (model->fault == SOAK_SLOW_DOWN && age > 0)
         seconds /= 1 - model->loss * (age < model->ramp ? age / model->ramp : 1);

@@ -84,3 +84,9 @@ void spell_add(struct lossy_spell *spell, struct trend *trend, double limit,
     judge(spell, trend, limit);
     ask_for_diagnosis(spell, trend);
 }
+
+bool spell_is_undecided(const struct lossy_spell *spell, const struct trend *trend, double limit)
+{
+    return spell->diagnoses > 0 && trend->lasting_losses == spell->earlier_losses &&
+           spell->fresh.done < (1 - limit) * spell->fresh.seconds;
+}

@@ -24,4 +24,7 @@ struct lossy_spell {
 void spell_add(struct lossy_spell *spell, struct trend *trend, double limit,
                const struct work *window, double start);
 
+// It was diagnosed and still loses time, but has not lasted yet.
+bool spell_is_undecided(const struct lossy_spell *spell, const struct trend *trend, double limit);
+
 #endif

@@ -38,7 +38,7 @@ struct scheduler {
     double overhead; // seconds since the last step that are the soak's own doing
     bool has_counted;
     // By timeline_elapsed:
-    double window_ends, counters_due, line_due, draw_due, paused_at;
+    double window_ends, counters_due, line_due, draw_due, paused_at, diagnosed_at;
 };
 
 static double weight_of(const struct load *load)
@@ -182,8 +182,9 @@ static void close_window(struct scheduler *scheduler, double now)
 static bool is_over(const struct scheduler *scheduler, double now)
 {
     const struct soak_settings *settings = scheduler->settings;
-    bool undecided = trend_is_undecided(&scheduler->timeline->trend) &&
-                     now < settings->duration + 2 * settings->lasting;
+    bool undecided =
+        timeline_is_undecided(scheduler->timeline) &&
+        now < fmax(settings->duration, scheduler->diagnosed_at) + 2 * settings->lasting;
     return scheduler->wrong_steps >= MAX_WRONG_STEPS ||
            (now >= settings->duration && !undecided &&
             scheduler->steps >= scheduler->timeline->load_set->count);
@@ -305,6 +306,8 @@ void scheduler_resume(struct scheduler *scheduler, const struct diagnosis *diagn
         timeline_add_diagnosis(scheduler->timeline, diagnosis);
     else
         timeline_new_draw(scheduler->timeline, scheduler->has_returned);
+    if (diagnosis)
+        scheduler->diagnosed_at = timeline_elapsed(scheduler->timeline);
     scheduler->unwarmed = scheduler->timeline->load_set->count;
     pthread_mutex_unlock(&scheduler->lock);
     if (diagnosis)

@@ -77,7 +77,7 @@ static void check_trend(const struct timeline *timeline, struct checks *checks)
         checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE,
                    "the level stayed more than %.0f%% low, but noise could explain that",
                    100 * trend->tolerance);
-    else if (trend_is_undecided(trend))
+    else if (timeline_is_undecided(timeline))
         checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE, "the soak ended during a loss");
     else
         checks_add(checks, "bandwidth", OUTCOME_PASS, "no fall of %.0f%% lasted %s",

@@ -183,6 +183,18 @@ void timeline_close_window(struct timeline *timeline)
     timeline->window_start = now;
 }
 
+// Noise that hides a few percent is a doubt too, but cannot explain a level far below the ceiling.
+static bool suspects_shortfall(const struct diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->count; i++) {
+        const struct finding *finding = &diagnosis->findings[i];
+        if (finding->severity == SEVERITY_DOUBT && (finding->kind != FINDING_INCONCLUSIVE ||
+                                                    json_object_get(finding->evidence, "expected")))
+            return true;
+    }
+    return false;
+}
+
 void timeline_add_diagnosis(struct timeline *timeline, const struct diagnosis *diagnosis)
 {
     size_t faults = diagnosis_count(diagnosis, SEVERITY_FAULT);
@@ -190,7 +202,7 @@ void timeline_add_diagnosis(struct timeline *timeline, const struct diagnosis *d
     timeline->diagnoses++;
     timeline->diagnosed_faults += faults;
     timeline->spell.is_explained |= faults > 0;
-    timeline->was_cleared |= faults + diagnosis_count(diagnosis, SEVERITY_DOUBT) == 0;
+    timeline->was_cleared |= faults == 0 && !suspects_shortfall(diagnosis);
 }
 
 void timeline_new_draw(struct timeline *timeline, bool is_first)
@@ -209,6 +221,12 @@ void timeline_resume(struct timeline *timeline, double seconds)
 double timeline_elapsed(const struct timeline *timeline)
 {
     return now_of(timeline) - timeline->started;
+}
+
+bool timeline_is_undecided(const struct timeline *timeline)
+{
+    return trend_is_undecided(&timeline->trend) ||
+           spell_is_undecided(&timeline->spell, &timeline->trend, timeline->goodput.tolerance);
 }
 
 double timeline_goodput(const struct timeline *timeline)

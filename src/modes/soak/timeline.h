@@ -55,7 +55,7 @@ struct timeline {
     double started, window_start, counted_until; // by the clock
     double paused;                               // seconds of diagnoses and new groups
     uint64_t ops, verified, wrong, diagnoses, diagnosed_faults;
-    bool was_cleared; // by a diagnosis without a fault or a doubt
+    bool was_cleared; // by a diagnosis that measured no shortfall
     double busy;      // seconds inside collectives
 };
 
@@ -80,6 +80,8 @@ void timeline_new_draw(struct timeline *timeline, bool is_first);
 void timeline_resume(struct timeline *timeline, double seconds);
 
 double timeline_elapsed(const struct timeline *timeline);
+// A loss is in force, and it is too early to say whether it lasts.
+bool timeline_is_undecided(const struct timeline *timeline);
 // A share of the baseline; NaN until there were windows enough.
 double timeline_goodput(const struct timeline *timeline);
 // For people. Free it. A brief one fits in 80 columns: a line that wraps cannot be redrawn.
