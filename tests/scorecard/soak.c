@@ -16,6 +16,7 @@ struct modelled_soak {
     struct scheduler *scheduler;
     FILE *output;             // what it prints
     struct diagnosis located; // the faults of all diagnoses
+    bool began_in_pause;      // the late fault
 };
 
 static double fabric_clock(const void *fabric)
@@ -50,7 +51,9 @@ static void run_step(struct modelled_soak *soak, const struct soak_request *requ
 static void run_diagnosis(struct modelled_soak *soak)
 {
     struct fabric *fabric = soak->model.fabric;
+    double began = fabric->now;
     struct diagnosis diagnosis = diagnose_fabric(fabric);
+    soak->began_in_pause |= began <= soak->model.start && soak->model.start < fabric->now;
     scheduler_resume(soak->scheduler, &diagnosis);
     for (size_t i = 0; i < diagnosis.count; i++) {
         struct finding copy = diagnosis.findings[i];
@@ -84,8 +87,11 @@ static void serve_requests(struct modelled_soak *soak)
     }
 }
 
-static const char *limit_of(const struct soak_model *model)
+static const char *limit_of(const struct modelled_soak *soak)
 {
+    const struct soak_model *model = &soak->model;
+    if (model->fault == SOAK_OUTAGE && soak->began_in_pause)
+        return "one outage, in a diagnosis";
     const struct fabric *fabric = model->fabric;
     if (model->fault == SOAK_OUTAGE || model->fault == SOAK_SLOW_DOWN)
         return model->fault == SOAK_OUTAGE ? "one outage" : "all hosts slow down";
@@ -100,8 +106,9 @@ static struct answer answer_so_far(const struct modelled_soak *soak)
     const struct soak_model *model = &soak->model;
     const struct timeline *timeline = scheduler_timeline(soak->scheduler);
     struct answer answer = answer_of(model->fabric, &soak->located);
-    answer.limit = limit_of(model);
-    answer.must_not_pass = model->fault == SOAK_OUTAGE || model->fault == SOAK_SLOW_DOWN;
+    answer.limit = limit_of(soak);
+    answer.must_not_pass =
+        (model->fault == SOAK_OUTAGE && !soak->began_in_pause) || model->fault == SOAK_SLOW_DOWN;
 
     char *about = soak_model_describe(model);
     text_append(&answer.findings, "    %s; %d diagnoses, goodput %.0f%%\n", about,

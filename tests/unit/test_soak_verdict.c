@@ -18,7 +18,8 @@ struct scenario {
     double duration, shuffle;
     double ceiling_share;        // at the usual speed; 0 without a link rate
     bool fills_nics, is_between; // what is unusual passes between the operations
-    enum severity diagnosed;     // the gravest finding of each diagnosis
+    double diagnosis_seconds;
+    enum severity diagnosed; // the gravest finding of each diagnosis
 };
 
 struct ending {
@@ -52,6 +53,7 @@ static void serve(struct scheduler *scheduler, const struct scenario *scenario,
 {
     struct finding found = {.kind = FINDING_SLOW_SWITCH, .severity = scenario->diagnosed};
     for (struct soak_request request; (request = scheduler_next(scheduler)).task != TASK_STOP;) {
+        course->now += request.task == TASK_DIAGNOSE ? scenario->diagnosis_seconds : 0;
         course->draw = request.task == TASK_DRAW ? request.draw : course->draw;
         if (request.task == TASK_COUNTERS)
             scheduler_counted(scheduler, &(struct counter_deltas){0}, (struct counter_totals){0},
@@ -228,6 +230,21 @@ static void the_starting_level_is_held_to_the_ceiling(void **state)
     assert_string_equal(soak(scenario).failed, "alltoall ceiling");
 }
 
+static double halved_after_20_s(const struct course *course)
+{
+    return course->now > 20 ? 2 * USUAL : USUAL;
+}
+
+static void a_long_diagnosis_does_not_stand_in_for_the_soak(void **state)
+{
+    (void)state;
+    struct scenario scenario = {halved_after_20_s, 60, .ceiling_share = 0.8,
+                                .diagnosis_seconds = 100};
+    assert_int_equal(soak(scenario).status, STATUS_FAIL);
+    scenario.seconds = steady;
+    assert_int_equal(soak(scenario).status, STATUS_PASS);
+}
+
 static double later_draws_have_longer_routes(const struct course *course)
 {
     return course->draw < 6 ? USUAL : 4 * USUAL;
@@ -302,6 +319,7 @@ int main(void)
         cmocka_unit_test(repeated_falls_fail_and_are_diagnosed),
         cmocka_unit_test(delays_fail_however_few_operations_they_hit),
         cmocka_unit_test(the_starting_level_is_held_to_the_ceiling),
+        cmocka_unit_test(a_long_diagnosis_does_not_stand_in_for_the_soak),
         cmocka_unit_test(a_draw_is_compared_with_itself),
         cmocka_unit_test(a_spell_of_lost_time_is_reported_and_one_stall_is_none),
         cmocka_unit_test(goodput_fails_only_beyond_its_margin)};

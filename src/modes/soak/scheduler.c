@@ -178,15 +178,19 @@ static void close_window(struct scheduler *scheduler, double now)
     scheduler->overhead += timeline_elapsed(scheduler->timeline) - now;
 }
 
-// A loss at the end is followed until it is clear whether it lasts, and every load runs once.
+// A loss at the end is followed until it is clear whether it lasts, every load runs once, and a
+// soak that may still pass does not spend most of its time paused.
 static bool is_over(const struct scheduler *scheduler, double now)
 {
     const struct soak_settings *settings = scheduler->settings;
     bool undecided =
         timeline_is_undecided(scheduler->timeline) &&
         now < fmax(settings->duration, scheduler->diagnosed_at) + 2 * settings->lasting;
+    const struct timeline *timeline = scheduler->timeline;
+    bool has_soaked = now - timeline->paused >= settings->duration / 2 ||
+                      timeline->diagnosed_faults + timeline->trend.lasting_losses > 0;
     return scheduler->wrong_steps >= MAX_WRONG_STEPS ||
-           (now >= settings->duration && !undecided &&
+           (now >= settings->duration && !undecided && has_soaked &&
             scheduler->steps >= scheduler->timeline->load_set->count);
 }
 

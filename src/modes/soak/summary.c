@@ -70,7 +70,7 @@ static void check_trend(const struct timeline *timeline, struct checks *checks)
     else if (!trend_was_judged(trend))
         checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE,
                    "too few windows to see a loss; raise --duration or lower --window");
-    else if (timeline_elapsed(timeline) < trend->lasting)
+    else if (timeline_elapsed(timeline) - timeline->paused < trend->lasting)
         checks_add(checks, "bandwidth", OUTCOME_INCONCLUSIVE,
                    "too short for a loss to last; raise --duration or lower --lasting");
     else if (trend->is_in_doubt)
