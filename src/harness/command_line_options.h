@@ -61,7 +61,7 @@ struct options {
     const char *group_hosts, *service_levels;
 
     int64_t all_pairs, pair_bytes, repeats, largest_bytes;
-    double tolerance_percent, oversubscription;
+    double tolerance_percent, oversubscription, watch_seconds;
     const char *topology_path, *exclude_path;
     const char *criteria_path, *new_criteria_path, *junit_path;
 

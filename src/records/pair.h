@@ -9,6 +9,7 @@ struct pair_record {
     const char *purpose, *host, *peer_host;
     size_t size;
     double bandwidth, latency_us; // the latency is 0 under load
+    double stall_us;              // by which the worst message was later than the usual one
     bool wrong;
 };
 

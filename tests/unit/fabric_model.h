@@ -141,8 +141,8 @@ static inline void model_flow(struct model *model, const int *crossing, struct f
                   model_joins(model->corrupt_link, flow);
 }
 
-static inline void model_measure(void *context, const struct round *round, struct flow *flows,
-                                 size_t count)
+static inline double model_measure(void *context, const struct round *round, struct flow *flows,
+                                   size_t count)
 {
     struct model *model = context;
     int *crossing = NEW(int, model->topology.count);
@@ -165,6 +165,7 @@ static inline void model_measure(void *context, const struct round *round, struc
     }
     free(busy);
     free(crossing);
+    return 0.3;
 }
 
 // The findings, less remarks, in short, such as "slow_host n3; slow_link n1 n5". Free it.
@@ -189,7 +190,7 @@ static inline char *model_diagnose(struct model *model, int *rounds)
     if (rounds)
         *rounds = trials.rounds;
     diagnosis_free(&diagnosis);
-    free(trials.flows);
+    trials_free(&trials);
     return text;
 }
 

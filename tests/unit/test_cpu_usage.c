@@ -37,7 +37,7 @@ TEST(waiting_for_the_cpu_is_sharing_it)
 {
     struct cpu_usage before = cpu_usage_now();
     compete(0.05);
-    assert_true(cpu_was_shared(&before));
+    assert_true(cpu_wait_share(&before) > 0.2);
 }
 
 // NCCL up to 2.27 lets its caller sleep while another thread connects.
@@ -48,7 +48,7 @@ TEST(sleep_is_not_sharing_even_after_a_preemption)
     struct cpu_usage before = cpu_usage_now();
     compete(0.01);
     usleep((useconds_t)(10e6 * (clock_now() - before.wall)));
-    assert_false(cpu_was_shared(&before));
+    assert_true(cpu_wait_share(&before) < 0.2);
 }
 
 int main(void)

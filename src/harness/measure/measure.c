@@ -131,9 +131,13 @@ struct rank_time *measure_ranks(const struct session *session, struct comm *comm
     struct rank_time *mine = NEW(struct rank_time, session->rank_count);
     for (int i = 0; i < session->rank_count; i++) {
         const struct worker *worker = &case_run.workers[i / case_run.workers->endpoints.count];
-        mine[i].seconds = quantile(worker->loop_seconds, test->iterations, 0.5);
-        mine[i].wrong = case_run.states[i].fault.wrong > 0;
-        mine[i].preempted = worker->preempted;
+        double *seconds = worker->loop_seconds;
+        sort_numbers(seconds, test->iterations);
+        mine[i] = (struct rank_time){.seconds = seconds[(test->iterations - 1) / 4],
+                                     .least = seconds[0],
+                                     .worst = seconds[test->iterations - 1],
+                                     .cpu_wait = worker->cpu_wait,
+                                     .wrong = case_run.states[i].fault.wrong > 0};
     }
     struct rank_time *all =
         group_gather(&session->job.world, mine, (size_t)session->rank_count * sizeof *mine);

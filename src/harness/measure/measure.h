@@ -24,9 +24,10 @@ void measure(const struct session *session, struct comm *comm, const struct test
 uint64_t warm_up(const struct session *session, struct comm *comm, const struct test_case *test);
 
 struct rank_time {
-    double seconds; // per operation, in the median iteration
+    double seconds;      // per operation, in the lower quartile of the iterations: noise only slows
+    double least, worst; // likewise, in the best and the worst iteration
+    double cpu_wait;     // the share of the time for which it waited for a CPU
     bool wrong;
-    bool preempted; // it had to share its CPU meanwhile
 };
 
 // Where every operation is verified: each rank's own time, for process 0 to free; NULL elsewhere.

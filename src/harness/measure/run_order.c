@@ -56,7 +56,7 @@ static struct error *run_watching_cpu(struct worker *worker, struct op_loop loop
 {
     struct cpu_usage before = cpu_usage_now();
     TRY(run_verified(worker, loop, count));
-    worker->preempted = cpu_was_shared(&before);
+    worker->cpu_wait = cpu_wait_share(&before);
     return NULL;
 }
 

@@ -63,10 +63,10 @@ struct cpu_usage cpu_usage_now(void)
     return (struct cpu_usage){now.marked_at, now.cpu, now.queued, usage.ru_nivcsw};
 }
 
-bool cpu_was_shared(const struct cpu_usage *before)
+double cpu_wait_share(const struct cpu_usage *before)
 {
     struct cpu_usage after = cpu_usage_now();
     double wall = after.wall - before->wall, off_cpu = wall - (after.cpu - before->cpu);
     double waiting = fmin(off_cpu, after.queued - before->queued); // off_cpu for NaN
-    return after.preemptions > before->preemptions && waiting > 0.2 * wall;
+    return after.preemptions > before->preemptions && waiting > 0 ? waiting / wall : 0;
 }

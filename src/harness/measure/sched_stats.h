@@ -30,7 +30,7 @@ struct cpu_usage {
 };
 
 struct cpu_usage cpu_usage_now(void);
-// Whether the thread has since waited for a CPU a fifth of the time. Sleep does not count.
-bool cpu_was_shared(const struct cpu_usage *before);
+// The share of the time since for which the thread has waited for a CPU. Sleep does not count.
+double cpu_wait_share(const struct cpu_usage *before);
 
 #endif

@@ -53,7 +53,8 @@ struct worker {
     double seconds, issue_seconds; // of all timed operations
     uint64_t ops, timed_ops, verified_ops;
     double *loop_seconds;            // if wanted: per operation, in each timed loop
-    bool watches_cpu, preempted;     // whether to find, and whether, it shared its CPU while timed
+    bool watches_cpu;                // whether to find the next
+    double cpu_wait;                 // the share of the timed part for which it waited for a CPU
     struct sched_stats *sched_stats; // for measure_op_samples, in the main thread
     struct sched_times *sched_times; // from it, for each timed loop
     double *samples;                 // with -I: seconds per operation, for each iteration

@@ -74,7 +74,7 @@ static void describe_slow_port(struct finding *finding, const struct port_eviden
     bool out = scoreboard_way(scoreboard, port, WAY_OUT) == HEALTH_SLOW;
     bool in = scoreboard_way(scoreboard, port, WAY_IN) == HEALTH_SLOW;
     const struct part_score *score = &scoreboard->scores[port][out ? WAY_OUT : WAY_IN];
-    double seen = score->best, expected = score->expected;
+    double seen = score->median, expected = score->expected;
     if (by_bandwidth) {
         text_append(&finding->message, " %s at",
                     out && in ? "sends and receives"
@@ -88,9 +88,67 @@ static void describe_slow_port(struct finding *finding, const struct port_eviden
         finding->evidence = json_pack("{sf sf ss si}", "seen", 1 / seen, "expected", 1 / expected,
                                       "unit", "us", "trials", score->slow);
     }
-    text_append(&finding->message,
-                " with good partners.\nCheck its NIC, cable, switch port and PCIe "
-                "link; `collbench doctor` shows their state");
+    text_append(&finding->message, " with good partners");
+}
+
+static const char port_advice[] =
+    ".\nCheck its NIC, cable, switch port and PCIe link; `collbench doctor` shows their state";
+
+void doubt_for_cpu(struct finding *finding)
+{
+    finding->severity = SEVERITY_DOUBT;
+    text_append(&finding->message, ".\nRanks had to wait for their CPUs, which could explain that. "
+                                   "Stop other work there, check the CPU binding, and run again");
+}
+
+const char *advice_for_noise(const struct cluster *cluster)
+{
+    return cluster->has_trial_options ? "raise --size, --repeats or --tolerance"
+                                      : "run `collbench diagnose`, whose trials are longer";
+}
+
+// By host: the mean share of the time that its ranks lacked a CPU, beside few other pairs.
+static double *find_cpu_waits(const struct cluster *cluster, const struct trials *trials)
+{
+    double *waits = NEW(double, cluster->host_count);
+    int *counts = NEW(int, cluster->host_count);
+    EACH_FLOW (flow, trials) {
+        if (flow->kind != ROUND_NEAR && flow->kind != ROUND_RETEST)
+            continue;
+        waits[flow->from] += (flow->cpu_waits[0] - waits[flow->from]) / ++counts[flow->from];
+        waits[flow->to] += (flow->cpu_waits[1] - waits[flow->to]) / ++counts[flow->to];
+    }
+    free(counts);
+    return waits;
+}
+
+// Ends the message, and keeps the host out of jobs unless its waits for a CPU could be the cause.
+static void blame_host(struct diagnosis *diagnosis, struct finding finding, int host,
+                       bool cpu_explains, const char *advice)
+{
+    if (cpu_explains)
+        doubt_for_cpu(&finding);
+    else
+        text_append(&finding.message, "%s", advice);
+    diagnosis->bad_hosts[host] |= !cpu_explains;
+    diagnosis_add(diagnosis, finding);
+}
+
+static const struct part_score *slow_way(const struct scoreboard *scoreboard, int part)
+{
+    return &scoreboard
+                ->scores[part][scoreboard_way(scoreboard, part, WAY_OUT) == HEALTH_SLOW ? WAY_OUT
+                                                                                        : WAY_IN];
+}
+
+// Where all share their CPUs, an unfair share hardly shows in the waits, but costs only little.
+static bool cpu_explains(const struct port_evidence *ports, const struct part_score *score,
+                         double cpu_wait)
+{
+    return cpu_wait_explains(cpu_wait, ports->usual_cpu_wait,
+                             1 - score->median / score->expected) ||
+           (cpu_wait > CONTENDED_CPU_WAIT && score->fast > 0 &&
+            score->median > 0.8 * score->expected);
 }
 
 static bool is_slow(const struct port_evidence *ports, int port)
@@ -110,7 +168,7 @@ static bool is_wholly_slow(const struct cluster *cluster, const struct port_evid
 }
 
 static void blame_slow_ports(struct diagnosis *diagnosis, const struct cluster *cluster,
-                             const struct port_evidence *ports, int host)
+                             const struct port_evidence *ports, int host, double cpu_wait)
 {
     const struct cluster_host *owner = &cluster->hosts[host];
     bool whole = is_wholly_slow(cluster, ports, host);
@@ -121,8 +179,10 @@ static void blame_slow_ports(struct diagnosis *diagnosis, const struct cluster *
         struct finding finding =
             about_port(cluster, whole ? FINDING_SLOW_HOST : FINDING_SLOW_DEVICE, host, port, whole);
         describe_slow_port(&finding, ports, port);
-        diagnosis->bad_hosts[host] = true;
-        diagnosis_add(diagnosis, finding);
+        blame_host(diagnosis, finding, host,
+                   scoreboard_health(&ports->bandwidth, port) == HEALTH_SLOW &&
+                       cpu_explains(ports, slow_way(&ports->bandwidth, port), cpu_wait),
+                   port_advice);
     }
 }
 
@@ -149,6 +209,7 @@ static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluste
                         hosts[leaf], topology->switches[leaf].name, cluster->hosts[host].name);
         finding.switch_name = topology->switches[leaf].name;
         describe_slow_port(&finding, ports, cluster->hosts[host].first_port);
+        text_append(&finding.message, "%s", port_advice);
         diagnosis_add(diagnosis, finding);
     }
     free(slow);
@@ -189,6 +250,15 @@ static void note_unjudged_intra_host(struct diagnosis *diagnosis, const struct c
     free(counts);
 }
 
+static bool was_contended_inside(const struct trials *trials, int host)
+{
+    int excess = 0;
+    EACH_FLOW (flow, trials)
+        if (flow->kind == ROUND_INTRA_HOST && flow->from == host)
+            excess += flow->cpu_contended ? 1 : -1;
+    return excess > 0;
+}
+
 static void blame_intra_host(struct diagnosis *diagnosis, const struct cluster *cluster,
                              const struct trials *trials, bool *doubtful)
 {
@@ -203,46 +273,28 @@ static void blame_intra_host(struct diagnosis *diagnosis, const struct cluster *
             finding_new(FINDING_SLOW_HOST, "host %s runs a collective among its own ranks at",
                         cluster->hosts[host].name);
         finding.host = cluster->hosts[host].name;
-        add_shortfall(&finding, score->best, score->expected, "hosts with as many ranks",
+        add_shortfall(&finding, score->median, score->expected, "hosts with as many ranks",
                       score->slow);
-        text_append(&finding.message, ".\nCheck its NVLink and PCIe links, clocks and CPU binding");
-        diagnosis->bad_hosts[host] = true;
-        diagnosis_add(diagnosis, finding);
+        blame_host(diagnosis, finding, host, was_contended_inside(trials, host),
+                   ".\nCheck its NVLink and PCIe links, clocks and CPU binding");
     }
     doubt_the_majority(diagnosis, &scoreboard, "hosts run their own collective");
     scoreboard_free(&scoreboard);
     note_unjudged_intra_host(diagnosis, cluster);
 }
 
-// Faults of a host that none of its ports shows by itself.
-static void blame_whole_host(struct diagnosis *diagnosis, const struct cluster *cluster,
-                             const struct port_evidence *ports, int host)
+// A fault of a host that none of its ports shows by itself.
+static void blame_loaded_host(struct diagnosis *diagnosis, const struct cluster *cluster,
+                              const struct port_evidence *ports, int host, double cpu_wait)
 {
-    const struct intermittency *intermittency = &ports->intermittency[host];
-    const struct part_score *ways = ports->loaded.scores[host];
-    const struct part_score *loaded =
-        scoreboard_way(&ports->loaded, host, WAY_OUT) == HEALTH_SLOW ? ways : ways + 1;
-    bool unsteady = intermittency->health == HEALTH_SLOW;
-    if (!unsteady && scoreboard_health(&ports->loaded, host) != HEALTH_SLOW)
-        return;
-    struct finding finding = finding_new(FINDING_SLOW_HOST, "host %s ", cluster->hosts[host].name);
+    const struct part_score *score = slow_way(&ports->loaded, host);
+    struct finding finding =
+        finding_new(FINDING_SLOW_HOST, "host %s runs its slowest rail, when all run at once, at",
+                    cluster->hosts[host].name);
     finding.host = cluster->hosts[host].name;
-    if (unsteady) {
-        text_append(&finding.message, "is fast only at times, and otherwise runs at");
-        add_shortfall(&finding, intermittency->sum / intermittency->slow_trials,
-                      intermittency->expected / intermittency->slow_trials, "its peers",
-                      intermittency->slow_trials);
-        text_append(&finding.message,
-                    " of %d.\nLook for a link that flaps, heat, or another job there",
-                    intermittency->trials);
-    } else {
-        text_append(&finding.message, "runs its slowest rail, when all run at once, at");
-        add_shortfall(&finding, loaded->best, loaded->expected, "its peers", loaded->slow);
-        text_append(&finding.message,
-                    ".\nCheck which NIC each rank uses, and the PCIe links that they share");
-    }
-    diagnosis->bad_hosts[host] = true;
-    diagnosis_add(diagnosis, finding);
+    add_shortfall(&finding, score->median, score->expected, "its peers", score->slow);
+    blame_host(diagnosis, finding, host, cpu_explains(ports, score, cpu_wait),
+               ".\nCheck which NIC each rank uses, and the PCIe links that they share");
 }
 
 static void blame_all_hosts(struct diagnosis *diagnosis, const char *how, double seen,
@@ -272,11 +324,9 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
 {
     struct link_rates rates = usual_link_rates(cluster);
     const double *baselines = ports->bandwidth.baselines;
-    double best = 0, all_rails = 0;
-    for (int rail = 0; rail < ports->classes; rail++) {
-        best = fmax(best, baselines[rail]);
+    double best = ports_best_rail(ports), all_rails = 0;
+    for (int rail = 0; rail < ports->classes; rail++)
         all_rails = fmax(all_rails, (rail + 1) * ports->loaded.baselines[rail]);
-    }
     if (best > 0 && best < MIN_SHARE_OF_LINK * rates.one) {
         if (cluster->pair_limit > 0 && best >= MIN_SHARE_OF_LINK * cluster->pair_limit)
             doubt_library(diagnosis, best, rates.one, trials->rounds);
@@ -285,15 +335,16 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
         rates = (struct link_rates){0}; // the rails can still be held against each other
     }
     size_t before = diagnosis->count;
-    double expected = fmax(best, rates.one);
     for (int rail = 0; rail < ports->classes; rail++) {
+        bool below_others = rail_is_slow(ports, rail);
         if (ports->class_of_rail[rail] != rail || best == 0 ||
-            baselines[rail] >= MIN_SHARE_OF_LINK * expected)
+            (!below_others && baselines[rail] >= MIN_SHARE_OF_LINK * rates.one))
             continue;
         struct finding finding =
             finding_new(FINDING_SLOW_RAIL, "rail %d reaches, between all hosts,", rail);
-        add_shortfall(&finding, baselines[rail], expected,
-                      best > rates.one ? "the best rail" : "its link", trials->rounds);
+        finding.evidence = json_pack("{si}", "rail", rail);
+        add_shortfall(&finding, baselines[rail], below_others ? best : rates.one,
+                      below_others ? "the best rail" : "its link", trials->rounds);
         text_append(&finding.message, ".\nCheck that rail's switches, and which NIC its ranks use");
         diagnosis_add(diagnosis, finding);
     }
@@ -303,8 +354,23 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
                         FIRST_ROUNDS);
 }
 
+// Neighbours that share an uplink slow each other both ways, and noise slows one way.
+static bool is_erratic(const struct trials *trials, const struct port_evidence *ports)
+{
+    size_t near = 0, one_way = 0;
+    for (size_t i = 0; i + 1 < trials->count; i++) {
+        const struct flow *ways = &trials->flows[i];
+        if (ways->kind != ROUND_NEAR)
+            continue;
+        near++, i++;
+        one_way += flow_is_fast(ports, ways) != flow_is_fast(ports, ways + 1);
+    }
+    return (double)one_way > MAX_SLOW_SHARE * (double)near;
+}
+
 static void state_doubts(struct diagnosis *diagnosis, const struct cluster *cluster,
-                         const struct port_evidence *ports, const bool *doubtful)
+                         const struct trials *trials, const struct port_evidence *ports,
+                         const bool *doubtful)
 {
     const struct scoreboard *scoreboard = &ports->bandwidth;
     char *names = name_hosts(cluster, doubtful, 8);
@@ -314,19 +380,19 @@ static void state_doubts(struct diagnosis *diagnosis, const struct cluster *clus
                               "%d host%s cannot be compared with peers; run with 3 or more",
                               cluster->host_count, plural((size_t)cluster->host_count));
     else if (scoreboard_is_too_noisy(scoreboard, cluster->tolerance) ||
-             (scoreboard->slow_share > MAX_SLOW_SHARE &&
+             (scoreboard->slow_share > MAX_SLOW_SHARE && is_erratic(trials, ports) &&
               diagnosis_count(diagnosis, SEVERITY_FAULT) == 0))
         finding = finding_new(
             FINDING_INCONCLUSIVE,
             "too much noise to see a loss of %.0f%%: a pair's two directions differ by %.1f%%, and "
-            "%.0f%% of the trials between good hosts were slow. Stop other traffic, or raise "
-            "--size, --repeats or --tolerance",
-            100 * cluster->tolerance, 100 * scoreboard->noise, 100 * scoreboard->slow_share);
+            "%.0f%% of the trials between good hosts were slow. Stop other traffic, or %s",
+            100 * cluster->tolerance, 100 * scoreboard->noise, 100 * scoreboard->slow_share,
+            advice_for_noise(cluster));
     else if (*names)
         finding = finding_new(FINDING_INCONCLUSIVE,
                               "%s could be neither cleared nor blamed. Run again with more good "
-                              "hosts beside them, or raise --repeats",
-                              names);
+                              "hosts beside them, or %s",
+                              names, advice_for_noise(cluster));
     if (finding.message)
         diagnosis_add(diagnosis, finding);
     free(names);
@@ -337,30 +403,38 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
     struct port_evidence ports = ports_read(cluster, trials);
     double latency = ports.latency.baselines[0];
     struct diagnosis diagnosis = {.bad_hosts = NEW(bool, cluster->host_count),
-                                  .bandwidth = ports.bandwidth.baselines[0],
+                                  .bandwidth = ports_slowest_rail(&ports),
+                                  .watched_seconds = trials->watched_seconds,
                                   .latency_us = latency > 0 ? 1 / latency : 0,
                                   .noise = ports.bandwidth.noise};
     bool *doubtful = NEW(bool, cluster->host_count);
     bool *explained = blame_whole_leaves(&diagnosis, cluster, &ports);
+    double *cpu_waits = find_cpu_waits(cluster, trials);
     for (int host = 0; host < cluster->host_count; host++) {
-        if (!explained[host])
-            blame_slow_ports(&diagnosis, cluster, &ports, host);
+        if (explained[host])
+            continue;
+        size_t before = diagnosis.count;
+        blame_slow_ports(&diagnosis, cluster, &ports, host, cpu_waits[host]);
+        if (ports.unsteady_hosts[host])
+            continue;
         enum health health = host_health(cluster, &ports, host);
-        if (!explained[host] && !diagnosis.bad_hosts[host])
-            blame_whole_host(&diagnosis, cluster, &ports, host);
-        doubtful[host] = health == HEALTH_DOUBTFUL ||
-                         (health == HEALTH_GOOD && !diagnosis.bad_hosts[host] &&
-                          (scoreboard_health(&ports.loaded, host) == HEALTH_DOUBTFUL ||
-                           ports.intermittency[host].unlikely));
+        enum health loaded = scoreboard_health(&ports.loaded, host);
+        if (diagnosis.count == before && loaded == HEALTH_SLOW)
+            blame_loaded_host(&diagnosis, cluster, &ports, host, cpu_waits[host]);
+        doubtful[host] =
+            health == HEALTH_DOUBTFUL || (health == HEALTH_GOOD && loaded == HEALTH_DOUBTFUL);
     }
     blame_corruption(&diagnosis, cluster, trials, &ports);
     doubt_the_majority(&diagnosis, &ports.bandwidth, "ranks send");
     blame_intra_host(&diagnosis, cluster, trials, doubtful);
     blame_rails(&diagnosis, cluster, trials, &ports);
-    blame_fabric(&diagnosis, cluster, trials, &ports);
+    bool *excused = blame_fabric(&diagnosis, cluster, trials, &ports);
+    blame_unsteady_parts(&diagnosis, cluster, trials, excused);
+    free(excused);
     diagnosis.cpu_contended_latency = is_cpu_contended(trials, false);
     diagnosis.cpu_contended_intra_host = is_cpu_contended(trials, true);
-    state_doubts(&diagnosis, cluster, &ports, doubtful);
+    state_doubts(&diagnosis, cluster, trials, &ports, doubtful);
+    free(cpu_waits);
     free(explained);
     free(doubtful);
     ports_free(&ports);

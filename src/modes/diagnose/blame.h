@@ -10,7 +10,9 @@ struct diagnosis {
     size_t count;
     bool cpu_contended_latency, cpu_contended_intra_host; // and therefore not judged
     bool *bad_hosts;                                      // those to keep out of jobs
-    double bandwidth, latency_us, noise;                  // of a usual pair
+    double bandwidth, latency_us, noise;                  // of a usual pair, on the slowest rail
+    double watched_seconds;
+    size_t pairs_tried; // of hosts, each by itself
 };
 
 struct diagnosis blame(const struct cluster *cluster, const struct trials *trials);
@@ -28,9 +30,18 @@ char *name_hosts(const struct cluster *cluster, const bool *chosen, size_t limit
 struct finding about_port(const struct cluster *cluster, enum finding_kind kind, int host, int port,
                           bool whole_host);
 
+// Turns blame that waits for a CPU could explain into a doubt, and ends its message.
+void doubt_for_cpu(struct finding *finding);
+// Advice that the running command can follow.
+const char *advice_for_noise(const struct cluster *cluster);
+
+// `excused` hosts lie behind a switch that is blamed.
+void blame_unsteady_parts(struct diagnosis *diagnosis, const struct cluster *cluster,
+                          const struct trials *trials, const bool *excused);
 void blame_corruption(struct diagnosis *diagnosis, const struct cluster *cluster,
                       const struct trials *trials, const struct port_evidence *ports);
-void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
-                  const struct trials *trials, const struct port_evidence *ports);
+// Returns which hosts lie behind a switch that is blamed. Free it.
+bool *blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
+                   const struct trials *trials, const struct port_evidence *ports);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "modes/diagnose/blame.h"
+#include "stats/quantile.h"
 
 // Routes that are hashed at random collide, and leave a full fabric about 65%.
 #define MIN_SHARE_UNDER_LOAD 0.55
@@ -43,7 +44,7 @@ static void blame_switch(const struct fabric_blame *fabric, const struct scorebo
         finding_new(FINDING_SLOW_SWITCH, "the uplink of switch %s carries %s at", name,
                     loaded ? "its slowest pair, under load," : "even one pair alone");
     finding.switch_name = name;
-    add_shortfall(&finding, score->best, score->expected,
+    add_shortfall(&finding, score->median, score->expected,
                   loaded ? "the other switches" : "pairs within a switch", score->slow);
     text_append(&finding.message,
                 ".\nIts hosts are good. Check its uplinks' state, rates and error "
@@ -277,7 +278,7 @@ static void judge_far_pairs(const struct fabric_blame *fabric, const struct scor
         const struct part_score *score = worse_way(scoreboard, host);
         members += fabric->excused[host];
         total.slow += fabric->excused[host] ? score->slow : 0;
-        total.best += fabric->excused[host] ? score->best : 0;
+        total.median += fabric->excused[host] ? score->median : 0;
     }
     if (groups_known && members == 0)
         return;
@@ -293,7 +294,7 @@ static void judge_far_pairs(const struct fabric_blame *fabric, const struct scor
         return;
     }
     text_append(&finding.message, ", under load, at");
-    judge_load(fabric, finding, members ? total.best / members : reached,
+    judge_load(fabric, finding, members ? total.median / members : reached,
                members ? total.slow / members : rounds,
                members ? SUSPECT_ANY_LOSS : SUSPECT_A_GREAT_LOSS);
 }
@@ -338,18 +339,40 @@ static bool judge_groups(const struct fabric_blame *fabric, const struct link_ev
     return any;
 }
 
+// Those that were only ever slow beside others say nothing about their link, and do not count.
+static size_t count_pairs_tried(const struct trials *trials, const struct link_evidence *links)
+{
+    double *pairs = NULL;
+    size_t count = 0, distinct = 0;
+    EACH_FLOW (flow, trials) {
+        if (!flow_tests_ports(flow) || flow->rail > 0 || flow->from > flow->to)
+            continue;
+        const struct weak_link *link = links_find(links, flow->from_port, flow->to_port);
+        if (!link || link_is_proven(links, link))
+            APPEND(pairs, count, ldexp(flow->from, 26) + flow->to);
+    }
+    if (pairs)
+        sort_numbers(pairs, count);
+    for (size_t i = 0; i < count; i++)
+        distinct += i == 0 || pairs[i] != pairs[i - 1];
+    free(pairs);
+    return distinct;
+}
+
 // Returns whether it blamed a group of hosts.
 static bool judge_links(const struct fabric_blame *fabric)
 {
     struct link_evidence links =
         links_read(fabric->cluster, fabric->trials, fabric->ports, fabric->excused);
     bool groups = judge_groups(fabric, &links);
+    fabric->diagnosis->pairs_tried = count_pairs_tried(fabric->trials, &links);
     enum { MANY_CONGESTED = 16 };
     size_t open = 0;
     bool any_proven = false;
     for (size_t i = 0; i < links.count; i++) {
         const struct weak_link *link = &links.links[i];
-        bool proven = link_is_proven(&links, link), both_ways = links_have_reverse(&links, link);
+        bool proven = link_is_proven(&links, link),
+             both_ways = links_find(&links, link->to_port, link->from_port) != NULL;
         any_proven |= proven || link->alone > 0;
         open += !proven && (!both_ways || link->from < link->to);
         if (proven && link->group < 0 && (!both_ways || link->from < link->to))
@@ -359,8 +382,8 @@ static bool judge_links(const struct fabric_blame *fabric)
     if (open > 0 && links.congested >= MANY_CONGESTED && !any_proven)
         diagnosis_add(fabric->diagnosis,
                       finding_new(FINDING_CONGESTION,
-                                  "many pairs were slow beside others. The %d slowest were fast in "
-                                  "a retest, and %zu more were not retested",
+                                  "many flows were slow beside others. %d were fast in a retest, "
+                                  "and %zu more were not retested",
                                   links.congested, open));
     else if (open > 0)
         diagnosis_add(fabric->diagnosis,
@@ -372,11 +395,13 @@ static bool judge_links(const struct fabric_blame *fabric)
     return groups;
 }
 
-void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
-                  const struct trials *trials, const struct port_evidence *ports)
+bool *blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
+                   const struct trials *trials, const struct port_evidence *ports)
 {
     struct fabric_blame fabric = {diagnosis, cluster, trials, ports,
                                   NEW(bool, cluster->host_count)};
+    for (int host = 0; host < cluster->host_count; host++)
+        fabric.excused[host] = is_behind_unsteady_uplink(cluster, trials, host);
     for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
          height++) {
         judge_switches(&fabric, height, ROUND_SWITCH_ALONE);
@@ -391,5 +416,5 @@ void blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
     if (!cluster->topology)
         judge_far_pairs(&fabric, &far, groups_known);
     scoreboard_free(&far);
-    free(fabric.excused);
+    return fabric.excused;
 }

@@ -1,15 +1,30 @@
 #include "modes/diagnose/diagnose.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/shell.h"
 #include "base/units.h"
 #include "harness/gather_inventory.h"
+#include "job/machine.h"
 #include "modes/diagnose/pair_runner.h"
 #include "modes/diagnose/strategy.h"
+
+// A simulation would take hours over those seconds. A soak is held up for no longer than its losses
+// have to last.
+static double watch_seconds(const struct options *options)
+{
+    if (options->watch_seconds >= 0)
+        return options->watch_seconds;
+    if (machine_is_simulated())
+        return 0;
+    return options->table.command == COMMAND_SOAK ? fmin(WATCH_SECONDS, 1.1 * options->soak.lasting)
+                                                  : WATCH_SECONDS;
+}
 
 static void describe_cluster(struct cluster *cluster, const struct session *session)
 {
@@ -24,6 +39,9 @@ static void describe_cluster(struct cluster *cluster, const struct session *sess
                                 .oversubscription =
                                     options->oversubscription > 0 ? options->oversubscription : 0,
                                 .pair_limit = session->library.pair_limit,
+                                .watch_seconds = watch_seconds(options),
+                                .pairing_is_costly = session->backend->divides_channels,
+                                .has_trial_options = options->table.command != COMMAND_SOAK,
                                 .all_pairs = options->all_pairs};
     for (int i = 0; i < job->world.size; i++) {
         cluster->hosts[job->processes[i].host].name = job->processes[i].host_name;
@@ -114,12 +132,35 @@ static void name_nics(struct diagnose *diagnose, const struct pair_runner *runne
 
 static void print_heading(const struct cluster *cluster, const struct pair_runner *runner)
 {
+    int64_t asked = runner->session->options->pair_bytes;
+    if (asked != OPTION_UNSET && runner->bytes > (size_t)asked)
+        recorder_finding(runner->session->recorder,
+                         finding_new(FINDING_MESSAGE_TOO_SMALL,
+                                     "--size %s is too small for a latency of %.3g us, and is "
+                                     "raised to %s",
+                                     size_label((size_t)asked).text, 1e6 * runner->latency,
+                                     size_label(runner->bytes).text));
     recorder_print(
         runner->session->recorder,
         text_format("# Diagnosing %d host%s with %d rank%s: messages of %s, every one verified\n#\n"
                     "# round  purpose        pairs    slowest     median    fastest  (GB/s)\n",
                     cluster->host_count, plural((size_t)cluster->host_count), cluster->port_count,
                     plural((size_t)cluster->port_count), size_label(runner->bytes).text));
+}
+
+static void describe_coverage(char **text, const struct cluster *cluster,
+                              const struct diagnosis *diagnosis)
+{
+    size_t hosts = (size_t)cluster->host_count, all = hosts * (hosts - 1) / 2;
+    if (all == 0)
+        return;
+    text_append(text, "# Tried %zu of the %zu pair%s of hosts", diagnosis->pairs_tried, all,
+                plural(all));
+    if (!cluster->all_pairs && hosts > ALWAYS_ALL_PAIRS)
+        text_append(text, " (%s--all-pairs tries the rest)",
+                    cluster->has_trial_options ? "" : "collbench diagnose ");
+    text_append(text, ", and watched for %.0f s for faults that come and go\n",
+                diagnosis->watched_seconds);
 }
 
 static void print_usual(const struct diagnose *diagnose, struct recorder *recorder)
@@ -137,6 +178,7 @@ static void print_usual(const struct diagnose *diagnose, struct recorder *record
                                   : "; the links' rate is unknown (--link-rate)\n",
                     link_rate > 0 ? 100 * diagnosis->bandwidth / link_rate : 0);
     }
+    describe_coverage(&text, &diagnose->cluster, diagnosis);
     if (diagnosis->cpu_contended_latency)
         text_append(&text, "# Latency is not judged: many ranks had to share their CPUs\n");
     if (diagnosis->cpu_contended_intra_host)
@@ -160,8 +202,10 @@ static struct error *report(struct diagnose *diagnose, const struct session *ses
     }
     char *bad = name_hosts(&diagnose->cluster, diagnosis->bad_hosts, 0);
     if (*bad) {
-        recorder_print(session->recorder,
-                       text_format("# To avoid them: sbatch --exclude=%s\n", bad));
+        char *line = text_format("# To avoid them: sbatch");
+        shell_add_word(&line, "--exclude=", bad);
+        text_append(&line, "\n");
+        recorder_print(session->recorder, line);
         text_append(&bad, "\n");
     }
     struct error *error = NULL;
@@ -171,6 +215,21 @@ static struct error *report(struct diagnose *diagnose, const struct session *ses
     return error;
 }
 
+// Where no size that fits is large enough, longer routes look like slow parts.
+static void doubt_speeds(struct diagnosis *diagnosis, const struct pair_runner *runner)
+{
+    for (size_t i = 0; i < diagnosis->count; i++)
+        if (diagnosis->findings[i].kind == FINDING_SLOW_SWITCH ||
+            diagnosis->findings[i].kind == FINDING_SLOW_LINK)
+            diagnosis->findings[i].severity = SEVERITY_DOUBT;
+    diagnosis_add(diagnosis,
+                  finding_new(FINDING_INCONCLUSIVE,
+                              "messages of %s take %.3g us, of which the latency is %.3g us, so "
+                              "that longer routes cannot be told from slower ones",
+                              size_label(runner->bytes).text, 1e6 * runner->usual_seconds,
+                              1e6 * runner->latency));
+}
+
 static struct error *run_rounds(struct diagnose *diagnose, struct pair_runner *runner)
 {
     pair_runner_calibrate(runner, &diagnose->cluster);
@@ -178,7 +237,9 @@ static struct error *run_rounds(struct diagnose *diagnose, struct pair_runner *r
     struct trials trials = investigate(&diagnose->cluster, pair_runner_measure, runner);
     pair_runner_stop(runner);
     diagnose->diagnosis = blame(&diagnose->cluster, &trials);
-    free(trials.flows);
+    trials_free(&trials);
+    if (!pair_runner_outlasts_latency(runner))
+        doubt_speeds(&diagnose->diagnosis, runner);
     if (runner->wrong_early && diagnosis_count(&diagnose->diagnosis, SEVERITY_FAULT) == 0)
         diagnosis_add(&diagnose->diagnosis,
                       finding_new(FINDING_CORRUPT_PATH,

@@ -9,6 +9,7 @@
 // Latency varies with the hops, and a host's own collective with its clocks and neighbours' load.
 #define LATENCY_TOLERANCE 0.6 // 2.5 times the usual
 #define INTRA_HOST_TOLERANCE 0.1
+#define RAIL_TOLERANCE 0.12 // rails may differ in their distance from memory
 #define USUAL_SHARE_OF_LINK 0.8
 
 enum { FEWEST_PEERS = 3 };
@@ -57,7 +58,8 @@ static struct scoreboard port_scoreboard(const struct cluster *cluster, const st
     struct observations seen = {NEW(struct observation, trials->count), 0};
     bool judged = !latency || !is_cpu_contended(trials, false);
     EACH_FLOW (flow, trials)
-        if (judged && flow_tests_ports(flow) && (!latency || flow->latency_us > 0))
+        if (judged && flow_tests_ports(flow) &&
+            (!latency || (flow->latency_us > 0 && !flow->cpu_contended)))
             seen.items[seen.count++] = (struct observation){
                 .from = flow->from_port,
                 .to = flow->to_port,
@@ -110,6 +112,40 @@ static void read_corruption(const struct trials *trials, struct corruption (*por
     }
 }
 
+static double find_usual_cpu_wait(const struct trials *trials)
+{
+    double *waits = NULL;
+    size_t count = 0;
+    EACH_FLOW (flow, trials)
+        if (flow->kind == ROUND_NEAR)
+            APPEND(waits, count, fmaxf(flow->cpu_waits[0], flow->cpu_waits[1]));
+    double usual = quantile(waits, count, 0.5);
+    free(waits);
+    return usual;
+}
+
+// The ports of a host or rail that the watch has blamed were slow, if at all, for that reason.
+static void apply_watch(struct port_evidence *ports, const struct cluster *cluster,
+                        const struct trials *trials)
+{
+    ports->unsteady_hosts = NEW(bool, cluster->host_count);
+    ports->unsteady_rails = NEW(bool, ports->classes);
+    for (size_t i = 0; i < trials->unsteady_count; i++) {
+        const struct unsteady_part *part = &trials->unsteady[i];
+        ports->unsteady_hosts[part->host] |= unsteady_part_is_in_host(part);
+        const struct cluster_host *host = &cluster->hosts[part->host];
+        for (int rail = 0; unsteady_part_is_in_host(part) && rail < host->rails; rail++)
+            if (part->kind == UNSTEADY_HOST || host->first_port + rail != part->index)
+                scoreboard_clear(&ports->bandwidth, host->first_port + rail);
+        if (part->kind == UNSTEADY_RAIL && part->certainty == CERTAINTY_PROVEN)
+            ports->unsteady_rails[part->index] = true;
+    }
+    for (int host = 0; host < cluster->host_count; host++)
+        for (int rail = 0; rail < cluster->hosts[host].rails; rail++)
+            if (ports->unsteady_rails[rail])
+                scoreboard_clear(&ports->bandwidth, cluster->hosts[host].first_port + rail);
+}
+
 struct port_evidence ports_read(const struct cluster *cluster, const struct trials *trials)
 {
     struct port_evidence ports = {0};
@@ -124,8 +160,8 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
     ports.latency = port_scoreboard(cluster, trials, &ports, true);
     ports.corruption = allocate((size_t)cluster->port_count, sizeof *ports.corruption);
     read_corruption(trials, ports.corruption);
-    ports.slow_pairs = slow_pairs_read(trials, &ports);
-    ports.intermittency = intermittency_read(cluster, trials, &ports);
+    ports.usual_cpu_wait = find_usual_cpu_wait(trials);
+    apply_watch(&ports, cluster, trials);
     ports.loaded = loaded_read(cluster, trials, &ports);
     return ports;
 }
@@ -135,10 +171,30 @@ void ports_free(struct port_evidence *ports)
     scoreboard_free(&ports->bandwidth);
     scoreboard_free(&ports->latency);
     scoreboard_free(&ports->loaded);
-    free(ports->slow_pairs.each);
-    free(ports->intermittency);
+    free(ports->unsteady_hosts);
+    free(ports->unsteady_rails);
     free(ports->corruption);
     free(ports->class_of_rail);
+}
+
+static bool port_is_slow(const struct port_evidence *ports, int port)
+{
+    const struct corruption *ways = ports->corruption[port];
+    return scoreboard_health(&ports->bandwidth, port) == HEALTH_SLOW ||
+           scoreboard_health(&ports->latency, port) == HEALTH_SLOW || is_corrupting(ways) ||
+           is_corrupting(ways + 1);
+}
+
+bool host_is_settled(const struct cluster *cluster, const struct port_evidence *ports, int host)
+{
+    bool all_slow = true, corrupts = false;
+    int first = cluster->hosts[host].first_port;
+    for (int port = first; port < first + cluster->hosts[host].rails; port++) {
+        all_slow &= port_is_slow(ports, port);
+        corrupts |=
+            is_corrupting(ports->corruption[port]) || is_corrupting(ports->corruption[port] + 1);
+    }
+    return all_slow || corrupts || ports->unsteady_hosts[host];
 }
 
 enum health host_health(const struct cluster *cluster, const struct port_evidence *ports, int host)
@@ -146,14 +202,11 @@ enum health host_health(const struct cluster *cluster, const struct port_evidenc
     bool slow = false, doubtful = false;
     int first = cluster->hosts[host].first_port;
     for (int port = first; port < first + cluster->hosts[host].rails; port++) {
-        enum health bandwidth = scoreboard_health(&ports->bandwidth, port);
-        enum health latency = scoreboard_health(&ports->latency, port);
-        const struct corruption *ways = ports->corruption[port];
-        if (bandwidth == HEALTH_SLOW || latency == HEALTH_SLOW || is_corrupting(ways) ||
-            is_corrupting(ways + 1))
+        if (port_is_slow(ports, port))
             slow = true;
         else
-            doubtful |= bandwidth != HEALTH_GOOD || latency == HEALTH_DOUBTFUL;
+            doubtful |= scoreboard_health(&ports->bandwidth, port) != HEALTH_GOOD ||
+                        scoreboard_health(&ports->latency, port) == HEALTH_DOUBTFUL;
     }
     // One port's guilt does not settle the others.
     return doubtful ? HEALTH_DOUBTFUL : slow ? HEALTH_SLOW : HEALTH_GOOD;
@@ -184,10 +237,26 @@ struct scoreboard intra_host_read(const struct cluster *cluster, const struct tr
     return scoreboard;
 }
 
+double ports_best_rail(const struct port_evidence *ports)
+{
+    double best = 0;
+    for (int rail = 0; rail < ports->classes; rail++)
+        best = fmax(best, ports->bandwidth.baselines[rail]);
+    return best;
+}
+
 double ports_slowest_rail(const struct port_evidence *ports)
 {
-    double slowest = ports->bandwidth.baselines[0];
-    for (int rail = 1; rail < ports->classes; rail++)
-        slowest = fmin(slowest, ports->bandwidth.baselines[ports->class_of_rail[rail]]);
+    double slowest = ports_best_rail(ports);
+    for (int rail = 0; rail < ports->classes; rail++)
+        if (!ports->unsteady_rails[rail])
+            slowest = fmin(slowest, ports->bandwidth.baselines[ports->class_of_rail[rail]]);
     return slowest;
+}
+
+bool rail_is_slow(const struct port_evidence *ports, int rail)
+{
+    double tolerance = fmax(RAIL_TOLERANCE, fmin(2 * ports->bandwidth.tolerance, 0.6));
+    return ports->bandwidth.baselines[ports->class_of_rail[rail]] <
+           (1 - tolerance) * ports_best_rail(ports);
 }

@@ -16,28 +16,18 @@ struct corruption {
     int first_partner;
 };
 
-// A host's quiet rounds with partners with which it has been fast, and the slow ones among them.
-struct intermittency {
-    enum health health;
-    int trials, slow_trials;
-    bool several_partners;
-    bool unlikely;        // by chance, if not yet proof
-    double sum, expected; // of the slow rounds' bandwidths, and of their baselines
-    int partner, last_trial, last_slow_trial;
-};
-
 // Each pair of ports that was slow at least once, in one direction. Sorted by the ports.
 struct slow_pairs {
     struct slow_pair {
         int from_port, to_port;
-        bool was_fast;
+        bool was_fast; // since it was last slow, other than in a retest of slow pairs
     } * each;
     size_t count;
 };
 
 struct port_evidence {
-    struct slow_pairs slow_pairs;
-    struct intermittency *intermittency; // by host
+    bool *unsteady_hosts, *unsteady_rails; // as the watch has proved
+    double usual_cpu_wait;                 // a share of a rank's time
     // By host, with all rails at once, in a class for each number of rails.
     struct scoreboard loaded;
     // By port, in a class for each rail; latency as its inverse.
@@ -50,13 +40,13 @@ struct port_evidence ports_read(const struct cluster *cluster, const struct tria
 void ports_free(struct port_evidence *ports);
 // What good ports reach on the rail where they reach least.
 double ports_slowest_rail(const struct port_evidence *ports);
+double ports_best_rail(const struct port_evidence *ports);
+// Against the best rail.
+bool rail_is_slow(const struct port_evidence *ports, int rail);
 
 struct slow_pairs slow_pairs_read(const struct trials *trials, const struct port_evidence *ports);
 // NULL if the flow's ports never were slow together.
 struct slow_pair *slow_pairs_find(const struct slow_pairs *pairs, const struct flow *flow);
-
-struct intermittency *intermittency_read(const struct cluster *cluster, const struct trials *trials,
-                                         const struct port_evidence *ports);
 
 struct scoreboard loaded_read(const struct cluster *cluster, const struct trials *trials,
                               const struct port_evidence *ports);
@@ -74,8 +64,7 @@ static inline bool flow_is_fast(const struct port_evidence *ports, const struct 
 // What the host does under load or at times says nothing about the fabric.
 static inline bool host_misleads(const struct port_evidence *ports, int host)
 {
-    return ports->intermittency[host].health == HEALTH_SLOW ||
-           scoreboard_health(&ports->loaded, host) > HEALTH_GOOD;
+    return ports->unsteady_hosts[host] || scoreboard_health(&ports->loaded, host) > HEALTH_GOOD;
 }
 
 // The median host's: of one NIC, and of all that its ranks can use. 0 if unknown.
@@ -92,8 +81,11 @@ static inline bool is_corrupting(const struct corruption *corruption)
 // The worst of the host's ports, in all three respects.
 enum health host_health(const struct cluster *cluster, const struct port_evidence *ports, int host);
 
+// Whether it is so bad that watching it could add nothing.
+bool host_is_settled(const struct cluster *cluster, const struct port_evidence *ports, int host);
+
 // Where many ranks wait for a CPU, latency and a host's own collective time the scheduler, and are
-// not judged. Where few do, that is those hosts' fault.
+// not judged.
 bool is_cpu_contended(const struct trials *trials, bool intra_host);
 
 // By host, in a class for each number of ranks that at least three hosts have.
@@ -117,6 +109,11 @@ struct scoreboard far_read(const struct cluster *cluster, const struct trials *t
 // What a flow between neighbours reaches while all rails run.
 double loaded_reference(const struct port_evidence *ports);
 
+// How many pairs an uplink carries at full speed, where flows under load share it evenly; 0 where
+// they do not, as when routes are hashed and collide by chance.
+int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials,
+                      const struct port_evidence *ports, int height);
+
 // Two good switches that have never been fast together under load, in one direction.
 struct weak_path {
     int from, to, trials;
@@ -135,7 +132,7 @@ struct path_evidence {
 struct path_evidence paths_read(const struct cluster *cluster, const struct trials *trials,
                                 const struct port_evidence *ports, int height);
 
-// Two good ports that have never been fast together, in one direction.
+// Two good ports that were slow together, in one direction, and have not been fast since.
 struct weak_link {
     int from, to, from_port, to_port;
     int trials, alone; // in all, and with the fabric otherwise idle
@@ -154,7 +151,7 @@ enum { TRIALS_ALONE = 3 }; // that confirm what many pairs have shown
 struct link_evidence {
     struct weak_link *links;
     size_t count;
-    int congested;             // pairs that were slow among others, and fast in a retest
+    int congested;             // flows that were slow among others, and fast in a retest
     int trials_to_prove;       // a link, alone
     int *group_of;             // by host; -1 in the largest group, and where groups are not known
     struct host_group *groups; // by the number of their first host
@@ -165,7 +162,8 @@ struct link_evidence links_read(const struct cluster *cluster, const struct tria
                                 const struct port_evidence *ports, const bool *excused);
 // Whether it, or the group that explains it, needs no further trial.
 bool link_is_proven(const struct link_evidence *evidence, const struct weak_link *link);
-bool links_have_reverse(const struct link_evidence *evidence, const struct weak_link *link);
+// NULL if those ports have no weak link.
+struct weak_link *links_find(const struct link_evidence *evidence, int from_port, int to_port);
 void links_free(struct link_evidence *links);
 
 #endif

@@ -8,8 +8,9 @@
 static bool is_between_good_ports(const struct port_evidence *ports, const bool *excused,
                                   const struct flow *flow)
 {
-    return flow_tests_ports(flow) && !host_misleads(ports, flow->from) &&
-           !host_misleads(ports, flow->to) && !excused[flow->from] && !excused[flow->to] &&
+    return flow_tests_ports(flow) && !ports->unsteady_rails[flow->rail] &&
+           !host_misleads(ports, flow->from) && !host_misleads(ports, flow->to) &&
+           !excused[flow->from] && !excused[flow->to] &&
            scoreboard_way(&ports->bandwidth, flow->from_port, WAY_OUT) == HEALTH_GOOD &&
            scoreboard_way(&ports->bandwidth, flow->to_port, WAY_IN) == HEALTH_GOOD;
 }
@@ -20,11 +21,11 @@ static int compare_links(const void *left, const void *right)
     return a->from_port != b->from_port ? a->from_port - b->from_port : a->to_port - b->to_port;
 }
 
-// Counts the trials of the slow pairs of good ports, and keeps those that never were fast.
+// Counts the trials of the slow pairs of good ports, and keeps those that have not been fast since.
 static void list_links(struct link_evidence *evidence, const struct trials *trials,
                        const struct port_evidence *ports, const bool *excused)
 {
-    const struct slow_pairs *pairs = &ports->slow_pairs;
+    struct slow_pairs index = slow_pairs_read(trials, ports), *pairs = &index;
     evidence->links = NEW(struct weak_link, pairs->count);
     int suspects = 0;
     EACH_FLOW (flow, trials) {
@@ -35,10 +36,14 @@ static void list_links(struct link_evidence *evidence, const struct trials *tria
         if (link->trials == 0) {
             *link = (struct weak_link){flow->from, flow->to, flow->from_port, flow->to_port,
                                        .group = -1};
-            suspects++;
+            suspects += !pair->was_fast;
         }
         evidence->congested += (flow->kind == ROUND_LINKS || flow->kind == ROUND_ONE_LINK) &&
                                flow->from < flow->to && flow_is_fast(ports, flow);
+        if (flow_is_fast(ports, flow)) {
+            link->trials = link->alone = 0;
+            continue;
+        }
         link->trials++;
         link->alone += flow->kind == ROUND_ONE_LINK;
         link->bandwidth = flow->bandwidth > link->bandwidth ? flow->bandwidth : link->bandwidth;
@@ -46,8 +51,10 @@ static void list_links(struct link_evidence *evidence, const struct trials *tria
     }
     evidence->trials_to_prove = scoreboard_trials_to_prove(&ports->bandwidth, suspects + 1);
     for (size_t i = 0; i < pairs->count; i++)
-        if (evidence->links[i].trials > 0 && !pairs->each[i].was_fast)
+        if (evidence->links[i].trials > 0 && !pairs->each[i].was_fast &&
+            !is_unsteady_link(trials, evidence->links[i].from, evidence->links[i].to))
             evidence->links[evidence->count++] = evidence->links[i];
+    free(index.each);
 }
 
 // Joins the hosts of each pair that was fast both ways on every rail whose ports are good.
@@ -119,10 +126,10 @@ bool link_is_proven(const struct link_evidence *evidence, const struct weak_link
                            : evidence->groups[link->group].alone >= TRIALS_ALONE;
 }
 
-bool links_have_reverse(const struct link_evidence *evidence, const struct weak_link *link)
+struct weak_link *links_find(const struct link_evidence *evidence, int from_port, int to_port)
 {
-    struct weak_link key = {.from_port = link->to_port, .to_port = link->from_port};
-    return bsearch(&key, evidence->links, evidence->count, sizeof key, compare_links) != NULL;
+    struct weak_link key = {.from_port = from_port, .to_port = to_port};
+    return bsearch(&key, evidence->links, evidence->count, sizeof key, compare_links);
 }
 
 void links_free(struct link_evidence *links)

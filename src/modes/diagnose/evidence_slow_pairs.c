@@ -30,10 +30,10 @@ struct slow_pairs slow_pairs_read(const struct trials *trials, const struct port
         if (i == 0 || compare_pairs(&pairs.each[i], &pairs.each[pairs.count - 1]) != 0)
             pairs.each[pairs.count++] = pairs.each[i];
     EACH_FLOW (flow, trials) {
-        bool fast = flow_tests_ports(flow) && flow_is_fast(ports, flow);
-        struct slow_pair *pair = fast ? slow_pairs_find(&pairs, flow) : NULL;
+        struct slow_pair *pair = flow_tests_ports(flow) ? slow_pairs_find(&pairs, flow) : NULL;
+        bool is_retest = flow->kind == ROUND_LINKS || flow->kind == ROUND_ONE_LINK;
         if (pair)
-            pair->was_fast = true;
+            pair->was_fast = flow_is_fast(ports, flow) || (pair->was_fast && is_retest);
     }
     return pairs;
 }

@@ -4,20 +4,41 @@
 
 #include "base/alloc.h"
 #include "modes/diagnose/evidence.h"
+#include "stats/quantile.h"
 
 #define LOAD_TOLERANCE 0.2
+#define EVEN_TOLERANCE 0.12  // where flows share the uplinks evenly
+#define HASHED_TOLERANCE 0.7 // where a switch's slowest flow is the one that collided most
 
-// `latest` has each sending part's last observation, counted from 1.
-static void fold(struct observations *seen, size_t *latest, struct observation flow)
+struct folding {
+    struct observations seen;
+    size_t *latest; // by part: its last observation as a sender, counted from 1
+    int *flows;     // by observation
+};
+
+static void fold(struct folding *folding, struct observation flow)
 {
-    size_t at = latest[flow.from];
-    struct observation *last = seen->items && at ? &seen->items[at - 1] : NULL;
-    if (last && last->round == flow.round) {
-        last->value = fmin(last->value, flow.value);
+    struct observations *seen = &folding->seen;
+    size_t at = folding->latest[flow.from], count = seen->count;
+    if (seen->items && at && seen->items[at - 1].round == flow.round) {
+        seen->items[at - 1].value = fmin(seen->items[at - 1].value, flow.value);
+        folding->flows[at - 1]++;
         return;
     }
     APPEND(seen->items, seen->count, flow);
-    latest[flow.from] = seen->count;
+    APPEND(folding->flows, count, 1);
+    folding->latest[flow.from] = seen->count;
+}
+
+// Where the uplink is the limit, fewer flows get more each, which must not make the others slow.
+static void scale_to_full_load(struct folding *folding, double reference)
+{
+    int most = 1;
+    for (size_t i = 0; i < folding->seen.count; i++)
+        most = folding->flows[i] > most ? folding->flows[i] : most;
+    for (size_t i = 0; i < folding->seen.count; i++)
+        if (folding->seen.items[i].value < (1 - EVEN_TOLERANCE) * reference)
+            folding->seen.items[i].value *= (double)folding->flows[i] / most;
 }
 
 static struct observation observe(const struct cluster *cluster, const struct flow *flow)
@@ -43,15 +64,72 @@ struct observations folded_flows(const struct cluster *cluster, const struct tri
                                  const struct port_evidence *ports, enum round_kind kind,
                                  int height)
 {
-    struct observations seen = {0};
-    size_t *latest = NEW(size_t, count_parts(cluster, kind));
+    struct folding folding = {.latest = NEW(size_t, count_parts(cluster, kind))};
     EACH_FLOW (flow, trials)
-        if (flow->kind == kind && flow->height == height &&
+        if (flow->kind == kind && flow->height == height && !ports->unsteady_rails[flow->rail] &&
             (kind == ROUND_NEAR_LOAD ||
              !(host_misleads(ports, flow->from) || host_misleads(ports, flow->to))))
-            fold(&seen, latest, observe(cluster, flow));
-    free(latest);
-    return seen;
+            fold(&folding, observe(cluster, flow));
+    if (kind == ROUND_SWITCH_LOAD)
+        scale_to_full_load(&folding, loaded_reference(ports));
+    free(folding.flows);
+    free(folding.latest);
+    return folding.seen;
+}
+
+static bool joins_same_switches(const struct cluster *cluster, const struct flow *a,
+                                const struct flow *b)
+{
+    struct observation x = observe(cluster, a), y = observe(cluster, b);
+    return a->round == b->round &&
+           ((x.from == y.from && x.to == y.to) || (x.from == y.to && x.to == y.from));
+}
+
+int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials,
+                      const struct port_evidence *ports, int height)
+{
+    double *capacities = NULL;
+    size_t even = 0, uneven = 0;
+    for (size_t first = 0, end = 1; first < trials->count; first = end++) {
+        const struct flow *flows = &trials->flows[first];
+        if (flows->kind != ROUND_SWITCH_LOAD || flows->height != height)
+            continue;
+        while (end < trials->count && trials->flows[end].round == flows->round &&
+               joins_same_switches(cluster, flows, &trials->flows[end]))
+            end++;
+        double least = INFINITY, most = 0, sum = 0, count = 0;
+        for (const struct flow *flow = flows; flow < trials->flows + end; flow++) {
+            if (flow->rail != ports->unsteady_rails[0] || (flow - flows) % 2 ||
+                ports->unsteady_hosts[flow->from] || ports->unsteady_hosts[flow->to])
+                continue;
+            least = fmin(least, flow->bandwidth), most = fmax(most, flow->bandwidth);
+            sum += flow->bandwidth, count++;
+        }
+        if (count > 1 && least >= (1 - EVEN_TOLERANCE) * most)
+            APPEND(capacities, even, sum / loaded_reference(ports));
+        else
+            uneven += count > 1;
+    }
+    double pairs = even >= uneven ? fmax(quantile(capacities, even, 0.75) + 0.25, 1) : 0;
+    free(capacities);
+    return (int)pairs;
+}
+
+static double least_loss(const struct cluster *cluster, const struct trials *trials,
+                         const struct port_evidence *ports, enum round_kind kind, int height)
+{
+    if (kind != ROUND_SWITCH_LOAD)
+        return round_is_loaded(kind) ? LOAD_TOLERANCE : 0;
+    return even_uplink_pairs(cluster, trials, ports, height) ? EVEN_TOLERANCE : HASHED_TOLERANCE;
+}
+
+// That of neighbours, unless the best pairs across switches fall short of it only a little.
+static double lone_pair_baseline(const struct port_evidence *ports, const struct observations *seen)
+{
+    double near = ports_slowest_rail(ports), best = 0;
+    for (size_t i = 0; i < seen->count; i++)
+        best = fmax(best, seen->items[i].value);
+    return best > (1 - EVEN_TOLERANCE) * near ? fmin(best, near) : near;
 }
 
 static struct scoreboard folded_scoreboard(const struct cluster *cluster,
@@ -63,8 +141,8 @@ static struct scoreboard folded_scoreboard(const struct cluster *cluster,
     bool loaded = round_is_loaded(kind);
     struct scoreboard scoreboard = scoreboard_build(
         &seen, count_parts(cluster, kind), kind == ROUND_NEAR_LOAD ? ports->classes : 1,
-        fmax(2 * cluster->tolerance, loaded ? LOAD_TOLERANCE : 0),
-        loaded ? 0 : ports_slowest_rail(ports));
+        fmax(2 * cluster->tolerance, least_loss(cluster, trials, ports, kind, height)),
+        loaded ? 0 : lone_pair_baseline(ports, &seen));
     free(seen.items);
     return scoreboard;
 }

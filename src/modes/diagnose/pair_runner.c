@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/units.h"
 #include "harness/measure/size_search.h"
 #include "harness/plan/memory_budget.h"
+#include "modes/diagnose/trial_timer.h"
 #include "records/pair.h"
 #include "stats/quantile.h"
 
@@ -20,9 +22,11 @@
 #define TOO_SHORT 0.004 // seconds
 #define MAX_NVLINK_BYTES (4 * GIB)
 
-// Latency is the time per exchange in a run of them, for the same reason.
-#define SMALL_BYTES ((size_t)8)
-enum { EXCHANGES = 16 };
+// A message must outlast the hops so many times over, or their number shows as a loss.
+#define LEAST_TIMES_LATENCY 4
+
+// Rounds of which there are many share a row.
+#define ROW_SECONDS 5
 
 struct pair_request {
     enum { REQUEST_TRANSFER, REQUEST_INTRA_HOST, REQUEST_PAIR_UP, REQUEST_STOP } kind;
@@ -50,8 +54,10 @@ static struct error *choose_sizes(struct pair_runner *runner)
     size_t fits = budget / 4;
     runner->usual_bytes = min_size(on_host ? MAX_HOST_BYTES : MAX_GPU_BYTES, fits);
     runner->max_bytes = min_size(on_host ? MAX_HOST_BYTES : MAX_NVLINK_BYTES, fits);
-    if (asked != OPTION_UNSET)
-        runner->usual_bytes = runner->max_bytes = (size_t)asked;
+    if (asked != OPTION_UNSET) {
+        runner->usual_bytes = (size_t)asked;
+        runner->max_bytes = max_size(runner->max_bytes, runner->usual_bytes);
+    }
     if (runner->usual_bytes > fits || runner->usual_bytes < KIB)
         return session_agree(session,
                              fail(CODE_UNSUPPORTED, "there is memory for messages of only %s",
@@ -122,9 +128,10 @@ static struct error *regroup_pairs(struct pair_runner *runner)
     return comms_start(session, NULL, NULL);
 }
 
-static struct error *enlarge_buffers(struct pair_runner *runner)
+static struct error *enlarge_buffers(struct pair_runner *runner, size_t bytes)
 {
-    runner->buffer_bytes = runner->max_bytes;
+    bool is_given = runner->session->options->pair_bytes != OPTION_UNSET;
+    runner->buffer_bytes = is_given ? bytes : runner->max_bytes;
     TRY(comms_close(runner->session, NULL));
     return open_comms(runner);
 }
@@ -184,7 +191,7 @@ static struct rank_time *run_request(struct pair_runner *runner, struct pair_req
     group_broadcast(&session->job.world, 0, runner->targets,
                     (size_t)session_total_ranks(session) * sizeof *runner->targets);
     if (request->bytes > runner->buffer_bytes)
-        session_abort_on(session, enlarge_buffers(runner));
+        session_abort_on(session, enlarge_buffers(runner, request->bytes));
     return run_test_case(runner, request);
 }
 
@@ -196,8 +203,22 @@ void pair_runner_serve(struct pair_runner *runner)
     while (request.kind != REQUEST_STOP);
 }
 
+static void print_row(struct pair_runner *runner)
+{
+    struct round_row *row = &runner->row;
+    if (row->rounds == 0)
+        return;
+    recorder_print(runner->session->recorder,
+                   text_format("%7d  %-12s  %6zu  %9.4g  %9.4g  %9.4g\n", runner->rounds,
+                               round_names[row->kind], row->pairs, row->slowest,
+                               quantile(row->medians, row->rounds, 0.5), row->fastest));
+    free(row->medians);
+    *row = (struct round_row){0};
+}
+
 void pair_runner_stop(struct pair_runner *runner)
 {
+    print_row(runner);
     run_request(runner, &(struct pair_request){.kind = REQUEST_STOP});
 }
 
@@ -225,86 +246,35 @@ static void pair_up(struct pair_runner *runner, const struct round *round)
     run_request(runner, &(struct pair_request){.kind = REQUEST_PAIR_UP});
 }
 
-// The flows of one rail or of all (-1), in one direction or in both (-1).
-struct flow_selection {
-    struct flow *flows;
-    size_t count;
-    int rail, way;
-};
-
-static bool is_chosen(const struct flow_selection *selection, size_t index)
+static void send_messages(void *context, const struct flow_selection *selection,
+                          struct messages messages, struct flow_time *flow_times)
 {
-    return (selection->rail < 0 || selection->flows[index].rail == selection->rail) &&
-           (selection->way < 0 || (int)(index % 2) == selection->way);
-}
-
-// Gives each chosen flow its receiver's time in `seconds`, and returns the longest.
-static double run_flows(struct pair_runner *runner, const struct flow_selection *selection,
-                        struct pair_request request, double *seconds)
-{
+    struct pair_runner *runner = context;
     const struct cluster_port *ports = runner->cluster->ports;
     clear_targets(runner);
     for (size_t i = 0; i < selection->count; i++)
         if (is_chosen(selection, i))
             runner->targets[ports[selection->flows[i].from_port].rank] =
                 ports[selection->flows[i].to_port].rank;
+    struct pair_request request = {REQUEST_TRANSFER, messages.bytes, messages.iterations,
+                                   messages.batch, messages.is_warm};
     struct rank_time *times = run_request(runner, &request);
-    double longest = 0;
     for (size_t i = 0; i < selection->count; i++) {
-        if (!is_chosen(selection, i))
-            continue;
-        struct flow *flow = &selection->flows[i];
-        const struct rank_time *receiver = &times[ports[flow->to_port].rank];
-        seconds[i] = receiver->seconds;
-        flow->wrong |= receiver->wrong;
-        if (request.batch == EXCHANGES)
-            flow->cpu_contended =
-                receiver->preempted || times[ports[flow->from_port].rank].preempted;
-        longest = fmax(longest, receiver->seconds);
+        const struct rank_time *sender = &times[ports[selection->flows[i].from_port].rank];
+        const struct rank_time *receiver = &times[ports[selection->flows[i].to_port].rank];
+        if (is_chosen(selection, i))
+            flow_times[i] = (struct flow_time){receiver->seconds,
+                                               receiver->least,
+                                               fmax(receiver->worst, sender->worst),
+                                               {sender->cpu_wait, receiver->cpu_wait},
+                                               receiver->wrong};
     }
     free(times);
-    return longest;
 }
 
 static uint64_t repeats(const struct pair_runner *runner)
 {
     return (uint64_t)runner->session->options->repeats;
-}
-
-// The small exchanges come first, and make the connections. A first transfer then shows how many
-// repeats fit into the time that a healthy round takes.
-static void measure_rail(struct pair_runner *runner, struct flow_selection selection, bool loaded)
-{
-    double *latencies = NEW(double, selection.count), *seconds = NEW(double, selection.count);
-    double *overheads = NEW(double, selection.count);
-    selection.way = -1;
-    run_flows(
-        runner, &selection,
-        (struct pair_request){REQUEST_TRANSFER, SMALL_BYTES, repeats(runner), EXCHANGES, false},
-        latencies);
-    for (selection.way = 0; selection.way < 2; selection.way++) {
-        run_flows(runner, &selection,
-                  (struct pair_request){REQUEST_TRANSFER, SMALL_BYTES, repeats(runner), 1, true},
-                  overheads);
-        struct pair_request request = {REQUEST_TRANSFER, runner->bytes, 1, 1, true};
-        double longest = run_flows(runner, &selection, request, seconds);
-        double affordable = 2 * (double)repeats(runner) * runner->usual_seconds / longest;
-        request.iterations = (uint64_t)fmin(fmax(affordable, 1), (double)repeats(runner));
-        run_flows(runner, &selection, request, seconds);
-    }
-    selection.way = -1;
-    for (size_t i = 0; i < selection.count; i++) {
-        if (!is_chosen(&selection, i))
-            continue;
-        // Less what a tiny message takes from the same barrier: the hops, and a sender that left
-        // the barrier late, are no fault of the pair.
-        double moving = seconds[i] - fmin(overheads[i], seconds[i] / 2);
-        selection.flows[i].bandwidth = (float)((double)runner->bytes / fmax(moving, 1e-9) / 1e9);
-        selection.flows[i].latency_us = loaded ? 0 : (float)(1e6 * latencies[i]);
-    }
-    free(seconds);
-    free(overheads);
-    free(latencies);
 }
 
 static void measure_intra_host(struct pair_runner *runner, struct flow *flows, size_t count)
@@ -324,7 +294,7 @@ static void measure_intra_host(struct pair_runner *runner, struct flow *flows, s
             const struct rank_time *time = &times[cluster->ports[flow->from_port + rail].rank];
             longest = fmax(longest, time->seconds);
             flow->wrong |= time->wrong;
-            flow->cpu_contended |= time->preempted;
+            flow->cpu_contended |= time->cpu_wait > CONTENDED_CPU_WAIT;
         }
         flow->bandwidth = (float)(intra_host_collective(runner)->bus_factor(rails) *
                                   (double)request.bytes / longest / 1e9);
@@ -346,42 +316,62 @@ static void record_flow(const struct pair_runner *runner, const struct flow *flo
                                                                       : runner->bytes,
                                .bandwidth = flow->bandwidth,
                                .latency_us = fmax(flow->latency_us, 0),
+                               .stall_us = 1e6 * flow->stall,
                                .wrong = flow->wrong};
     recorder_write(runner->session->recorder, record_to_json(&pair_type, &pair));
 }
 
-static void print_round(struct pair_runner *runner, const struct round *round,
-                        const struct flow *flows, size_t count)
+static void add_to_row(struct pair_runner *runner, const struct round *round,
+                       const struct flow *flows, size_t count)
 {
+    struct round_row *row = &runner->row;
+    if (row->kind != round->kind)
+        print_row(runner);
+    if (row->rounds == 0)
+        *row = (struct round_row){round->kind, clock_now(), .slowest = INFINITY};
     double *rates = NEW(double, count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         rates[i] = flows[i].bandwidth;
-    sort_numbers(rates, count);
-    recorder_print(runner->session->recorder,
-                   text_format("%7d  %-12s  %6zu  %9.4g  %9.4g  %9.4g\n", ++runner->rounds,
-                               round_names[round->kind], round->count, rates[0], rates[count / 2],
-                               rates[count - 1]));
+        row->slowest = fmin(row->slowest, rates[i]);
+        row->fastest = fmax(row->fastest, rates[i]);
+    }
+    APPEND(row->medians, row->rounds, quantile(rates, count, 0.5));
     free(rates);
+    row->pairs += round->count;
+    runner->rounds++;
+    if (!round_is_short(round->kind) || clock_now() - row->start >= ROW_SECONDS)
+        print_row(runner);
 }
 
-void pair_runner_measure(void *context, const struct round *round, struct flow *flows, size_t count)
+// The watch has too many flows to store, so only the slow ones are.
+static void record_round(const struct pair_runner *runner, const struct round *round,
+                         const struct flow *flows, size_t count)
+{
+    double usual = (double)runner->bytes / runner->usual_seconds / 1e9;
+    for (const struct flow *flow = flows; flow < flows + count; flow++)
+        if (round->kind != ROUND_WATCH || flow->wrong || flow->stall >= STALL_SECONDS ||
+            flow->bandwidth < (1 - 2 * runner->cluster->tolerance) * usual)
+            record_flow(runner, flow);
+}
+
+double pair_runner_measure(void *context, const struct round *round, struct flow *flows,
+                           size_t count)
 {
     struct pair_runner *runner = context;
-    int rails = 0;
-    for (size_t i = 0; i < count; i++)
-        rails = flows[i].rail >= rails ? flows[i].rail + 1 : rails;
+    struct trial_timer timer = {send_messages, runner, runner->bytes, runner->usual_seconds,
+                                repeats(runner)};
     if (round->kind != ROUND_INTRA_HOST)
         pair_up(runner, round);
+    double start = clock_now();
     if (round->kind == ROUND_INTRA_HOST)
         measure_intra_host(runner, flows, count);
-    else if (round_is_loaded(round->kind))
-        measure_rail(runner, (struct flow_selection){flows, count, -1, -1}, true);
     else
-        for (int rail = 0; rail < rails; rail++)
-            measure_rail(runner, (struct flow_selection){flows, count, rail, -1}, false);
-    for (size_t i = 0; runner->session->options->results_path && i < count; i++)
-        record_flow(runner, &flows[i]);
-    print_round(runner, round, flows, count);
+        time_round(&timer, round, flows, count);
+    double seconds = clock_now() - start;
+    if (runner->session->options->results_path)
+        record_round(runner, round, flows, count);
+    add_to_row(runner, round, flows, count);
+    return seconds;
 }
 
 static bool is_long_enough(const struct pair_runner *runner, size_t bytes, double seconds)
@@ -389,24 +379,39 @@ static bool is_long_enough(const struct pair_runner *runner, size_t bytes, doubl
     return seconds >= (bytes < runner->usual_bytes ? LONG_ENOUGH : TOO_SHORT);
 }
 
-// Times the first rail between neighbours, one way.
+// The lower quartile over the neighbours' first rails, one way. `at_best` takes each one's best
+// message, less its wait for a CPU.
+static double time_neighbours(struct pair_runner *runner, struct messages messages, bool at_best)
+{
+    const struct trials *trials = &runner->calibration;
+    struct flow_selection selection = {trials->flows, trials->count, 0, 0};
+    struct flow_time *times = NEW(struct flow_time, trials->count);
+    double *seconds = NEW(double, trials->count);
+    send_messages(runner, &selection, messages, times);
+    size_t kept = 0;
+    for (size_t i = 0; i < trials->count; i++) {
+        runner->wrong_early |= times[i].wrong;
+        if (is_chosen(&selection, i))
+            seconds[kept++] = at_best ? flow_time_unhindered(&times[i]) : times[i].usual;
+    }
+    double quartile = quantile(seconds, kept, 0.25);
+    free(seconds);
+    free(times);
+    return quartile;
+}
+
+bool pair_runner_outlasts_latency(const struct pair_runner *runner)
+{
+    return runner->usual_seconds >= LEAST_TIMES_LATENCY * runner->latency;
+}
+
 static bool suits_pairs(void *context, size_t bytes)
 {
     struct pair_runner *runner = context;
-    const struct trials *trials = &runner->calibration;
-    struct flow_selection selection = {trials->flows, trials->count, 0, 0};
-    double *seconds = NEW(double, trials->count);
-    run_flows(runner, &selection, (struct pair_request){REQUEST_TRANSFER, bytes, 1, 1, false},
-              seconds);
-    size_t kept = 0;
-    for (size_t i = 0; i < trials->count; i++) {
-        runner->wrong_early |= trials->flows[i].wrong;
-        if (is_chosen(&selection, i))
-            seconds[kept++] = seconds[i];
-    }
-    runner->usual_seconds = quantile(seconds, kept, 0.25);
-    free(seconds);
-    return is_long_enough(runner, bytes, runner->usual_seconds);
+    runner->usual_seconds = time_neighbours(runner, (struct messages){bytes, 1, 1, false}, false);
+    return pair_runner_outlasts_latency(runner) &&
+           (runner->session->options->pair_bytes != OPTION_UNSET ||
+            is_long_enough(runner, bytes, runner->usual_seconds));
 }
 
 static bool suits_intra_host(void *context, size_t bytes)
@@ -438,11 +443,14 @@ void pair_runner_calibrate(struct pair_runner *runner, const struct cluster *clu
     pair_up(runner, &round);
     bool is_given = runner->session->options->pair_bytes != OPTION_UNSET;
     if (round.count > 0)
-        runner->bytes = find_size(is_given ? runner->max_bytes : FIRST_BYTES, runner->max_bytes,
+        runner->latency =
+            time_neighbours(runner, (struct messages){SMALL_BYTES, 5, 1, false}, true);
+    if (round.count > 0)
+        runner->bytes = find_size(is_given ? runner->usual_bytes : FIRST_BYTES, runner->max_bytes,
                                   suits_pairs, runner);
-    if (runner->has_intra_host && runner->usual_bytes < runner->max_bytes)
+    if (runner->has_intra_host && !is_given && runner->usual_bytes < runner->max_bytes)
         runner->intra_host_bytes =
             find_size(runner->usual_bytes, runner->max_bytes, suits_intra_host, runner);
-    free(runner->calibration.flows);
+    trials_free(&runner->calibration);
     free(round.pairs);
 }

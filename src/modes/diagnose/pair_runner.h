@@ -5,6 +5,13 @@
 #include "harness/measure/measure.h"
 #include "modes/diagnose/trials.h"
 
+// The rounds that one row of the output sums up.
+struct round_row {
+    enum round_kind kind;
+    double start, slowest, fastest, *medians;
+    size_t rounds, pairs;
+};
+
 struct pair_runner {
     struct session *session;
     struct comm pairs; // one group of all, unless the back end divides its channels
@@ -19,7 +26,8 @@ struct pair_runner {
     // Process 0's.
     const struct cluster *cluster;
     size_t bytes, intra_host_bytes;
-    double usual_seconds; // of one transfer
+    double usual_seconds, latency; // of one transfer, and of a small one
+    struct round_row row;
     struct trials calibration;
     int rounds;
     bool wrong_early; // data, before the first round
@@ -35,7 +43,10 @@ void pair_runner_serve(struct pair_runner *runner);
 // In process 0. pair_runner_calibrate picks the message size, and pair_runner_measure is a
 // `measurer`.
 void pair_runner_calibrate(struct pair_runner *runner, const struct cluster *cluster);
-void pair_runner_measure(void *runner, const struct round *round, struct flow *flows, size_t count);
+// Whether the size is large enough for the number of hops not to matter.
+bool pair_runner_outlasts_latency(const struct pair_runner *runner);
+double pair_runner_measure(void *runner, const struct round *round, struct flow *flows,
+                           size_t count);
 void pair_runner_stop(struct pair_runner *runner);
 
 #endif

@@ -42,9 +42,15 @@ static double find_baseline(const struct scoreboard *scoreboard,
                             const struct observations *observations, int class, double *scratch)
 {
     double *best = NEW(double, scoreboard->parts);
+    int *quiet = NEW(int, scoreboard->parts);
     EACH (observation, observations)
-        if (observation->class == class && observation->value > best[observation->from])
+        quiet[observation->from] += observation->class == class && observation->quiet;
+    // The best of very many observations is an outlier, so a few quiet ones stand for all.
+    EACH (observation, observations)
+        if (observation->class == class && observation->value > best[observation->from] &&
+            (observation->quiet || quiet[observation->from] < SLOW_TO_BLAME))
             best[observation->from] = observation->value;
+    free(quiet);
     size_t count = 0;
     for (int part = 0; part < scoreboard->parts; part++)
         if (best[part] > 0)
@@ -58,9 +64,14 @@ static double find_baseline(const struct scoreboard *scoreboard,
     return quantile(scratch, count, 0.5);
 }
 
-double plausible_slow_share(double slow, double all)
+double highest_plausible_share(double slow, double all)
 {
-    return fmin(fmax((slow + 1 + 2 * sqrt(fmax(slow, 0))) / (all + 3), MIN_SLOW_SHARE), 0.99);
+    return fmin((slow + 1 + 2 * sqrt(slow)) / (all + 3), 0.99);
+}
+
+static int step_of(double share)
+{
+    return share >= 1 ? LOSS_STEPS : (int)(share * LOSS_STEPS);
 }
 
 bool scoreboard_is_fast(const struct scoreboard *scoreboard, int class, double value)
@@ -96,7 +107,7 @@ static int *find_disturbance(struct scoreboard *scoreboard, const struct observa
 {
     size_t count = observations->count;
     int *excess = NEW(int, count ? observations->items[count - 1].round + 1 : 0);
-    double slow = 0, all = 0;
+    double slow = 0, all = 0, steps[LOSS_STEPS + 1] = {0};
     EACH (observation, observations) {
         if (!is_good(scoreboard, observation->from, WAY_OUT) ||
             !is_good(scoreboard, observation->to, WAY_IN))
@@ -105,42 +116,92 @@ static int *find_disturbance(struct scoreboard *scoreboard, const struct observa
         excess[observation->round] += fast ? -1 : 1;
         slow += observation->quiet && !fast;
         all += observation->quiet;
+        if (observation->quiet && !fast)
+            steps[step_of(observation->value / scoreboard->baselines[observation->class])]++;
     }
     scoreboard->slow_share = all > 0 ? slow / all : 0;
-    scoreboard->max_slow_share = plausible_slow_share(slow, all);
+    slow = 0;
+    for (int step = 0; step <= LOSS_STEPS; step++) {
+        slow += steps[step];
+        scoreboard->max_shares_below[step] =
+            fmax(highest_plausible_share(slow, all), MIN_SLOW_SHARE);
+    }
+    scoreboard->max_slow_share = scoreboard->max_shares_below[LOSS_STEPS];
     return excess;
 }
 
-static void count_slow_trial(struct part_score *score, int partner, double value, double baseline)
+struct slow_trial {
+    struct part_score *score;
+    const struct observation *observation;
+};
+
+struct slow_trials {
+    struct slow_trial *each;
+    size_t count;
+};
+
+static void count_slow_trial(struct slow_trials *trials, struct slow_trial trial, int partner,
+                             double baseline)
 {
+    struct part_score *score = trial.score;
     if (score->slow++ == 0) {
         score->slow_partner = partner;
         score->partners = 1;
     } else if (partner != score->slow_partner || partner < 0) {
         score->partners = 2;
     }
-    if (value * score->expected >= score->best * baseline) {
-        score->best = value;
-        score->expected = baseline;
+    score->best_share = fmaxf(score->best_share, (float)(trial.observation->value / baseline));
+    if (score->fast < FAST_TO_CLEAR)
+        APPEND(trials->each, trials->count, trial);
+}
+
+// By part, with the quiet ones first, and then by value.
+static int compare_trials(const void *left, const void *right)
+{
+    const struct slow_trial *a = left, *b = right;
+    const struct observation *x = a->observation, *y = b->observation;
+    if (a->score != b->score)
+        return a->score < b->score ? -1 : 1;
+    return x->quiet != y->quiet ? y->quiet - x->quiet
+                                : (x->value > y->value) - (x->value < y->value);
+}
+
+// Of a part's quiet trials, if it has any, since congestion spoils the others.
+static void find_medians(const struct scoreboard *scoreboard, struct slow_trials trials)
+{
+    if (trials.each)
+        qsort(trials.each, trials.count, sizeof *trials.each, compare_trials);
+    for (size_t first = 0, end = 0; first < trials.count; first = end) {
+        const struct slow_trial *own = &trials.each[first];
+        size_t alike = 0;
+        for (; end < trials.count && trials.each[end].score == own->score; end++)
+            alike += trials.each[end].observation->quiet == own->observation->quiet;
+        own->score->median = own[alike / 2].observation->value;
+        own->score->expected = scoreboard->baselines[own[alike / 2].observation->class];
     }
 }
 
 static void count_slow(struct scoreboard *scoreboard, const struct observations *observations)
 {
     int *excess = find_disturbance(scoreboard, observations);
+    struct slow_trials trials = {0};
     EACH (observation, observations) {
         int from = observation->from, to = observation->to;
-        double value = observation->value, baseline = scoreboard->baselines[observation->class];
+        double baseline = scoreboard->baselines[observation->class];
         if (excess[observation->round] > 0 ||
-            scoreboard_is_fast(scoreboard, observation->class, value))
+            scoreboard_is_fast(scoreboard, observation->class, observation->value))
             continue;
         if (from == to || is_good(scoreboard, to, WAY_IN))
-            count_slow_trial(&scoreboard->scores[from][WAY_OUT], from == to ? -1 : to, value,
-                             baseline);
+            count_slow_trial(&trials,
+                             (struct slow_trial){&scoreboard->scores[from][WAY_OUT], observation},
+                             from == to ? -1 : to, baseline);
         if (from == to || is_good(scoreboard, from, WAY_OUT))
-            count_slow_trial(&scoreboard->scores[to][WAY_IN], from == to ? -1 : from, value,
-                             baseline);
+            count_slow_trial(&trials,
+                             (struct slow_trial){&scoreboard->scores[to][WAY_IN], observation},
+                             from == to ? -1 : from, baseline);
     }
+    find_medians(scoreboard, trials);
+    free(trials.each);
     free(excess);
 }
 
@@ -177,10 +238,21 @@ int scoreboard_outstanding(const struct scoreboard *scoreboard)
     return parts;
 }
 
+void scoreboard_clear(struct scoreboard *scoreboard, int part)
+{
+    for (enum way way = 0; way < WAY_COUNT; way++)
+        scoreboard->scores[part][way] =
+            (struct part_score){.seen = FAST_TO_CLEAR, .fast = FAST_TO_CLEAR};
+}
+
+static int trials_to_prove(double slow_share, double parts)
+{
+    return (int)fmax(SLOW_TO_BLAME, ceil(log(FALSE_BLAME / parts) / log(slow_share)));
+}
+
 int scoreboard_trials_to_prove(const struct scoreboard *scoreboard, double parts)
 {
-    return (int)fmax(SLOW_TO_BLAME,
-                     ceil(log(FALSE_BLAME / parts) / log(scoreboard->max_slow_share)));
+    return trials_to_prove(scoreboard->max_slow_share, parts);
 }
 
 enum health scoreboard_way(const struct scoreboard *scoreboard, int part, enum way way)
@@ -188,10 +260,12 @@ enum health scoreboard_way(const struct scoreboard *scoreboard, int part, enum w
     const struct part_score *score = &scoreboard->scores[part][way];
     if (score->seen == 0 || is_good(scoreboard, part, way))
         return score->seen ? HEALTH_GOOD : HEALTH_UNSEEN;
+    // Only noise as deep as the part's least loss could explain it, so a large loss needs few
+    // trials.
+    double noise = scoreboard->max_shares_below[step_of(score->best_share + 1.0 / LOSS_STEPS)];
     bool proven =
         score->partners > 1 &&
-        score->slow >=
-            scoreboard_trials_to_prove(scoreboard, WAY_COUNT * scoreboard->parts) + 2 * score->fast;
+        score->slow >= trials_to_prove(noise, WAY_COUNT * scoreboard->parts) + 2 * score->fast;
     return proven ? HEALTH_SLOW : HEALTH_DOUBTFUL;
 }
 

@@ -30,13 +30,15 @@ enum way { WAY_OUT, WAY_IN, WAY_COUNT };
 
 struct part_score {
     int seen, fast;
-    int outstanding;       // quiet observations far above the baseline
-    int fast_partner;      // the last one
-    int slow, partners;    // slow with good partners; and how many those were, counted up to 2
-    int slow_partner;      // the first one
-    double best, expected; // the least slow of those values, which other faults spoiled least, and
-                           // its baseline
+    int outstanding;         // quiet observations far above the baseline
+    int fast_partner;        // the last one
+    int slow, partners;      // slow with good partners; and how many those were, counted up to 2
+    int slow_partner;        // the first one
+    float best_share;        // of its baseline, in the least slow of those
+    double median, expected; // of those values, and their baseline
 };
+
+enum { LOSS_STEPS = 20 };
 
 struct scoreboard {
     struct part_score (*scores)[WAY_COUNT]; // by part
@@ -47,6 +49,8 @@ struct scoreboard {
     double tolerance;      // as asked for, or wider for the noise
     double slow_share;     // the share of quiet observations between good parts that were slow
     double max_slow_share; // and the share that so few observations leave plausible
+    // The same for the observations below each twentieth of the baseline.
+    double max_shares_below[LOSS_STEPS + 1];
 };
 
 // With `baseline` 0, each class's comes from its own best quarter.
@@ -67,7 +71,10 @@ static inline bool scoreboard_is_too_noisy(const struct scoreboard *scoreboard, 
 int scoreboard_trials_to_prove(const struct scoreboard *scoreboard, double parts);
 
 // The share of slow observations that `slow` of `all` leave plausible.
-double plausible_slow_share(double slow, double all);
+double highest_plausible_share(double slow, double all);
+
+// Takes the part for good, where something else explains its slow observations.
+void scoreboard_clear(struct scoreboard *scoreboard, int part);
 
 bool scoreboard_is_fast(const struct scoreboard *scoreboard, int class, double value);
 

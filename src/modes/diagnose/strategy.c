@@ -9,6 +9,28 @@
 
 enum { NEIGHBOURS = 4 }; // whose tournament takes FIRST_ROUNDS
 
+const struct port_evidence *current_ports(struct investigation *investigation)
+{
+    if (investigation->is_stale) {
+        ports_free(&investigation->ports);
+        investigation->ports = ports_read(investigation->cluster, &investigation->trials);
+        investigation->is_stale = false;
+    }
+    return &investigation->ports;
+}
+
+static void note_changes(struct investigation *investigation, size_t first)
+{
+    const struct trials *trials = &investigation->trials;
+    for (size_t i = first; i < trials->count; i++)
+        investigation->is_stale |= flow_tests_ports(&trials->flows[i]) || trials->flows[i].wrong;
+    if (!investigation->is_stale && trials->flows[first].kind == ROUND_NEAR_LOAD) {
+        struct port_evidence *ports = &investigation->ports;
+        scoreboard_free(&ports->loaded);
+        ports->loaded = loaded_read(investigation->cluster, trials, ports);
+    }
+}
+
 bool run_round(struct investigation *investigation, struct round *round)
 {
     struct trials *trials = &investigation->trials;
@@ -17,6 +39,7 @@ bool run_round(struct investigation *investigation, struct round *round)
         size_t first = trials_add_round(trials, investigation->cluster, round);
         investigation->measure(investigation->context, round, trials->flows + first,
                                trials->count - first);
+        note_changes(investigation, first);
     }
     free(round->pairs);
     round->pairs = NULL;
@@ -117,35 +140,39 @@ static void investigate_intra_host(struct investigation *investigation)
     }
 }
 
-static bool same_leaf(const struct cluster *cluster, int a, int b)
+// Parts meet in fours. What is left of a group joins its last four, and a lone part the next group.
+void add_neighbours(struct round *round, const int *parts, int count, const int *groups, int number)
 {
-    return !cluster->topology || cluster->topology->leaf_of[a] == cluster->topology->leaf_of[b];
-}
-
-// Hosts meet in fours. What is left of a leaf joins its last four, and a lone host the next leaf.
-static void add_neighbours(struct round *round, const struct investigation *investigation,
-                           int number)
-{
-    const int *order = investigation->order;
-    int hosts = investigation->cluster->host_count;
-    for (int first = 0, size; first < hosts; first += size) {
+    for (int first = 0, size; first < count; first += size) {
         size = 1;
-        while (first + size < hosts && size < 2 * NEIGHBOURS &&
-               (size == 1 ||
-                same_leaf(investigation->cluster, order[first + size - 1], order[first + size])))
+        while (first + size < count && size < 2 * NEIGHBOURS &&
+               (size == 1 || !groups ||
+                groups[parts[first + size - 1]] == groups[parts[first + size]]))
             size++;
         size = size == 2 * NEIGHBOURS ? NEIGHBOURS : size;
-        size += first + size == hosts - 1;
-        add_tournament_round(round, order + first, size, number);
+        size += first + size == count - 1;
+        add_tournament_round(round, parts + first, size, number);
     }
 }
 
-static bool looks_noisy(const struct investigation *investigation)
+static void add_neighbouring_hosts(struct round *round, const struct investigation *investigation,
+                                   int number)
 {
-    struct port_evidence ports = ports_read(investigation->cluster, &investigation->trials);
-    bool noisy = ports.bandwidth.tolerance > investigation->cluster->tolerance;
-    ports_free(&ports);
-    return noisy;
+    const struct cluster *cluster = investigation->cluster;
+    add_neighbours(round, investigation->order, cluster->host_count,
+                   cluster->topology ? cluster->topology->leaf_of : NULL, number);
+}
+
+static void investigate_neighbours(struct investigation *investigation)
+{
+    struct round round = {.kind = ROUND_NEAR};
+    for (int number = 0; number < 3 * FIRST_ROUNDS; number++) {
+        if (number >= FIRST_ROUNDS &&
+            current_ports(investigation)->bandwidth.tolerance <= investigation->cluster->tolerance)
+            return;
+        add_neighbouring_hosts(&round, investigation, number);
+        run_round(investigation, &round);
+    }
 }
 
 static int *hosts_by_port(const struct cluster *cluster)
@@ -204,27 +231,61 @@ static void suspect_corruption(const struct trials *trials, const struct port_ev
             healths[flow->from] = healths[flow->to] = HEALTH_DOUBTFUL;
 }
 
-// Every suspect is retested at least once in a quiet fabric, however clear the case.
-static bool retest_ports(struct investigation *investigation, int number)
+// At first every suspect is retested in a quiet fabric, however clear the case.
+static bool retest_ports(struct investigation *investigation, int number, bool at_first)
 {
     const struct cluster *cluster = investigation->cluster;
-    struct port_evidence ports = ports_read(cluster, &investigation->trials);
+    const struct port_evidence *ports = current_ports(investigation);
     enum health *healths = NEW(enum health, cluster->host_count);
     for (int host = 0; host < cluster->host_count; host++) {
-        healths[host] = host_health(cluster, &ports, host);
-        if (healths[host] == HEALTH_SLOW && number < FIRST_ROUNDS)
+        healths[host] =
+            ports->unsteady_hosts[host] ? HEALTH_SLOW : host_health(cluster, ports, host);
+        if (healths[host] == HEALTH_SLOW && at_first && number < FIRST_ROUNDS)
             healths[host] = HEALTH_DOUBTFUL;
     }
-    suspect_corruption(&investigation->trials, &ports, healths);
+    suspect_corruption(&investigation->trials, ports, healths);
     struct round round = {.kind = ROUND_RETEST};
     if (number < 2)
-        add_second_chances(&round, cluster, &ports, healths);
+        add_second_chances(&round, cluster, ports, healths);
     if (number == 0)
         add_suspects_together(&round, investigation, healths);
     add_retests(&round, investigation->order, cluster->host_count, healths, number, 0);
     free(healths);
-    ports_free(&ports);
     return run_round(investigation, &round);
+}
+
+static void investigate_ports(struct investigation *investigation, bool at_first)
+{
+    for (int number = 0; number < MAX_RETESTS + 2 && retest_ports(investigation, number, at_first);)
+        number++;
+}
+
+// Slow hosts that are close in the job's order may be all of it behind a narrow uplink, and slow
+// only each other. So each has two trials without the others.
+static void retest_neighbours_apart(struct investigation *investigation)
+{
+    const struct cluster *cluster = investigation->cluster;
+    int hosts = cluster->host_count;
+    const struct port_evidence *ports = current_ports(investigation);
+    enum health *before = NEW(enum health, hosts), *healths = NEW(enum health, hosts);
+    for (int host = 0; host < hosts; host++)
+        before[host] = host_health(cluster, ports, host);
+    for (int number = 0; number < 2 * NEIGHBOURS; number++) {
+        for (int host = 0; host < hosts; host++) {
+            int slow = 0;
+            for (int other = host - NEIGHBOURS + 1; other < host + NEIGHBOURS; other++)
+                slow += other >= 0 && other < hosts && before[other] != HEALTH_GOOD;
+            bool is_due = slow > 1 && host % NEIGHBOURS == number % NEIGHBOURS;
+            healths[host] = before[host] == HEALTH_GOOD ? HEALTH_GOOD
+                            : is_due                    ? HEALTH_DOUBTFUL
+                                                        : HEALTH_UNSEEN;
+        }
+        struct round round = {.kind = ROUND_RETEST};
+        add_retests(&round, investigation->order, hosts, healths, number, 0);
+        run_round(investigation, &round);
+    }
+    free(healths);
+    free(before);
 }
 
 // Ranks that fall back to one NIC, or share a PCIe link, show only when all of them run.
@@ -232,20 +293,21 @@ static void investigate_loaded_hosts(struct investigation *investigation)
 {
     const struct cluster *cluster = investigation->cluster;
     enum health *healths = NEW(enum health, cluster->host_count);
-    for (int number = 0, more = true; more && number < FIRST_ROUNDS + MAX_RETESTS; number++) {
-        struct port_evidence ports = ports_read(cluster, &investigation->trials);
+    for (int number = 0, more = cluster->port_count > cluster->host_count;
+         more && number < FIRST_ROUNDS + MAX_RETESTS; number++) {
+        const struct port_evidence *ports = current_ports(investigation);
         bool doubt = false, good = false;
         for (int host = 0; host < cluster->host_count; host++) {
-            healths[host] = host_health(cluster, &ports, host) == HEALTH_GOOD
-                                ? scoreboard_health(&ports.loaded, host)
-                                : HEALTH_UNSEEN;
+            healths[host] =
+                host_health(cluster, ports, host) == HEALTH_GOOD && !ports->unsteady_hosts[host]
+                    ? scoreboard_health(&ports->loaded, host)
+                    : HEALTH_UNSEEN;
             doubt |= healths[host] == HEALTH_DOUBTFUL;
             good |= healths[host] == HEALTH_GOOD;
         }
-        ports_free(&ports);
         struct round round = {.kind = ROUND_NEAR_LOAD};
         if (number < FIRST_ROUNDS || (doubt && !good))
-            add_neighbours(&round, investigation, number);
+            add_neighbouring_hosts(&round, investigation, number);
         else
             add_retests(&round, investigation->order, cluster->host_count, healths, number, 0);
         more = run_round(investigation, &round);
@@ -253,22 +315,31 @@ static void investigate_loaded_hosts(struct investigation *investigation)
     free(healths);
 }
 
-// The first pairs meet again, so that a host that has changed since is not taken for its switch.
-static void investigate_intermittency(struct investigation *investigation)
+// What came or went during the trials under load may have spoiled them, so they are made anew.
+static void watch_and_retry(struct investigation *investigation, double period)
 {
-    enum { FEWEST_ROUNDS = 2, MAX_ROUNDS = 12 };
-    const struct cluster *cluster = investigation->cluster;
-    for (int number = 0, doubt = true; cluster->host_count > 2 && doubt && number < MAX_ROUNDS;
-         number++) {
-        struct round round = {.kind = ROUND_NEAR};
-        add_neighbours(&round, investigation, number % FIRST_ROUNDS);
-        run_round(investigation, &round);
-        struct port_evidence ports = ports_read(cluster, &investigation->trials);
-        doubt = number + 1 < FEWEST_ROUNDS;
-        for (int host = 0; host < cluster->host_count; host++)
-            doubt |= ports.intermittency[host].health == HEALTH_DOUBTFUL;
-        ports_free(&ports);
-    }
+    if (!investigate_unsteadiness(investigation, period))
+        return;
+    struct trials *trials = &investigation->trials;
+    size_t kept = 0;
+    for (size_t i = 0; i < trials->count; i++)
+        if (trials->flows[i].kind < ROUND_SWITCH_ALONE || trials->flows[i].wrong)
+            trials->flows[kept++] = trials->flows[i];
+    trials->count = kept;
+    investigation->is_stale = true;
+    investigate_ports(investigation, false);
+    investigate_loaded_hosts(investigation);
+    investigate_uplinks(investigation);
+}
+
+// A host that seemed slow for good, and has been fast since.
+static bool has_unwatched_host(struct investigation *investigation)
+{
+    const struct port_evidence *ports = current_ports(investigation);
+    for (int host = 0; host < investigation->cluster->host_count; host++)
+        if (!investigation->watched[host] && !host_is_settled(investigation->cluster, ports, host))
+            return true;
+    return false;
 }
 
 static int by_switches(const void *left, const void *right, void *context)
@@ -282,8 +353,13 @@ static int by_switches(const void *left, const void *right, void *context)
 struct trials investigate(const struct cluster *cluster, measurer *measure, void *context)
 {
     int hosts = cluster->host_count;
-    struct investigation investigation = {cluster, measure, context, .order = NEW(int, hosts),
-                                          .excused = NEW(bool, hosts)};
+    struct investigation investigation = {cluster,
+                                          measure,
+                                          context,
+                                          .order = NEW(int, hosts),
+                                          .excused = NEW(bool, hosts),
+                                          .watched = NEW(bool, hosts),
+                                          .is_stale = true};
     for (int host = 0; host < hosts; host++)
         investigation.order[host] = host;
     if (cluster->topology)
@@ -291,26 +367,23 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
                 (void *)cluster->topology);
 
     investigate_intra_host(&investigation);
-    struct round round = {.kind = ROUND_NEAR};
-    for (int number = 0;
-         number < FIRST_ROUNDS || (number < 3 * FIRST_ROUNDS && looks_noisy(&investigation));
-         number++) {
-        add_neighbours(&round, &investigation, number);
-        run_round(&investigation, &round);
-    }
-    round.kind = ROUND_ALL_PAIRS;
-    bool all_pairs = cluster->all_pairs || hosts <= ALWAYS_ALL_PAIRS;
-    for (int number = 0; all_pairs && hosts > 2 && number < hosts - 1 + hosts % 2; number++) {
-        add_tournament_round(&round, investigation.order, hosts, number);
-        run_round(&investigation, &round);
-    }
-    for (int number = 0; number < MAX_RETESTS + 2 && retest_ports(&investigation, number);)
-        number++;
-    if (cluster->port_count > hosts)
-        investigate_loaded_hosts(&investigation);
+    investigate_neighbours(&investigation);
+    investigate_ports(&investigation, true);
+    if (!cluster->topology)
+        retest_neighbours_apart(&investigation);
+    investigate_loaded_hosts(&investigation);
     investigate_uplinks(&investigation);
-    investigate_intermittency(&investigation);
-    investigate_links(&investigation);
+    watch_and_retry(&investigation, cluster->watch_seconds);
+    investigate_all_pairs(&investigation);
+    investigate_ports(&investigation, false);
+    // Slow pairs may be the first sign of a host that has changed since the watch.
+    bool has_slow_pairs = investigate_links(&investigation);
+    if (has_unwatched_host(&investigation))
+        watch_and_retry(&investigation, cluster->watch_seconds);
+    else if (has_slow_pairs)
+        watch_and_retry(&investigation, 0);
+    ports_free(&investigation.ports);
+    free(investigation.watched);
     free(investigation.excused);
     free(investigation.order);
     return investigation.trials;

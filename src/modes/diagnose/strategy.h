@@ -4,13 +4,13 @@
 
 #include "modes/diagnose/evidence.h"
 
-// Up to this many hosts, the full matrix costs few more rounds than a sample of it.
-#define ALWAYS_ALL_PAIRS 16
+// Up to this many hosts, every pair is measured.
+#define ALWAYS_ALL_PAIRS 64
 
-// Measures a round's flows, which come with everything but their results.
-typedef void measurer(void *context, const struct round *round, struct flow *flows, size_t count);
+// Measures a round's flows, which come with everything but their results. Returns the seconds that
+// it took.
+typedef double measurer(void *context, const struct round *round, struct flow *flows, size_t count);
 
-// The caller frees the flows.
 struct trials investigate(const struct cluster *cluster, measurer *measure, void *context);
 
 // Shared by the strategy's files.
@@ -19,9 +19,17 @@ struct investigation {
     measurer *measure;
     void *context;
     struct trials trials;
-    int *order;    // the hosts, with those under one switch together
-    bool *excused; // hosts behind a switch that is blamed
+    int *order;       // the hosts, with those under one switch together
+    bool *excused;    // hosts behind a switch that is blamed
+    bool *watched;    // hosts that were not known to be bad when the last watch began
+    int uplink_pairs; // that a leaf's uplink carries at full speed
+    size_t wrong_in_watch;
+    struct port_evidence ports; // see current_ports
+    bool is_stale;
 };
+
+// Read anew only after trials that bear on it. It lasts until the next call.
+const struct port_evidence *current_ports(struct investigation *investigation);
 
 enum { MAX_RETESTS = 6, CONTROL_PAIRS = 4 };
 
@@ -30,12 +38,21 @@ bool run_round(struct investigation *investigation, struct round *round);
 // Round `number` of a tournament in which each of `count` parts meets every other.
 void add_tournament_round(struct round *round, const int *parts, int count, int number);
 
+// Round `number` among neighbours. `groups` gives each part's switch, or is NULL.
+void add_neighbours(struct round *round, const int *parts, int count, const int *groups,
+                    int number);
+
 // Pairs the suspects among `parts` with good ones, a different one each time if there are enough,
 // and adds a few good pairs as a control. The search for a partner starts `distance` away.
 void add_retests(struct round *round, const int *parts, int count, const enum health *healths,
                  int number, int distance);
 
 void investigate_uplinks(struct investigation *investigation);
-void investigate_links(struct investigation *investigation);
+// Watches for `period`, and on while something is suspect. Returns whether what it saw puts the
+// uplinks' trials in doubt.
+bool investigate_unsteadiness(struct investigation *investigation, double period);
+void investigate_all_pairs(struct investigation *investigation);
+// Returns whether any pair is left slow.
+bool investigate_links(struct investigation *investigation);
 
 #endif

@@ -5,7 +5,7 @@
 #include "modes/diagnose/strategy.h"
 #include "stats/quantile.h"
 
-enum { FIRST_SWITCH_ROUNDS = 2 };
+enum { FIRST_SWITCH_ROUNDS = 2, ALWAYS_ALL_SIBLINGS = 16 };
 
 // The good hosts under the switches of one height, as a linked list for each switch.
 struct switch_level {
@@ -136,7 +136,7 @@ static void add_remaining_pairs(struct round *round, const struct cluster *clust
             end++;
         int count = end - first;
         if (number < count - 1 + count % 2 &&
-            (cluster->all_pairs || (level->height > 0 && count <= ALWAYS_ALL_PAIRS)))
+            (cluster->all_pairs || (level->height > 0 && count <= ALWAYS_ALL_SIBLINGS)))
             add_tournament_round(round, level->switches + first, count, number);
     }
 }
@@ -277,76 +277,25 @@ static void investigate_far_pairs(struct investigation *investigation, const boo
     free(hosts);
 }
 
-// Those closest to proof go first, so that a group is settled by one of its pairs.
-static int by_priority(const void *left, const void *right)
-{
-    const struct weak_link *a = left, *b = right;
-    if (a->alone != b->alone)
-        return b->alone - a->alone;
-    if ((a->group < 0) != (b->group < 0))
-        return a->group < 0 ? 1 : -1;
-    return a->trials != b->trials ? a->trials - b->trials
-                                  : (a->bandwidth > b->bandwidth) - (a->bandwidth < b->bandwidth);
-}
-
-// Many slow pairs mean congestion, which ends as fewer of them run. A quarter run together until
-// few are left, and those run alone.
-static bool retest_links(struct investigation *investigation, const struct port_evidence *ports)
-{
-    const struct cluster *cluster = investigation->cluster;
-    struct link_evidence links =
-        links_read(cluster, &investigation->trials, ports, investigation->excused);
-    size_t open = 0;
-    for (size_t i = 0; i < links.count; i++)
-        if (!link_is_proven(&links, &links.links[i]))
-            links.links[open++] = links.links[i];
-    if (open > 0)
-        qsort(links.links, open, sizeof *links.links, by_priority);
-    bool single =
-        open > 0 && (links.links->alone > 0 || links.links->group >= 0 || links.links->trials > 2);
-    size_t wanted = single ? 1 : open / 8 + 1;
-    struct round round = {0};
-    bool *taken = NEW(bool, cluster->host_count);
-    for (size_t i = 0; i < open && round.count < wanted; i++) {
-        const struct weak_link *link = &links.links[i];
-        if (!taken[link->from] && !taken[link->to]) {
-            APPEND(round.pairs, round.count, (struct pair){link->from, link->to});
-            taken[link->from] = taken[link->to] = true;
-        }
-    }
-    round.kind = round.count == 1 ? ROUND_ONE_LINK : ROUND_LINKS;
-    free(taken);
-    links_free(&links);
-    return run_round(investigation, &round);
-}
-
-void investigate_links(struct investigation *investigation)
-{
-    const struct cluster *cluster = investigation->cluster;
-    // These rounds move the baseline a little, so each works from a new reading.
-    for (int budget = 32 + (cluster->all_pairs ? cluster->host_count : 0), more = true;
-         more && budget > 0; budget--) {
-        struct port_evidence ports = ports_read(cluster, &investigation->trials);
-        more = retest_links(investigation, &ports);
-        ports_free(&ports);
-    }
-}
-
 void investigate_uplinks(struct investigation *investigation)
 {
     const struct cluster *cluster = investigation->cluster;
-    struct port_evidence ports = ports_read(cluster, &investigation->trials);
+    const struct port_evidence *ports = current_ports(investigation);
     bool *good = NEW(bool, cluster->host_count);
-    for (int host = 0; host < cluster->host_count; host++)
+    for (int host = 0; host < cluster->host_count; host++) {
         good[host] =
-            host_health(cluster, &ports, host) == HEALTH_GOOD && !host_misleads(&ports, host);
+            host_health(cluster, ports, host) == HEALTH_GOOD && !host_misleads(ports, host);
+        investigation->excused[host] =
+            is_behind_unsteady_uplink(cluster, &investigation->trials, host);
+    }
     for (int height = 0; cluster->topology && height < topology_height(cluster->topology);
          height++) {
-        investigate_level(investigation, good, height, ROUND_SWITCH_ALONE, &ports);
-        investigate_level(investigation, good, height, ROUND_SWITCH_LOAD, &ports);
+        investigate_level(investigation, good, height, ROUND_SWITCH_ALONE, ports);
+        investigate_level(investigation, good, height, ROUND_SWITCH_LOAD, ports);
     }
     if (!cluster->topology)
-        investigate_far_pairs(investigation, good, &ports);
+        investigate_far_pairs(investigation, good, ports);
+    int pairs = even_uplink_pairs(cluster, &investigation->trials, ports, 0);
+    investigation->uplink_pairs = pairs > 0 ? pairs : 1;
     free(good);
-    ports_free(&ports);
 }
