@@ -12,7 +12,7 @@ from test_doctor import MPIRUN, plant_ports, with_ports
 pytestmark = needs_mpi
 
 MAIN = ("all_reduce", "all_gather", "reduce_scatter", "alltoall")
-ACCEPT = "collbench accept --backend mpi --tolerance 50 --size 128K --repeats 3"
+ACCEPT = "collbench accept --backend mpi --tolerance 50 --size 128K --repeats 3 --watch 0"
 
 
 def cases(path):
@@ -156,7 +156,7 @@ def test_no_file_is_overwritten(tmp_path, flag):
 @needs_nccl
 def test_on_nccl_the_sizes_end_with_the_memory(tmp_path):
     result = on_standins(
-        f"collbench accept -t 2 --size 64K --results {tmp_path}/r", STANDIN_MEMORY_MIB=64
+        f"collbench accept -t 2 --size 64K --watch 0 --results {tmp_path}/r", STANDIN_MEMORY_MIB=64
     )
     assert result.code == 8 and "backend=nccl" in result.out, result.text
     results = records(tmp_path / "r", "result")

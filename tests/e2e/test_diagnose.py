@@ -1,7 +1,7 @@
 """diagnose and the scale ladder, in the lab.
 
 The faults are gross and the links slow, so that a busy machine changes nothing.
-scripts/lab-trials measures how small a fault is found.
+scripts/scorecard --lab runs the same with the defaults.
 """
 
 import pytest
@@ -11,7 +11,7 @@ from rigs import has_feature, needs_nccl, shim_env, standin_env
 
 pytestmark = needs_lab
 LINKS = "--rate 40mbit"
-QUICK = "--size 128K --repeats 3 --tolerance 30"
+QUICK = "--size 128K --repeats 3 --tolerance 30 --watch 0"
 
 
 def assignments(env):
@@ -31,6 +31,7 @@ def test_a_healthy_fleet_passes_and_every_pair_is_measured(tmp_path):
     result, found = diagnose(tmp_path, "--hosts 5", flags=flags)
     assert (result.code, found) == (0, []), result.text
     assert "# Verdict: PASS" in result.out and (tmp_path / "bad").read_text() == ""
+        assert "# Tried 10 of the 10 pairs of hosts" in result.out
     matrix = [p for p in records(tmp_path / "r", "pair") if p["purpose"] == "all_pairs"]
     assert len({(p["host"], p["peer_host"]) for p in matrix}) == len(matrix) == 20
     assert len({p["round"] for p in matrix}) == 5
@@ -47,6 +48,16 @@ def test_a_slow_host_and_a_slow_link_at_once(tmp_path):
     assert found[0]["evidence"]["seen"] < 0.6 * found[0]["evidence"]["expected"]
     assert (tmp_path / "bad").read_text() == "node03\n"
     assert records(tmp_path / "r")[-1]["status"] == "fail"
+
+
+def test_a_host_that_drops_out_at_times_is_named(tmp_path):
+    flap = "while sleep 1.3; do lab cut node03; sleep 0.5; lab restore node03; done >&- 2>&- & true"
+    flags = f"--watch 5s --exclude-file {tmp_path}/bad"
+    result, found = diagnose(tmp_path, "--hosts 6 --management", flap, flags)
+    assert result.code == 7, result.text
+    faults = [(f["kind"], f["host"]) for f in found if f["severity"] == "fault"]
+    assert faults == [("slow_host", "node03")]
+    assert (tmp_path / "bad").read_text() == "node03\n"
 
 
 def test_a_throttled_uplink_is_named(tmp_path):

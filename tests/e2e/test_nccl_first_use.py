@@ -56,7 +56,9 @@ def test_slots_that_we_filled_leave_the_cache_before_the_clock_starts(tmp_path, 
 def diagnose_in_lab(tmp_path, hosts, **settings):
     env = rigs.standin_env(TEST_TRACE=tmp_path / "t", **settings)
     words = " ".join(f"{name}={value}" for name, value in env.items())
-    command = f"collbench diagnose --backend nccl --size 64K --repeats 1 --results {tmp_path}/r"
+    command = (
+        f"collbench diagnose --backend nccl --size 64K --repeats 1 --watch 0 --results {tmp_path}/r"
+    )
     result = in_lab(f"--hosts {hosts} --slots 2", f"mpirun env {words} {command}")
     assert "# Verdict" in result.out and "wrong_data" not in result.out, result.text
     return [note.split() for note in rigs.traced_notes(tmp_path / "t")]
@@ -90,7 +92,7 @@ def test_on_the_real_library_a_pair_keeps_its_channels_and_each_rank_its_nic(tmp
         folder.mkdir()
         result = rigs.on_real_nccl_in_lab(
             f"--hosts {hosts} --slots 2 --management",
-            "mpirun env NCCL_SOCKET_IFNAME=eth0,mgmt collbench diagnose --size 4K --repeats 1",
+            "mpirun env NCCL_SOCKET_IFNAME=eth0,mgmt collbench diagnose --size 4K --repeats 1 --watch 0",
             suite,
             NCCL_DEBUG="INFO",
             NCCL_DEBUG_FILE=folder / "%h.%p",

@@ -14,7 +14,7 @@ EVERYTHING = "collbench sweep all --backend nccl"
 ONE_SIZE = "-b 4K -e 4K -n 2"
 # Channels this slow set a pair's speed, and the load on this machine does not.
 STEADY = {"STANDIN_CHANNEL_MBPS": 1}
-PAIRS = "--size 128K --repeats 3 --tolerance 50"
+PAIRS = "--size 128K --repeats 3 --tolerance 50 --watch 0"
 
 
 def verified(path):

@@ -77,6 +77,26 @@ def test_a_slow_host_is_named_on_other_fabrics(tmp_path, platform):
     assert [f["host"] for f in findings if f["kind"] != "slow_link" and f["host"]] == ["node9"]
 
 
+def test_a_size_too_small_for_the_latency_is_raised():
+    run = simulate(
+        "--fat-tree 4x4 --rate 400 --latency 5 collbench diagnose --size 512K --repeats 1"
+    )
+    assert run.code == 0 and "--size 512 KiB is too small" in run.out, run.text
+
+
+def test_a_stated_oversubscription_passes_with_every_pair_tried(tmp_path):
+    run = simulate(
+        f"--fat-tree 4x4 --uplinks 1 --write-topology {tmp_path}/t collbench diagnose --size 1M "
+        f"--repeats 1 --topology {tmp_path}/t --oversubscription 4"
+    )
+    assert run.code == 0 and "Tried 120 of the 120 pairs" in run.out, run.text
+
+
+def test_the_hosts_to_exclude_are_quoted_for_the_shell():
+    run = simulate(f"--fat-tree 2x4 --slow node0:50 --slow node1:50 {DIAGNOSE}")
+    assert run.code == 7 and "sbatch --exclude='node[0-1]'\n" in run.out, run.text
+
+
 def test_scatter_on_1536_ranks_of_a_torus(tmp_path):
     results, step = tmp_path / "results.jsonl", (96 * MIB - 120 * KIB) // 4
     run = simulate(

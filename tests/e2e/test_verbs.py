@@ -136,5 +136,5 @@ def test_each_service_level_connects_anew(vm):
 
 
 def test_diagnose_runs_within_a_host(vm):
-    run = vm.run("mpirun -np 2 collbench diagnose --backend verbs --size 4K --repeats 1")
+    run = vm.run("mpirun -np 2 collbench diagnose --backend verbs --size 4K --repeats 1 --watch 0")
     assert run.code == 8 and "inside" in run.out, run.text

@@ -3,3 +3,5 @@ $(BUILDDIR)/tests/scorecard: $(patsubst %,$(OBJ)/%.o,$(wildcard tests/scorecard/
                              $(OBJ)/libcollbench.a
 	$(SAY)
 	$(Q)$(CC) $(CFLAGS) $^ $(LIBS) -o $@
+
+test-rigs: $(BUILDDIR)/tests/scorecard

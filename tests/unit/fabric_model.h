@@ -27,9 +27,12 @@ struct model {
     // Host `odd` runs at half speed in these cases:
     int odd;
     bool odd_under_load;
-    int odd_from_round; // if not 0
-    int corrupt_leaf;   // if not 0: for all that crosses its uplink
-    int corrupt_host;   // if not 0: among its own ranks
+    int odd_from_round;         // if not 0
+    int corrupt_leaf;           // if not 0: for all that crosses its uplink
+    int corrupt_host;           // if not 0: among its own ranks
+    int odd_rounds, odd_period; // it is, for so many rounds in each period, if not 0
+    double odd_stall;           // seconds that it then stalls for instead, if not 0
+    double odd_cpu_wait;        // its ranks' share of waiting for a CPU
     bool cpu_contended;
     int nics_in_use;    // by each host, if not 0
     double within_leaf; // pairs there are this many times as fast, if not 0
@@ -127,6 +130,13 @@ static inline void model_flow(struct model *model, const int *crossing, struct f
         ((model->odd_under_load && round_is_loaded(flow->kind)) ||
          (model->odd_from_round && flow->round >= model->odd_from_round)))
         rate /= 2;
+    if ((flow->from == model->odd || flow->to == model->odd) && model->odd_period &&
+        flow->round % model->odd_period < model->odd_rounds) {
+        flow->stall = (float)model->odd_stall;
+        rate *= model->odd_stall > 0 ? 1 : 0.3;
+    }
+    flow->cpu_waits[0] = flow->from == model->odd ? (float)model->odd_cpu_wait : 0;
+    flow->cpu_waits[1] = flow->to == model->odd ? (float)model->odd_cpu_wait : 0;
     if (model->nics_in_use && round_is_loaded(flow->kind))
         rate *= (double)model->nics_in_use / model->cluster.hosts[flow->from].rails;
     if (model->within_leaf > 0 && leaves[0] == leaves[1])
@@ -168,29 +178,41 @@ static inline double model_measure(void *context, const struct round *round, str
     return 0.3;
 }
 
-// The findings, less remarks, in short, such as "slow_host n3; slow_link n1 n5". Free it.
-static inline char *model_diagnose(struct model *model, int *rounds)
+static inline struct diagnosis model_blame(struct model *model, int *rounds)
 {
     struct trials trials = investigate(&model->cluster, model_measure, model);
     struct diagnosis diagnosis = blame(&model->cluster, &trials);
+    if (rounds)
+        *rounds = trials.rounds;
+    trials_free(&trials);
+    return diagnosis;
+}
+
+// The findings, less remarks, in short, such as "slow_host n3; slow_link? n1 n5", where a
+// question mark stands for a doubt. Free it.
+static inline char *model_diagnose(struct model *model, int *rounds)
+{
+    struct diagnosis diagnosis = model_blame(model, rounds);
     char *text = text_format("%s", "");
     for (size_t i = 0; i < diagnosis.count; i++) {
         const struct finding *finding = &diagnosis.findings[i];
         const char *names[] = {finding->host, finding->peer_host, finding->switch_name,
                                json_string_value(json_object_get(finding->evidence, "hosts"))};
-        if (finding->kind == FINDING_SKIPPED || finding->kind == FINDING_CONGESTION)
+        if (finding->severity < SEVERITY_DOUBT && finding->kind != FINDING_OVERSUBSCRIBED)
             continue;
-        text_append(&text, "%s%s", *text ? "; " : "", finding->name);
+        text_append(&text, "%s%s%s", *text ? "; " : "", finding->name,
+                    finding->severity == SEVERITY_DOUBT && finding->kind != FINDING_INCONCLUSIVE
+                        ? "?"
+                        : "");
         for (size_t k = 0; k < COUNT_OF(names); k++)
             if (names[k])
                 text_append(&text, " %s", names[k]);
         if (finding->kind == FINDING_SLOW_DEVICE)
             text_append(&text, " rank %d", finding->rank);
     }
-    if (rounds)
-        *rounds = trials.rounds;
+
     diagnosis_free(&diagnosis);
-    trials_free(&trials);
+
     return text;
 }
 

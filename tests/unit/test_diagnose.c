@@ -94,7 +94,9 @@ TEST(a_slow_uplink_is_named_or_its_hosts_are_a_group)
         make(&model, hosts, 1, seed);
         bool only_under_load = seed % 4 > 1 && (hosts > 16 || model.cluster.topology);
         model.uplinks[1] = only_under_load ? 2 : 0.7;
-        expect(&model, text_format("slow_switch %s", model.cluster.topology ? "s1" : "n[4-7]"));
+        expect(&model, text_format("slow_switch%s", model.cluster.topology ? " s1"
+                                                    : only_under_load      ? "? n[4-7]"
+                                                                           : " n[4-7]"));
     }
 }
 
@@ -104,7 +106,9 @@ TEST(between_two_switches_neither_is_singled_out)
     for (size_t seed = 0; seed < SEEDS; seed++) {
         make(&model, 8, 1, seed);
         model.uplinks[1] = seed % 4 == 3 ? 2 : 0.7;
-        expect(&model, text_format(seed % 2 ? "slow_switch" : "slow_switch n[4-7]"));
+        expect(&model, text_format(seed % 4 == 3 ? "slow_switch?"
+                                   : seed % 2    ? "slow_switch"
+                                                 : "slow_switch n[4-7]"));
     }
 }
 
@@ -207,7 +211,8 @@ TEST(too_few_hosts_or_too_much_noise_blame_nobody)
         model.noise = seed % 4 > 1 ? 0.1 : 0.01;
         model.spikes = seed % 4 > 1 ? 0 : 0.5;
         char *found = model_diagnose(&model, NULL);
-        assert_null(strstr(found, "slow_"));
+        for (const char *kind = found; (kind = strstr(kind, "slow_")); kind++)
+            assert_string_equal(kind[strcspn(kind, "? ;")] == '?' ? "" : kind, "");
         if (hosts > 16)
             assert_contains(found, "inconclusive");
         free(found);
@@ -233,7 +238,7 @@ TEST(several_faults_at_once_in_few_rounds_at_any_size)
                         "slow_switch s2; slow_link n24 n25",
                         hosts - 1);
         assert_text(model_diagnose(&model, &rounds), expected);
-        assert_in_range(rounds, 1, 24);
+        assert_in_range(rounds, 1, 48 + (hosts <= ALWAYS_ALL_PAIRS ? hosts : 0));
         free(expected);
         model_free(&model);
     }
@@ -306,7 +311,7 @@ TEST(without_a_topology_a_slow_middle_fails)
     struct model model;
     model_make(&model, 32, 1, 16, false, 0);
     model.uplinks[1] = 0.3;
-    expect(&model, text_format("slow_switch"));
+    expect(&model, text_format("slow_switch n[16-31]"));
 }
 
 TEST(where_all_share_their_cpus_no_host_is_late_or_slow_inside)
@@ -317,6 +322,106 @@ TEST(where_all_share_their_cpus_no_host_is_late_or_slow_inside)
     model.ports[3].latency_us = 400;
     model.intra_host[4] /= 3;
     expect(&model, text_format("%s", ""));
+}
+
+// A round takes 0.3 s, so 33 of them are ten seconds.
+TEST(a_host_that_stalls_or_slows_for_one_second_in_ten_is_named_alone)
+{
+    struct model model;
+    EACH_CASE (hosts, seed) {
+        if (hosts < 4)
+            continue;
+        make(&model, hosts, 1, seed);
+        model.cluster.watch_seconds = WATCH_SECONDS;
+        model.odd = 2;
+        model.odd_period = 33;
+        model.odd_rounds = seed % 4 > 1 ? 2 : 4;
+        model.odd_stall = seed % 4 > 1 ? 0.5 : 0;
+        expect(&model, text_format("slow_host n2"));
+    }
+}
+
+TEST(noise_that_hides_a_small_loss_hides_no_large_one)
+{
+    struct model model;
+    for (size_t seed = 0; seed < SEEDS; seed++) {
+        make(&model, 8, 1, seed);
+        model.noise = 0.08;
+        model_slow_host(&model, 2, 0.3);
+        char *found = model_diagnose(&model, NULL);
+        assert_contains(found, "slow_host n2");
+
+        free(found);
+        model_free(&model);
+    }
+}
+
+TEST(a_rail_that_is_a_quarter_slower_than_the_others_fails)
+{
+    struct model model;
+    make(&model, 8, 8, 0);
+    for (int port = 5; port < 64; port += 8)
+        model.ports[port].out = 0.75 * WIRE;
+    expect(&model, text_format("slow_rail"));
+}
+
+TEST(one_slow_pair_among_64_hosts_is_found_also_behind_congestion)
+{
+    struct model model;
+    for (size_t seed = 0; seed < 4; seed++) {
+        model_make(&model, 64, 1, 16, false, seed);
+        model.cluster.topology = seed % 2 ? &model.topology : NULL;
+        model.cluster.oversubscription = seed > 1 ? 4 : 0;
+        for (int leaf = 0; leaf < 4 && seed > 1; leaf++)
+            model.uplinks[leaf] = 4;
+        model.slow_link = (struct pair){7, 41};
+        expect(&model, text_format("slow_link n7 n41"));
+    }
+}
+
+TEST(a_loss_that_a_busy_cpu_could_explain_is_a_doubt)
+{
+    struct model model;
+    for (int busy = 0; busy < 2; busy++) {
+        make(&model, 8, 1, 0);
+        model_slow_host(&model, 2, 0.9);
+        model.odd = 2;
+        model.odd_cpu_wait = busy * 0.15;
+        struct diagnosis diagnosis = model_blame(&model, NULL);
+        assert_int_equal(diagnosis.count, 1);
+        assert_int_equal(diagnosis.findings->severity, busy ? SEVERITY_DOUBT : SEVERITY_FAULT);
+        assert_int_equal(diagnosis.bad_hosts[2], !busy);
+        diagnosis_free(&diagnosis);
+        model_free(&model);
+    }
+}
+
+TEST(advice_names_only_options_that_the_command_has)
+{
+    struct model model;
+    for (int has = 0; has < 2; has++) {
+        make(&model, 32, 1, 0);
+        model.noise = 0.1;
+        model.cluster.has_trial_options = has;
+        struct diagnosis diagnosis = model_blame(&model, NULL);
+        const char *message = diagnosis.findings[diagnosis.count - 1].message;
+        assert_contains(message, "too much noise");
+        assert_int_equal(strstr(message, "--size") != NULL, has);
+        diagnosis_free(&diagnosis);
+        model_free(&model);
+    }
+}
+
+TEST(a_slow_part_is_quoted_by_its_median)
+{
+    struct observations seen = {NEW(struct observation, 6), 0};
+    for (int i = 0; i < 6; i++)
+        seen.items[seen.count++] =
+            (struct observation){i / 3, i / 3, 0, i % 3, true, i < 3 ? 1 : 0.2 + i / 10.0};
+    struct scoreboard scoreboard = scoreboard_build(&seen, 2, 1, 0.05, 1);
+    assert_float_equal(scoreboard.scores[1][WAY_OUT].median, 0.6, 1e-6);
+    scoreboard_free(&scoreboard);
+    free(seen.items);
 }
 
 TEST(a_tournament_holds_each_pair_once)
@@ -367,6 +472,13 @@ int main(void)
         cmocka_unit_test(hosts_that_use_one_nic_of_several_do_not_pass),
         cmocka_unit_test(without_a_topology_a_slow_middle_fails),
         cmocka_unit_test(where_all_share_their_cpus_no_host_is_late_or_slow_inside),
+        cmocka_unit_test(a_host_that_stalls_or_slows_for_one_second_in_ten_is_named_alone),
+        cmocka_unit_test(noise_that_hides_a_small_loss_hides_no_large_one),
+        cmocka_unit_test(a_rail_that_is_a_quarter_slower_than_the_others_fails),
+        cmocka_unit_test(one_slow_pair_among_64_hosts_is_found_also_behind_congestion),
+        cmocka_unit_test(a_loss_that_a_busy_cpu_could_explain_is_a_doubt),
+        cmocka_unit_test(advice_names_only_options_that_the_command_has),
+        cmocka_unit_test(a_slow_part_is_quoted_by_its_median),
         cmocka_unit_test(a_tournament_holds_each_pair_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -354,20 +354,6 @@ static void blame_rails(struct diagnosis *diagnosis, const struct cluster *clust
                         FIRST_ROUNDS);
 }
 
-// Neighbours that share an uplink slow each other both ways, and noise slows one way.
-static bool is_erratic(const struct trials *trials, const struct port_evidence *ports)
-{
-    size_t near = 0, one_way = 0;
-    for (size_t i = 0; i + 1 < trials->count; i++) {
-        const struct flow *ways = &trials->flows[i];
-        if (ways->kind != ROUND_NEAR)
-            continue;
-        near++, i++;
-        one_way += flow_is_fast(ports, ways) != flow_is_fast(ports, ways + 1);
-    }
-    return (double)one_way > MAX_SLOW_SHARE * (double)near;
-}
-
 static void state_doubts(struct diagnosis *diagnosis, const struct cluster *cluster,
                          const struct trials *trials, const struct port_evidence *ports,
                          const bool *doubtful)
@@ -380,7 +366,8 @@ static void state_doubts(struct diagnosis *diagnosis, const struct cluster *clus
                               "%d host%s cannot be compared with peers; run with 3 or more",
                               cluster->host_count, plural((size_t)cluster->host_count));
     else if (scoreboard_is_too_noisy(scoreboard, cluster->tolerance) ||
-             (scoreboard->slow_share > MAX_SLOW_SHARE && is_erratic(trials, ports) &&
+             (scoreboard->slow_share > MAX_SLOW_SHARE &&
+              one_way_share(trials, ports) > MAX_SLOW_SHARE &&
               diagnosis_count(diagnosis, SEVERITY_FAULT) == 0))
         finding = finding_new(
             FINDING_INCONCLUSIVE,

@@ -62,6 +62,7 @@ static double best_among(const struct fabric_blame *fabric, enum round_kind kind
     *rounds = 0;
     EACH_FLOW (flow, fabric->trials) {
         if (flow->kind != kind || flow->height != height ||
+            fabric->ports->unsteady_rails[flow->rail] ||
             (chosen && !(chosen[topology_above(topology, flow->from, height)] &&
                          chosen[topology_above(topology, flow->to, height)])))
             continue;
@@ -198,7 +199,8 @@ static void judge_switches(const struct fabric_blame *fabric, int height, enum r
             blame_switch(fabric, &scoreboard, i, loaded);
     }
     excuse(fabric, height, with[HEALTH_SLOW]);
-    excuse(fabric, height, with[HEALTH_DOUBTFUL]);
+    if (!loaded)
+        excuse(fabric, height, with[HEALTH_DOUBTFUL]);
     if (counts[HEALTH_DOUBTFUL] > 0)
         judge_doubtful(fabric, &scoreboard, height, loaded, with[HEALTH_DOUBTFUL]);
     if (loaded && counts[HEALTH_GOOD] > 0) {

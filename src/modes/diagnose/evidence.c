@@ -260,3 +260,17 @@ bool rail_is_slow(const struct port_evidence *ports, int rail)
     return ports->bandwidth.baselines[ports->class_of_rail[rail]] <
            (1 - tolerance) * ports_best_rail(ports);
 }
+
+// Neighbours that share an uplink slow each other both ways, and noise slows one way.
+double one_way_share(const struct trials *trials, const struct port_evidence *ports)
+{
+    size_t near = 0, one_way = 0;
+    for (size_t i = 0; i + 1 < trials->count; i++) {
+        const struct flow *ways = &trials->flows[i];
+        if (ways->kind != ROUND_NEAR)
+            continue;
+        near++, i++;
+        one_way += flow_is_fast(ports, ways) != flow_is_fast(ports, ways + 1);
+    }
+    return near ? (double)one_way / (double)near : 0;
+}

@@ -41,6 +41,8 @@ void ports_free(struct port_evidence *ports);
 // What good ports reach on the rail where they reach least.
 double ports_slowest_rail(const struct port_evidence *ports);
 double ports_best_rail(const struct port_evidence *ports);
+// Of the neighbours' trials, those that were slow in just one direction.
+double one_way_share(const struct trials *trials, const struct port_evidence *ports);
 // Against the best rail.
 bool rail_is_slow(const struct port_evidence *ports, int rail);
 

@@ -14,6 +14,7 @@ enum { MAX_SUSPECTS = 8, FEWEST_ROUNDS = 3, LASTING_TURNS = 2 * PAIRINGS };
 #define LEAD 5.0                  // in log likelihood, over any other explanation
 #define SUSPICIOUS 0.3            // the chance, over all like parts, below which the watch goes on
 #define DOUBTFUL 0.01             // and below which it does not pass
+#define LEAST_BUSY_LOSS 0.18      // less than that, beside a wait for the CPU, is no lapse
 #define LEAST_CONTENDED_LOSS 0.35 // where all share their CPUs, an unfair share can cost less
 
 struct lapse_list {
@@ -34,7 +35,9 @@ static struct lapse_list list_lapses(const struct lapses *lapses, bool only_seve
     struct lapse_list list = {NEW(const struct lapse *, lapses->count), 0};
     for (size_t i = 0; i < lapses->count; i++) {
         const struct lapse *lapse = &lapses->each[i];
-        if (!lapse->everywhere && lapse_is_a_change(lapses, lapse) &&
+        bool is_slight = lapse->busy && lapse->stall < STALL_SECONDS &&
+                         lapse->bandwidth > (1 - LEAST_BUSY_LOSS) * lapses->references[lapse->rail];
+        if (!lapse->everywhere && !is_slight && lapse_is_a_change(lapses, lapse) &&
             (!only_severe || lapse_is_severe(lapses, lapse)))
             list.each[list.count++] = lapse;
     }
@@ -80,6 +83,7 @@ static bool is_alias(const struct lapses *lapses, int candidate, const struct la
 static struct suspect find_best(const struct lapses *lapses, struct lapse_list list, int except)
 {
     int *hits = NEW(int, count_candidates(lapses)), candidates[MAX_CANDIDATES_OF_A_FLOW];
+    bool *scored = NEW(bool, count_candidates(lapses));
     struct suspect best = {.candidate = NOBODY};
     for (size_t i = 0; i < list.count; i++)
         for (int k = candidates_of(lapses, list.each[i], candidates) - 1; k >= 0; k--)
@@ -87,15 +91,21 @@ static struct suspect find_best(const struct lapses *lapses, struct lapse_list l
     for (size_t i = 0; i < list.count; i++) {
         for (int k = candidates_of(lapses, list.each[i], candidates) - 1; k >= 0; k--) {
             int candidate = candidates[k];
-            double score = hits[candidate]
-                               ? score_of(lapses, candidate, hits[candidate], (double)list.count)
-                               : 0;
-            hits[candidate] = 0;
+            // A link comes first among the candidates. It is no suspect if an end lapses with
+            // others too.
+            const int *hosts = list.each[i]->hosts;
+            bool is_outdone =
+                k == 0 && except == NOBODY && hits[hosts[0]] + hits[hosts[1]] > 2 * hits[candidate];
+            double score = scored[candidate] || is_outdone
+                               ? 0
+                               : score_of(lapses, candidate, hits[candidate], (double)list.count);
+            scored[candidate] = true;
             if (candidate != except && score > best.score &&
                 !is_alias(lapses, candidate, list.each[i]))
                 best = (struct suspect){.candidate = candidate, .score = score};
         }
     }
+    free(scored);
     free(hits);
     return best;
 }
@@ -198,12 +208,15 @@ static struct unsteady_part describe(const struct lapses *lapses, const struct s
     return part;
 }
 
-static bool is_proven(const struct suspect *suspect)
+static bool is_proven(const struct lapses *lapses, const struct suspect *suspect)
 {
+    // A host's fault that keeps time with the pairings looks like a link's for a while.
+    double lead =
+        candidate_part(lapses, suspect->candidate).kind == UNSTEADY_LINK ? 3 * LEAD : LEAD;
     int turns = suspect->own.each[suspect->own.count - 1]->turn - suspect->own.each[0]->turn;
     return suspect->chance < FALSE_BLAME && suspect->rounds >= FEWEST_ROUNDS &&
            (suspect->episodes > 1 || turns >= LASTING_TURNS) &&
-           suspect->lead * suspect->units >= LEAD * (double)suspect->own.count;
+           suspect->lead * suspect->units >= lead * (double)suspect->own.count;
 }
 
 // A severe lapse in the first period is followed up however common such lapses are.
@@ -211,7 +224,10 @@ static bool is_worth_watching(const struct lapses *lapses, const struct suspect 
                               bool severe)
 {
     const struct lapse *last = suspect->own.each[suspect->own.count - 1];
-    double periods = suspect->episodes > 1 || suspect->chance < DOUBTFUL ? 2 : 1;
+    // An outage that begins between two messages holds up all ranks alike, and is no lapse.
+    double periods = severe && suspect->episodes > 1                       ? 4
+                     : suspect->episodes > 1 || suspect->chance < DOUBTFUL ? 2
+                                                                           : 1;
     bool recent = lapses->time - last->time < periods * lapses->period ||
                   lapses->turn - last->turn < PAIRINGS;
     bool is_clear = severe || suspect->rounds > 1 ||
@@ -224,7 +240,7 @@ static void judge(const struct lapses *lapses, const struct suspect *suspect, bo
                   struct lapse_reading *reading)
 {
     struct unsteady_part part = describe(lapses, suspect);
-    bool proven = is_proven(suspect);
+    bool proven = is_proven(lapses, suspect);
     bool repeats = suspect->episodes > 1 || suspect->rounds >= LASTING_TURNS;
     part.certainty =
         proven && !part.busy ? CERTAINTY_PROVEN
@@ -255,7 +271,7 @@ static void read_level(const struct lapses *lapses, bool severe, struct lapse_re
         claim_lapses(lapses, &suspect, &list);
         weigh(lapses, &suspect, list, unexplained);
         judge(lapses, &suspect, severe, reading);
-        if (!is_proven(&suspect))
+        if (!is_proven(lapses, &suspect))
             unexplained += (double)suspect.units;
         free(suspect.own.each);
     }
@@ -266,14 +282,15 @@ struct lapse_reading lapses_read(const struct lapses *lapses)
 {
     struct lapse_reading reading = {0};
     read_level(lapses, true, &reading);
-    if (!reading.has_proof)
+    if (!reading.has_proof && !lapses->is_erratic)
         read_level(lapses, false, &reading);
     const struct disturbances *disturbances = &lapses->disturbances;
     if (disturbances->count == 0)
         return reading;
     enum { DOUBTFUL_DISTURBANCES = 4 };
     bool many = disturbances->count >= DOUBTFUL_DISTURBANCES;
-    reading.is_open |= !many && lapses->time - disturbances->last_time < lapses->period;
+    reading.is_open |=
+        (!many || reading.count > 0) && lapses->time - disturbances->last_time < lapses->period;
     APPEND(reading.parts, reading.count,
            (struct unsteady_part){.kind = UNSTEADY_JOB,
                                   .certainty = many ? CERTAINTY_DOUBTFUL : CERTAINTY_ONCE,

@@ -262,7 +262,9 @@ enum health scoreboard_way(const struct scoreboard *scoreboard, int part, enum w
         return score->seen ? HEALTH_GOOD : HEALTH_UNSEEN;
     // Only noise as deep as the part's least loss could explain it, so a large loss needs few
     // trials.
-    double noise = scoreboard->max_shares_below[step_of(score->best_share + 1.0 / LOSS_STEPS)];
+    double noise =
+        scoreboard->max_shares_below[score->best_share < 0.5 ? step_of(score->best_share) + 2
+                                                             : LOSS_STEPS];
     bool proven =
         score->partners > 1 &&
         score->slow >= trials_to_prove(noise, WAY_COUNT * scoreboard->parts) + 2 * score->fast;

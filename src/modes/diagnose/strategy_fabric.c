@@ -199,7 +199,9 @@ static void investigate_level(struct investigation *investigation, const bool *g
         investigate_paths(investigation, &level, ports);
     for (int host = 0; host < cluster->host_count; host++) {
         int above = topology_above(cluster->topology, host, height);
-        investigation->excused[host] |= above >= 0 && healths[above] > HEALTH_GOOD;
+        investigation->excused[host] |=
+            above >= 0 &&
+            healths[above] > (kind == ROUND_SWITCH_LOAD ? HEALTH_DOUBTFUL : HEALTH_GOOD);
     }
     free(healths);
     level_free(&level);

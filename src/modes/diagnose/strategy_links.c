@@ -27,7 +27,7 @@ void investigate_all_pairs(struct investigation *investigation)
         return;
     int *hosts = NEW(int, cluster->host_count), count = 0;
     for (int i = 0; i < cluster->host_count; i++)
-        if (investigation->watched[investigation->order[i]])
+        if (!current_ports(investigation)->unsteady_hosts[investigation->order[i]])
             hosts[count++] = investigation->order[i];
     struct round round = {.kind = ROUND_ALL_PAIRS,
                           .rails_at_once = can_run_rails_at_once(investigation)};
@@ -169,14 +169,12 @@ static bool try_one_alone(struct investigation *investigation, const struct link
     return run_round(investigation, &round);
 }
 
-bool investigate_links(struct investigation *investigation)
+static bool settle_links(struct investigation *investigation, int last_round)
 {
     enum { MAX_READINGS = 48 };
     const struct cluster *cluster = investigation->cluster;
     bool rails_at_once = can_run_rails_at_once(investigation), any_slow = false;
-    int matrix = cluster->all_pairs || cluster->host_count < ALWAYS_ALL_PAIRS ? cluster->host_count
-                                                                              : ALWAYS_ALL_PAIRS;
-    int last_round = investigation->trials.rounds + ROUNDS_FOR_EACH_HOST * matrix;
+
     const struct port_evidence *ports = current_ports(investigation);
     for (int number = 0, more = true, sifts = true; more && number < MAX_READINGS; number++) {
         struct link_evidence links =
@@ -187,6 +185,23 @@ bool investigate_links(struct investigation *investigation)
         sifts = cleared || (investigation->trials.rounds == before && (sifts || number % 8 == 0));
         more = cleared || try_one_alone(investigation, &links);
         links_free(&links);
+    }
+    return any_slow;
+}
+
+// The retests move the baseline a little, and with it the line between slow and fast.
+bool investigate_links(struct investigation *investigation)
+{
+    enum { MAX_PASSES = 4 };
+    const struct cluster *cluster = investigation->cluster;
+    int matrix = cluster->all_pairs || cluster->host_count < ALWAYS_ALL_PAIRS ? cluster->host_count
+                                                                              : ALWAYS_ALL_PAIRS;
+    int last_round = investigation->trials.rounds + ROUNDS_FOR_EACH_HOST * matrix;
+    bool any_slow = false;
+    for (int pass = 0, before = -1; pass < MAX_PASSES && before != investigation->trials.rounds;
+         pass++) {
+        before = investigation->trials.rounds;
+        any_slow = settle_links(investigation, last_round);
     }
     return any_slow;
 }

@@ -15,7 +15,8 @@ enum {
     MAX_WRONG_FLOWS = 4096
 };
 #define LEAST_CONTENDED_LAPSE 0.2
-#define PAUSE_SECONDS 0.6
+#define PAUSE_SECONDS 0.7
+#define ERRATIC_SHARE 0.3
 
 struct watch {
     struct investigation *investigation;
@@ -87,13 +88,14 @@ static void drop_unsteady_links(const struct trials *trials, struct round *round
     round->count = kept;
 }
 
-// The first pairing keeps off the uplinks, so that each good port is fast at least there.
+// The first pairing keeps off the uplinks, so that each good port is fast at least there. Where
+// flows may collide, so does a second, for the hosts that rest in the first.
 static void make_pairing(struct watch *watch, int number, int crossing)
 {
     const struct cluster *cluster = watch->investigation->cluster;
     struct round *round = &watch->pairings[number];
     *round = (struct round){.kind = ROUND_WATCH, .skipped_rails = watch->skipped_rails};
-    if (cluster->topology && number > 0) {
+    if (cluster->topology && number > 0 && (crossing == 1 || number != PAIRINGS / 2 + 1)) {
         bool *taken = NEW(bool, cluster->host_count);
         add_crossing_pairs(watch, round, crossing, number, taken);
         add_pairs_within_leaves(watch, round, number, taken);
@@ -144,10 +146,13 @@ static void watch_open(struct watch *watch, struct investigation *investigation,
     double least_loss = fmin(2 * ports->bandwidth.tolerance, 0.6);
     if (ports->usual_cpu_wait > CONTENDED_CPU_WAIT)
         least_loss = fmax(least_loss, LEAST_CONTENDED_LAPSE);
-    *watch = (struct watch){
-        investigation, NEW(int, cluster->host_count), .skipped_rails = NEW(bool, ports->classes),
-        .lapses = {cluster, period, find_references(&investigation->trials, ports), least_loss,
-                   ports->usual_cpu_wait}};
+    *watch = (struct watch){investigation, NEW(int, cluster->host_count),
+                            .skipped_rails = NEW(bool, ports->classes),
+                            .lapses = {.cluster = cluster,
+                                       .period = period,
+                                       .references = find_references(&investigation->trials, ports),
+                                       .least_loss = least_loss,
+                                       .usual_cpu_wait = ports->usual_cpu_wait}};
     for (int i = 0; i < cluster->host_count; i++) {
         int host = investigation->order[i];
         investigation->watched[host] = !host_is_settled(cluster, ports, host);
@@ -161,6 +166,8 @@ static void watch_open(struct watch *watch, struct investigation *investigation,
     for (int number = 0; number < PAIRINGS; number++)
         make_pairing(watch, number, investigation->uplink_pairs);
     watch->lapses.watched_hosts = watch->count;
+    watch->lapses.is_erratic = ports->bandwidth.slow_share > ERRATIC_SHARE &&
+                               one_way_share(&investigation->trials, ports) > ERRATIC_SHARE;
     lapses_start(&watch->lapses);
 }
 
@@ -181,7 +188,7 @@ static bool is_pause(struct watch *watch, double seconds)
     if (watch->timed < REMEMBERED)
         APPEND(watch->durations, watch->timed, seconds);
     return watch->lapses.turn >= PAIRINGS &&
-           seconds > 2 * quantile(watch->durations, watch->timed, 0.5) + PAUSE_SECONDS;
+           seconds > 1.25 * quantile(watch->durations, watch->timed, 0.5) + PAUSE_SECONDS;
 }
 
 // Of the flows, only those with wrong data join the trials.
@@ -219,7 +226,7 @@ static void watch_turn(struct watch *watch)
         watch_round(watch, costly && number == 0);
     for (size_t i = first; i < lapses->count; i++)
         stalled |= lapses->each[i].stall >= STALL_SECONDS;
-    for (uint64_t more = stalled ? hash_add(1, (uint64_t)lapses->turn) % FIRST_ROUNDS : 0; more > 0;
+    for (uint64_t more = stalled ? hash_add(1, (uint64_t)lapses->turn) % PAIRINGS : 0; more > 0;
          more--)
         watch_round(watch, false);
 }
