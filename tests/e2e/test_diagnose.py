@@ -31,7 +31,7 @@ def test_a_healthy_fleet_passes_and_every_pair_is_measured(tmp_path):
     result, found = diagnose(tmp_path, "--hosts 5", flags=flags)
     assert (result.code, found) == (0, []), result.text
     assert "# Verdict: PASS" in result.out and (tmp_path / "bad").read_text() == ""
-        assert "# Tried 10 of the 10 pairs of hosts" in result.out
+    assert "# Tried 10 of the 10 pairs of hosts" in result.out
     matrix = [p for p in records(tmp_path / "r", "pair") if p["purpose"] == "all_pairs"]
     assert len({(p["host"], p["peer_host"]) for p in matrix}) == len(matrix) == 20
     assert len({p["round"] for p in matrix}) == 5

@@ -9,7 +9,7 @@
 #define TIME_SLICE 3e-3     // seconds that a busy CPU is away, on average
 #define LEAST_HICCUP 0.3e-3 // seconds; a Pareto tail leads from there to a retransmission timeout
 #define LONGEST_HICCUP 0.25
-#define OUTAGE_SHARE 1e-6 // of the rate
+#define OUTAGE_SHARE 1e-15 // of the rate
 
 enum { STAGE_UP, STAGE_DOWN, STAGE_GLOBAL, STAGE_COUNT };
 

@@ -118,6 +118,7 @@ static void judge_doubtful(const struct fabric_blame *fabric, const struct score
 }
 
 enum suspicion {
+    SUSPECT_A_GROUP,      // of hosts on unknown switches, whose routes may merely collide
     SUSPECT_ANY_LOSS,     // one uplink could cause it
     SUSPECT_A_GREAT_LOSS, // all share it
     SUSPECT_NO_LOSS       // all share it above the leaves, where fabrics taper as much as they like
@@ -133,12 +134,14 @@ static void judge_load(const struct fabric_blame *fabric, struct finding finding
         finding_free(&finding);
         return;
     }
-    bool odd = suspicion == SUSPECT_ANY_LOSS ||
+    bool odd = suspicion <= SUSPECT_ANY_LOSS ||
                (suspicion == SUSPECT_A_GREAT_LOSS &&
                 reached < MIN_SHARE_UNDER_LOAD * reference / MAX_USUAL_OVERSUBSCRIPTION);
     finding.kind = stated > 0 || odd ? FINDING_SLOW_SWITCH : FINDING_OVERSUBSCRIBED;
     finding.name = finding_kinds[finding.kind].name;
-    finding.severity = stated > 0 ? SEVERITY_FAULT : odd ? SEVERITY_DOUBT : SEVERITY_NOTE;
+    finding.severity = stated > 0 && suspicion != SUSPECT_A_GROUP ? SEVERITY_FAULT
+                       : odd                                      ? SEVERITY_DOUBT
+                                                                  : SEVERITY_NOTE;
     add_shortfall(&finding, reached, reference, "neighbours", trials);
     text_append(&finding.message,
                 ".\nThat is %.1f:1, from oversubscription, a lost uplink or colliding routes. "
@@ -298,7 +301,7 @@ static void judge_far_pairs(const struct fabric_blame *fabric, const struct scor
     text_append(&finding.message, ", under load, at");
     judge_load(fabric, finding, members ? total.median / members : reached,
                members ? total.slow / members : rounds,
-               members ? SUSPECT_ANY_LOSS : SUSPECT_A_GREAT_LOSS);
+               members ? SUSPECT_A_GROUP : SUSPECT_A_GREAT_LOSS);
 }
 
 static void blame_link(const struct fabric_blame *fabric, const struct weak_link *link,

@@ -120,8 +120,9 @@ static bool has_stayed_slow(const struct lapses *lapses, const struct lapse *lap
 bool lapse_is_a_change(const struct lapses *lapses, const struct lapse *lapse)
 {
     return lapses->was_fast[lapse->turn % PAIRINGS][lapse->ports[0]] ||
-           lapse->stall >= STALL_SECONDS || has_stayed_slow(lapses, lapse, 0) ||
-           has_stayed_slow(lapses, lapse, 1);
+           lapse->stall >= STALL_SECONDS ||
+           (!lapses->needs_fast_trial &&
+            (has_stayed_slow(lapses, lapse, 0) || has_stayed_slow(lapses, lapse, 1)));
 }
 
 // What slows nearly every flow at once, or holds up the ranks between their messages, points to no

@@ -24,6 +24,7 @@ struct lapses {
     double least_loss;  // that is a lapse
     double usual_cpu_wait;
     int *partners[PAIRINGS]; // by host, or NOBODY
+    bool needs_fast_trial;   // of a flow, before its slow ones count
     bool is_erratic;         // so much so that only severe lapses mean anything
     int watched_hosts, watched_rails;
 

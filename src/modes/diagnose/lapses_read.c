@@ -10,7 +10,7 @@
 #include "stats/distributions.h"
 #include "stats/quantile.h"
 
-enum { MAX_SUSPECTS = 8, FEWEST_ROUNDS = 3, LASTING_TURNS = 2 * PAIRINGS };
+enum { MAX_SUSPECTS = 8, FEWEST_ROUNDS = 3, MANY_EPISODES = 10, LASTING_TURNS = 2 * PAIRINGS };
 #define LEAD 5.0                  // in log likelihood, over any other explanation
 #define SUSPICIOUS 0.3            // the chance, over all like parts, below which the watch goes on
 #define DOUBTFUL 0.01             // and below which it does not pass
@@ -25,7 +25,8 @@ struct lapse_list {
 struct suspect {
     int candidate;
     struct lapse_list own;
-    double score, lead; // in log likelihood
+    double score, lead;     // in log likelihood
+    bool rival_falls_short; // the next best explanation leaves a quarter of the lapses out
     int units, rounds, episodes, busy;
     double chance, likely_chance; // at the highest plausible rate of noise, and at the rate seen
 };
@@ -102,7 +103,8 @@ static struct suspect find_best(const struct lapses *lapses, struct lapse_list l
             scored[candidate] = true;
             if (candidate != except && score > best.score &&
                 !is_alias(lapses, candidate, list.each[i]))
-                best = (struct suspect){.candidate = candidate, .score = score};
+                best = (struct suspect){
+                    .candidate = candidate, .score = score, .units = hits[candidate]};
         }
     }
     free(scored);
@@ -143,9 +145,11 @@ static void claim_lapses(const struct lapses *lapses, struct suspect *suspect,
             list->each[kept++] = lapse;
     }
     list->count = kept;
+    struct suspect rival = find_best(lapses, claimed, suspect->candidate);
     suspect->lead =
         score_of(lapses, suspect->candidate, (double)suspect->own.count, (double)claimed.count) -
-        find_best(lapses, claimed, suspect->candidate).score;
+        rival.score;
+    suspect->rival_falls_short = 4 * (size_t)rival.units <= 3 * suspect->own.count;
     free(claimed.each);
     free(stalled);
 }
@@ -216,7 +220,8 @@ static bool is_proven(const struct lapses *lapses, const struct suspect *suspect
     int turns = suspect->own.each[suspect->own.count - 1]->turn - suspect->own.each[0]->turn;
     return suspect->chance < FALSE_BLAME && suspect->rounds >= FEWEST_ROUNDS &&
            (suspect->episodes > 1 || turns >= LASTING_TURNS) &&
-           suspect->lead * suspect->units >= lead * (double)suspect->own.count;
+           (suspect->lead * suspect->units >= lead * (double)suspect->own.count ||
+            (suspect->rival_falls_short && suspect->episodes >= MANY_EPISODES));
 }
 
 // A severe lapse in the first period is followed up however common such lapses are.
@@ -240,6 +245,9 @@ static void judge(const struct lapses *lapses, const struct suspect *suspect, bo
                   struct lapse_reading *reading)
 {
     struct unsteady_part part = describe(lapses, suspect);
+    // Single trials here and there are the mark of a busy CPU, and a fault lasts longer.
+    if (part.busy && !severe && 3 * suspect->episodes > 2 * suspect->rounds)
+        return;
     bool proven = is_proven(lapses, suspect);
     bool repeats = suspect->episodes > 1 || suspect->rounds >= LASTING_TURNS;
     part.certainty =

@@ -268,17 +268,17 @@ static void retest_neighbours_apart(struct investigation *investigation)
     int hosts = cluster->host_count;
     const struct port_evidence *ports = current_ports(investigation);
     enum health *before = NEW(enum health, hosts), *healths = NEW(enum health, hosts);
-    for (int host = 0; host < hosts; host++)
-        before[host] = host_health(cluster, ports, host);
+    for (int i = 0; i < hosts; i++)
+        before[i] = host_health(cluster, ports, investigation->order[i]);
     for (int number = 0; number < 2 * NEIGHBOURS; number++) {
         for (int host = 0; host < hosts; host++) {
             int slow = 0;
             for (int other = host - NEIGHBOURS + 1; other < host + NEIGHBOURS; other++)
                 slow += other >= 0 && other < hosts && before[other] != HEALTH_GOOD;
             bool is_due = slow > 1 && host % NEIGHBOURS == number % NEIGHBOURS;
-            healths[host] = before[host] == HEALTH_GOOD ? HEALTH_GOOD
-                            : is_due                    ? HEALTH_DOUBTFUL
-                                                        : HEALTH_UNSEEN;
+            healths[investigation->order[host]] = before[host] == HEALTH_GOOD ? HEALTH_GOOD
+                                                  : is_due                    ? HEALTH_DOUBTFUL
+                                                                              : HEALTH_UNSEEN;
         }
         struct round round = {.kind = ROUND_RETEST};
         add_retests(&round, investigation->order, hosts, healths, number, 0);
@@ -291,10 +291,12 @@ static void retest_neighbours_apart(struct investigation *investigation)
 // Ranks that fall back to one NIC, or share a PCIe link, show only when all of them run.
 static void investigate_loaded_hosts(struct investigation *investigation)
 {
+    enum { APART = 4 }; // retests of every other suspect, since two may share an uplink
     const struct cluster *cluster = investigation->cluster;
     enum health *healths = NEW(enum health, cluster->host_count);
     for (int number = 0, more = cluster->port_count > cluster->host_count;
-         more && number < FIRST_ROUNDS + MAX_RETESTS; number++) {
+         more && number < FIRST_ROUNDS + APART + MAX_RETESTS; number++) {
+        bool apart = number >= FIRST_ROUNDS && number < FIRST_ROUNDS + APART;
         const struct port_evidence *ports = current_ports(investigation);
         bool doubt = false, good = false;
         for (int host = 0; host < cluster->host_count; host++) {
@@ -302,6 +304,8 @@ static void investigate_loaded_hosts(struct investigation *investigation)
                 host_health(cluster, ports, host) == HEALTH_GOOD && !ports->unsteady_hosts[host]
                     ? scoreboard_health(&ports->loaded, host)
                     : HEALTH_UNSEEN;
+            if (apart && healths[host] > HEALTH_GOOD)
+                healths[host] = (host + number) % 2 ? HEALTH_UNSEEN : HEALTH_DOUBTFUL;
             doubt |= healths[host] == HEALTH_DOUBTFUL;
             good |= healths[host] == HEALTH_GOOD;
         }
@@ -310,7 +314,7 @@ static void investigate_loaded_hosts(struct investigation *investigation)
             add_neighbouring_hosts(&round, investigation, number);
         else
             add_retests(&round, investigation->order, cluster->host_count, healths, number, 0);
-        more = run_round(investigation, &round);
+        more = run_round(investigation, &round) || apart;
     }
     free(healths);
 }
@@ -369,8 +373,7 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
     investigate_intra_host(&investigation);
     investigate_neighbours(&investigation);
     investigate_ports(&investigation, true);
-    if (!cluster->topology)
-        retest_neighbours_apart(&investigation);
+    retest_neighbours_apart(&investigation);
     investigate_loaded_hosts(&investigation);
     investigate_uplinks(&investigation);
     watch_and_retry(&investigation, cluster->watch_seconds);

@@ -95,7 +95,8 @@ static void make_pairing(struct watch *watch, int number, int crossing)
     const struct cluster *cluster = watch->investigation->cluster;
     struct round *round = &watch->pairings[number];
     *round = (struct round){.kind = ROUND_WATCH, .skipped_rails = watch->skipped_rails};
-    if (cluster->topology && number > 0 && (crossing == 1 || number != PAIRINGS / 2 + 1)) {
+    if (cluster->topology && watch->count > 3 && number > 0 &&
+        (crossing == 1 || number != PAIRINGS / 2 + 1)) {
         bool *taken = NEW(bool, cluster->host_count);
         add_crossing_pairs(watch, round, crossing, number, taken);
         add_pairs_within_leaves(watch, round, number, taken);
@@ -166,6 +167,8 @@ static void watch_open(struct watch *watch, struct investigation *investigation,
     for (int number = 0; number < PAIRINGS; number++)
         make_pairing(watch, number, investigation->uplink_pairs);
     watch->lapses.watched_hosts = watch->count;
+    // Once parts are left out, a host may have lost the one neighbour that shares its unknown leaf.
+    watch->lapses.needs_fast_trial = !cluster->topology && investigation->trials.unsteady_count > 0;
     watch->lapses.is_erratic = ports->bandwidth.slow_share > ERRATIC_SHARE &&
                                one_way_share(&investigation->trials, ports) > ERRATIC_SHARE;
     lapses_start(&watch->lapses);
