@@ -18,7 +18,7 @@ struct scenario {
     double duration, shuffle;
     double ceiling_share;        // at the usual speed; 0 without a link rate
     bool fills_nics, is_between; // what is unusual passes between the operations
-    double diagnosis_seconds;
+    double diagnosis_seconds, diagnosis_stall;
     enum severity diagnosed; // the gravest finding of each diagnosis
 };
 
@@ -59,7 +59,10 @@ static void serve(struct scheduler *scheduler, const struct scenario *scenario,
             scheduler_counted(scheduler, &(struct counter_deltas){0}, (struct counter_totals){0},
                               0);
         else if (request.task == TASK_DIAGNOSE)
-            scheduler_resume(scheduler, &(struct diagnosis){.findings = &found, .count = 1});
+            scheduler_resume(scheduler,
+                             &(struct diagnosis){.findings = &found,
+                                                 .count = 1,
+                                                 .longest_stall = scenario->diagnosis_stall});
         else if (request.task == TASK_DRAW)
             scheduler_resume(scheduler, NULL);
         else
@@ -243,6 +246,8 @@ static void a_long_diagnosis_does_not_stand_in_for_the_soak(void **state)
     assert_int_equal(soak(scenario).status, STATUS_FAIL);
     scenario.seconds = steady;
     assert_int_equal(soak(scenario).status, STATUS_PASS);
+    scenario.diagnosis_stall = 11;
+    assert_string_equal(soak(scenario).failed, "stalls");
 }
 
 static double later_draws_have_longer_routes(const struct course *course)

@@ -394,6 +394,8 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
                                   .watched_seconds = trials->watched_seconds,
                                   .latency_us = latency > 0 ? 1 / latency : 0,
                                   .noise = ports.bandwidth.noise};
+    EACH_FLOW (flow, trials)
+        diagnosis.longest_stall = fmax(diagnosis.longest_stall, flow->stall);
     bool *doubtful = NEW(bool, cluster->host_count);
     bool *explained = blame_whole_leaves(&diagnosis, cluster, &ports);
     double *cpu_waits = find_cpu_waits(cluster, trials);

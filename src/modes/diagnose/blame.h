@@ -12,7 +12,8 @@ struct diagnosis {
     bool *bad_hosts;                                      // those to keep out of jobs
     double bandwidth, latency_us, noise;                  // of a usual pair, on the slowest rail
     double watched_seconds;
-    size_t pairs_tried; // of hosts, each by itself
+    double longest_stall; // of any message, in seconds
+    size_t pairs_tried;   // of hosts, each by itself
 };
 
 struct diagnosis blame(const struct cluster *cluster, const struct trials *trials);

@@ -7,6 +7,7 @@
 #include "base/units.h"
 
 #define CLOCK_JITTER 0.02 // seconds by which a spike with a period in time may miss its period
+#define MIN_DIAGNOSED_STALL 1.0 // seconds; its connections are new, and may start slowly
 enum { SAMPLES_HELD = 4 };
 
 struct stall_detector stall_detector_new(const struct load_set *load_set, struct events *events,
@@ -57,6 +58,17 @@ static void name_straggler(const struct stall_detector *stall_detector, struct f
                     rank, job_host_of_rank(&stall_detector->events->session->job, rank));
 }
 
+static void count_stall(struct stall_detector *stall_detector, struct finding finding,
+                        const struct stall *stall)
+{
+    finding.t = stall->t;
+    json_object_set_new(finding.evidence, "seconds", json_number(stall->seconds));
+    events_add(stall_detector->events, finding);
+    stall_detector->stalls++;
+    stall_detector->stalled += stall->seconds;
+    stall_detector->longest_stall = fmax(stall_detector->longest_stall, stall->seconds);
+}
+
 static void report_stall(struct stall_detector *stall_detector, size_t index,
                          const struct stall *stall)
 {
@@ -68,13 +80,21 @@ static void report_stall(struct stall_detector *stall_detector, size_t index,
                     duration_label(stall_detector->outliers[index].time.median).text);
     free(name);
     name_straggler(stall_detector, &finding, stall->rank);
-    finding.t = stall->t;
     finding.evidence = load_to_json(load);
-    json_object_set_new(finding.evidence, "seconds", json_number(stall->seconds));
-    events_add(stall_detector->events, finding);
-    stall_detector->stalls++;
-    stall_detector->stalled += stall->seconds;
-    stall_detector->longest_stall = fmax(stall_detector->longest_stall, stall->seconds);
+    count_stall(stall_detector, finding, stall);
+}
+
+void stall_detector_add_diagnosis(struct stall_detector *stall_detector,
+                                  const struct diagnosis *diagnosis, double t)
+{
+    struct stall stall = {.t = t, .seconds = diagnosis->longest_stall};
+    if (stall.seconds < MIN_DIAGNOSED_STALL)
+        return;
+    struct finding finding =
+        finding_new(FINDING_STALL, "a message of the diagnosis stood still for %s",
+                    duration_label(stall.seconds).text);
+    finding.evidence = json_object();
+    count_stall(stall_detector, finding, &stall);
 }
 
 // One cause shows in several counts, and at a steady pace in time too.

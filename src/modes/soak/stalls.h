@@ -54,6 +54,9 @@ void stall_detector_add(struct stall_detector *stall_detector, size_t load,
                         const struct op_sample *sample, double t, bool cold);
 // After the trend has seen a window.
 void stall_detector_settle(struct stall_detector *stall_detector);
+// An outage counts even if it began at `t` or later, while the soak paused for a diagnosis.
+void stall_detector_add_diagnosis(struct stall_detector *stall_detector,
+                                  const struct diagnosis *diagnosis, double t);
 // Other groups have other usual times.
 void stall_detector_new_draw(struct stall_detector *stall_detector);
 // Ends the stalls that are still open.

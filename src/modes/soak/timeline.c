@@ -199,6 +199,7 @@ void timeline_add_diagnosis(struct timeline *timeline, const struct diagnosis *d
 {
     size_t faults = diagnosis_count(diagnosis, SEVERITY_FAULT);
     trend_explain(&timeline->trend, diagnosis);
+    stall_detector_add_diagnosis(&timeline->stall_detector, diagnosis, timeline->window_start);
     timeline->diagnoses++;
     timeline->diagnosed_faults += faults;
     timeline->spell.is_explained |= faults > 0;
