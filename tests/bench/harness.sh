@@ -26,7 +26,7 @@ own_instructions() {
     local counts=$build/callgrind.out
     valgrind -q --tool=callgrind --callgrind-out-file="$counts" --compress-strings=no \
         "$build/all_reduce_perf" --backend mpi --placement out -b 8 -e 8 -n "$1" >/dev/null 2>&1
-    awk '/^ob=/ { own = /\/collbench$/ } /^calls=/ { getline; next }
+    awk '/^ob=/ { own = /\/(collbench|all_reduce_perf)$/ } /^calls=/ { getline; next }
          own && /^[-+*0-9]/ { sum += $2 } END { print sum }' "$counts"
     rm "$counts"
 }

@@ -86,7 +86,7 @@ def test_differences_are_grouped_by_host():
         f"mpirun sh -c 'case $(hostname) in node0[23]) export NCCL_ALGO=Ring;; esac; exec {perf}'",
     )
     assert result.code == 6
-    assert "NCCL_ALGO is 'Ring' for ranks 2-5 (hosts node[02-03])" in result.out
+    assert "NCCL_ALGO is 'RING' for ranks 2-5 (hosts node[02-03])" in result.out
 
 
 @needs_nccl

@@ -158,7 +158,10 @@ class TestAcrossHosts:
         assert not any(pair["wrong"] for pair in pairs)
 
     def test_accept(self, job):
-        results = job(f"accept {PAIRS}", 0, STANDIN_MEMORY_MIB=32, **STEADY)
+        # Inconclusive, since a stand-in has no speed that it could be held to.
+        results = job(f"accept {PAIRS}", 8, STANDIN_MEMORY_MIB=32, **STEADY)
+        checks = launch.records(results, "check")
+        assert [c["name"] for c in checks if c["outcome"] == "inconclusive"] == ["speed"]
         assert len({result["collective"] for result in verified(results)}) == 4
         assert launch.records(results, "pair")
 
