@@ -20,8 +20,7 @@ static struct error *agree_on_verdict(const struct session *session, bool prints
         (enum status)group_combine_integer(&session->job.world, COMBINE_MAX, verdict.status);
     status = status > verdict.status ? status : verdict.status;
     if (prints)
-        recorder_print(session->recorder,
-                       text_format("# Verdict: %s\n", status_names[verdict.status]));
+        recorder_end_with_verdict_line(session->recorder);
     return status == STATUS_PASS ? NULL
                                  : error_agreed(fail(status_code(status), "%s", verdict.reason));
 }

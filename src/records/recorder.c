@@ -32,6 +32,7 @@ struct recorder {
     struct verdict verdict;
     double started;
     struct error *failure;
+    bool owes_verdict_line;
 
     pthread_mutex_t epilogue_lock; // held while it runs, so that its context outlives it
     epilogue *epilogue;
@@ -320,6 +321,15 @@ static char *run_epilogue(struct recorder *recorder, enum code code)
     return text;
 }
 
+void recorder_end_with_verdict_line(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    recorder->owes_verdict_line = true;
+    pthread_mutex_unlock(&recorder->lock);
+}
+
 void recorder_end(struct recorder *recorder, enum code code)
 {
     if (!recorder)
@@ -327,10 +337,13 @@ void recorder_end(struct recorder *recorder, enum code code)
     recorder_begin(recorder);
     char *last_words = run_epilogue(recorder, code);
     struct date now = date_utc();
-    json_t *end =
-        record_to_json(&end_type, &(struct end){recorder_verdict(recorder, code).status, (int)code,
-                                                now.text, recorder_time(recorder)});
+    enum status status = recorder_verdict(recorder, code).status;
+    json_t *end = record_to_json(
+        &end_type, &(struct end){status, (int)code, now.text, recorder_time(recorder)});
     pthread_mutex_lock(&recorder->lock);
+    if (recorder->owes_verdict_line)
+        text_append(&last_words, "# Verdict: %s\n", status_names[status]);
+    recorder->owes_verdict_line = false;
     append_record(recorder, end);
     append(recorder, &recorder->json, recorder->json_closing ? recorder->json_closing : "{}");
     close_output(recorder, &recorder->results);

@@ -52,5 +52,7 @@ void recorder_set_epilogue(struct recorder *recorder, epilogue *write, void *con
 
 // Writes the end record, with the verdict and this exit code. Nothing is written after it.
 void recorder_end(struct recorder *recorder, enum code code);
+// Has recorder_end print the verdict, since a teardown that hangs can still spoil a pass.
+void recorder_end_with_verdict_line(struct recorder *recorder);
 
 #endif

@@ -53,6 +53,14 @@ def test_a_soak_that_ends_by_itself(tmp_path, flags, env, verdict, code):
     assert_soak(tmp_path, result, verdict, code)
 
 
+def test_a_soak_that_hangs_in_teardown_has_not_passed(tmp_path):
+    files = f"--results {tmp_path}/r --prometheus {tmp_path}/p"
+    command = f"{SOAK} --duration 0.3 -T 2 {ANY_LOSS} {files}"
+    result = on_shim(command, 2, TEST_FAULT="sleep,call=finalize,rank=1")
+    assert result.code == 4 and "Verdict: PASS" not in result.out, result.text
+    assert_soak(tmp_path, result, "FAIL", 4)
+
+
 def signal_soak(folder, number):
     """Sends the signal to rank 1 of a soak that has closed a window."""
     flags = f"{ANY_LOSS} --window 0.05 --results {folder}/r --prometheus {folder}/p"

@@ -152,6 +152,13 @@ static char *end_metrics(void *context, enum code code)
     return NULL;
 }
 
+// The scheduler's last metrics stand, unless the teardown after them hangs or fails.
+static char *correct_metrics(void *context, enum code code)
+{
+    bool is_verdict = code == CODE_PASSED || code == CODE_FAILED || code == CODE_INCONCLUSIVE;
+    return is_verdict ? NULL : end_metrics(context, code);
+}
+
 static struct error *prepare(struct soak *soak)
 {
     struct session *session = soak->session;
@@ -257,6 +264,8 @@ static struct error *run(struct soak *soak)
     }
     struct error *error = serve_requests(soak);
     struct error *unwritten = scheduler_finish(soak->scheduler, error);
+    if (!error && session->options->soak.prometheus_path)
+        recorder_set_epilogue(session->recorder, correct_metrics, soak->session);
     return error_first(error, session_agree(session, unwritten));
 }
 
