@@ -111,14 +111,6 @@ static void note_unmatched(struct comparison *comparison, const struct side *own
     }
 }
 
-static size_t timed_sizes(const struct curve *curve, size_t largest)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < curve->count; i++)
-        count += curve->points[i].size <= largest && isfinite(curve->points[i].log_time);
-    return count;
-}
-
 // accept ends a curve wherever it has levelled off.
 static size_t largest_due(const struct report *report, const struct curve *curve)
 {
@@ -139,7 +131,7 @@ static void match_sizes(struct comparison *comparison, const struct pool *pool,
         a += before->size <= after->size;
         b += after->size <= before->size;
     }
-    comparison->lacking += timed_sizes(base, largest_due(comparison->new, new)) - curve.count;
+    comparison->lacking += curve_timed_sizes(base, largest_due(comparison->new, new)) - curve.count;
     if (curve.count < base->count || curve.count < new->count)
         add_note(comparison,
                  text_format("%s: BASE has %zu size%s and NEW %zu, and both have a time for %zu",
@@ -205,7 +197,7 @@ static void match_pool(struct comparison *comparison, const struct side sides[2]
         const struct curve *curve = &pool->curves[i];
         const struct pool *partner = find_partner(&sides[0], &sides[1], pool, curve);
         if (!partner) {
-            comparison->lacking += timed_sizes(curve, SIZE_MAX);
+            comparison->lacking += curve_timed_sizes(curve, SIZE_MAX);
             continue;
         }
         match_sizes(comparison, pool, curve, find_like(partner, curve, false));

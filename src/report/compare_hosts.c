@@ -16,6 +16,8 @@ struct host_runs {
     char *hosts;
     size_t host_count;
     struct run base, new, change; // in the last, `log_time` is that of NEW's time over BASE's
+    bool ends_at_plateau;         // NEW is from accept, which may end a curve sooner
+    bool lacks_sizes;             // NEW has no time for a size that BASE has
 };
 
 struct fleet {
@@ -39,15 +41,17 @@ static void add_side(struct fleet *fleet, const struct setup *setup, bool is_new
                                       .host_count = run->header.host_names.count});
         }
         struct host_runs *own = &fleet->each[json_integer_in(fleet->places, hosts)];
+        own->ends_at_plateau |= is_new && same_text(run->header.command, "accept");
         struct run *sum = is_new ? &own->new : &own->base;
         curves_merge_in(&sum->curves, &sum->curve_count, run->curves, run->curve_count, true);
         free(hosts);
     }
 }
 
-static void add_change(struct run *change, const struct curve *base, const struct curve *new)
+static void add_change(struct host_runs *own, const struct curve *base, const struct curve *new)
 {
-    size_t hint = 0, at = 0;
+    struct run *change = &own->change;
+    size_t hint = 0, at = 0, timed = 0;
     for (size_t i = 0; i < new->count; i++) {
         struct point point = new->points[i];
         while (at < base->count && base->points[at].size < point.size)
@@ -56,7 +60,10 @@ static void add_change(struct run *change, const struct curve *base, const struc
             continue;
         point.log_time -= base->points[at].log_time;
         curve_add(curves_find(&change->curves, &change->curve_count, new, &hint), &point);
+        timed += isfinite(point.log_time) != 0;
     }
+    size_t largest = own->ends_at_plateau ? new->points[new->count - 1].size : SIZE_MAX;
+    own->lacks_sizes |= timed < curve_timed_sizes(base, largest);
 }
 
 static void find_changes(struct host_runs *own)
@@ -64,7 +71,7 @@ static void find_changes(struct host_runs *own)
     for (size_t a = 0; a < own->base.curve_count; a++)
         for (size_t b = 0; b < own->new.curve_count; b++)
             if (curves_are_alike(&own->base.curves[a], &own->new.curves[b]))
-                add_change(&own->change, &own->base.curves[a], &own->new.curves[b]);
+                add_change(own, &own->base.curves[a], &own->new.curves[b]);
 }
 
 // By host. Free them.
@@ -137,14 +144,14 @@ static void list_lacking(struct comparison *comparison, const struct fleet *flee
     for (size_t i = 0; i < fleet->count; i++) {
         const struct host_runs *own = &fleet->each[i];
         added += own->base.curve_count == 0 && own->new.curve_count > 0;
-        if (own->change.curve_count < own->base.curve_count)
+        if (own->change.curve_count < own->base.curve_count || own->lacks_sizes)
             lacking[count++] = own->hosts;
     }
     if (count > added && count < fleet->count - added) {
         char *names = host_ranges(lacking, count, RANGES_SHOWN);
-        findings_add(
-            &comparison->findings,
-            finding_new(FINDING_INCONCLUSIVE, "NEW lacks runs that BASE has on %s", names));
+        findings_add(&comparison->findings,
+                     finding_new(FINDING_INCONCLUSIVE,
+                                 "NEW lacks runs or sizes that BASE has on %s", names));
         free(names);
     }
     free(lacking);

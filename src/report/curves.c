@@ -164,3 +164,11 @@ char *curve_name(const struct run *run, const struct curve *curve)
 {
     return curve_name_among(run->curves, run->curve_count, curve);
 }
+
+size_t curve_timed_sizes(const struct curve *curve, size_t largest)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < curve->count; i++)
+        count += curve->points[i].size <= largest && isfinite(curve->points[i].log_time);
+    return count;
+}

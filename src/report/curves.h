@@ -24,4 +24,7 @@ void curves_merge_in(struct curve **sums, size_t *sum_count, const struct curve 
 // As curve_name, among any curves.
 char *curve_name_among(const struct curve *curves, size_t count, const struct curve *curve);
 
+// How many of its sizes up to `largest` have a time.
+size_t curve_timed_sizes(const struct curve *curve, size_t largest);
+
 #endif

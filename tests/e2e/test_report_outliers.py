@@ -169,7 +169,15 @@ def test_compare_sees_a_fast_host_become_ordinary_and_a_host_go_missing(tmp_path
     assert (done.code, findings(done)) == (7, [("slow_host", "n0007")]), done.text
     (new / "7.log").unlink()
     done = collbench("compare", base, new)
-    assert done.code == 8 and "NEW lacks runs that BASE has on n0007" in done.out, done.text
+    assert done.code == 8 and "or sizes that BASE has on n0007" in done.out, done.text
+
+
+def test_other_hosts_do_not_cover_for_sizes_that_one_host_lacks(tmp_path):
+    base, new = fleet(tmp_path / "base", 20), fleet(tmp_path / "new", 20, seed=2)
+    assert collbench("compare", base, new).code == 0
+    (new / "7.log").write_text(log([7], sizes=range(10, 21, 2)))
+    done = collbench("compare", base, new)
+    assert done.code == 8 and "or sizes that BASE has on n0007" in done.out, done.text
 
 
 def test_a_threshold_must_be_met_on_every_host(tmp_path):
