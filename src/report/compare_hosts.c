@@ -16,14 +16,14 @@ struct host_runs {
     char *hosts;
     size_t host_count;
     struct run base, new, change; // in the last, `log_time` is that of NEW's time over BASE's
-    bool ends_at_plateau;         // NEW is from accept, which may end a curve sooner
     bool lacks_sizes;             // NEW has no time for a size that BASE has
 };
 
 struct fleet {
     struct host_runs *each;
     size_t count;
-    json_t *places; // by `hosts`
+    json_t *places;       // by `hosts`
+    bool ends_at_plateau; // NEW is from accept, which may end a curve sooner
 };
 
 static void add_side(struct fleet *fleet, const struct setup *setup, bool is_new)
@@ -41,14 +41,15 @@ static void add_side(struct fleet *fleet, const struct setup *setup, bool is_new
                                       .host_count = run->header.host_names.count});
         }
         struct host_runs *own = &fleet->each[json_integer_in(fleet->places, hosts)];
-        own->ends_at_plateau |= is_new && same_text(run->header.command, "accept");
+        fleet->ends_at_plateau |= is_new && same_text(run->header.command, "accept");
         struct run *sum = is_new ? &own->new : &own->base;
         curves_merge_in(&sum->curves, &sum->curve_count, run->curves, run->curve_count, true);
         free(hosts);
     }
 }
 
-static void add_change(struct host_runs *own, const struct curve *base, const struct curve *new)
+static void add_change(struct host_runs *own, const struct curve *base, const struct curve *new,
+                       bool ends_at_plateau)
 {
     struct run *change = &own->change;
     size_t hint = 0, at = 0, timed = 0;
@@ -62,16 +63,16 @@ static void add_change(struct host_runs *own, const struct curve *base, const st
         curve_add(curves_find(&change->curves, &change->curve_count, new, &hint), &point);
         timed += isfinite(point.log_time) != 0;
     }
-    size_t largest = own->ends_at_plateau ? new->points[new->count - 1].size : SIZE_MAX;
+    size_t largest = ends_at_plateau ? new->points[new->count - 1].size : SIZE_MAX;
     own->lacks_sizes |= timed < curve_timed_sizes(base, largest);
 }
 
-static void find_changes(struct host_runs *own)
+static void find_changes(struct host_runs *own, bool ends_at_plateau)
 {
     for (size_t a = 0; a < own->base.curve_count; a++)
         for (size_t b = 0; b < own->new.curve_count; b++)
             if (curves_are_alike(&own->base.curves[a], &own->new.curves[b]))
-                add_change(own, &own->base.curves[a], &own->new.curves[b]);
+                add_change(own, &own->base.curves[a], &own->new.curves[b], ends_at_plateau);
 }
 
 // By host. Free them.
@@ -164,7 +165,7 @@ void compare_by_host(struct comparison *comparison, const struct setup *base,
     add_side(&fleet, base, false);
     add_side(&fleet, new, true);
     for (size_t i = 0; i < fleet.count; i++)
-        find_changes(&fleet.each[i]);
+        find_changes(&fleet.each[i], fleet.ends_at_plateau);
     list_losses(comparison, &fleet, tolerance);
     list_lacking(comparison, &fleet);
     for (size_t i = 0; i < fleet.count; i++) {
