@@ -92,7 +92,8 @@ def test_on_the_real_library_a_pair_keeps_its_channels_and_each_rank_its_nic(tmp
         folder.mkdir()
         result = rigs.on_real_nccl_in_lab(
             f"--hosts {hosts} --slots 2 --management",
-            "mpirun env NCCL_SOCKET_IFNAME=eth0,mgmt collbench diagnose --size 4K --repeats 1 --watch 0",
+            "mpirun env NCCL_SOCKET_IFNAME=eth0,mgmt "
+            "collbench diagnose --size 4K --repeats 1 --watch 0",
             suite,
             NCCL_DEBUG="INFO",
             NCCL_DEBUG_FILE=folder / "%h.%p",

@@ -17,9 +17,9 @@ STEADY = {"STANDIN_CHANNEL_MBPS": 1}
 PAIRS = "--size 128K --repeats 3 --tolerance 50 --watch 0"
 
 
-def verified(path):
-    """The results of a run that passed, having verified every cell that can be."""
-    assert launch.records(path, "end")[0]["status"] == "pass"
+def verified(path, status="pass"):
+    """The results of a run that ended so, having verified every cell that can be."""
+    assert launch.records(path, "end")[0]["status"] == status
     results = launch.records(path, "result")
     assert results
     for result in results:
@@ -162,7 +162,7 @@ class TestAcrossHosts:
         results = job(f"accept {PAIRS}", 8, STANDIN_MEMORY_MIB=32, **STEADY)
         checks = launch.records(results, "check")
         assert [c["name"] for c in checks if c["outcome"] == "inconclusive"] == ["speed"]
-        assert len({result["collective"] for result in verified(results)}) == 4
+        assert len({result["collective"] for result in verified(results, "inconclusive")}) == 4
         assert launch.records(results, "pair")
 
     def test_soak(self, job):
