@@ -106,7 +106,8 @@ struct error *replay_comms_open(struct replay_comms *replay_comms, struct sessio
     for (size_t i = 0; i < workload->count; i++) {
         const struct action *action = &workload->actions[i];
         replay_comms->items[i] = item_of(replay_comms, i, computes);
-        if (action->collective && !replay_comms->items[i].comm->ranks)
+        const struct comm *comm = replay_comms->items[i].comm; // of a collective only
+        if (comm && !comm->ranks)
             TRY(form_comm(replay_comms, action->group, schedule->entries[i].overlaps));
     }
     return comms_start(session, size_buffers, replay_comms);
