@@ -1,5 +1,6 @@
 #include "probe/environment.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,11 +75,51 @@ static bool is_plain(const char *value)
            MATCHES(value, "", "[yn]", "yes", "no", "on", "off", "true", "false", "auto");
 }
 
+// A URL, or "NAME=" anywhere with a name that suggests a secret.
+static bool has_url_or_secret(const char *text)
+{
+    for (const char *equals = text; (equals = strchr(equals, '=')); equals++) {
+        const char *start = equals;
+        while (start > text && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+            start--;
+        char name[256];
+        snprintf(name, sizeof name, "_%.*s", (int)(equals - start), start);
+        if (variable_is_secret(name))
+            return true;
+    }
+    return strstr(text, "://");
+}
+
+// Prose has question marks and at signs of its own, so these count only in a query or a login.
+static bool word_may_hold_secret(const char *word)
+{
+    return has_url_or_secret(word) || fnmatch("*[?]*[[:alnum:]]*", word, 0) == 0 ||
+           fnmatch("*:*@*", word, 0) == 0;
+}
+
+char *text_without_secrets(const char *text)
+{
+    char *shown;
+    size_t length;
+    FILE *stream = text_stream(&shown, &length);
+    for (bool after_bearer = false; *text;) {
+        int blanks = (int)strspn(text, " \t\n"), letters = (int)strcspn(text + blanks, " \t\n");
+        char *word = text_format("%.*s", letters, text + blanks);
+        fprintf(stream, "%.*s%s", blanks, text,
+                after_bearer || word_may_hold_secret(word) ? WITHHELD : word);
+        after_bearer = fnmatch("*bearer", word, FNM_CASEFOLD) == 0;
+        text += blanks + letters;
+        free(word);
+    }
+    fclose(stream);
+    return shown;
+}
+
 const char *variable_shown_value(const char *name, const char *value)
 {
     int64_t preset;
     bool is_known = takes_text(name) || nccl_integer_parameter(name, 0, &preset);
-    bool may_hold_secret = strstr(value, "://") || strchr(value, '?') ||
+    bool may_hold_secret = has_url_or_secret(value) || strchr(value, '?') ||
                            strcasestr(value, "bearer ") ||
                            (strchr(value, '@') && !MATCHES(name, "UCC_*_TUNE"));
     return (is_known && !may_hold_secret) || (is_plain(value) && !strchr(value, '=')) ? value

@@ -18,6 +18,9 @@ bool variable_is_secret(const char *entry);
 // What may be stored or shown of a variable that is no secret by its name: the value of a setting
 // that we know, a number or a switch, and otherwise WITHHELD.
 const char *variable_shown_value(const char *name, const char *value);
+// A library's message, with WITHHELD for each word that looks like a URL, a query, a login or a
+// secret's value. Free it.
+char *text_without_secrets(const char *text);
 // Differs from rank to rank, or from host to host, in a healthy job.
 bool variable_is_per_rank(const char *entry);
 // Ranks that differ in it cannot connect, or run different algorithms against each other.

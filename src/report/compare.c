@@ -245,18 +245,22 @@ static void note_status(struct comparison *comparison, const char *name,
                                          report->side_files[i].reason));
 }
 
-static char *describe_sizes(const struct comparison *comparison, size_t sizes, size_t doubts,
+static char *describe_sizes(const struct comparison *comparison, size_t sizes, struct doubts doubts,
                             bool is_sure)
 {
     const size_t *counts = comparison->counts;
     if (sizes == 0)
         return text_copy("the runs cannot be compared");
-    char *text = counts[SPEED_WORSE] ? text_format("a regression at %zu of %zu size%s",
-                                                   counts[SPEED_WORSE], sizes, plural(sizes))
-                 : doubts  ? text_format("%zu of %zu size%s may have regressed; repeat the runs",
-                                         doubts, sizes, plural(sizes))
-                 : is_sure ? text_format("no regression in %zu size%s", sizes, plural(sizes))
-                           : text_format("%zu size%s compared", sizes, plural(sizes));
+    char *text =
+        counts[SPEED_WORSE] ? text_format("a regression at %zu of %zu size%s", counts[SPEED_WORSE],
+                                          sizes, plural(sizes))
+        : doubts.slower     ? text_format("%zu of %zu size%s may have regressed; repeat the runs",
+                                          doubts.slower, sizes, plural(sizes))
+        : doubts.noisy
+            ? text_format("the noise could hide a loss at %zu of %zu size%s; repeat the runs",
+                          doubts.noisy, sizes, plural(sizes))
+        : is_sure ? text_format("no regression in %zu size%s", sizes, plural(sizes))
+                  : text_format("%zu size%s compared", sizes, plural(sizes));
     text_append(&text, " (%zu better, %zu the same, %zu unsure)", counts[SPEED_BETTER],
                 counts[SPEED_SAME], counts[SPEED_UNSURE]);
     if (comparison->lacking)
@@ -264,7 +268,7 @@ static char *describe_sizes(const struct comparison *comparison, size_t sizes, s
     return text;
 }
 
-static void conclude(struct comparison *comparison, size_t sizes, size_t doubts)
+static void conclude(struct comparison *comparison, size_t sizes, struct doubts doubts)
 {
     struct verdict verdict = {0};
     for (size_t i = 0; i < comparison->findings.count; i++)
@@ -273,7 +277,7 @@ static void conclude(struct comparison *comparison, size_t sizes, size_t doubts)
         text_append(&comparison->headline, "%s; over all hosts, ", verdict.reason);
     enum status base = comparison->base->status, new = comparison->new->status;
     verdict_add_ending(&verdict, comparison->counts[SPEED_WORSE] ? STATUS_FAIL : new, NULL);
-    if (sizes == 0 || doubts || comparison->lacking || base != STATUS_PASS)
+    if (sizes == 0 || doubts.slower || doubts.noisy || comparison->lacking || base != STATUS_PASS)
         verdict_add_ending(&verdict, STATUS_INCONCLUSIVE, NULL);
     comparison->status = verdict.status;
     char *text = describe_sizes(comparison, sizes, doubts, verdict.status == STATUS_PASS);
@@ -298,10 +302,10 @@ struct comparison compare_reports(const struct report *base, const struct report
     list_differences(&comparison);
     for (size_t i = 0; i < comparison.curve_count; i++)
         params.sizes += comparison.curves[i].count;
-    size_t doubts = 0;
+    struct doubts doubts = {0};
     for (size_t i = 0; i < comparison.curve_count; i++) {
         struct curve_change *curve = &comparison.curves[i];
-        doubts += judge_changes(curve, &params);
+        judge_changes(curve, &params, &doubts);
         for (size_t k = 0; k < curve->count; k++)
             comparison.counts[curve->sizes[k].verdict]++;
     }

@@ -85,9 +85,10 @@ static bool is_suspect(const struct curve_change *curve, size_t at, double toler
            streak(curve, at, -1, tolerance) >= min_size(2, curve->count);
 }
 
-size_t judge_changes(struct curve_change *curve, const struct change_params *params)
+void judge_changes(struct curve_change *curve, const struct change_params *params,
+                   struct doubts *doubts)
 {
-    size_t doubts = 0, blind_sizes = 0;
+    size_t blind_sizes = 0;
     for (size_t i = 0; i < curve->count; i++) {
         struct size_change *size = &curve->sizes[i];
         double shift = size->base.log_time - size->new.log_time, sign = shift < 0 ? -1 : 1;
@@ -107,8 +108,11 @@ size_t judge_changes(struct curve_change *curve, const struct change_params *par
         // One odd repeat widens the noise of three sizes, and those around them still tell.
         blind_sizes = blind ? blind_sizes + 1 : 0;
         bool is_unseen = blind_sizes > 3 || (blind && i + 1 == curve->count);
-        doubts += size->verdict == SPEED_UNSURE &&
-                  (is_unseen || (sign < 0 && is_suspect(curve, i, params->tolerance)));
+        if (size->verdict != SPEED_UNSURE)
+            continue;
+        if (sign < 0 && is_suspect(curve, i, params->tolerance))
+            doubts->slower++;
+        else
+            doubts->noisy += is_unseen;
     }
-    return doubts;
 }

@@ -10,8 +10,15 @@ struct change_params {
     bool several_launches; // are among the repeats
 };
 
-// Fills in each size's change, noise and verdict. Returns how many sizes may hide a regression.
-size_t judge_changes(struct curve_change *curve, const struct change_params *params);
+// Counts of the sizes that may hide a regression.
+struct doubts {
+    size_t slower; // without proof
+    size_t noisy;  // the rest
+};
+
+// Fills in each size's change, noise and verdict, and adds to `doubts`.
+void judge_changes(struct curve_change *curve, const struct change_params *params,
+                   struct doubts *doubts);
 
 // Adds findings on the hosts that both sides ran on (compare_hosts.c).
 void compare_by_host(struct comparison *comparison, const struct setup *base,

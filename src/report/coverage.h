@@ -11,6 +11,7 @@ struct coverage {
     struct covered_place {
         char *name;      // its hosts, or else its file
         uint8_t *states; // by criterion
+        const struct text_list *hosts;
     } * places;
     json_t *indexes; // of the places
     size_t count;
@@ -19,7 +20,8 @@ struct coverage {
 };
 
 void coverage_add(struct coverage *coverage, const struct run *run, size_t threshold, bool matched);
-// Adds a finding for each threshold that nothing matched, or that some hosts escaped.
+// Adds a finding for each threshold or soak's limit that nothing matched, or that some hosts
+// escaped.
 void coverage_report(const struct coverage *coverage, struct report *report);
 void coverage_free(struct coverage *coverage);
 

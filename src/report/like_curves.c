@@ -6,14 +6,17 @@
 #include "base/alloc.h"
 #include "report/curves.h"
 
-struct curve_sets curve_sets_of(struct run *const *runs, size_t count)
+static struct curve_sets sort_curves(struct run *const *runs, size_t count, bool any_ranks)
 {
     struct curve_sets sets = {0};
     size_t hint = 0, made = 0;
     for (size_t run = 0; run < count; run++)
         for (size_t i = 0; i < runs[run]->curve_count; i++) {
             const struct curve *curve = &runs[run]->curves[i];
-            if (!curves_find(&sets.kinds, &sets.count, curve, &hint))
+            struct curve key = *curve;
+            key.ranks = any_ranks ? 0 : key.ranks;
+            if ((any_ranks && !run_curve_is_whole_job(runs[run], curve)) ||
+                !curves_find(&sets.kinds, &sets.count, &key, &hint))
                 continue;
             if (hint == made)
                 APPEND(sets.sets, made, (struct like_curves){0});
@@ -21,6 +24,16 @@ struct curve_sets curve_sets_of(struct run *const *runs, size_t count)
             APPEND(like->each, like->count, (struct run_curve){run, curve});
         }
     return sets;
+}
+
+struct curve_sets curve_sets_of(struct run *const *runs, size_t count)
+{
+    return sort_curves(runs, count, false);
+}
+
+struct curve_sets curve_sets_across_ranks(struct run *const *runs, size_t count)
+{
+    return sort_curves(runs, count, true);
 }
 
 void curve_sets_free(struct curve_sets *sets)

@@ -19,6 +19,8 @@ struct curve_sets {
 };
 
 struct curve_sets curve_sets_of(struct run *const *runs, size_t count);
+// Only the curves of whole jobs, which may differ in their ranks.
+struct curve_sets curve_sets_across_ranks(struct run *const *runs, size_t count);
 void curve_sets_free(struct curve_sets *sets);
 
 // The slowest, the median and the fastest of like curves, by their plateaus.

@@ -10,6 +10,7 @@
 #define DEVIATIONS 6   // behind the best quarter, which is over 5 behind the mean
 #define PRIOR_WEIGHT 2 // in degrees of freedom
 #define GROSS_GAP 0.36 // in log time: a loss of 30%
+#define DEEP_GAP 1.39  // four times as slow
 enum { STREAK = 3, SAMPLE = 500 };
 
 // Small transfers time the hops and the hosts rather than the links, and vary more between
@@ -101,10 +102,22 @@ static void note(struct lag *lag, enum severity severity, const struct curve *cu
     lag->gap = gap;
 }
 
+// Among thousands of runs, chance puts two odd figures side by side. It does not make both very
+// slow, or repeat them in the other placement.
+static void note_dip(struct lag *lag, const struct curve *curve, const struct point *point,
+                     double gap, double least_gap)
+{
+    if (least_gap <= GROSS_GAP)
+        return;
+    if (least_gap > DEEP_GAP || lag->dip_size == point->size)
+        note(lag, SEVERITY_DOUBT, curve, point, gap);
+    lag->dip_size = point->size;
+}
+
 void lag_add(struct lag *lag, const struct curve *curve, const struct norms *norms, double sign)
 {
     if (!same_text(lag->collective, curve->collective))
-        lag->slow_at_end = 0;
+        lag->slow_at_end = lag->dip_size = 0;
     lag->collective = curve->collective;
     const struct point *last = NULL;
     size_t streak = 0, at = 0;
@@ -115,11 +128,14 @@ void lag_add(struct lag *lag, const struct curve *curve, const struct norms *nor
         if (at == norms->count || norms->each[at].size != point->size || !isfinite(point->log_time))
             continue;
         last = point;
+        double gap_before = gap;
         gap = sign * (point->log_time - norms->each[at].log_time);
         floor = norms->each[at].floor;
         streak = gap > norms->each[at].limit ? streak + 1 : 0;
         if (streak >= STREAK)
             note(lag, SEVERITY_FAULT, curve, point, gap);
+        else if (streak == 2)
+            note_dip(lag, curve, point, gap, fmin(gap, gap_before));
     }
     lag->slow_at_end += streak;
     // With a single size, a gross loss has to speak for itself.

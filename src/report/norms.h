@@ -3,6 +3,7 @@
 #ifndef REPORT_NORMS_H
 #define REPORT_NORMS_H
 
+#include "base/numbers.h"
 #include "report/like_curves.h"
 
 struct norm {
@@ -25,6 +26,18 @@ double least_telling_loss(size_t size, double time_us);
 // The deviation of the densest half of `sorted`, whatever the others do.
 double densest_half_deviation(const double *sorted, size_t count);
 
+// Too few to be a norm of their own.
+static inline bool are_few(size_t some, size_t all)
+{
+    return some == 1 || 4 * some <= all;
+}
+
+// Logs round a low busbw away.
+static inline bool point_has_exact_busbw(const struct point *point)
+{
+    return point->size >= MIB && point->busbw >= 0.1;
+}
+
 // What one run's curves show. Zeroed is nothing.
 struct lag {
     enum severity severity; // a fault, a doubt, or unstated
@@ -34,6 +47,7 @@ struct lag {
 
     const char *collective; // of the last curve, whose other placement can confirm it
     size_t slow_at_end;     // sizes in a row, over the curves of that collective
+    size_t dip_size;        // where one of those had two gross losses in a row; or 0
 };
 
 // A `sign` of -1 looks for a lead instead.

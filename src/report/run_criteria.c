@@ -68,6 +68,8 @@ void run_summary_apply_criteria(const struct run_summary *summary, struct covera
                        "the log does not name its collective; give --collective");
         if (criterion->collective)
             coverage_add(coverage, run, i, summary->worst[i].size > 0 || summary->unnamed[i]);
+        else if (criterion_is_soak_limit(criterion))
+            coverage_add(coverage, run, i, run->history != NULL);
     }
 }
 

@@ -6,17 +6,19 @@
 #include "base/alloc.h"
 #include "base/ranges.h"
 #include "base/units.h"
-#include "report/norms.h"
-#include "report/report.h"
+#include "report/lone_runs.h"
 
 enum { LISTED = 50, RANGES_SHOWN = 8 };
-#define FAR_FASTER 1.4
+#define FAR_FASTER 1.15
+
+// What the runs that are held against each other may differ in.
+enum likeness { ALIKE, SETTINGS_DIFFER, HARDWARE_DIFFERS };
 
 struct peers {
     struct report *report;
     struct run *const *runs;
     size_t count;
-    bool settings_differ;
+    enum likeness likeness;
     struct lag *lags, *leads; // by run
     json_t *cleared;          // "collective host": the largest size at which it was fast
 };
@@ -87,21 +89,21 @@ static struct slow_run slow_run_of(const struct peers *peers, size_t index)
     return slow;
 }
 
-// "all_reduce of 1 GiB at 5 GB/s, 50% below the 10 GB/s of like runs". Logs round a low busbw away.
-static void add_figures(char **message, const struct lag *lag, double sign)
+// "all_reduce of 1 GiB at 5 GB/s, 50% below the 10 GB/s of like runs"
+static void add_figures(char **message, const struct lag *lag, double sign, enum likeness likeness)
 {
     const struct point *point = lag->point;
     double ratio = exp(sign * lag->gap);
     text_append(message, "%s of %s ",
                 lag->curve->collective ? lag->curve->collective : "a collective",
                 size_label(point->size).text);
-    if (point->size >= MIB && point->busbw >= 0.1)
+    if (point_has_exact_busbw(point))
         text_append(message, "at %.4g GB/s, %.0f%% %s the %.4g GB/s", point->busbw,
                     100 * fabs(1 / ratio - 1), sign > 0 ? "below" : "above", point->busbw * ratio);
     else
         text_append(message, "in %.5g us, against the %.5g us", point->time_us,
                     point->time_us / ratio);
-    text_append(message, " of like runs");
+    text_append(message, " of %s runs", likeness == HARDWARE_DIFFERS ? "most" : "like");
 }
 
 // The same hosts were fast in a log that does not name its collective either.
@@ -115,7 +117,12 @@ static void add_advice(struct finding *finding, const struct peers *peers,
 {
     const char *label = peers->report->setups.each[slow->run->setup].label;
     text_append(&finding->message, ".\n");
-    if (peers->settings_differ)
+    if (peers->likeness == HARDWARE_DIFFERS)
+        text_append(&finding->message,
+                    "Few runs have its GPUs, ranks and sizes%s%s%s. If it is meant to differ, "
+                    "report on it separately",
+                    label ? " (" : "", label ? label : "", label ? ")" : "");
+    else if (peers->likeness == SETTINGS_DIFFER)
         text_append(&finding->message,
                     "Its settings differ from most (%s). Run it again with theirs",
                     label ? label : "it lacks some");
@@ -142,10 +149,10 @@ static void list_run(const struct peers *peers, const struct slow_run *slow)
                                          : slow->suspects == 1 ? "host "
                                                                : "hosts ",
                                          slow->name);
-    finding.severity =
-        peers->settings_differ || may_be_another_test(slow) ? SEVERITY_DOUBT : slow->lag->severity;
+    finding.severity = peers->likeness != ALIKE || may_be_another_test(slow) ? SEVERITY_DOUBT
+                                                                             : slow->lag->severity;
     finding.host = slow->suspects == 1 ? slow->first_suspect : NULL;
-    add_figures(&finding.message, slow->lag, 1);
+    add_figures(&finding.message, slow->lag, 1, peers->likeness);
     if (slow->run->header.host_names.count > 0)
         text_append(&finding.message, ", in %s", slow->run->path);
     if (slow->runs > 1)
@@ -209,7 +216,7 @@ static void list_runs(const struct peers *peers, struct slow_run *slow, size_t c
 static bool has_odd_settings(const struct peers *peers, const struct run *run)
 {
     size_t alike = peers->report->setups.each[run->setup].run_count;
-    return peers->count > 2 && (alike == 1 || 4 * alike <= peers->count);
+    return peers->count > 2 && are_few(alike, peers->count);
 }
 
 static void name_slow_runs(struct peers *peers)
@@ -218,13 +225,14 @@ static void name_slow_runs(struct peers *peers)
     size_t count = 0;
     for (size_t i = 0; i < peers->count; i++) {
         struct run *run = peers->runs[i];
-        if (!peers->lags[i].severity || run->judged_as_pair || run->slow ||
-            (peers->settings_differ && !has_odd_settings(peers, run)))
+        if (!peers->lags[i].severity || run->slow ||
+            (peers->likeness != HARDWARE_DIFFERS && run->judged_as_pair) ||
+            (peers->likeness == SETTINGS_DIFFER && !has_odd_settings(peers, run)))
             continue;
         if (!peers->cleared)
             peers->cleared = find_cleared(peers);
         slow[count] = slow_run_of(peers, i);
-        if (peers->settings_differ && slow[count].suspects == 0) {
+        if (peers->likeness == SETTINGS_DIFFER && slow[count].suspects == 0) {
             free(slow[count].name);
             continue;
         }
@@ -251,7 +259,7 @@ static void doubt_the_norm(const struct peers *peers)
         return;
     char *place = run_place(peers->runs[best - peers->leads]);
     struct finding finding = finding_new(FINDING_INCONCLUSIVE, "%s ran ", place);
-    add_figures(&finding.message, best, -1);
+    add_figures(&finding.message, best, -1, ALIKE);
     text_append(&finding.message, ".\nEither most runs are slow, or the hardware differs; "
                                   "--criteria can say what is right");
     report_add_finding(peers->report, finding);
@@ -259,18 +267,33 @@ static void doubt_the_norm(const struct peers *peers)
 }
 
 static void judge(struct report *report, struct run *const *runs, size_t count,
-                  bool settings_differ)
+                  enum likeness likeness)
 {
     if (count < 2)
         return;
     struct peers peers = {
-        report, runs, count, settings_differ, NEW(struct lag, count), NEW(struct lag, count), NULL};
+        report, runs, count, likeness, NEW(struct lag, count), NEW(struct lag, count), NULL};
     find_lags(&peers);
     name_slow_runs(&peers);
-    if (!settings_differ)
+    if (likeness == ALIKE)
         doubt_the_norm(&peers);
     json_decref(peers.cleared);
     free(peers.leads);
+    free(peers.lags);
+}
+
+// No run clears a host here: one that nothing was held against may be slow too.
+static void judge_lone_runs(struct report *report)
+{
+    struct peers peers = {.report = report,
+                          .runs = report->runs,
+                          .count = report->count,
+                          .likeness = HARDWARE_DIFFERS,
+                          .lags = NEW(struct lag, report->count),
+                          .cleared = json_object()};
+    find_lone_lags(report, peers.lags);
+    name_slow_runs(&peers);
+    json_decref(peers.cleared);
     free(peers.lags);
 }
 
@@ -278,7 +301,7 @@ void report_judge_like_runs(struct report *report)
 {
     const struct setups *setups = &report->setups;
     for (size_t i = 0; i < setups->count; i++)
-        judge(report, setups->each[i].runs, setups->each[i].run_count, false);
+        judge(report, setups->each[i].runs, setups->each[i].run_count, ALIKE);
     struct run **runs = NEW(struct run *, report->count);
     int hardware = 0;
     for (const struct setup *first = setups->each; first < setups->each + setups->count; first++) {
@@ -289,8 +312,9 @@ void report_judge_like_runs(struct report *report)
             if (setups->each[report->runs[i]->setup].hardware == hardware)
                 runs[count++] = report->runs[i];
         if (count > first->run_count)
-            judge(report, runs, count, true);
+            judge(report, runs, count, SETTINGS_DIFFER);
         hardware++;
     }
     free(runs);
+    judge_lone_runs(report);
 }

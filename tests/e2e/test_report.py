@@ -107,7 +107,8 @@ def test_nothing_to_report_is_no_pass(tmp_path):
     ("line", "code"),
     [
         ("all_reduce 1G busbw >= 99", 0),
-        ("alltoall 1G busbw >= 49\nranks 2\nbackend nccl\nstall <= 1 s", 0),
+        ("alltoall 1G busbw >= 49\nranks 2\nbackend nccl", 0),
+        ("stall <= 1 s", 8),
         ("alltoall 1G busbw >= 60", 7),
         ("all_reduce 8 time <= 9 us", 7),
         ("all_reduce 8G busbw >= 1", 7),

@@ -1,10 +1,11 @@
 """report and compare name the slow one among like runs, and pool no others."""
 
+import gzip
 import random
 import re
 
 import pytest
-from launch import run
+from launch import ROOT, run
 
 
 def log(hosts, speed=lambda size: 1, sizes=range(10, 31, 2), setting=None):
@@ -206,3 +207,167 @@ def test_a_missed_threshold_shows_among_many_runs_and_criteria(tmp_path):
     done = collbench("report", logs, "--criteria", tmp_path / "c", "--format", "html")
     assert done.code == 7 and "9.log: FAIL, a check failed: all_reduce 1G busbw >= 28" in done.err
     assert "8 of 29 checks" in done.out
+
+
+UNLIKE = {
+    "fewer GPUs": lambda speed: log([3] * 3, speed),
+    "another model": lambda speed: log([3], speed).replace("] GPU", "] GPU2"),
+    "no device list": lambda speed: re.sub(r"#  Rank .*\n", "", log([3], speed)),
+    "other sizes": lambda speed: log([3], speed, range(11, 31, 2)),
+    "larger sizes": lambda speed: log([3], speed, range(31, 34)),
+    "small sizes": lambda speed: log([3], speed, range(11, 18, 2)),
+}
+
+
+@pytest.mark.parametrize("unlike", UNLIKE)
+def test_a_slow_run_without_like_ones_is_a_doubt(tmp_path, unlike):
+    fleet(tmp_path, 16)
+    (tmp_path / "3.log").write_text(UNLIKE[unlike](lambda size: 0.85))
+    assert collbench("report", tmp_path).code == 0
+    (tmp_path / "3.log").write_text(UNLIKE[unlike](lambda size: 0.1))
+    done = collbench("report", tmp_path)
+    assert done.code == 8 and re.search(r"slow_\w+: .* of most runs", done.out), done.text
+    assert [name.endswith(("n0003", "/3.log")) for _, name in findings(done)] == [True]
+
+
+def test_other_host_counts_experiments_and_mixed_fleets_are_no_doubt(tmp_path):
+    fleet(tmp_path, 8)
+    (tmp_path / "wide.log").write_text(log([20, 21, 22], lambda size: 0.1))
+    (tmp_path / "more-ranks.log").write_text(log([3, 3], lambda size: 0.1))
+    for host in range(8, 16):
+        older = log([host], lambda size: 0.5).replace("] GPU", "] older")
+        (tmp_path / f"{host}.log").write_text(older)
+    done = collbench("report", tmp_path)
+    assert done.code == 0, done.text
+
+
+@pytest.mark.parametrize(
+    ("powers", "share", "code"),
+    [((24, 26), 0.1, 8), ((24, 26), 0.5, 8), ((24,), 0.1, 0), ((22, 26), 0.1, 0)],
+)
+def test_two_gross_sizes_in_a_row_are_a_doubt(tmp_path, powers, share, code):
+    fleet(tmp_path, 16)
+    slow = {1 << power: share for power in powers}
+    (tmp_path / "3.log").write_text(log([3], lambda size: slow.get(size, 1)))
+    done = collbench("report", tmp_path)
+    assert (done.code, findings(done)) == (code, [("slow_host", "n0003")] if code else [])
+
+
+@pytest.mark.parametrize(("share", "code"), [(0.75, 8), (0.95, 0)])
+def test_two_fast_hosts_cast_doubt_on_the_rest(tmp_path, share, code):
+    done = collbench("report", fleet(tmp_path, 16, dict.fromkeys(range(14), share)))
+    assert (done.code, "most runs are slow" in done.out) == (code, code == 8), done.text
+
+
+@pytest.mark.parametrize(
+    ("hosts", "name", "code"),
+    [
+        ("ip-a3f ip-b2c", "ip-c1d.log", 8),
+        ("alpha beta", "delta.log", 8),
+        ("ip-a3f ip-b2c", "ip-a3f.err", 0),
+        ("ip-a3f ip-b2c", "ip-a3f-debug.log", 0),
+        ("ip-a3f ip-b2c", "nccl-debug.log", 0),
+        ("n1 n2", "nccl.log", 0),
+    ],
+)
+def test_a_file_named_for_another_host_is_a_missing_run(tmp_path, hosts, name, code):
+    for host in hosts.split():
+        (tmp_path / f"{host}.log").write_text(log([0]).replace("n0000", host))
+    (tmp_path / name).write_text("bash: all_reduce_perf: command not found\n")
+    done = collbench("report", tmp_path)
+    assert done.code == code and name in done.out, done.text
+
+
+@pytest.mark.parametrize(("hosts", "code"), [((0, 1), 8), ((0, 0), 0)])
+def test_files_may_be_named_for_hosts_by_an_alias(tmp_path, hosts, code):
+    (tmp_path / "ip-a3f.log").write_text(log([hosts[0]]))
+    (tmp_path / "ip-b2c.log").write_text(log([hosts[1]]))
+    (tmp_path / "ip-c1d.log").write_text("")
+    assert collbench("report", tmp_path).code == code
+
+
+@pytest.mark.parametrize(("time", "code"), [("0.00", 8), ("inf", 8), ("nan", 8), ("9.00", 0)])
+def test_a_log_without_a_time_is_no_pass(tmp_path, time, code):
+    text = re.sub(r"(float sum -1).*", r"\1" + f" {time} 0.00 0.00 0" * 2, log([0]))
+    (tmp_path / "log").write_text(text)
+    done = collbench("report", tmp_path / "log")
+    assert (done.code, "no_data" in done.out) == (code, code == 8), done.text
+
+
+@pytest.mark.parametrize("time", ["0.00", "inf"])
+def test_one_impossible_time_is_no_pass(tmp_path, time):
+    text = re.sub(r"(1073741824 \d+ float sum -1).*", rf"\1 {time} 0 0 0 {time} 0 0 0", log([0]))
+    (tmp_path / "log").write_text(text)
+    done = collbench("report", tmp_path / "log")
+    assert done.code == 8 and "a time of 0, inf or nan" in done.out, done.text
+
+
+def test_plain_text_joined_to_gzip_is_read_or_refused(tmp_path):
+    packed, joined = gzip.compress(log([0]).encode()), tmp_path / "joined"
+    for share, code in (1, 0), (0.1, 7):
+        plain = log([1], lambda size, s=share: s).encode()
+        joined.write_bytes(packed + plain)
+        done = collbench("report", joined)
+        assert done.code == code and "run 2" in done.out, done.text
+    joined.write_bytes(plain + packed)
+    done = collbench("report", joined)
+    assert done.code == 6 and "gzip data follows plain text" in done.err, done.text
+
+
+def test_a_host_that_never_ran_a_thresholds_collective_is_a_doubt(tmp_path):
+    (tmp_path / "c").write_text("all_reduce 1G busbw >= 40")
+    logs = fleet(tmp_path / "logs", 3)
+    for host, code in (2, 0), (7, 8):
+        (logs / "other.log").write_text(log([host]).replace("all_reduce", "all_gather"))
+        done = collbench("report", logs, "--criteria", tmp_path / "c")
+        assert (done.code, "n0007 ran no all_reduce" in done.out) == (code, code == 8), done.text
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "code", "says"),
+    [
+        ("loss <= 5%", "log", 8, "no input is a soak"),
+        ("flaps <= 0", "soak log", 8, "n0000 ran no soak"),
+        ("flaps <= 0", "soak", 0, "flaps <= 0"),
+        ("loss <= 100%", "log", 0, "PASS"),
+        ("loss <= 5%", "accept", 0, "skipped"),
+    ],
+)
+def test_a_soaks_limit_needs_a_soak(tmp_path, line, files, code, says):
+    (tmp_path / "c").write_text(line)
+    (tmp_path / "log").write_text(log([0]))
+    stored = ROOT / "tests/stored/schema-1"
+    (tmp_path / "soak").write_text((stored / "soak.jsonl").read_text())
+    sweep = (stored / "sweep.jsonl").read_text()
+    (tmp_path / "accept").write_text(sweep.replace('"sweep"', '"accept"'))
+    paths = [tmp_path / name for name in files.split()]
+    done = collbench("report", *paths, "--criteria", tmp_path / "c")
+    assert done.code == code and says in done.out, done.text
+
+
+@pytest.mark.parametrize("kind", ["text", "html", "jsonl"])
+def test_quoted_lines_keep_no_secret(tmp_path, kind):
+    secrets = "https://u:hunter2@h/?token=hunter2 u:hunter2@h /a/token=hunter2 Bearer hunter2"
+    warning = f"n0000:7:7 [0] NCCL WARN Is mlx5_0:1 up? {secrets} status=12\n"
+    failure = f"n0000: Test NCCL failure common.cu:401 {secrets}\n"
+    (tmp_path / "log").write_text(log([0]).split("# Out of")[0] + warning + failure)
+    stored = collbench("report", tmp_path / "log", "--format", "jsonl").out
+    (tmp_path / "old").write_text(stored.replace("(withheld)", "https://h/hunter2"))
+    for name in "log", "old":
+        done = collbench("report", tmp_path / name, "--format", kind)
+        assert done.code == 7 and "hunter2" not in done.text
+        assert "Is mlx5_0:1 up? (withheld)" in done.out and "(withheld) status=12" in done.out
+
+
+def test_noise_alone_is_not_called_a_regression():
+    replay = ROOT / "tests/stored/schema-1/replay.jsonl"
+    done = collbench("compare", replay, replay)
+    assert done.code == 8 and "noise could hide a loss" in done.out, done.text
+    assert "regressed" not in done.out
+
+
+def test_an_unproven_loss_may_be_a_regression(tmp_path):
+    (tmp_path / "base").write_text(log([0]))
+    (tmp_path / "new").write_text(log([0], lambda size: 0.8 if size == 2**24 else 1))
+    done = collbench("compare", tmp_path / "base", tmp_path / "new")
+    assert done.code == 8 and "may have regressed" in done.out, done.text

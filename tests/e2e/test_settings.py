@@ -109,6 +109,7 @@ def test_only_the_values_of_known_settings_are_stored(tmp_path):
         "NCCL_PROFILER_ENDPOINT": "https://user:hunter2@example.org/",
         "NCCL_TOPO_FILE": "topo.xml?token=hunter2",
         "NCCL_OTEL_HEADERS": "Authorization=Bearer hunter2",
+        "NCCL_GRAPH_FILE": "/a/token=hunter2",
         "NCCL_GCPKEY": "hunter2",
         "UCX_WHATEVER": "hunter2",
     }

@@ -16,10 +16,8 @@ static size_t mark_length(const char *text)
 // Leaves LF as the only end of a line, and no NUL.
 static void tidy(struct reader *reader, char *block, char *end)
 {
-    for (char *c = block; (c = memchr(c, '\r', (size_t)(end - c))); c++) {
-        int next = c + 1 < end ? c[1] : gzungetc(gzgetc(reader->stream), reader->stream);
-        *c = next == '\n' ? ' ' : '\n';
-    }
+    for (char *c = block; (c = memchr(c, '\r', (size_t)(end - c))); c++)
+        *c = c + 1 < end && c[1] == '\n' ? ' ' : '\n';
     for (char *c = block; (c = memchr(c, '\0', (size_t)(end - c))); c++) {
         *c = HOLE;
         reader->has_holes = true;
@@ -69,12 +67,10 @@ bool reader_fill(struct reader *reader)
         return false;
     move_to_start(reader);
     char *block = reader->buffer + reader->end;
-    size_t count = gzfread(block, 1, BLOCK, reader->stream);
-    int code;
-    const char *message = gzerror(reader->stream, &code); // "<fd:3>: cause"
-    if (code != Z_OK)
-        reader->error = fail(CODE_USAGE, "cannot %s %s:%s", code == Z_ERRNO ? "read" : "unpack",
-                             reader->path, message + strcspn(message, " "));
+    size_t count = byte_stream_read(reader->stream, block, BLOCK, &reader->error);
+    if (reader->ended_in_cr && count > 0 && *block == '\n')
+        memmove(block, block + 1, --count);
+    reader->ended_in_cr = count > 0 && block[count - 1] == '\r';
     tidy(reader, block, block + count);
     block[count] = '\0';
     reader->end += count;
@@ -84,9 +80,7 @@ bool reader_fill(struct reader *reader)
 struct reader reader_open(int descriptor, const char *path)
 {
     struct reader reader = {
-        .stream = gzdopen(descriptor, "r"), .path = path, .buffer = NEW(char, 1)};
-    if (!reader.stream)
-        abort(); // out of memory, as in base/alloc.h
+        .stream = byte_stream_open(descriptor, path), .path = path, .buffer = NEW(char, 1)};
     reader_fill(&reader);
     reader.start = mark_length(reader.buffer);
     return reader;
@@ -94,7 +88,7 @@ struct reader reader_open(int descriptor, const char *path)
 
 struct error *reader_close(struct reader *reader)
 {
-    gzclose(reader->stream);
+    byte_stream_close(reader->stream);
     free(reader->buffer);
     return reader->error;
 }
@@ -116,6 +110,13 @@ bool reader_line(struct reader *reader, struct line *line)
     reader->line_number++;
     if (reader->has_escapes)
         length = drop_escapes(text);
+    if (*text == '\x1f' && text[1] == '\x8b') {
+        reader->error = fail(CODE_USAGE,
+                             "%s: gzip data follows plain text, in line %zu; join "
+                             "such files with `zcat -f`",
+                             reader->path, reader->line_number);
+        return false;
+    }
     size_t mark = mark_length(text); // files that were joined have one each
     *line = (struct line){text + mark, length - mark, cut};
     return true;

@@ -3,10 +3,9 @@
 #ifndef REPORT_IMPORT_LINE_READER_H
 #define REPORT_IMPORT_LINE_READER_H
 
-#include <zlib.h>
-
 #include "base/error.h"
 #include "base/numbers.h"
+#include "report/import/byte_stream.h"
 
 // Of a line, or of one object in a JSON file. A run record of 100,000 ranks fits.
 #define LONGEST_PIECE (32 * MIB)
@@ -14,12 +13,13 @@
 #define HOLE '\x1a'
 
 struct reader {
-    gzFile stream;
+    struct byte_stream *stream;
     const char *path;
     char *buffer; // what has not been taken yet lies from `start` to a NUL at `end`
     size_t start, end, room;
     size_t line_number;
     bool has_holes, has_escapes;
+    bool ended_in_cr; // the last block
     struct error *error;
 };
 

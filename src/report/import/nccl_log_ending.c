@@ -2,18 +2,21 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "probe/environment.h"
 #include "report/import/nccl_log.h"
 
 enum { LONGEST_MESSAGE = 500 };
 
-// Free it.
+// What may be quoted of a line. Free it.
 static char *trimmed(const char *text)
 {
     text += strspn(text, " \t");
     size_t length = strnlen(text, LONGEST_MESSAGE);
     while (length > 0 && text[length - 1] == ' ')
         length--;
-    return text_format("%.*s", (int)length, text);
+    char *whole = text_format("%.*s", (int)length, text), *shown = text_without_secrets(whole);
+    free(whole);
+    return shown;
 }
 
 static struct finding quote(enum finding_kind kind, const char *text)

@@ -179,6 +179,8 @@ static bool take_value(struct rows *rows, const struct word *word)
                               [LOG_MEAN] = &cell->time_mean_us, [LOG_MOST] = &cell->time_max_us};
     if (places[field] && word->kind != WORD_OTHER)
         *places[field] = word->value;
+    if (field == LOG_TIME && word->kind == WORD_REAL && isnan(word->value) && cell->size > 0)
+        rows->partial->impossible++;
     return word->kind != WORD_OTHER;
 }
 

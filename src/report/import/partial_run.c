@@ -155,7 +155,9 @@ void partial_run_add_result(struct partial_run *partial, struct result *result)
     if (!result->ranks)
         result->ranks = partial->ranks;
     result->group = partial->group;
-    partial->measured += isfinite(result->time_us) || isfinite(result->busbw);
+    partial->measured += (isfinite(result->time_us) && result->time_us > 0) ||
+                         (isfinite(result->busbw) && result->busbw > 0);
+    partial->impossible += result->size > 0 && result->time_us <= 0;
     if (result->wrong > 0)
         partial_run_add_wrong(partial, result->size);
     partial->sink->result(partial->sink->context, result, NULL);
@@ -207,6 +209,10 @@ void partial_run_finish(struct partial_run *partial)
     if (partial->has_ended && partial->ending == STATUS_PASS && partial->measured == 0)
         partial_run_add_finding(
             partial, finding_new(FINDING_NO_DATA, "the run says OK, but shows no measurement"));
+    else if (partial->impossible > 0)
+        partial_run_add_finding(
+            partial, finding_new(FINDING_DAMAGED, "a time of 0, inf or nan stands in %zu result%s",
+                                 partial->impossible, plural(partial->impossible)));
     if (partial->has_ended && (partial->doubted || partial->reader->error))
         partial_run_end(partial, STATUS_INCONCLUSIVE);
     struct end end = {partial->has_ended ? partial->ending : STATUS_INCOMPLETE, NOBODY, .t = NAN};

@@ -14,8 +14,9 @@ struct partial_run {
     bool devices_missing;
 
     const char *collective;
-    int group, ranks; // of the first rank's group, which is the one that rows are about
-    size_t measured;  // results with a time or a rate
+    int group, ranks;  // of the first rank's group, which is the one that rows are about
+    size_t measured;   // results with a time or a rate
+    size_t impossible; // results with a time of 0, inf or nan
     size_t wrong_results, first_wrong_size;
     bool doubted; // cannot pass
     bool has_ended;

@@ -112,9 +112,22 @@ static void take_end(struct stored *file, json_t *record)
     record_free(&end_type, &end);
 }
 
+// These kinds quote a library.
+static void withhold_in_quote(json_t *record)
+{
+    const char *kind = json_text_in(record, "kind"), *message = json_text_in(record, "message");
+    if (!message || !(same_text(kind, finding_kinds[FINDING_ERROR].name) ||
+                      same_text(kind, finding_kinds[FINDING_LIBRARY_WARNING].name)))
+        return;
+    char *shown = text_without_secrets(message);
+    json_string_set(json_object_get(record, "message"), shown);
+    free(shown);
+}
+
 // A finding that states no severity gets it from its evidence, or else from its kind.
 static void take_finding(struct stored *file, json_t *record)
 {
+    withhold_in_quote(record);
     struct finding finding = finding_from_json(record);
     const json_t *is_fault = json_object_get(finding.evidence, "fault");
     enum severity assumed = finding_kinds[finding.kind].severity;
