@@ -31,6 +31,9 @@ struct model {
     int corrupt_leaf;           // if not 0: for all that crosses its uplink
     int corrupt_host;           // if not 0: among its own ranks
     int odd_rounds, odd_period; // it is, for so many rounds in each period, if not 0
+    int odd_phase;              // the rounds of a period that have passed at the start
+    int odd_peer;               // if not 0: only with that host
+    int odd_leaf;               // if not 0: its uplink is, instead of a host
     double odd_stall;           // seconds that it then stalls for instead, if not 0
     double odd_cpu_wait;        // its ranks' share of waiting for a CPU
     bool cpu_contended;
@@ -130,9 +133,12 @@ static inline void model_flow(struct model *model, const int *crossing, struct f
         ((model->odd_under_load && round_is_loaded(flow->kind)) ||
          (model->odd_from_round && flow->round >= model->odd_from_round)))
         rate /= 2;
-    if ((flow->from == model->odd || flow->to == model->odd) && model->odd_period &&
-        flow->round % model->odd_period < model->odd_rounds) {
-        flow->stall = (float)model->odd_stall;
+    bool is_odd = model->odd_leaf ? (leaves[0] == model->odd_leaf) != (leaves[1] == model->odd_leaf)
+                                  : flow->from == model->odd || flow->to == model->odd;
+    is_odd &= !model->odd_peer || flow->from == model->odd_peer || flow->to == model->odd_peer;
+    if (is_odd && model->odd_period &&
+        (flow->round + model->odd_phase) % model->odd_period < model->odd_rounds) {
+        flow->stall = flow->longest = (float)model->odd_stall;
         rate *= model->odd_stall > 0 ? 1 : 0.3;
     }
     flow->cpu_waits[0] = flow->from == model->odd ? (float)model->odd_cpu_wait : 0;

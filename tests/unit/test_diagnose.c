@@ -341,6 +341,120 @@ TEST(a_host_that_stalls_or_slows_for_one_second_in_ten_is_named_alone)
     }
 }
 
+// Frees the model.
+static void expect_no_exclusion(struct model *model)
+{
+    struct diagnosis diagnosis = model_blame(model, NULL);
+    assert_true(diagnosis.count > 0);
+    for (int host = 0; host < model->cluster.host_count; host++)
+        assert_false(diagnosis.bad_hosts[host]);
+    diagnosis_free(&diagnosis);
+    model_free(model);
+}
+
+TEST(an_unknown_uplink_that_flaps_puts_no_host_out_of_service)
+{
+    struct model model;
+    for (size_t seed = 0; seed < SEEDS; seed++) {
+        model_make(&model, 7 + (int)seed, 1, 2 + (int)(seed % 2), false, seed);
+        model.cluster.watch_seconds = WATCH_SECONDS;
+        model.odd_leaf = 1;
+        model.odd_period = 33;
+        model.odd_rounds = 12;
+        expect_no_exclusion(&model);
+    }
+}
+
+TEST(a_lone_host_beside_a_slow_uplink_stays_in_service)
+{
+    struct model model;
+    model_make(&model, 81, 1, 8, false, 0);
+    model.cluster.topology = &model.topology;
+    model.uplinks[9] = 0.7;
+    expect_no_exclusion(&model);
+}
+
+TEST(three_times_the_latency_may_be_a_longer_route)
+{
+    struct model model;
+    make(&model, 4, 1, 0);
+    model.ports[3].latency_us = 5;
+    expect(&model, text_format("%s", ""));
+}
+
+TEST(hosts_that_share_narrow_uplinks_in_twos_are_cleared_under_load)
+{
+    struct model model;
+    for (int hosts = 6; hosts <= 12; hosts += 2) {
+        model_make(&model, hosts, 2, 2, false, 0);
+        model.cluster.oversubscription = 2;
+        for (int leaf = 0; leaf < hosts / 2; leaf++)
+            model.uplinks[leaf] = 1;
+        expect(&model, text_format("%s", ""));
+    }
+}
+
+TEST(a_slow_rail_does_not_split_a_slow_host_into_devices)
+{
+    struct model model;
+    make(&model, 8, 4, 0);
+    model_slow_host(&model, 3, 0.7);
+    for (int port = 0; port < 32; port += 4)
+        model.ports[port].out = 0.5 * WIRE;
+    expect(&model, text_format("slow_host n3; slow_rail"));
+}
+
+TEST(a_loss_under_load_within_the_design_hides_no_slow_link)
+{
+    struct model model;
+    model_make(&model, 31, 1, 20, false, 0);
+    model.cluster.oversubscription = 4;
+    model.uplinks[0] = model.uplinks[1] = 5;
+    model.slow_link = (struct pair){22, 29};
+    expect(&model, text_format("slow_link n22 n29"));
+}
+
+TEST(one_of_three_hosts_that_stalls_rarely_is_named)
+{
+    struct model model;
+    make(&model, 3, 1, 0);
+    model.cluster.watch_seconds = WATCH_SECONDS;
+    model.odd = 2;
+    model.odd_period = 34;
+    model.odd_phase = 24;
+    model.odd_rounds = 1;
+    model.odd_stall = 2;
+    expect(&model, text_format("slow_host n2"));
+}
+
+TEST(a_pair_that_stalls_in_the_matrix_is_followed_up)
+{
+    struct model model;
+    make(&model, 16, 1, 0);
+    model.cluster.watch_seconds = WATCH_SECONDS;
+    model.odd = 2;
+    model.odd_peer = 11;
+    model.odd_period = 20;
+    model.odd_rounds = 19;
+    model.odd_stall = 2;
+    expect(&model, text_format("slow_link n2 n11"));
+}
+
+TEST(a_stall_in_the_watch_counts_as_the_longest)
+{
+    struct model model;
+    make(&model, 8, 1, 0);
+    model.cluster.watch_seconds = WATCH_SECONDS;
+    model.odd_period = 1000;
+    model.odd_rounds = 1;
+    model.odd_phase = 1000 - 25;
+    model.odd_stall = 20;
+    struct diagnosis diagnosis = model_blame(&model, NULL);
+    assert_float_equal(diagnosis.longest_stall, 20, 1e-6);
+    diagnosis_free(&diagnosis);
+    model_free(&model);
+}
+
 TEST(noise_that_hides_a_small_loss_hides_no_large_one)
 {
     struct model model;
@@ -473,6 +587,15 @@ int main(void)
         cmocka_unit_test(without_a_topology_a_slow_middle_fails),
         cmocka_unit_test(where_all_share_their_cpus_no_host_is_late_or_slow_inside),
         cmocka_unit_test(a_host_that_stalls_or_slows_for_one_second_in_ten_is_named_alone),
+        cmocka_unit_test(an_unknown_uplink_that_flaps_puts_no_host_out_of_service),
+        cmocka_unit_test(a_lone_host_beside_a_slow_uplink_stays_in_service),
+        cmocka_unit_test(three_times_the_latency_may_be_a_longer_route),
+        cmocka_unit_test(hosts_that_share_narrow_uplinks_in_twos_are_cleared_under_load),
+        cmocka_unit_test(a_slow_rail_does_not_split_a_slow_host_into_devices),
+        cmocka_unit_test(a_loss_under_load_within_the_design_hides_no_slow_link),
+        cmocka_unit_test(one_of_three_hosts_that_stalls_rarely_is_named),
+        cmocka_unit_test(a_pair_that_stalls_in_the_matrix_is_followed_up),
+        cmocka_unit_test(a_stall_in_the_watch_counts_as_the_longest),
         cmocka_unit_test(noise_that_hides_a_small_loss_hides_no_large_one),
         cmocka_unit_test(a_rail_that_is_a_quarter_slower_than_the_others_fails),
         cmocka_unit_test(one_slow_pair_among_64_hosts_is_found_also_behind_congestion),

@@ -151,30 +151,21 @@ static bool cpu_explains(const struct port_evidence *ports, const struct part_sc
             score->median > 0.8 * score->expected);
 }
 
-static bool is_slow(const struct port_evidence *ports, int port)
+static int first_slow_port(const struct port_evidence *ports, const struct cluster_host *host)
 {
-    return scoreboard_health(&ports->bandwidth, port) == HEALTH_SLOW ||
-           scoreboard_health(&ports->latency, port) == HEALTH_SLOW;
-}
-
-static bool is_wholly_slow(const struct cluster *cluster, const struct port_evidence *ports,
-                           int host)
-{
-    const struct cluster_host *owner = &cluster->hosts[host];
-    for (int port = owner->first_port; port < owner->first_port + owner->rails; port++)
-        if (!is_slow(ports, port))
-            return false;
-    return true;
+    int port = host->first_port;
+    while (!port_is_slow(ports, port))
+        port++;
+    return port;
 }
 
 static void blame_slow_ports(struct diagnosis *diagnosis, const struct cluster *cluster,
                              const struct port_evidence *ports, int host, double cpu_wait)
 {
     const struct cluster_host *owner = &cluster->hosts[host];
-    bool whole = is_wholly_slow(cluster, ports, host);
-    for (int port = owner->first_port; port < owner->first_port + (whole ? 1 : owner->rails);
-         port++) {
-        if (!is_slow(ports, port))
+    bool whole = host_is_wholly_slow(cluster, ports, host);
+    for (int port = owner->first_port; port < owner->first_port + owner->rails; port++) {
+        if (whole ? port != first_slow_port(ports, owner) : !port_is_slow(ports, port))
             continue;
         struct finding finding =
             about_port(cluster, whole ? FINDING_SLOW_HOST : FINDING_SLOW_DEVICE, host, port, whole);
@@ -197,7 +188,7 @@ static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluste
     int *hosts = NEW(int, topology->count), *slow = NEW(int, topology->count);
     for (int host = 0; host < cluster->host_count; host++) {
         hosts[topology->leaf_of[host]]++;
-        slow[topology->leaf_of[host]] += is_wholly_slow(cluster, ports, host);
+        slow[topology->leaf_of[host]] += host_is_wholly_slow(cluster, ports, host);
     }
     for (int host = 0; host < cluster->host_count; host++) {
         int leaf = topology->leaf_of[host];
@@ -208,7 +199,7 @@ static bool *blame_whole_leaves(struct diagnosis *diagnosis, const struct cluste
             finding_new(FINDING_SLOW_SWITCH, "each of the %d hosts under switch %s, such as %s,",
                         hosts[leaf], topology->switches[leaf].name, cluster->hosts[host].name);
         finding.switch_name = topology->switches[leaf].name;
-        describe_slow_port(&finding, ports, cluster->hosts[host].first_port);
+        describe_slow_port(&finding, ports, first_slow_port(ports, &cluster->hosts[host]));
         text_append(&finding.message, "%s", port_advice);
         diagnosis_add(diagnosis, finding);
     }
@@ -392,10 +383,9 @@ struct diagnosis blame(const struct cluster *cluster, const struct trials *trial
     struct diagnosis diagnosis = {.bad_hosts = NEW(bool, cluster->host_count),
                                   .bandwidth = ports_slowest_rail(&ports),
                                   .watched_seconds = trials->watched_seconds,
+                                  .longest_stall = trials->longest_stall,
                                   .latency_us = latency > 0 ? 1 / latency : 0,
                                   .noise = ports.bandwidth.noise};
-    EACH_FLOW (flow, trials)
-        diagnosis.longest_stall = fmax(diagnosis.longest_stall, flow->stall);
     bool *doubtful = NEW(bool, cluster->host_count);
     bool *explained = blame_whole_leaves(&diagnosis, cluster, &ports);
     double *cpu_waits = find_cpu_waits(cluster, trials);

@@ -400,6 +400,12 @@ static bool judge_links(const struct fabric_blame *fabric)
     return groups;
 }
 
+static void excuse_far_group(const struct fabric_blame *fabric, const struct scoreboard *far)
+{
+    for (int host = 0; host < fabric->cluster->host_count; host++)
+        fabric->excused[host] |= scoreboard_health(far, host) == HEALTH_SLOW;
+}
+
 bool *blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
                    const struct trials *trials, const struct port_evidence *ports)
 {
@@ -415,9 +421,11 @@ bool *blame_fabric(struct diagnosis *diagnosis, const struct cluster *cluster,
         note_light_loads(&fabric, height);
     }
     struct scoreboard far = far_read(cluster, trials, ports);
-    for (int host = 0; host < cluster->host_count; host++)
-        fabric.excused[host] |= scoreboard_health(&far, host) == HEALTH_SLOW;
+    if (far_pairs_are_slow_alone(trials, ports))
+        excuse_far_group(&fabric, &far);
     bool groups_known = judge_links(&fabric);
+    if (!groups_known)
+        excuse_far_group(&fabric, &far);
     if (!cluster->topology)
         judge_far_pairs(&fabric, &far, groups_known);
     scoreboard_free(&far);

@@ -7,7 +7,8 @@
 #include "stats/quantile.h"
 
 // Latency varies with the hops, and a host's own collective with its clocks and neighbours' load.
-#define LATENCY_TOLERANCE 0.6 // 2.5 times the usual
+#define LATENCY_TOLERANCE                                                                          \
+    0.7 // 3.3 times the usual: a route over three tiers has 3 times the cables
 #define INTRA_HOST_TOLERANCE 0.1
 #define RAIL_TOLERANCE 0.12 // rails may differ in their distance from memory
 #define USUAL_SHARE_OF_LINK 0.8
@@ -177,24 +178,47 @@ void ports_free(struct port_evidence *ports)
     free(ports->class_of_rail);
 }
 
-static bool port_is_slow(const struct port_evidence *ports, int port)
+bool port_is_slow(const struct port_evidence *ports, int port)
 {
-    const struct corruption *ways = ports->corruption[port];
     return scoreboard_health(&ports->bandwidth, port) == HEALTH_SLOW ||
-           scoreboard_health(&ports->latency, port) == HEALTH_SLOW || is_corrupting(ways) ||
-           is_corrupting(ways + 1);
+           scoreboard_health(&ports->latency, port) == HEALTH_SLOW;
+}
+
+static bool port_corrupts(const struct port_evidence *ports, int port)
+{
+    return is_corrupting(ports->corruption[port]) || is_corrupting(ports->corruption[port] + 1);
+}
+
+// A rail that is slow for all hides what the host's port on it does, so two others speak for it.
+bool host_is_wholly_slow(const struct cluster *cluster, const struct port_evidence *ports, int host)
+{
+    const struct cluster_host *owner = &cluster->hosts[host];
+    int slow = 0;
+    for (int rail = 0; rail < owner->rails; rail++) {
+        if (port_is_slow(ports, owner->first_port + rail))
+            slow++;
+        else if (!ports->unsteady_rails[rail] && !rail_is_slow(ports, rail))
+            return false;
+    }
+    return slow == owner->rails || slow > 1;
 }
 
 bool host_is_settled(const struct cluster *cluster, const struct port_evidence *ports, int host)
 {
-    bool all_slow = true, corrupts = false;
+    bool corrupts = false;
     int first = cluster->hosts[host].first_port;
-    for (int port = first; port < first + cluster->hosts[host].rails; port++) {
-        all_slow &= port_is_slow(ports, port);
-        corrupts |=
-            is_corrupting(ports->corruption[port]) || is_corrupting(ports->corruption[port] + 1);
-    }
-    return all_slow || corrupts || ports->unsteady_hosts[host];
+    for (int port = first; port < first + cluster->hosts[host].rails; port++)
+        corrupts |= port_corrupts(ports, port);
+    return corrupts || ports->unsteady_hosts[host] || host_is_wholly_slow(cluster, ports, host);
+}
+
+// Trials on a shared CPU do not count, and may leave too few to clear a port that never was late.
+static bool is_latency_in_doubt(const struct port_evidence *ports, int port)
+{
+    const struct part_score *out = &ports->latency.scores[port][WAY_OUT];
+    const struct part_score *in = &ports->latency.scores[port][WAY_IN];
+    return scoreboard_health(&ports->latency, port) == HEALTH_DOUBTFUL &&
+           out->seen + in->seen > out->fast + in->fast;
 }
 
 enum health host_health(const struct cluster *cluster, const struct port_evidence *ports, int host)
@@ -202,11 +226,11 @@ enum health host_health(const struct cluster *cluster, const struct port_evidenc
     bool slow = false, doubtful = false;
     int first = cluster->hosts[host].first_port;
     for (int port = first; port < first + cluster->hosts[host].rails; port++) {
-        if (port_is_slow(ports, port))
+        if (port_is_slow(ports, port) || port_corrupts(ports, port))
             slow = true;
         else
             doubtful |= scoreboard_health(&ports->bandwidth, port) != HEALTH_GOOD ||
-                        scoreboard_health(&ports->latency, port) == HEALTH_DOUBTFUL;
+                        is_latency_in_doubt(ports, port);
     }
     // One port's guilt does not settle the others.
     return doubtful ? HEALTH_DOUBTFUL : slow ? HEALTH_SLOW : HEALTH_GOOD;

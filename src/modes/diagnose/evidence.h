@@ -80,6 +80,11 @@ static inline bool is_corrupting(const struct corruption *corruption)
     return corruption->partners > 1;
 }
 
+// In bandwidth or in latency.
+bool port_is_slow(const struct port_evidence *ports, int port);
+bool host_is_wholly_slow(const struct cluster *cluster, const struct port_evidence *ports,
+                         int host);
+
 // The worst of the host's ports, in all three respects.
 enum health host_health(const struct cluster *cluster, const struct port_evidence *ports, int host);
 
@@ -108,6 +113,8 @@ struct scoreboard switches_read(const struct cluster *cluster, const struct tria
 // By host, from ROUND_FAR_LOAD.
 struct scoreboard far_read(const struct cluster *cluster, const struct trials *trials,
                            const struct port_evidence *ports);
+// Whether the pairs that were slow in ROUND_FAR_LOAD were so with the fabric to themselves too.
+bool far_pairs_are_slow_alone(const struct trials *trials, const struct port_evidence *ports);
 // What a flow between neighbours reaches while all rails run.
 double loaded_reference(const struct port_evidence *ports);
 

@@ -12,7 +12,9 @@ static bool is_between_good_ports(const struct port_evidence *ports, const bool 
            !host_misleads(ports, flow->from) && !host_misleads(ports, flow->to) &&
            !excused[flow->from] && !excused[flow->to] &&
            scoreboard_way(&ports->bandwidth, flow->from_port, WAY_OUT) == HEALTH_GOOD &&
-           scoreboard_way(&ports->bandwidth, flow->to_port, WAY_IN) == HEALTH_GOOD;
+           scoreboard_way(&ports->bandwidth, flow->to_port, WAY_IN) == HEALTH_GOOD &&
+           scoreboard_health(&ports->bandwidth, flow->from_port) != HEALTH_SLOW &&
+           scoreboard_health(&ports->bandwidth, flow->to_port) != HEALTH_SLOW;
 }
 
 static int compare_links(const void *left, const void *right)

@@ -97,20 +97,21 @@ int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials
         while (end < trials->count && trials->flows[end].round == flows->round &&
                joins_same_switches(cluster, flows, &trials->flows[end]))
             end++;
-        double least = INFINITY, most = 0, sum = 0, count = 0;
+        double most = 0, sum = 0, count = 0;
         for (const struct flow *flow = flows; flow < trials->flows + end; flow++) {
             if (flow->rail != ports->unsteady_rails[0] || (flow - flows) % 2 ||
                 ports->unsteady_hosts[flow->from] || ports->unsteady_hosts[flow->to])
                 continue;
-            least = fmin(least, flow->bandwidth), most = fmax(most, flow->bandwidth);
+            most = fmax(most, flow->bandwidth);
             sum += flow->bandwidth, count++;
         }
-        if (count > 1 && least >= (1 - EVEN_TOLERANCE) * most)
+        // By the mean, since noise slows one of many flows and collisions slow several.
+        if (count > 1 && sum / count >= (1 - EVEN_TOLERANCE / 2) * most)
             APPEND(capacities, even, sum / loaded_reference(ports));
         else
             uneven += count > 1;
     }
-    double pairs = even >= uneven ? fmax(quantile(capacities, even, 0.75) + 0.25, 1) : 0;
+    double pairs = even >= 2 * uneven ? fmax(quantile(capacities, even, 0.75) + 0.25, 1) : 0;
     free(capacities);
     return (int)pairs;
 }
@@ -163,6 +164,21 @@ struct scoreboard far_read(const struct cluster *cluster, const struct trials *t
                            const struct port_evidence *ports)
 {
     return folded_scoreboard(cluster, trials, ports, ROUND_FAR_LOAD, 0);
+}
+
+bool far_pairs_are_slow_alone(const struct trials *trials, const struct port_evidence *ports)
+{
+    const struct scoreboard *near = &ports->bandwidth;
+    int slow_rounds = 0, last = -1;
+    EACH_FLOW (flow, trials) {
+        double baseline = near->baselines[ports->class_of_rail[flow->rail]];
+        if (flow->kind != ROUND_FAR_ALONE || ports->unsteady_rails[flow->rail] ||
+            flow->round == last || flow->bandwidth >= (1 - 2 * near->tolerance) * baseline)
+            continue;
+        slow_rounds++;
+        last = flow->round;
+    }
+    return slow_rounds >= TRIALS_ALONE;
 }
 
 double loaded_reference(const struct port_evidence *ports)

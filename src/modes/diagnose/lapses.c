@@ -95,6 +95,7 @@ static struct lapse trial_of(const struct lapses *lapses, const struct flow *way
         .ports = {ways->from_port, ways->to_port},
         .rail = ways->rail,
         .busy = cpu_wait_explains(waits[waits[1] > waits[0]], lapses->usual_cpu_wait, loss),
+        .waited = cpu_wait_explains(waits[0] + waits[1], lapses->usual_cpu_wait, loss / 2),
         .time = lapses->time,
         .bandwidth = slower->bandwidth,
         .stall = later->stall};
@@ -120,9 +121,8 @@ static bool has_stayed_slow(const struct lapses *lapses, const struct lapse *lap
 bool lapse_is_a_change(const struct lapses *lapses, const struct lapse *lapse)
 {
     return lapses->was_fast[lapse->turn % PAIRINGS][lapse->ports[0]] ||
-           lapse->stall >= STALL_SECONDS ||
-           (!lapses->needs_fast_trial &&
-            (has_stayed_slow(lapses, lapse, 0) || has_stayed_slow(lapses, lapse, 1)));
+           lapse->stall >= STALL_SECONDS || has_stayed_slow(lapses, lapse, 0) ||
+           has_stayed_slow(lapses, lapse, 1);
 }
 
 // What slows nearly every flow at once, or holds up the ranks between their messages, points to no

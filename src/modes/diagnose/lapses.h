@@ -13,6 +13,7 @@ struct lapse {
     int turn, round; // a turn is the rounds in a row that have one pairing
     int hosts[2], ports[2], rail;
     bool busy;       // a wait for a CPU could explain it
+    bool waited;     // the waits of both ends together could explain much of it
     bool everywhere; // nearly all flows of the round lapsed
     double time, bandwidth, stall;
 };
@@ -24,7 +25,6 @@ struct lapses {
     double least_loss;  // that is a lapse
     double usual_cpu_wait;
     int *partners[PAIRINGS]; // by host, or NOBODY
-    bool needs_fast_trial;   // of a flow, before its slow ones count
     bool is_erratic;         // so much so that only severe lapses mean anything
     int watched_hosts, watched_rails;
 

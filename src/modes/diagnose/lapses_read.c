@@ -27,7 +27,7 @@ struct suspect {
     struct lapse_list own;
     double score, lead;     // in log likelihood
     bool rival_falls_short; // the next best explanation leaves a quarter of the lapses out
-    int units, rounds, episodes, busy;
+    int units, rounds, episodes, busy, waited;
     double chance, likely_chance; // at the highest plausible rate of noise, and at the rate seen
 };
 
@@ -183,6 +183,7 @@ static void weigh(const struct lapses *lapses, struct suspect *suspect, struct l
         suspect->rounds += i == 0 || lapse->round != last->round;
         suspect->episodes += i == 0 || lapse->round - last->round > FEWEST_ROUNDS;
         suspect->busy += lapse->busy;
+        suspect->waited += lapse->waited;
     }
 }
 
@@ -246,7 +247,8 @@ static void judge(const struct lapses *lapses, const struct suspect *suspect, bo
 {
     struct unsteady_part part = describe(lapses, suspect);
     // Single trials here and there are the mark of a busy CPU, and a fault lasts longer.
-    if (part.busy && !severe && 3 * suspect->episodes > 2 * suspect->rounds)
+    bool waited = part.busy || 2 * (size_t)suspect->waited > suspect->own.count;
+    if (waited && !severe && 3 * suspect->episodes > 2 * suspect->rounds)
         return;
     bool proven = is_proven(lapses, suspect);
     bool repeats = suspect->episodes > 1 || suspect->rounds >= LASTING_TURNS;

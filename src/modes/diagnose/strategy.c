@@ -40,11 +40,27 @@ bool run_round(struct investigation *investigation, struct round *round)
         investigation->measure(investigation->context, round, trials->flows + first,
                                trials->count - first);
         note_changes(investigation, first);
+        trials_note_stalls(trials, first, trials->count);
     }
     free(round->pairs);
     round->pairs = NULL;
     round->count = 0;
     return runs;
+}
+
+void drop_watch_flows(struct investigation *investigation, size_t first)
+{
+    enum { MAX_WRONG_FLOWS = 4096 };
+    struct trials *trials = &investigation->trials;
+    size_t end = trials->count;
+    trials_note_stalls(trials, first, end);
+    trials->count = first;
+    for (size_t i = first; i < end; i++) {
+        if (trials->flows[i].wrong && investigation->wrong_in_watch++ < MAX_WRONG_FLOWS) {
+            trials->flows[trials->count++] = trials->flows[i];
+            investigation->is_stale = true;
+        }
+    }
 }
 
 static void add_pair(struct round *round, int a, int b)
@@ -288,6 +304,51 @@ static void retest_neighbours_apart(struct investigation *investigation)
     free(before);
 }
 
+// The neighbours of a slow host may all lie behind one slow uplink, so it meets distant hosts too.
+static void retest_far_away(struct investigation *investigation)
+{
+    const struct cluster *cluster = investigation->cluster;
+    int hosts = cluster->host_count;
+    enum health *healths = NEW(enum health, hosts);
+    for (int number = 0; hosts > 2 * NEIGHBOURS && number < 2; number++) {
+        const struct port_evidence *ports = current_ports(investigation);
+        for (int host = 0; host < hosts; host++)
+            healths[host] =
+                host_health(cluster, ports, host) == HEALTH_GOOD ? HEALTH_GOOD : HEALTH_DOUBTFUL;
+        struct round round = {.kind = ROUND_RETEST};
+        add_retests(&round, investigation->order, hosts, healths, number, hosts / 2);
+        run_round(investigation, &round);
+    }
+    free(healths);
+}
+
+static enum health loaded_health(struct investigation *investigation, int host)
+{
+    const struct port_evidence *ports = current_ports(investigation);
+    return host_health(investigation->cluster, ports, host) == HEALTH_GOOD &&
+                   !ports->unsteady_hosts[host]
+               ? scoreboard_health(&ports->loaded, host)
+               : HEALTH_UNSEEN;
+}
+
+// With the fabric to itself, no other pair's route can be what slows a host under load. It meets
+// the hosts on both sides, since one of them may be all that shares its switch.
+static void retest_loaded_alone(struct investigation *investigation)
+{
+    enum { MAX_ROUNDS = 64 };
+    const int *order = investigation->order;
+    int hosts = investigation->cluster->host_count, rounds = 0;
+    for (int i = 0; i < hosts && rounds < MAX_ROUNDS; i++) {
+        for (int trial = 0; trial < 4 && loaded_health(investigation, order[i]) > HEALTH_GOOD;
+             trial++) {
+            int beside = trial % 2 ? i + 1 : i - 1;
+            struct round round = {.kind = ROUND_NEAR_LOAD};
+            add_pair(&round, order[i], order[(beside + hosts) % hosts]);
+            rounds += run_round(investigation, &round);
+        }
+    }
+}
+
 // Ranks that fall back to one NIC, or share a PCIe link, show only when all of them run.
 static void investigate_loaded_hosts(struct investigation *investigation)
 {
@@ -297,13 +358,9 @@ static void investigate_loaded_hosts(struct investigation *investigation)
     for (int number = 0, more = cluster->port_count > cluster->host_count;
          more && number < FIRST_ROUNDS + APART + MAX_RETESTS; number++) {
         bool apart = number >= FIRST_ROUNDS && number < FIRST_ROUNDS + APART;
-        const struct port_evidence *ports = current_ports(investigation);
         bool doubt = false, good = false;
         for (int host = 0; host < cluster->host_count; host++) {
-            healths[host] =
-                host_health(cluster, ports, host) == HEALTH_GOOD && !ports->unsteady_hosts[host]
-                    ? scoreboard_health(&ports->loaded, host)
-                    : HEALTH_UNSEEN;
+            healths[host] = loaded_health(investigation, host);
             if (apart && healths[host] > HEALTH_GOOD)
                 healths[host] = (host + number) % 2 ? HEALTH_UNSEEN : HEALTH_DOUBTFUL;
             doubt |= healths[host] == HEALTH_DOUBTFUL;
@@ -317,6 +374,7 @@ static void investigate_loaded_hosts(struct investigation *investigation)
         more = run_round(investigation, &round) || apart;
     }
     free(healths);
+    retest_loaded_alone(investigation);
 }
 
 // What came or went during the trials under load may have spoiled them, so they are made anew.
@@ -374,6 +432,7 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
     investigate_neighbours(&investigation);
     investigate_ports(&investigation, true);
     retest_neighbours_apart(&investigation);
+    retest_far_away(&investigation);
     investigate_loaded_hosts(&investigation);
     investigate_uplinks(&investigation);
     watch_and_retry(&investigation, cluster->watch_seconds);
@@ -385,6 +444,7 @@ struct trials investigate(const struct cluster *cluster, measurer *measure, void
         watch_and_retry(&investigation, cluster->watch_seconds);
     else if (has_slow_pairs)
         watch_and_retry(&investigation, 0);
+    investigate_stalled_pairs(&investigation);
     ports_free(&investigation.ports);
     free(investigation.watched);
     free(investigation.excused);

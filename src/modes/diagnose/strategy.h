@@ -3,6 +3,7 @@
 #define MODES_DIAGNOSE_STRATEGY_H
 
 #include "modes/diagnose/evidence.h"
+#include "modes/diagnose/lapses.h"
 
 // Up to this many hosts, every pair is measured.
 #define ALWAYS_ALL_PAIRS 64
@@ -35,6 +36,8 @@ enum { MAX_RETESTS = 6, CONTROL_PAIRS = 4 };
 
 // Runs the round unless it is empty, empties it, and returns whether it ran.
 bool run_round(struct investigation *investigation, struct round *round);
+// Of the flows from `first` on, keeps only those with wrong data.
+void drop_watch_flows(struct investigation *investigation, size_t first);
 // Round `number` of a tournament in which each of `count` parts meets every other.
 void add_tournament_round(struct round *round, const int *parts, int count, int number);
 
@@ -51,6 +54,10 @@ void investigate_uplinks(struct investigation *investigation);
 // Watches for `period`, and on while something is suspect. Returns whether what it saw puts the
 // uplinks' trials in doubt.
 bool investigate_unsteadiness(struct investigation *investigation, double period);
+// Tries the hosts and devices that a watch suspects afresh, and changes how certain they are.
+void confirm_hosts(struct investigation *investigation, const struct lapses *lapses,
+                   const bool *skipped_rails, struct lapse_reading *reading);
+void investigate_stalled_pairs(struct investigation *investigation);
 void investigate_all_pairs(struct investigation *investigation);
 // Returns whether any pair is left slow.
 bool investigate_links(struct investigation *investigation);

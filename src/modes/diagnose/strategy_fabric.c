@@ -1,5 +1,6 @@
 // The fabric comes second, and is measured only between hosts that have proved good.
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "modes/diagnose/strategy.h"
@@ -276,6 +277,9 @@ static void investigate_far_pairs(struct investigation *investigation, const boo
         free(healths);
         scoreboard_free(&scoreboard);
     }
+    // A loss under load alone is no excuse for a pair that is slow by itself.
+    if (!far_pairs_are_slow_alone(&investigation->trials, ports))
+        memset(investigation->excused, 0, (size_t)cluster->host_count * sizeof(bool));
     free(hosts);
 }
 

@@ -11,8 +11,7 @@
 enum {
     MAX_PERIODS = 12, // of watching, while a suspect is open
     MAX_TURNS = 8 * PAIRINGS,
-    COSTLY_TURN = 8, // rounds that keep their pairs, where new pairs need new communicators
-    MAX_WRONG_FLOWS = 4096
+    COSTLY_TURN = 8 // rounds that keep their pairs, where new pairs need new communicators
 };
 #define LEAST_CONTENDED_LAPSE 0.2
 #define PAUSE_SECONDS 0.7
@@ -28,6 +27,20 @@ struct watch {
     size_t timed;
 };
 
+// Hosts behind a blamed uplink stay in their leaf, unless they are just two: only a third host
+// shows which of them lapses, and that one may be why the uplink seemed slow.
+static bool may_cross(const struct watch *watch, int index)
+{
+    const struct investigation *investigation = watch->investigation;
+    const int *leaf_of = investigation->cluster->topology->leaf_of;
+    int host = watch->hosts[index], in_leaf = 0;
+    for (int i = index - 2; i <= index + 2; i++)
+        in_leaf += i >= 0 && i < watch->count && leaf_of[watch->hosts[i]] == leaf_of[host];
+    return !investigation->excused[host] ||
+           (in_leaf == 2 &&
+            !is_behind_unsteady_uplink(investigation->cluster, &investigation->trials, host));
+}
+
 // From each leaf, as many hosts go to a sibling as the uplink carries at full speed. Then a loss of
 // a host and a loss of the uplink both show.
 static void add_crossing_pairs(const struct watch *watch, struct round *round, int crossing,
@@ -39,7 +52,7 @@ static void add_crossing_pairs(const struct watch *watch, struct round *round, i
     int *leaves = NEW(int, topology->count), *parents = NEW(int, topology->count), count = 0;
     for (int i = 0; i < watch->count; i++) {
         int leaf = topology->leaf_of[watch->hosts[i]];
-        if (investigation->excused[watch->hosts[i]] || sizes[leaf]++ > 0)
+        if (!may_cross(watch, i) || sizes[leaf]++ > 0)
             continue;
         firsts[leaf] = i;
         parents[leaf] = topology->switches[leaf].parent;
@@ -167,8 +180,6 @@ static void watch_open(struct watch *watch, struct investigation *investigation,
     for (int number = 0; number < PAIRINGS; number++)
         make_pairing(watch, number, investigation->uplink_pairs);
     watch->lapses.watched_hosts = watch->count;
-    // Once parts are left out, a host may have lost the one neighbour that shares its unknown leaf.
-    watch->lapses.needs_fast_trial = !cluster->topology && investigation->trials.unsteady_count > 0;
     watch->lapses.is_erratic = ports->bandwidth.slow_share > ERRATIC_SHARE &&
                                one_way_share(&investigation->trials, ports) > ERRATIC_SHARE;
     lapses_start(&watch->lapses);
@@ -184,38 +195,44 @@ static void watch_close(struct watch *watch)
     free(watch->hosts);
 }
 
-// The first turn of each pairing also makes its connections.
-static bool is_pause(struct watch *watch, double seconds)
+// The seconds for which the round stood still, or 0. The first turn of each pairing also makes its
+// connections.
+static double pause_in(struct watch *watch, double seconds)
 {
     enum { REMEMBERED = 64 };
     if (watch->timed < REMEMBERED)
         APPEND(watch->durations, watch->timed, seconds);
-    return watch->lapses.turn >= PAIRINGS &&
-           seconds > 1.25 * quantile(watch->durations, watch->timed, 0.5) + PAUSE_SECONDS;
+    double usual = quantile(watch->durations, watch->timed, 0.5);
+    bool paused = watch->lapses.turn >= PAIRINGS && seconds > 1.25 * usual + PAUSE_SECONDS;
+    return paused ? seconds - usual : 0;
 }
 
-// Of the flows, only those with wrong data join the trials.
+// A round that slow flows drew out is no stall, however long it took.
+static void note_pause(struct watch *watch, double pause, size_t first_lapse)
+{
+    struct trials *trials = &watch->investigation->trials;
+    for (size_t i = first_lapse; i < watch->lapses.count; i++)
+        if (lapse_is_severe(&watch->lapses, &watch->lapses.each[i]))
+            return;
+    trials->longest_stall = fmax(trials->longest_stall, pause);
+}
+
 static void watch_round(struct watch *watch, bool connects)
 {
     struct investigation *investigation = watch->investigation;
     struct trials *trials = &investigation->trials;
     const struct round *round = &watch->pairings[watch->lapses.turn % PAIRINGS];
     size_t first = trials_add_round(trials, investigation->cluster, round);
-    size_t end = trials->count;
-    trials->count = first;
-    if (end == first)
+    size_t count = trials->count - first, first_lapse = watch->lapses.count;
+    if (count == 0)
         return;
     double seconds =
-        investigation->measure(investigation->context, round, trials->flows + first, end - first);
+        investigation->measure(investigation->context, round, trials->flows + first, count);
+    double pause = connects ? 0 : pause_in(watch, seconds);
     watch->lapses.time += connects ? 0 : seconds;
-    lapses_add_round(&watch->lapses, trials->flows + first, end - first,
-                     !connects && is_pause(watch, seconds));
-    for (size_t i = first; i < end; i++) {
-        if (trials->flows[i].wrong && investigation->wrong_in_watch++ < MAX_WRONG_FLOWS) {
-            trials->flows[trials->count++] = trials->flows[i];
-            investigation->is_stale = true;
-        }
-    }
+    lapses_add_round(&watch->lapses, trials->flows + first, count, pause > 0);
+    note_pause(watch, pause, first_lapse);
+    drop_watch_flows(investigation, first);
 }
 
 // A stall ends with its fault, so a regular fault would meet the same pairs each time. A few more
@@ -280,6 +297,7 @@ bool investigate_unsteadiness(struct investigation *investigation, double period
         more = watch.count >= (number == 0 ? 2 : 3) && watch.pairings->count > 0;
         if (more) {
             struct lapse_reading reading = watch_until_settled(&watch);
+            confirm_hosts(investigation, &watch.lapses, watch.skipped_rails, &reading);
             keep_parts(investigation, &reading);
             more = reading.has_proof;
             doubts_uplinks |= more || lapses_doubt_uplinks(&watch.lapses);

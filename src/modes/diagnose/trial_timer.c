@@ -24,6 +24,7 @@ static double send_messages(const struct trial_timer *timer, const struct flow_s
             continue;
         float stall = (float)(times[i].worst - times[i].usual);
         flow->stall = stall > flow->stall ? stall : flow->stall;
+        flow->longest = fmaxf(flow->longest, (float)(times[i].worst * (double)messages.batch));
         flow->wrong |= times[i].wrong;
         longest = times[i].usual > longest ? times[i].usual : longest;
     }
@@ -65,12 +66,13 @@ static void time_bandwidth(const struct trial_timer *timer, const struct round *
                            const struct flow_selection *selection, struct flow_time *small,
                            struct flow_time *large)
 {
+    struct flow_time *first = NEW(struct flow_time, selection->count);
     struct messages messages = {
         SMALL_BYTES, round_is_short(round->kind) ? 1 + (timer->repeats > 1) : timer->repeats, 1,
         true};
     send_messages(timer, selection, messages, small);
     messages.bytes = timer->bytes;
-    messages.iterations = count_messages(timer, round, selection, large);
+    messages.iterations = count_messages(timer, round, selection, first);
     send_messages(timer, selection, messages, large);
     for (size_t i = 0; i < selection->count; i++) {
         struct flow *flow = &selection->flows[i];
@@ -81,9 +83,11 @@ static void time_bandwidth(const struct trial_timer *timer, const struct round *
         double overhead = fmin(flow_time_unhindered(&small[i]), large[i].usual / 2);
         flow->bandwidth =
             (float)((double)timer->bytes / fmax(large[i].usual - overhead, 1e-9) / 1e9);
+        flow->stall = fmaxf(flow->stall, (float)(first[i].worst - large[i].usual));
         for (int end = 0; end < 2; end++)
             flow->cpu_waits[end] = (float)large[i].cpu_waits[end];
     }
+    free(first);
 }
 
 void time_round(const struct trial_timer *timer, const struct round *round, struct flow *flows,

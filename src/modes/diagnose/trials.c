@@ -1,5 +1,6 @@
 #include "modes/diagnose/trials.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -45,6 +46,12 @@ size_t trials_add_round(struct trials *trials, const struct cluster *cluster,
     }
     trials->rounds++;
     return first;
+}
+
+void trials_note_stalls(struct trials *trials, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        trials->longest_stall = fmax(trials->longest_stall, trials->flows[i].stall);
 }
 
 void trials_free(struct trials *trials)

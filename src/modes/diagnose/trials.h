@@ -105,6 +105,7 @@ struct flow {
     float bandwidth;    // GB/s
     float latency_us;   // 0 if not measured
     float stall;        // seconds by which its worst message was later than its usual one
+    float longest;      // seconds of its longest message, which may have had to connect
     float cpu_waits[2]; // the share of the time that the sender, and the receiver, lacked a CPU
     bool wrong;         // data
     bool cpu_contended; // a rank shared its CPU while latency or its own collective was timed
@@ -142,9 +143,11 @@ struct trials {
     struct unsteady_part *unsteady;
     size_t unsteady_count;
     double watched_seconds;
+    double longest_stall; // in seconds, also of the flows that were not kept
 };
 
 void trials_free(struct trials *trials);
+void trials_note_stalls(struct trials *trials, size_t first, size_t end);
 // Whether the watch has proved that of the route between two hosts.
 bool is_unsteady_link(const struct trials *trials, int a, int b);
 // Or of the uplink of the host's leaf.
