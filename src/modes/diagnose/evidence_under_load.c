@@ -97,21 +97,20 @@ int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials
         while (end < trials->count && trials->flows[end].round == flows->round &&
                joins_same_switches(cluster, flows, &trials->flows[end]))
             end++;
-        double most = 0, sum = 0, count = 0;
+        double least = INFINITY, most = 0, sum = 0, count = 0;
         for (const struct flow *flow = flows; flow < trials->flows + end; flow++) {
             if (flow->rail != ports->unsteady_rails[0] || (flow - flows) % 2 ||
                 ports->unsteady_hosts[flow->from] || ports->unsteady_hosts[flow->to])
                 continue;
-            most = fmax(most, flow->bandwidth);
+            least = fmin(least, flow->bandwidth), most = fmax(most, flow->bandwidth);
             sum += flow->bandwidth, count++;
         }
-        // By the mean, since noise slows one of many flows and collisions slow several.
-        if (count > 1 && sum / count >= (1 - EVEN_TOLERANCE / 2) * most)
+        if (count > 1 && least >= (1 - EVEN_TOLERANCE) * most)
             APPEND(capacities, even, sum / loaded_reference(ports));
         else
             uneven += count > 1;
     }
-    double pairs = even >= 2 * uneven ? fmax(quantile(capacities, even, 0.75) + 0.25, 1) : 0;
+    double pairs = even >= uneven ? fmax(quantile(capacities, even, 0.75) + 0.25, 1) : 0;
     free(capacities);
     return (int)pairs;
 }
