@@ -7,7 +7,9 @@
 #include "stats/quantile.h"
 
 #define LOAD_TOLERANCE 0.2
-#define EVEN_TOLERANCE 0.12  // where flows share the uplinks evenly
+#define EVEN_TOLERANCE 0.12 // where flows share the uplinks evenly
+#define UNEVEN_SPREAD 0.25  // between flows whose routes differ by design, as in a dragonfly
+#define UNEVEN_TOLERANCE 0.35
 #define HASHED_TOLERANCE 0.7 // where a switch's slowest flow is the one that collided most
 
 struct folding {
@@ -85,8 +87,9 @@ static bool joins_same_switches(const struct cluster *cluster, const struct flow
            ((x.from == y.from && x.to == y.to) || (x.from == y.to && x.to == y.from));
 }
 
-int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials,
-                      const struct port_evidence *ports, int height)
+// As even_uplink_pairs, for flows that differ by up to `spread`.
+static int uplink_pairs_within(const struct cluster *cluster, const struct trials *trials,
+                               const struct port_evidence *ports, int height, double spread)
 {
     double *capacities = NULL;
     size_t even = 0, uneven = 0;
@@ -105,7 +108,7 @@ int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials
             least = fmin(least, flow->bandwidth), most = fmax(most, flow->bandwidth);
             sum += flow->bandwidth, count++;
         }
-        if (count > 1 && least >= (1 - EVEN_TOLERANCE) * most)
+        if (count > 1 && least >= (1 - spread) * most)
             APPEND(capacities, even, sum / loaded_reference(ports));
         else
             uneven += count > 1;
@@ -115,12 +118,21 @@ int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials
     return (int)pairs;
 }
 
+int even_uplink_pairs(const struct cluster *cluster, const struct trials *trials,
+                      const struct port_evidence *ports, int height)
+{
+    return uplink_pairs_within(cluster, trials, ports, height, EVEN_TOLERANCE);
+}
+
 static double least_loss(const struct cluster *cluster, const struct trials *trials,
                          const struct port_evidence *ports, enum round_kind kind, int height)
 {
     if (kind != ROUND_SWITCH_LOAD)
         return round_is_loaded(kind) ? LOAD_TOLERANCE : 0;
-    return even_uplink_pairs(cluster, trials, ports, height) ? EVEN_TOLERANCE : HASHED_TOLERANCE;
+    if (even_uplink_pairs(cluster, trials, ports, height))
+        return EVEN_TOLERANCE;
+    return uplink_pairs_within(cluster, trials, ports, height, UNEVEN_SPREAD) ? UNEVEN_TOLERANCE
+                                                                              : HASHED_TOLERANCE;
 }
 
 // That of neighbours, unless the best pairs across switches fall short of it only a little.

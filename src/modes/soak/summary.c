@@ -195,10 +195,10 @@ static void add_totals(const struct timeline *timeline, char **text)
                 "#\n# Soaked for %s: %" PRIu64
                 " operations verified, %.0f%% of the time in collectives\n",
                 duration_label(soak.seconds).text, timeline->verified, 100 * soak.busy_share);
-    if (!isnan(soak.goodput))
-        text_append(
-            text, "# Goodput: %.1f%% of the baseline, which is %s lost\n", 100 * soak.goodput,
-            duration_label((1 - soak.goodput) * goodput_total(&timeline->goodput).seconds).text);
+    double lost = (1 - soak.goodput) * goodput_total(&timeline->goodput).seconds;
+    if (!isnan(lost))
+        text_append(text, "# Goodput: %.1f%% of the baseline, which is %s lost\n",
+                    100 * soak.goodput, lost < 1e-6 ? "no time" : duration_label(lost).text);
     text_append(text, "# Events: %" PRIu64 " stall%s", stall_detector->stalls,
                 plural(stall_detector->stalls));
     if (stall_detector->stalls)
