@@ -106,6 +106,14 @@ def test_what_only_the_real_library_refuses_ends_the_run(suite):
     assert re.search("network absent not found|Failed to initialize any NET plugin", run.text)
 
 
+def test_a_secret_that_the_library_quotes_in_an_error_is_withheld(tmp_path):
+    command = f"all_reduce_perf -g 2 {ONE_SIZE} --results {tmp_path}/r"
+    run = rigs.on_real_nccl(command, suite="stable", NCCL_NET="https://u:hunter2@h/")
+    stored = (tmp_path / "r").read_text()
+    assert run.code == 3 and "not found" in stored, run.text
+    assert "hunter2" not in stored + run.text
+
+
 def test_a_users_own_archive_runs():
     rigs.real_nccl()
     archive = launch.ROOT / ".cache/nccl/stable.a"

@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "probe/environment.h"
 
 struct nccl_library nccl;
 
@@ -103,7 +105,12 @@ void nccl_version_text(int version, char *text, size_t size)
 const char *nccl_last_error(void)
 {
     const char *text = nccl.GetLastError ? nccl.GetLastError(NULL) : NULL;
-    return text ? text : "";
+    // It can quote a setting, and goes into files that people share.
+    static _Thread_local char shown[1024];
+    char *safe = text_without_secrets(text ? text : "");
+    snprintf(shown, sizeof shown, "%s", safe);
+    free(safe);
+    return shown;
 }
 
 struct error *nccl_failure(const char *call, ncclResult_t result)
