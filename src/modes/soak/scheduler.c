@@ -102,10 +102,8 @@ static char *sum_up_early(void *context, enum code code)
     struct timespec until = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
     if (pthread_mutex_timedlock(&scheduler->lock, &until) != 0)
         return NULL;
-    char *text = sum_up(scheduler, code);
-    text_append(&text, "# Verdict: %s\n",
-                status_names[recorder_verdict(scheduler->session->recorder, code).status]);
-    return text;
+    recorder_end_with_verdict_line(scheduler->session->recorder);
+    return sum_up(scheduler, code);
 }
 
 struct scheduler *scheduler_start(const struct soak_setup *setup)
