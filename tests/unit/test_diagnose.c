@@ -1,33 +1,5 @@
 // Seeded properties of the strategy and the blame logic together.
-#include "tests/unit/fabric_model.h"
-
-static const int sizes[] = {3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 18, 31, 64, 257};
-enum { SEEDS = 12 };
-
-#define EACH_CASE(hosts, seed)                                                                     \
-    for (size_t case_ = 0, (seed) = 0, (hosts) = 0;                                                \
-         case_ < COUNT_OF(sizes) * SEEDS &&                                                        \
-         ((hosts) = (size_t)sizes[case_ / SEEDS], (seed) = case_, 1);                              \
-         case_++)
-
-// Odd seeds know the topology.
-static void make(struct model *model, size_t hosts, int rails, size_t seed)
-{
-    model_make(model, (int)hosts, rails, 4, rails > 1 && seed % 4 > 1, seed);
-    model->cluster.topology = seed % 2 ? &model->topology : NULL;
-}
-
-// Frees the model and `expected`.
-static void expect(struct model *model, char *expected)
-{
-    char *found = model_diagnose(model, NULL);
-    if (strcmp(found, expected) != 0)
-        print_error("%d hosts, %d ports, %s topology\n", model->cluster.host_count,
-                    model->cluster.port_count, model->cluster.topology ? "with" : "no");
-    assert_text(found, expected);
-    free(expected);
-    model_free(model);
-}
+#include "tests/unit/diagnose_cases.h"
 
 TEST(a_healthy_fleet_has_no_finding)
 {
@@ -324,47 +296,6 @@ TEST(where_all_share_their_cpus_no_host_is_late_or_slow_inside)
     expect(&model, text_format("%s", ""));
 }
 
-// A round takes 0.3 s, so 33 of them are ten seconds.
-TEST(a_host_that_stalls_or_slows_for_one_second_in_ten_is_named_alone)
-{
-    struct model model;
-    EACH_CASE (hosts, seed) {
-        if (hosts < 4)
-            continue;
-        make(&model, hosts, 1, seed);
-        model.cluster.watch_seconds = WATCH_SECONDS;
-        model.odd = 2;
-        model.odd_period = 33;
-        model.odd_rounds = seed % 4 > 1 ? 2 : 4;
-        model.odd_stall = seed % 4 > 1 ? 0.5 : 0;
-        expect(&model, text_format("slow_host n2"));
-    }
-}
-
-// Frees the model.
-static void expect_no_exclusion(struct model *model)
-{
-    struct diagnosis diagnosis = model_blame(model, NULL);
-    assert_true(diagnosis.count > 0);
-    for (int host = 0; host < model->cluster.host_count; host++)
-        assert_false(diagnosis.bad_hosts[host]);
-    diagnosis_free(&diagnosis);
-    model_free(model);
-}
-
-TEST(an_unknown_uplink_that_flaps_puts_no_host_out_of_service)
-{
-    struct model model;
-    for (size_t seed = 0; seed < SEEDS; seed++) {
-        model_make(&model, 7 + (int)seed, 1, 2 + (int)(seed % 2), false, seed);
-        model.cluster.watch_seconds = WATCH_SECONDS;
-        model.odd_leaf = 1;
-        model.odd_period = 33;
-        model.odd_rounds = 12;
-        expect_no_exclusion(&model);
-    }
-}
-
 TEST(a_lone_host_beside_a_slow_uplink_stays_in_service)
 {
     struct model model;
@@ -412,47 +343,6 @@ TEST(a_loss_under_load_within_the_design_hides_no_slow_link)
     model.uplinks[0] = model.uplinks[1] = 5;
     model.slow_link = (struct pair){22, 29};
     expect(&model, text_format("slow_link n22 n29"));
-}
-
-TEST(one_of_three_hosts_that_stalls_rarely_is_named)
-{
-    struct model model;
-    make(&model, 3, 1, 0);
-    model.cluster.watch_seconds = WATCH_SECONDS;
-    model.odd = 2;
-    model.odd_period = 34;
-    model.odd_phase = 24;
-    model.odd_rounds = 1;
-    model.odd_stall = 2;
-    expect(&model, text_format("slow_host n2"));
-}
-
-TEST(a_pair_that_stalls_in_the_matrix_is_followed_up)
-{
-    struct model model;
-    make(&model, 16, 1, 0);
-    model.cluster.watch_seconds = WATCH_SECONDS;
-    model.odd = 2;
-    model.odd_peer = 11;
-    model.odd_period = 20;
-    model.odd_rounds = 19;
-    model.odd_stall = 2;
-    expect(&model, text_format("slow_link n2 n11"));
-}
-
-TEST(a_stall_in_the_watch_counts_as_the_longest)
-{
-    struct model model;
-    make(&model, 8, 1, 0);
-    model.cluster.watch_seconds = WATCH_SECONDS;
-    model.odd_period = 1000;
-    model.odd_rounds = 1;
-    model.odd_phase = 1000 - 25;
-    model.odd_stall = 20;
-    struct diagnosis diagnosis = model_blame(&model, NULL);
-    assert_float_equal(diagnosis.longest_stall, 20, 1e-6);
-    diagnosis_free(&diagnosis);
-    model_free(&model);
 }
 
 TEST(noise_that_hides_a_small_loss_hides_no_large_one)
@@ -586,16 +476,11 @@ int main(void)
         cmocka_unit_test(hosts_that_use_one_nic_of_several_do_not_pass),
         cmocka_unit_test(without_a_topology_a_slow_middle_fails),
         cmocka_unit_test(where_all_share_their_cpus_no_host_is_late_or_slow_inside),
-        cmocka_unit_test(a_host_that_stalls_or_slows_for_one_second_in_ten_is_named_alone),
-        cmocka_unit_test(an_unknown_uplink_that_flaps_puts_no_host_out_of_service),
         cmocka_unit_test(a_lone_host_beside_a_slow_uplink_stays_in_service),
         cmocka_unit_test(three_times_the_latency_may_be_a_longer_route),
         cmocka_unit_test(hosts_that_share_narrow_uplinks_in_twos_are_cleared_under_load),
         cmocka_unit_test(a_slow_rail_does_not_split_a_slow_host_into_devices),
         cmocka_unit_test(a_loss_under_load_within_the_design_hides_no_slow_link),
-        cmocka_unit_test(one_of_three_hosts_that_stalls_rarely_is_named),
-        cmocka_unit_test(a_pair_that_stalls_in_the_matrix_is_followed_up),
-        cmocka_unit_test(a_stall_in_the_watch_counts_as_the_longest),
         cmocka_unit_test(noise_that_hides_a_small_loss_hides_no_large_one),
         cmocka_unit_test(a_rail_that_is_a_quarter_slower_than_the_others_fails),
         cmocka_unit_test(one_slow_pair_among_64_hosts_is_found_also_behind_congestion),
